@@ -1,0 +1,1 @@
+"""Hand a task over from one coding agent to another."""

@@ -1,0 +1,78 @@
+"""Settings and folders, built once from an environment and passed in."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+APP = "hist-bridge"
+CONFIG_VARIABLE = "HIST_BRIDGE_CONFIG"
+THREAD_STORE_VARIABLE = "HIST_BRIDGE_THREAD_STORE"
+VARIABLES = (CONFIG_VARIABLE, THREAD_STORE_VARIABLE, "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
+"""What must reach every server process for all of them to share one config, index and thread store."""
+
+
+@dataclass(frozen=True, slots=True)
+class SourceSettings:
+    enabled: bool | None = None
+    roots: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    env: Mapping[str, str]
+    platform: str  # As `sys.platform`.
+    home: Path
+    cwd: Path
+    config_file: Path
+    thread_store: Path
+    cache_folder: Path
+    data_folder: Path
+    sources: Mapping[str, SourceSettings] = field(default_factory=dict)
+    exclude: tuple[str, ...] = ()
+
+    def path_in(self, variable: str) -> Path | None:
+        """The path that an environment variable names, if it is set."""
+        value = self.env.get(variable, "").strip()
+        return expand(value, self.home, self.cwd) if value else None
+
+
+def expand(path: str, home: Path, base: Path) -> Path:
+    """`~` is `home`, and a relative path starts at `base`."""
+    if path == "~" or path.startswith(("~/", "~\\")):
+        return home / path[2:].replace("\\", "/")
+    return Path(os.path.normpath(base / path))
+
+
+def default_settings() -> Settings:
+    """This process's environment and folders, before `config.json` is read."""
+    from platformdirs.unix import Unix
+    from platformdirs.windows import Windows
+
+    env, home = dict(os.environ), Path.home()
+    if sys.platform == "win32":
+        config = Windows(APP, appauthor=False, roaming=True).user_config_path
+        local = Windows(APP, appauthor=False)
+        cache, data = local.user_cache_path, local.user_data_path
+    else:
+        # macOS too: command-line tools keep their files in the XDG folders there.
+        folders = Unix(APP)
+        config, cache, data = folders.user_config_path, folders.user_cache_path, folders.user_data_path
+    cwd = Path.cwd()
+
+    def named(variable: str, default: Path) -> Path:
+        return expand(value, home, cwd) if (value := env.get(variable, "").strip()) else default
+
+    return Settings(
+        env=env,
+        platform=sys.platform,
+        home=home,
+        cwd=cwd,
+        config_file=named(CONFIG_VARIABLE, config / "config.json"),
+        thread_store=named(THREAD_STORE_VARIABLE, config / "threads.json"),
+        cache_folder=cache,
+        data_folder=data,
+    )

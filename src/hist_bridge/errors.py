@@ -1,0 +1,13 @@
+"""Failures that the caller can act on."""
+
+
+class BridgeError(Exception):
+    """Its message is shown as it is, so it names the cause and what to do next."""
+
+
+class NotFoundError(BridgeError):
+    """Nothing has that id."""
+
+
+class UnreadableError(BridgeError):
+    """A conversation's file is gone, unreadable or in a format that we do not understand."""

@@ -1,0 +1,219 @@
+"""Find and load conversations across sources. It needs no index."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from hist_bridge.config import CONFIG_VARIABLE, Settings
+from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
+from hist_bridge.model import Address, Aside, Conversation, Delegated, Entry, Kind
+from hist_bridge.projects import ProjectFilter
+from hist_bridge.redact import mask
+from hist_bridge.sources.base import Discovery, Glance, Ref, Source
+from hist_bridge.sources.registry import NAMES, SOURCES
+
+COUNTED_BYTES = 256 << 20
+"""A list reads only the start and the end of a larger file, and so cannot count its messages."""
+_MAX_CANDIDATES = 8
+_MAX_SUBAGENT_DEPTH = 4
+
+
+def configured(settings: Settings) -> Settings:
+    """With `config.json` applied. Most people have none, and so never wait for pydantic's import."""
+    if not os.path.lexists(settings.config_file) and not settings.path_in(CONFIG_VARIABLE):
+        return settings
+    from hist_bridge.config_file import apply_config
+
+    return apply_config(settings, NAMES)
+
+
+class Found(NamedTuple):
+    ref: Ref
+    glance: Glance
+
+
+@dataclass(slots=True)
+class Survey:
+    """What there is now: each conversation once, from its newest copy, and none that is excluded."""
+
+    conversations: list[Found] = field(default_factory=list)  # Newest first.
+    subagents: list[Found] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Known:
+    """What was learnt of a conversation while it had this stamp."""
+
+    stamp: str
+    glance: Glance | None = None
+    entry: Entry | None = None
+    empty: bool = False
+
+
+class History:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
+        self.known: dict[tuple[str, str, str], Known] = {}
+        """By `ref[:3]`. The index may fill it in from its catalogue, to save this process the reading."""
+        self._excluded = ProjectFilter(*settings.exclude)
+
+    def source(self, name: str) -> Source:
+        source = self.sources.get(name.strip().lower())
+        if source is None:
+            raise BridgeError(f"Unknown source {name[:40]!r}. Use one of: {', '.join(self.sources)}.")
+        if not source.enabled:
+            how = source.hint or f"Set sources.{source.name}.enabled in {self.settings.config_file}."
+            raise BridgeError(f"The source {source.name} is off. {how}")
+        return source
+
+    def discover(self, source: str | None = None) -> Discovery:
+        found = Discovery()
+        for each in [self.source(source)] if source else [s for s in self.sources.values() if s.enabled]:
+            discovery = each.discover()
+            found.refs += discovery.refs
+            found.problems += discovery.problems
+        return found
+
+    def survey(self, source: str | None = None) -> Survey:
+        discovery = self.discover(source)
+        survey = Survey(problems=discovery.problems)
+        for found in self._newest_copies(discovery.refs, survey.problems):
+            (survey.subagents if found.glance.parent_id else survey.conversations).append(found)
+        survey.conversations.sort(key=lambda found: (-(found.glance.updated or 0), found.ref.id))
+        return survey
+
+    def _newest_copies(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
+        newest: dict[tuple[str, str], Found] = {}
+        for ref in refs:
+            try:
+                glance = self.glance(ref)
+            except UnreadableError as error:
+                problems.append(str(error))
+                continue
+            rival = newest.get(ref[:2])
+            if not glance.empty and (
+                rival is None or (glance.updated or 0, ref.size) > (rival.glance.updated or 0, rival.ref.size)
+            ):
+                newest[ref[:2]] = Found(ref, glance)
+        if not self.settings.exclude:
+            return list(newest.values())
+        hidden = {key for key, found in newest.items() if self.is_excluded(found.glance.project)}
+        return [f for key, f in newest.items() if key not in hidden and (key[0], f.glance.parent_id) not in hidden]
+
+    def is_excluded(self, project: str | None) -> bool:
+        return self._excluded.covers(project)
+
+    def _known(self, ref: Ref) -> Known:
+        known = self.known.get(ref[:3])
+        if known is None or known.stamp != ref.stamp:
+            known = self.known[ref[:3]] = Known(ref.stamp)
+        return known
+
+    def glance(self, ref: Ref) -> Glance:
+        known = self._known(ref)
+        if known.glance is None:
+            glance = self.sources[ref.source].glance(ref)
+            known.glance = glance._replace(project=glance.project and mask(glance.project))
+        return known.glance
+
+    def entry(self, ref: Ref) -> Entry | None:
+        """None if nothing was said in it."""
+        known = self._known(ref)
+        if known.entry is None and not known.empty:
+            source = self.sources[ref.source]
+            whole = ref.size <= COUNTED_BYTES
+            conversation = source.read(ref).conversation if whole else source.sketch(ref)
+            known.empty = is_empty(conversation)
+            if not known.empty:
+                entry = conversation.entry()
+                known.entry = entry if whole else replace(entry, message_count=None)
+        return known.entry
+
+    def entries(self, found: Iterable[Found], problems: list[str]) -> Iterator[Entry]:
+        """Lazily, since each may cost a file's reading. What cannot be read is added to `problems`."""
+        for ref, _ in found:
+            try:
+                if entry := self.entry(ref):
+                    yield entry
+            except UnreadableError as error:
+                problems.append(str(error))
+
+    def find(self, source: str, id_: str) -> Ref:
+        """By its whole id or a unique prefix. An id is only ever compared, never used as a path."""
+        name, id_ = self.source(source).name, id_.strip()
+        wanted = id_.removeprefix(f"{name}:").lower()
+        if not wanted:
+            raise BridgeError("The id is empty. Give an id from list_conversations, a prefix of one, or latest.")
+        refs = self.discover(name).refs
+        matches = (
+            [ref for ref in refs if ref.id == id_]
+            or [ref for ref in refs if wanted in (ref.id.lower(), f"agent-{ref.id}")]
+            or [ref for ref in refs if ref.id.lower().startswith(wanted)]
+        )
+        problems: list[str] = []
+        found = self._newest_copies(matches, problems)
+        if len(found) > 1:
+            found.sort(key=lambda each: (each.glance.parent_id is not None, -(each.glance.updated or 0)))
+            raise BridgeError(f"{len(found)} ids start with {id_[:40]!r}. Choose one:\n{self.describe(found)}")
+        if found:
+            return found[0].ref
+        if problems:
+            raise UnreadableError(problems[0])
+        raise NotFoundError(
+            f"No {name} conversation has the id {mask(id_)[:80]!r}. "
+            "Use an id from list_conversations or search_conversations, a unique prefix, latest or current."
+        )
+
+    def describe(self, found: list[Found]) -> str:
+        """Candidates to choose from, a line each."""
+        return "\n".join(entry.line() for entry in self.entries(found[:_MAX_CANDIDATES], []))
+
+    def load(self, ref: Ref, subagents: bool = False) -> Conversation:
+        """With `subagents`, the work of those that are stored apart is included, as a card needs it."""
+        conversation = self.sources[ref.source].load(ref)
+        if subagents and _delegates(conversation):
+            return self._with_subagents(ref, conversation)
+        return conversation
+
+    def fetch(self, address: Address, subagents: bool = False) -> Conversation:
+        return self.load(self.find(address.source, address.id), subagents)
+
+    def _with_subagents(self, ref: Ref, parent: Conversation) -> Conversation:
+        source = self.sources[ref.source]
+        problems: list[str] = []
+        others = (other for other in source.discover().refs if other.id != ref.id and source.may_be_child(other, ref))
+        candidates = self._newest_copies(others, [])
+        work, skipped = list(parent.subagent_work), parent.skipped
+        # The latest time so far, since clocks in a file can run backwards.
+        times = list(accumulate((message.time or 0 for message in parent.messages), max))
+        parents = {ref.id}
+        for _ in range(_MAX_SUBAGENT_DEPTH):
+            children = [found.ref for found in candidates if found.glance.parent_id in parents]
+            parents = {child.id for child in children}
+            for child in sorted(children):
+                try:
+                    subagent = source.read(child).conversation
+                except UnreadableError as error:
+                    problems.append(f"A subagent's work is missing: {error}")
+                    continue
+                skipped += subagent.skipped
+                calls = (message for message in subagent.messages if message.kind is Kind.CALL)
+                work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
+        work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
+        return replace(parent, subagent_work=work, skipped=skipped, notes=parent.notes + problems[:3])
+
+
+def is_empty(conversation: Conversation) -> bool:
+    """Whether it holds no more than local commands and the client's notices."""
+    return not any(message.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUMMARY) for message in conversation.messages)
+
+
+def _delegates(conversation: Conversation) -> bool:
+    return any(type(a) is Delegated for m in conversation.messages if m.call for a in m.call.actions)

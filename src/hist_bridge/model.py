@@ -1,0 +1,348 @@
+"""The normalized conversation. It knows no vendor and does no I/O.
+
+Every string that came from a history is masked: a long one lazily, behind `Text`, a short one when it is set.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from hist_bridge.redact import mask
+
+TITLE_CHARS = 80
+REQUEST_CHARS = 160
+OPENING_CHARS = 2000
+
+
+class Text:
+    """Words from a history, held or fetched on demand. `read` is the only way to them, and it masks them whole."""
+
+    __slots__ = ("_body", "size")
+
+    def __init__(self, body: str | Callable[[], str] = "", size: int = 0) -> None:
+        self._body = body
+        self.size = len(body) if isinstance(body, str) else size
+        """Characters before masking; known without reading."""
+
+    def read(self) -> str:
+        return mask(self._body if isinstance(self._body, str) else self._body())
+
+    def mentions(self, part: str) -> bool:
+        """A test that is cheaper than `read`, since it shows nothing and so masks nothing."""
+        return part in (self._body if isinstance(self._body, str) else self._body())
+
+    def __repr__(self) -> str:
+        return f"Text({brief(self.read(), 60)!r})"
+
+
+def brief(text: str, limit: int) -> str:
+    """Already masked text on one line of at most `limit` characters."""
+    line = " ".join(text.lstrip()[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+class Kind(StrEnum):
+    PROMPT = "prompt"  # Starts a turn: a prompt, a mid-turn prompt or a command sent to the model.
+    LOCAL_COMMAND = "local command"  # Typed for the client, not the model: /clear, !ls.
+    ANSWER = "answer"  # A dialog answer, or the note on a rejected call.
+    REPLY = "reply"
+    REASONING = "reasoning"
+    CALL = "call"
+    RESULT = "result"
+    SUMMARY = "summary"  # Written by a compaction; empty where the vendor encrypts it.
+    RECAP = "recap"  # The agent's own note of goal and state.
+    NOTICE = "notice"  # From the client, and worth showing. Never searched.
+    INTERRUPTION = "interruption"
+    LIMIT = "usage limit"
+    ERROR = "error"  # The model's API failed.
+    HOP = "hop"  # A thread moves to another conversation.
+
+
+_ROLES = {
+    Kind.PROMPT: "user",
+    Kind.LOCAL_COMMAND: "user",
+    Kind.ANSWER: "user",
+    Kind.REPLY: "assistant",
+    Kind.REASONING: "assistant",
+    Kind.CALL: "tool",
+    Kind.RESULT: "tool",
+}
+
+
+class Outcome(StrEnum):
+    """What the record shows of a call, and no more."""
+
+    OK = "ok"  # For a command: exit code 0, which a pipe can fake.
+    FAILED = "failed"
+    REFUSED = "refused"  # By the person, a hook or a permission rule. It did not run.
+    INTERRUPTED = "interrupted"
+    RUNNING = "running"  # No result yet, or started in the background and not seen to end.
+    UNKNOWN = "unknown"  # It ended, and the record does not say how.
+
+
+class Ending(StrEnum):
+    COMPLETED = "completed"
+    INTERRUPTED = "interrupted"
+    USAGE_LIMIT = "usage limit"
+    ERROR = "error"
+    MID_TURN = "mid-turn"
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+
+
+class Progress(StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in progress"
+    BLOCKED = "blocked"
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+@dataclass(slots=True)
+class Ran:
+    """A shell command, without a `bash -lc` wrapper."""
+
+    command: Text
+    cwd: str | None = None
+    by_user: bool = False
+
+    def __post_init__(self) -> None:
+        self.cwd = self.cwd and mask(self.cwd)
+
+
+@dataclass(slots=True)
+class Edited:
+    """An attempt to change a file; the call's outcome says whether it worked. The path is as recorded."""
+
+    path: str
+    change: Change = Change.MODIFIED
+    moved_to: str | None = None
+
+    def __post_init__(self) -> None:
+        self.path = mask(self.path)
+        self.moved_to = self.moved_to and mask(self.moved_to)
+
+
+@dataclass(slots=True)
+class Todo:
+    text: Text
+    progress: Progress
+
+
+@dataclass(slots=True)
+class SetTodos:
+    """The agent's whole list as it stood after the call."""
+
+    todos: list[Todo]
+
+
+@dataclass(slots=True)
+class Planned:
+    """A plan put to the person. The call's outcome is OK if they approved, REFUSED if not, UNKNOWN if unrecorded."""
+
+    plan: Text
+
+
+@dataclass(slots=True)
+class Delegated:
+    """A subagent was started."""
+
+    agent_id: str | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Address:
+    """A conversation, or with the source `thread`, a thread."""
+
+    source: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.id}"
+
+
+THREAD = "thread"
+
+# How our own replies start and end, so that they are known again when they turn up in a history.
+# The line after a heading starts with the address; the last line starts with the footer.
+TRANSCRIPT_HEADING = "# 历史会话:"
+TRANSCRIPT_FOOTER = "End of the record of "
+CARD_HEADING = "# 🗂 交接摘要:"
+CARD_FOOTER = "If you continue this work, "
+
+
+@dataclass(slots=True)
+class Bridged:
+    """A call to hist-bridge itself."""
+
+    tool: str
+    asked: Address | None = None  # As in the arguments, so the id may be a prefix or `latest`.
+
+
+Action = Ran | Edited | SetTodos | Planned | Delegated | Bridged
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One use of a tool, shared by its CALL message and its RESULT message."""
+
+    name: str
+    actions: tuple[Action, ...] = ()
+    outcome: Outcome = Outcome.RUNNING
+    exit_code: int | None = None
+    output: Text | None = None
+
+    @property
+    def is_bridged(self) -> bool:
+        return any(type(action) is Bridged for action in self.actions)
+
+
+@dataclass(slots=True, eq=False)
+class Message:
+    kind: Kind
+    text: Text
+    time: float | None = None  # Seconds since the epoch.
+    call: Call | None = None
+    key: str | None = None  # The record's identity, where a fork keeps it when it copies the record.
+    loaded: Address | None = None  # The conversation or thread that this message brought in from hist-bridge.
+    turn: int = 1
+
+    @property
+    def role(self) -> str:
+        return _ROLES.get(self.kind, "system")
+
+
+@dataclass(slots=True)
+class Aside:
+    """A message off the main line, which came after the first `position` messages on it."""
+
+    position: int
+    message: Message
+
+
+@dataclass(slots=True)
+class Hop:
+    """A stretch of a thread that one conversation supplied, from message `start` on."""
+
+    address: Address
+    title: str
+    start: int
+
+
+@dataclass(slots=True, eq=False)
+class Conversation:
+    source: str
+    id: str
+    messages: list[Message]  # A message's index is its place here.
+    ending: Ending = Ending.COMPLETED
+    name: str | None = None  # The user's own title, else the tool's.
+    project: str | None = None
+    branch: str | None = None
+    model: str | None = None
+    updated: float | None = None
+    parent_id: str | None = None  # Set on a subagent's transcript.
+    copied_from: Address | None = None  # The origin of a fork or an import, where the record names it.
+    subagent_work: list[Aside] = field(default_factory=list)
+    undone_work: list[Aside] = field(default_factory=list)  # CALL messages of undone turns: edits may be on disk.
+    hops: list[Hop] = field(default_factory=list)  # Set on a thread.
+    skipped: int = 0  # Damaged records.
+    notes: list[str] = field(default_factory=list)  # Our own words on what is missing.
+
+    def __post_init__(self) -> None:
+        self.name = self.name and brief(mask(self.name), 2 * TITLE_CHARS)
+        self.project = self.project and mask(self.project)
+        self.branch = self.branch and brief(mask(self.branch), TITLE_CHARS)
+        self.model = self.model and brief(mask(self.model), TITLE_CHARS)
+
+    @property
+    def address(self) -> Address:
+        return Address(self.source, self.id)
+
+    @property
+    def turns(self) -> int:
+        return self.messages[-1].turn if self.messages else 0
+
+    @property
+    def opening(self) -> Message | None:
+        """The first prompt that asks for something, else the first."""
+        prompts = [message for message in self.messages if message.kind is Kind.PROMPT][:5]
+        return next((m for m in prompts if m.text.size > 40 or not is_greeting(m.text.read())), None) or next(
+            iter(prompts), None
+        )
+
+    @property
+    def title(self) -> str:
+        if self.name:
+            return self.name
+        first = self.opening or next((message for message in self.messages if message.role == "user"), None)
+        return (brief(first.text.read(), TITLE_CHARS) if first else "") or "(untitled)"
+
+    def turn_at(self, position: int) -> int:
+        """The turn in progress after the first `position` messages."""
+        return self.messages[min(position, len(self.messages)) - 1].turn if position and self.messages else 1
+
+    def entry(self) -> Entry:
+        opening = self.opening
+        last = next((message for message in reversed(self.messages) if message.kind is Kind.PROMPT), None)
+        return Entry(
+            source=self.source,
+            id=self.id,
+            title=self.title,
+            project=self.project,
+            model=self.model,
+            updated=self.updated,
+            message_count=len(self.messages),
+            branch=self.branch,
+            ending=self.ending,
+            last_request=brief(last.text.read(), REQUEST_CHARS) if last else "",
+            opening=brief(opening.text.read(), OPENING_CHARS) if opening else "",
+        )
+
+
+@dataclass(slots=True)
+class Entry:
+    """What a list shows of a conversation."""
+
+    source: str
+    id: str
+    title: str
+    project: str | None
+    model: str | None
+    updated: float | None
+    message_count: int | None  # None where the file is too large to count for a list.
+    branch: str | None
+    ending: Ending
+    last_request: str
+    opening: str
+
+    @property
+    def address(self) -> Address:
+        return Address(self.source, self.id)
+
+    def line(self) -> str:
+        """As a candidate in a message."""
+        return f"- {self.address} · {iso(self.updated)} · {self.project!r} · {self.title!r}"
+
+
+def iso(time: float | None) -> str | None:
+    if time is None:
+        return None
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+_GREETINGS = frozenset(
+    {"hi", "hello", "hey", "yo", "there", "good", "morning", "afternoon", "evening", "again", "are", "you", "ping"}
+    | {"你好", "您好", "你好啊", "你好呀", "嗨", "哈喽", "在吗", "在么", "在不在", "早", "早上好", "下午好", "晚上好"}
+)
+
+
+def is_greeting(text: str) -> bool:
+    words = "".join(char if char.isalnum() else " " for char in text.lower()).split()
+    return _GREETINGS.issuperset(words)

@@ -1,0 +1,1 @@
+"""Conversations and cards as text. No I/O."""

@@ -1,0 +1,104 @@
+"""What every source provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from hist_bridge.config import Settings, SourceSettings
+from hist_bridge.model import Conversation
+
+
+class Ref(NamedTuple):
+    """Where one conversation is stored. Every call makes thousands of these, so they hold plain values."""
+
+    source: str
+    id: str
+    path: str  # The file that holds it; `(source, id, path)` is unique.
+    root: str  # A path read from the conversation is followed only inside this folder.
+    stamp: str  # Differs whenever loading could give something else, a title kept elsewhere included.
+    size: int  # Bytes to parse, roughly.
+    modified: float  # Only to order work by; what users see comes from the records.
+
+
+class Glance(NamedTuple):
+    """What can be known of a conversation without reading it all."""
+
+    project: str | None
+    updated: float | None  # Equal to the loaded conversation's.
+    parent_id: str | None = None
+    empty: bool = False  # A draft, or a file with nothing said in it.
+
+
+@dataclass(slots=True)
+class Discovery:
+    refs: list[Ref] = field(default_factory=list)  # Subagents and empty files too; one per root that has the id.
+    problems: list[str] = field(default_factory=list)  # What could not be read, and why.
+
+
+@dataclass(slots=True)
+class Reading:
+    """A conversation's messages from some turn on, and where a later reading can start."""
+
+    conversation: Conversation  # With a `first_turn` above 1, fields that only earlier records give are None.
+    first_turn: int = 1
+    bookmark: str | None = None  # Holds no text, so it may be stored.
+    earlier_messages: int = 0  # How many came before `first_turn`.
+
+
+class Source(ABC):
+    """One agent's history. `glance`, `load`, `sketch` and `read` raise `UnreadableError`, and nothing else."""
+
+    name: ClassVar[str]
+    variables: ClassVar[tuple[str, ...]] = ()  # The environment variables that move its history.
+    hint: ClassVar[str] = ""  # What `list_sources` says beside it.
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.configured = settings.sources.get(self.name, SourceSettings())
+
+    @property
+    def enabled(self) -> bool:
+        return self.configured.enabled is not False
+
+    @property
+    def roots(self) -> list[Path]:
+        found = [self.locate(root) for root in self.configured.roots] or self.default_roots()
+        return list(dict.fromkeys(found))
+
+    @abstractmethod
+    def default_roots(self) -> list[Path]: ...
+
+    @abstractmethod
+    def locate(self, given: Path) -> Path:
+        """The root that a person means, who may have named the folder above or below it."""
+
+    @abstractmethod
+    def discover(self) -> Discovery:
+        """Runs on every call, so it costs about a `stat` per conversation. It never raises."""
+
+    @abstractmethod
+    def glance(self, ref: Ref) -> Glance: ...
+
+    @abstractmethod
+    def load(self, ref: Ref) -> Conversation:
+        """The conversation, without subagents that are stored apart from it. The caller does not change it."""
+
+    def sketch(self, ref: Ref) -> Conversation:
+        """Enough of a huge conversation for a list: its start and its end."""
+        return self.load(ref)
+
+    def read(self, ref: Ref, bookmark: str | None = None) -> Reading:
+        """For the index: from the bookmark on if all before it still holds, else everything. It keeps nothing."""
+        return Reading(self.load(ref))
+
+    def raw(self, ref: Ref) -> Iterator[bytes]:
+        """The stored bytes in pieces, if they are cheap to get. Only to guess what to index first: never shown."""
+        return iter(())
+
+    def may_be_child(self, ref: Ref, parent: Ref) -> bool:
+        """False where `ref` is plainly no subagent of `parent`, which saves a glance."""
+        return True

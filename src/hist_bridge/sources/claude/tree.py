@@ -1,0 +1,59 @@
+"""Which records of a transcript are on its live branch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hist_bridge.model import Kind, Message
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A record that has a uuid."""
+
+    parent: str | None
+    place: int  # In the file's order.
+    messages: Sequence[Message] = ()
+    reply_id: str | None = None  # One reply of the model is several records.
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.by_uuid: dict[str, Node] = {}
+
+    def live(self, partial: bool) -> list[bool]:
+        """For each node. In a partial reading a missing parent is before the start; otherwise it was damaged."""
+        live = [False] * len(self.nodes)
+        place = len(self.nodes) - 1
+        while place >= 0:
+            live[place] = True
+            node = self.nodes[place]
+            parent = self.by_uuid.get(node.parent) if node.parent else None
+            if parent and not live[parent.place]:
+                place = parent.place
+            elif (partial and node.parent) or (node.parent is None and self._starts_over(node)):
+                break
+            else:
+                while place >= 0 and live[place]:
+                    place -= 1
+        self._add_siblings(live)
+        return live
+
+    def _starts_over(self, root: Node) -> bool:
+        """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
+        return root.reply_id is None and all(message.role == "user" for message in root.messages)
+
+    def _add_siblings(self, live: list[bool]) -> None:
+        """The results of parallel calls each hang off their own call, so they look like dead branches."""
+        replies = {node.reply_id for node in self.nodes if node.reply_id and live[node.place]}
+        calls = set()
+        for node in self.nodes:
+            if node.reply_id in replies:
+                live[node.place] = True
+            for message in node.messages:
+                if message.kind is Kind.CALL and live[node.place]:
+                    calls.add(message.call)
+                elif message.kind is Kind.RESULT and message.call in calls:
+                    live[node.place] = True

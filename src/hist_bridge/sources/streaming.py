@@ -1,0 +1,195 @@
+"""Sources that keep a conversation as a JSONL file: one streaming pass, resumed when the file grows."""
+
+from __future__ import annotations
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from hist_bridge.config import Settings
+from hist_bridge.errors import UnreadableError
+from hist_bridge.model import Conversation, Message
+from hist_bridge.sources.base import Reading, Ref, Source
+from hist_bridge.sources.fields import Record
+from hist_bridge.sources.files import is_compressed, opened
+from hist_bridge.sources.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
+
+_KEPT_OUTLINES = 4
+_KEPT_BYTES = 64 << 20
+_SKETCH_BYTES = 8 << 20
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class Parser(ABC):
+    """Keeps an outline of the records that it was fed. It may be fed more after `build`, and build again."""
+
+    def __init__(self, ref: Ref, partial: bool = False) -> None:
+        self.ref = ref
+        self.partial = partial  # Fed from a restart point, not from the start of the file.
+        self.understood = False  # Set on the first record of a known type.
+        self.skipped = 0
+        self.restarts: dict[Message, int] = {}
+        """Prompts from whose offset a partial parser gives the same messages, unless a later record undoes them."""
+
+    @abstractmethod
+    def feed(self, line: Line) -> None:
+        """A record on which this trips with a type, key or value error is counted as damaged."""
+
+    @abstractmethod
+    def build(self) -> Conversation:
+        """With a list of messages of its own, numbered by turn."""
+
+    def consume(self, lines: Iterator[Line]) -> None:
+        feed = self.feed
+        for line in lines:
+            try:
+                feed(line)
+            except _MALFORMED:
+                self.skipped += 1
+
+
+@dataclass(slots=True)
+class _Outline:
+    ref: Ref
+    file: LineFile
+    parser: Parser
+    fingerprint: int
+    conversation: Conversation
+
+
+class JsonlSource(Source):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._outlines: dict[str, _Outline] = {}
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def parser(self, ref: Ref, partial: bool = False) -> Parser: ...
+
+    def load(self, ref: Ref) -> Conversation:
+        with self._lock:
+            outline = self._outlines.pop(ref.path, None)
+            self._make_room()
+        if outline is None or outline.ref != ref:
+            if outline and _only_grew(outline):
+                file, parser = outline.file, outline.parser
+                parser.ref = ref
+            else:
+                outline = None  # Let it go before its successor grows.
+                file, parser = LineFile(ref.path), self.parser(ref)
+            conversation = _finish(parser, file)
+            mark = fingerprint(ref.path, file.offset) if file.resumable else -1
+            outline = _Outline(ref, file, parser, mark, conversation)
+        with self._lock:
+            self._outlines[ref.path] = outline
+        return outline.conversation
+
+    def _make_room(self) -> None:
+        """The most recent outline always stays, so that a huge file's next page need not parse it again."""
+        kept = self._outlines
+        while len(kept) > _KEPT_OUTLINES or (len(kept) > 1 and sum(o.file.offset for o in kept.values()) > _KEPT_BYTES):
+            del kept[next(iter(kept))]
+
+    def sketch(self, ref: Ref) -> Conversation:
+        if ref.size < 4 * _SKETCH_BYTES or is_compressed(ref.path):
+            return self.read(ref).conversation
+        parser = self.parser(ref)
+        parser.consume(LineFile(ref.path).lines(end=_SKETCH_BYTES))
+        tail = LineFile(ref.path, ref.size - _SKETCH_BYTES)
+        tail.skip_to_line_start()
+        return _finish(parser, tail)
+
+    def read(self, ref: Ref, bookmark: str | None = None) -> Reading:
+        if bookmark and (reading := self._read_on(ref, bookmark)):
+            return reading
+        file, parser = LineFile(ref.path), self.parser(ref)
+        return _reading(parser, file, _finish(parser, file), 1, 0)
+
+    def _read_on(self, ref: Ref, bookmark: str) -> Reading | None:
+        offset, turn, earlier, end, mark = map(int, bookmark.split(":"))
+        if is_compressed(ref.path) or ref.size <= end or fingerprint(ref.path, end) != mark:
+            return None
+        file, parser = LineFile(ref.path, offset), self.parser(ref, partial=True)
+        conversation = _finish(parser, file)
+        if not conversation.messages or parser.restarts.get(conversation.messages[0]) != offset:
+            return None
+        for message in conversation.messages:
+            message.turn += turn - 1
+        return _reading(parser, file, conversation, turn, earlier)
+
+    def raw(self, ref: Ref) -> Iterator[bytes]:
+        try:
+            with opened(ref.path) as file:
+                while block := file.read(1 << 20):
+                    yield block + file.readline(1 << 16)
+        except UnreadableError:
+            return
+
+
+def _only_grew(outline: _Outline) -> bool:
+    file = outline.file
+    try:
+        grew = file.resumable and os.stat(file.path).st_size > outline.ref.size
+    except OSError:
+        return False
+    return grew and fingerprint(file.path, file.offset) == outline.fingerprint
+
+
+def _finish(parser: Parser, file: LineFile) -> Conversation:
+    parser.consume(file.lines())
+    if not (parser.understood or parser.partial) and _has_content(file):
+        raise UnreadableError(f"{file.path} is in a format that hist-bridge does not understand.")
+    conversation = parser.build()
+    return replace(conversation, skipped=conversation.skipped + parser.skipped + file.skipped)
+
+
+def _has_content(file: LineFile) -> bool:
+    """More than white space, or the start of a first record that is still being written."""
+    with opened(file.path) as stream:
+        start = stream.read(4096).strip(b"\0 \t\r\n\xef\xbb\xbf")
+    return bool(start) and bool(file.offset or not start.startswith(b"{"))
+
+
+def _reading(parser: Parser, file: LineFile, conversation: Conversation, first_turn: int, earlier: int) -> Reading:
+    bookmark = None
+    if file.resumable:
+        messages = conversation.messages
+        # Turn 1 may start before its prompt, and reading it again is reading everything.
+        starts = (i for i in range(len(messages) - 1, -1, -1) if messages[i] in parser.restarts)
+        if (index := next(starts, None)) is not None and (start := messages[index]).turn > 1:
+            mark = fingerprint(file.path, file.offset)
+            bookmark = f"{parser.restarts[start]}:{start.turn}:{earlier + index}:{file.offset}:{mark}"
+    return Reading(conversation, first_turn, bookmark, earlier)
+
+
+def first_records(path: str, limit: int = 200) -> Iterator[Record]:
+    """For a glance: stop as soon as you have what you need."""
+    with opened(path, buffer=1 << 14) as file:
+        for _ in range(limit):
+            if not (line := file.readline(MAX_LINE_BYTES)):
+                return
+            yield from decode(line)[0]
+
+
+def last_records(path: str) -> Iterator[Record]:
+    """For a glance: the records from the last one backwards. An archive gives only its last few."""
+    if is_compressed(path):
+        from collections import deque
+
+        yield from reversed(deque((line.record for line in LineFile(path).lines()), maxlen=64))
+        return
+    with opened(path, buffer=0) as file:
+        position, rest, block = file.seek(0, os.SEEK_END), b"", 1 << 13
+        while position:
+            size = min(position, block)
+            position = file.seek(position - size)
+            lines = (file.read(size) + rest).split(b"\n")
+            rest = lines.pop(0) if position else b""
+            if len(rest) > MAX_LINE_BYTES:
+                rest = b""
+            for line in reversed(lines):
+                if line:
+                    yield from reversed(decode(line)[0])
+            block = min(block * 4, 16 << 20)
