@@ -1,0 +1,297 @@
+"""The one way into an agent's SQLite database: a private copy of named rows and fields, deleted after use.
+
+The database may be live, many gigabytes large and hold login tokens, so it is never copied whole.
+
+    with snapshot(path, todos=Select("todos", ("id", "title", "status"))) as copy:
+        rows = list(copy.rows("todos"))
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
+
+from hist_bridge.errors import UnreadableError
+from hist_bridge.sources.fields import Record, parse
+
+if TYPE_CHECKING:
+    import apsw
+
+MAX_VALUE_BYTES = 64 << 20
+"""A larger JSON value is skipped as damaged: SQLite holds several copies of one while it picks fields."""
+LOG_SKIPPED = "The database's write-ahead log could not be read, so the newest turns may be missing."
+_PREFIX = "hist-bridge-copy-"
+_BUSY_MILLISECONDS = 2000
+_ATTEMPTS = 6
+_SETTLING_NANOSECONDS = 100_000_000
+_folders_in_use: dict[str, int] = {}  # With the process that made each, since a forked child inherits this.
+
+
+class Select(NamedTuple):
+    """Rows of one table, which is called `t` in the SQL here.
+
+    Other live tables are `live.<name>`, and earlier selections of the same snapshot `main.<name>`.
+    """
+
+    table: str
+    fields: tuple[str, ...]  # Column names, which are NULL where the table lacks them, or `<expression> AS <name>`.
+    where: str = "1"  # May end in ORDER BY: the copy keeps the order.
+    arguments: Mapping[str, Any] | None = None  # For `:name` in the SQL.
+    join: str = ""
+
+
+class JsonFields:
+    """Named fields of a JSON value. Nothing else of it is copied."""
+
+    def __init__(self, *paths: str) -> None:
+        self._paths = paths
+
+    def sql(self, value: str) -> str:
+        paths = ", ".join(f"'$.{path}'" for path in self._paths)
+        # With a second path, even one field comes as an array.
+        return f"json_extract({json_object(value)}, {paths}, '$[0]')"
+
+    def read(self, cell: str | bytes | None) -> Record | None:
+        """By path, without those that are absent. None if the value was no JSON object."""
+        values = parse(cell) if cell else None
+        if not isinstance(values, list):
+            return None
+        return {path: value for path, value in zip(self._paths, values, strict=False) if value is not None}
+
+
+def json_object(value: str) -> str:
+    """SQL for a value as JSON text, or NULL if it is damaged: a JSON function would abort the whole statement."""
+    text = f"CAST({value} AS TEXT)"
+    return (
+        f"CASE WHEN octet_length({value}) <= {MAX_VALUE_BYTES} AND json_valid({text}, 2) "
+        f"THEN CASE json_type({text}) WHEN 'object' THEN {text} END END"
+    )
+
+
+class Copy:
+    def __init__(self, connection: apsw.Connection, found: set[str], log_skipped: bool) -> None:
+        self._connection = connection
+        self.found = found  # The selections whose table exists. The others have no rows.
+        self.notes = [LOG_SKIPPED] if log_skipped else []
+
+    def rows(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """Text and blobs both come as `str`, with U+FFFD for a stray byte."""
+        for row in self.byte_rows(name):
+            yield tuple(cell.decode("utf-8", "replace") if type(cell) is bytes else cell for cell in row)
+
+    def byte_rows(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """Text and blobs both come as `bytes`."""
+        columns = _columns(self._connection, "main", name)
+        cells = ", ".join(f"""iif(typeof("{c}") = 'text', CAST("{c}" AS BLOB), "{c}")""" for c in columns)
+        return iter(self._connection.execute(f'SELECT {cells} FROM "{name}" ORDER BY rowid'))
+
+
+class State(NamedTuple):
+    """The inode, size and time of a database and of its write-ahead log. Every commit changes one."""
+
+    database: tuple[int, int, int] | None
+    log: tuple[int, int, int] | None
+
+    @property
+    def size(self) -> int:
+        return sum(file[1] for file in self if file)
+
+    @property
+    def modified(self) -> float:
+        return max((file[2] for file in self if file), default=0) / 1e9
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the next commit is sure to give another state. File times advance in ticks."""
+        return abs(time.time_ns() - self.modified * 1e9) > _SETTLING_NANOSECONDS
+
+
+def state_of(path: str) -> State:
+    """Two stats, unless `path` is a link: the log lies beside its target."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            status = os.stat(path := os.path.realpath(path))
+        if stat.S_ISREG(status.st_mode):
+            database = (status.st_ino, status.st_size, status.st_mtime_ns)
+            with suppress(FileNotFoundError):
+                log = os.stat(path + "-wal")
+                return State(database, (log.st_ino, log.st_size, log.st_mtime_ns))
+            return State(database, None)
+    return State(None, None)
+
+
+class _Access(Enum):
+    """None of these creates or changes a file beside the database."""
+
+    LOCKED = "mode=ro&readonly_shm=1"  # As one more reader of a database that is open elsewhere.
+    UNLOCKED = f"mode=ro&vfs={'win32' if sys.platform == 'win32' else 'unix'}-none"  # Indexes the log in memory.
+    IMMUTABLE = "immutable=1"  # Ignores the log.
+
+
+@contextmanager
+def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Copy]:
+    """The selected rows as they stood at one moment. Raises `UnreadableError`."""
+    import apsw
+
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(_private_file())
+        except OSError as error:
+            raise UnreadableError(f"No private copy of {path} can be made in the temporary folder: {error}.") from None
+        try:
+            found, log_skipped = _copy_consistently(os.path.realpath(path), file, selections)
+            flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+            connection = stack.enter_context(closing(apsw.Connection(_uri(file, "immutable=1"), flags)))
+        except (apsw.Error, OSError, UnicodeError) as error:
+            raise UnreadableError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+        yield Copy(connection, found, log_skipped)
+
+
+def _copy_consistently(path: str, file: str, selections: Mapping[str, Select]) -> tuple[set[str], bool]:
+    import apsw
+
+    locks_work, log_is_readable = True, True
+    for attempt in range(_ATTEMPTS):
+        before = state_of(path)
+        if before.database is None:
+            raise UnreadableError(f"{path} is gone, or is not a file.")
+        has_log = bool(before.log and before.log[1])
+        if os.path.exists(path + "-journal") or (before.log and os.path.exists(path + "-shm")):
+            access = _Access.LOCKED if locks_work else _Access.UNLOCKED
+        else:
+            access = _Access.UNLOCKED if has_log else _Access.IMMUTABLE
+        if access is _Access.UNLOCKED and (not log_is_readable or not has_log or attempt >= _ATTEMPTS - 2):
+            access = _Access.IMMUTABLE
+        try:
+            found = _copy(path, access, file, selections)
+        except (apsw.CantOpenError, apsw.IOError, apsw.ProtocolError, apsw.ReadOnlyError, apsw.BusyError):
+            # Locks fail on some mounts, such as Windows drives seen from WSL.
+            if access is _Access.IMMUTABLE:
+                raise
+            locks_work, log_is_readable = False, access is _Access.LOCKED
+        except apsw.Error:
+            if _held_still(path, access, before):
+                raise
+        else:
+            if _held_still(path, access, before):
+                return found, has_log and access is _Access.IMMUTABLE
+    raise UnreadableError(f"{path} kept changing while it was read. Try again.")
+
+
+def _held_still(path: str, access: _Access, before: State) -> bool:
+    """Without a lock, a reading counts only if nothing that it read was written meanwhile."""
+    if access is _Access.LOCKED:
+        return True
+    after = state_of(path)
+    return after == before if access is _Access.UNLOCKED else after.database == before.database
+
+
+def _copy(path: str, access: _Access, file: str, selections: Mapping[str, Select]) -> set[str]:
+    import apsw
+
+    if os.path.getsize(file):
+        os.truncate(file, 0)
+    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+    with closing(apsw.Connection(_uri(file, "mode=rw"), flags)) as db:
+        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+        db.set_busy_timeout(_BUSY_MILLISECONDS)
+        db.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY").fetchall()
+        if access is _Access.UNLOCKED:
+            db.execute("PRAGMA locking_mode=EXCLUSIVE").fetchall()  # So that it needs no -shm file.
+        db.execute("ATTACH ? AS live; BEGIN", (_uri(path, access.value),))
+        found = {name for name, select in selections.items() if _copy_rows(db, name, select)}
+        db.execute("COMMIT")
+    return found
+
+
+def _copy_rows(db: apsw.Connection, name: str, select: Select) -> bool:
+    columns = _columns(db, "live", select.table)
+    names = ", ".join(f'"{field.rpartition(" AS ")[2]}"' for field in select.fields)
+    db.execute(f'CREATE TABLE main."{name}" ({names})')
+    if columns:
+        fields = ", ".join(f if " AS " in f else f't."{f}"' if f in columns else "NULL" for f in select.fields)
+        source = f'live."{select.table}" AS t {select.join}'
+        db.execute(f'INSERT INTO main."{name}" SELECT {fields} FROM {source} WHERE {select.where}', select.arguments)
+    return bool(columns)
+
+
+def _columns(db: apsw.Connection, schema: str, table: str) -> list[str]:
+    return [str(row[1]) for row in db.execute(f'PRAGMA {schema}.table_info("{table}")')]
+
+
+def _uri(path: str, query: str) -> str:
+    # `Path.as_uri` puts a network share's host where SQLite refuses one.
+    slashed = path.replace(os.sep, "/")
+    return f"file://{'' if slashed.startswith('/') else '/'}{quote(os.fsencode(slashed), safe='/:')}?{query}"
+
+
+@contextmanager
+def _private_file() -> Iterator[str]:
+    """An empty 0600 file in a 0700 folder, which `sweep` leaves alone for as long as this process holds it."""
+    import tempfile
+
+    while True:
+        folder = tempfile.mkdtemp(prefix=_PREFIX)
+        file = os.path.join(folder, "copy.db")
+        with ExitStack() as stack:
+            _folders_in_use[folder] = os.getpid()
+            stack.callback(_remove, folder)
+            try:
+                stack.enter_context(_locked(folder, wait=True))
+                stack.callback(os.close, os.open(file, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
+            except FileNotFoundError:
+                continue  # Another process swept it before it was locked.
+            yield file
+            return
+
+
+@contextmanager
+def _locked(folder: str, wait: bool) -> Iterator[None]:
+    """The lock dies with its process, and unlike a process id it means the same in every container."""
+    if sys.platform == "win32":
+        yield  # There a file that is held open cannot be deleted, which is lock enough.
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _remove(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    _folders_in_use.pop(folder, None)
+
+
+@atexit.register
+def _remove_at_exit() -> None:
+    """A background thread may be in the middle of a reading."""
+    for folder, process in list(_folders_in_use.items()):
+        if process == os.getpid():
+            _remove(folder)
+
+
+def sweep() -> None:
+    """Remove the copies that killed processes left behind."""
+    import tempfile
+
+    with suppress(OSError), os.scandir(tempfile.gettempdir()) as listing:
+        for entry in listing:
+            if entry.name.startswith(_PREFIX):
+                with suppress(OSError), _locked(entry.path, wait=False):
+                    _remove(entry.path)
