@@ -1,0 +1,84 @@
+"""Keys that are known by their shape alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hist_bridge.redact.patterns import ESCAPE_TAIL, Lazy, Secret
+from hist_bridge.redact.values import DIGIT, is_blanked, is_random
+
+# Every shape begins with a word (letters, digits, `_`, `-`) this long, so only such words are looked at.
+LONG_WORD = b"w" * 20
+_A = "[A-Za-z0-9]"
+_SHAPES = (
+    # Anthropic, OpenAI, DeepSeek, Moonshot, OpenRouter, DashScope, SiliconFlow, MiniMax and most relays
+    ("api-key", r"sk-[\w-]{17,}"),
+    ("api-key", rf"[0-9a-f]{{32}}\.{_A}{{16}}(?!\w)"),  # z.ai, Zhipu
+    ("api-key", r"AIza[\w-]{30,}"),  # Google
+    ("secret", r"GOCSPX-[\w-]{20,}"),
+    ("token", r"(?:(?<=ya29\.)|(?<=\b1//)(?=0))[\w-]{20,}(?:\.[\w-]{20,})*"),
+    ("api-key", r"(?<=\bAQ\.)Ab[\w-]{30,}"),
+    ("api-key", rf"xai-{_A}{{40,}}"),
+    ("api-key", rf"gsk_{_A}{{40,}}"),  # Groq
+    ("api-key", rf"(?:pplx-|csk-|r8_|fw_|tvly-(?:dev-|prod-)?|jina_|pcsk_|lsv2_(?:pt|sk)_){_A}\w{{21,}}"),
+    ("api-key", r"(?:nvapi|tgp_v1)[_-][\w-]{40,}"),  # NVIDIA, Together
+    ("api-key", r"ms-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"),  # ModelScope
+    ("api-key", rf"(?<=bce-v3/)ALTAK-{_A}+/{_A}{{20,}}"),  # Baidu
+    ("api-key", r"(?:key|cr)_[0-9a-f]{64}"),
+    ("token", rf"hf_{_A}{{30,}}"),  # Hugging Face
+    # AWS: the id, and the secret where it follows as in the file that the console saves
+    ("access-key", r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])(?:[,:\s]{1,3}[A-Za-z0-9/+]{40}(?![\w/+=]))?"),
+    ("api-key", r"ABSK[A-Za-z0-9+/]{100,}=*"),
+    ("api-key", rf"{_A}{{52}}JQQJ9{_A}{{19,}}"),  # Azure
+    ("access-key", rf"LTAI{_A}{{16,}}(?:[,:\s]{{1,3}}{_A}{{30}}(?!\w))?"),  # Aliyun
+    ("access-key", rf"AKID{_A}{{28,}}(?:[,:\s]{{1,3}}{_A}{{32}}(?!\w))?"),  # Tencent
+    ("access-key", r"AK(?:LT|TP)[\w-]{30,}"),  # Volcengine
+    ("token", r"do[opr]_v1_[0-9a-f]{64}"),  # DigitalOcean
+    ("token", r"dapi[0-9a-f]{32}"),  # Databricks
+    ("token", r"(?:(?<=\bhv[sb]\.)|(?<=\.atlasv1\.))[\w-]{24,}"),  # Vault, Terraform
+    ("token", rf"gh[pousr]_{_A}{{20,}}"),  # GitHub
+    ("token", r"github_pat_\w{22,}"),
+    ("token", r"gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-[\w-]{20,}(?:\.\w{2}\.\w{9})?"),  # GitLab
+    ("token", r"AT[AC]TT3[\w=-]{40,}"),  # Atlassian
+    ("token", r"x(?:ox[abeoprs]|app)-\d[\w-]{16,}"),  # Slack
+    ("token", rf"[MNO]{_A}{{23,27}}\.[\w-]{{6}}\.[\w-]{{27,}}"),  # Discord
+    ("token", r"(?<=\d{6}:)AA[\w-]{32,}"),  # Telegram
+    ("secret", r"SEC[0-9a-f]{64}"),  # DingTalk
+    ("api-key", r"(?<=\bSG\.)[\w-]{22}\.[\w-]{43}"),  # SendGrid
+    ("token", rf"npm_{_A}{{36,}}"),
+    ("token", r"pypi-Ag[\w-]{40,}"),
+    ("token", r"rubygems_[0-9a-f]{48}"),
+    ("token", r"dckr_[po]at_[\w-]{20,}"),  # Docker Hub
+    ("api-key", rf"[sr]k_(?:live|test)_{_A}{{16,}}"),  # Stripe
+    ("api-key", rf"sk_{_A}{{32,}}"),
+    ("secret", r"whsec_[A-Za-z0-9+/]{24,}=*"),
+    # Shopify, Supabase, Notion, Linear, Netlify, Grafana, Sentry, Figma, Tailscale
+    ("token", rf"(?:shp(?:at|ss|ca|pa)|sbp|ntn|secret|lin_api|nfp|glsa|sntry[su])_{_A}{{32,}}[\w+/=]*"),
+    ("token", r"(?:sb_secret_|figd_|tskey-)[\w-]{24,}"),
+    ("jwt", r"eyJ[\w-]{17,}\.(?:[\w-]{2,}|(?=\.))(?:\.[\w-]*[\w-]|\.(?=\.))*"),
+    ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    # A PEM private key in base64 once more, as in a kubeconfig
+    ("private-key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]+=*"),
+)
+# A shape's group is empty and comes last, so that the engine rejects each alternative by its first letter.
+_KEY = Lazy(rf"(?:|{ESCAPE_TAIL}|[\w-]{{0,32}}?[_-])()(?:{'|'.join(shape + '()' for _, shape in _SHAPES)})[\w-]*")
+
+
+def find(text: str, words: bytes) -> Iterator[Secret]:
+    """`words` has a `w` for each word character of `text`, and a space for any other."""
+    end = 0
+    while (start := words.find(LONG_WORD, end)) >= 0:
+        end = words.find(b" ", start)
+        if (found := _KEY.match(text, start)) and found.lastindex:
+            end = found.end()
+            key = text[found.start(1) : end][:200]
+            if not is_blanked(key) and (not key.startswith("sk-") or _is_more_than_a_name(key)):
+                yield Secret(found.start(1), end, _SHAPES[found.lastindex - 2][0])
+        elif end < 0:
+            return
+
+
+def _is_more_than_a_name(key: str) -> bool:
+    """`sk-` also begins CSS classes and branch names."""
+    longest = max(key.split("-"), key=len)
+    return is_random(key) or len(longest) >= 16 or (len(longest) >= 10 and DIGIT.search(longest) is not None)

@@ -1,0 +1,290 @@
+import base64
+import json
+import random
+import re
+import string
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hist_bridge.redact import mask
+from hist_bridge.render.quoting import printable
+
+ALNUM = string.ascii_letters + string.digits
+HEX = "0123456789abcdef"
+UPPER = string.ascii_uppercase + "234567"
+URLSAFE = ALNUM + "-_"
+BASE64 = ALNUM + "+/"
+ARMOUR = "PRIVATE KEY" + "-----"
+BEGIN, END = f"-----BEGIN RSA {ARMOUR}", f"-----END RSA {ARMOUR}"
+
+
+def noise(size, letters=ALNUM, seed=0):
+    return "".join(random.Random(f"{size} {seed}").choices(letters, k=size))
+
+
+def leaks(secret, text):
+    size = min(len(secret), 8)
+    return any(secret[at : at + size] in text for at in range(len(secret) - size + 1))
+
+
+# The form of a key, and the length and letters of its secret part.
+KEYS = {
+    "Anthropic": ("sk-ant-api03-{}AA", 93, URLSAFE),
+    "OpenAI": ("sk-proj-{}", 156, URLSAFE),
+    "DeepSeek": ("sk-{}", 32, HEX),
+    "Moonshot": ("sk-{}", 48, ALNUM),
+    "SiliconFlow": ("sk-{}", 48, string.ascii_lowercase),
+    "OpenRouter": ("sk-or-v1-{}", 64, HEX),
+    "Zhipu": (noise(32, HEX) + ".{}", 16, ALNUM),
+    "Google": ("AIza{}", 35, URLSAFE),
+    "Google OAuth": ("ya29.{}", 120, URLSAFE),
+    "xAI": ("xai-{}", 80, ALNUM),
+    "Groq": ("gsk_{}", 52, ALNUM),
+    "Perplexity": ("pplx-{}", 48, ALNUM),
+    "Hugging Face": ("hf_{}", 34, string.ascii_letters),
+    "AWS id": ("AKIA{}", 16, UPPER),
+    "AWS pair": ("AKIA" + noise(16, UPPER) + ",{}", 40, BASE64),
+    "Azure": ("{}JQQJ99" + noise(26), 52, ALNUM),
+    "Azure storage": ("AccountName=shop;AccountKey={}==;EndpointSuffix=x", 86, BASE64),
+    "Azure link": ("https://files.invalid/a?sv=2024&sig={}%3D", 43, ALNUM),
+    "Aliyun": ("LTAI{}", 20, ALNUM),
+    "Tencent": ("AKID{}", 32, ALNUM),
+    "Volcengine": ("AKLT{}", 43, ALNUM),
+    "GitHub": ("ghp_{}", 36, ALNUM),
+    "GitHub fine-grained": ("github_pat_{}", 82, ALNUM),
+    "GitLab": ("glpat-{}", 20, URLSAFE),
+    "Slack": ("xoxb-1234567890-1234567890-{}", 24, ALNUM),
+    "Slack webhook": ("https://hooks.slack.com/services/T01/B02/{}", 24, ALNUM),
+    "Discord": ("M" + noise(25) + ".Gab3de.{}", 38, URLSAFE),
+    "Discord webhook": ("https://discord.com/api/webhooks/123456789012345678/{}", 68, URLSAFE),
+    "Telegram": ("bot1234567890:AA{}", 33, URLSAFE),
+    "Feishu": ("https://open.feishu.cn/open-apis/bot/v2/hook/{}", 36, HEX),
+    "DingTalk": ("https://oapi.dingtalk.com/robot/send?access_token={}", 64, HEX),
+    "WeCom": ("https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key={}", 36, HEX),
+    "npm": ("npm_{}", 36, ALNUM),
+    "PyPI": ("pypi-Ag{}", 150, URLSAFE),
+    "Stripe": ("sk_live_{}", 24, ALNUM),
+    "JWT": ("eyJ" + noise(33) + ".eyJ" + noise(50) + ".{}", 43, URLSAFE),
+}
+SURROUNDINGS = {
+    "alone": lambda text: text,
+    "in Chinese": lambda text: f"配置是{text}，别外传",
+    "on its own line": lambda text: f"first\r\n{text}\r\nlast",
+    "in JSON": lambda text: json.dumps({"out": f"first\n{text}\nlast"}),
+    "in JSON twice": lambda text: json.dumps(json.dumps({"out": f"first\n{text}\nlast"})),
+    "after escaped Chinese": lambda text: json.dumps(f"配置{text}"),
+    "coloured": lambda text: f"out\x1b[1;32m{text}\x1b[0m",
+    "coloured in JSON": lambda text: json.dumps(f"\x1b[32m{text}\x1b[0m"),
+}
+ASSIGNMENTS = [
+    "export DB_PASSWORD={}",
+    "DB_PASS='{}'",
+    "MYSQL_PWD={} mysql",
+    "SECRET_KEY_BASE={}",
+    "OPENAI_API_KEY_2={}",
+    "AMAP_KEY={}",
+    "ENV API_TOKEN {}",
+    "PASSWORD=${{PASSWORD:-{}}}",
+    '$env:API_KEY = "{}"',
+    "spring.datasource.password={}",
+    "aws_secret_access_key = {}",
+    "  password: {}",
+    "client_secret: >-\n  {}",
+    "- name: DB_PASSWORD\n  value: {}",
+    '{{"name": "API_KEY", "value": "{}"}}',
+    '{{"api_key": "{}"}}',
+    '{{"accessToken":"{}","expires":1}}',
+    "'password' => '{}',",
+    'apiKey := "{}"',
+    'api_key: str = "{}"',
+    'const apiKey =\n  "{}";',
+    'os.environ["API_KEY"] = "{}"',
+    'os.getenv("API_KEY", "{}")',
+    "process.env.JWT_SECRET || '{}'",
+    'config.setPassword("{}");',
+    "<password>{}</password>",
+    "**Password:** `{}`",
+    "Server=db;Uid=sa;Pwd={};Encrypt=true",
+    "//registry.invalid/:_authToken={}",
+    "machine db login me password {}",
+    "CREATE USER app IDENTIFIED BY '{}';",
+    "ALTER ROLE app WITH PASSWORD '{}';",
+    "the password is {}",
+    "deploy --token {} --force",
+    "deploy --api-key={}",
+    "mysql -u root -p{} shop",
+    "sshpass -p '{}' ssh db",
+    "redis-cli -h db -a {} ping",
+    "docker login -u me -p {}",
+    "curl -s -u me:{} db.invalid",
+    "curl --user 'me:{}' db.invalid",
+    "postgres://app:{}@db.invalid/shop",
+    "redis://:{}@db.invalid:6379",
+    "https://{}@code.invalid/shop.git",
+    "app:{}@tcp(db:3306)/shop",
+    "Authorization: Bearer {}",
+    'curl -H "authorization: Basic {}=="',
+    '{{"Authorization": "{}"}}',
+    "x-api-key: {}",
+    "Cookie: theme=dark; sid={}",
+    "密码：{}",
+    "数据库密码是{}，端口不变",
+    "密码改成“{}”",
+    "密钥为 {}",
+    "我的token是{}",
+    "API Key：{}",
+]
+INNOCENT = [
+    "commit " + noise(40, HEX),
+    "sha256:" + noise(64, HEX),
+    f'{{"key": "{uuid.UUID(int=7**45)}"}}',
+    f"cache_key = '{noise(32, HEX)}'",
+    f'"integrity": "sha512-{noise(86, BASE64)}=="',
+    f'"nextPageToken": "{noise(30)}"',
+    "token = next(tokens)",
+    "token = tokens[0]",
+    "max_tokens=4096",
+    "input_tokens: 123456789",
+    "password: str",
+    "password: string;",
+    "password: Optional[str] = None",
+    "password: SecretStr",
+    'api_key=os.environ["API_KEY"]',
+    "API_KEY=os.getenv('API_KEY')",
+    "connect(user=user, password=password)",
+    "connect(password=db_password, port=5432)",
+    "password = hashed",
+    "self.password = settings.db.password",
+    "password: req.body.password,",
+    "secret = base64.b64decode(raw)",
+    'print("password: " + password + "!")',
+    'input("Password: ")',
+    'if password == "":',
+    '"password": "Enter your password"',
+    '"password": "请输入密码"',
+    "密码：至少八位",
+    "密码使用 bcrypt 加密",
+    "the password is incorrect",
+    "DB_PASSWORD=${DB_PASSWORD}",
+    "DB_PASSWORD=$DB_PASSWORD",
+    "DB_PASSWORD=\nDB_HOST=db1.internal",
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "API_KEY=<your key>",
+    "API_KEY=your-api-key-here",
+    "API_KEY=sk-" + "x" * 32,
+    "PASSWORD_FILE=/run/secrets/db",
+    "PWD=/home/me/shop2",
+    "credentials: 'include'",
+    "Authorization: Bearer $TOKEN",
+    "Authorization: `Bearer ${token}`",
+    "postgres://user:password@localhost/shop",
+    "postgres://app:${PASSWORD}@db/shop",
+    "http://localhost:3000/@vite/client",
+    "ssh://git@code.invalid:22/shop.git",
+    "task-runner-with-a-very-long-name",
+    "sk-fading-circle-spinner-large",
+    "hf_hub_download_with_retries_and_backoff",
+    "mkdir -p build2024 && docker run -u 1000:1000 -p 8080:80 mysql",
+    "mysql -u root -p shop2024",
+    "--- PASS: TestLogin2FA (0.01s)",
+    f'if line == "{BEGIN}":\n    read()\nelif line == "{END}":',
+]
+
+
+@pytest.mark.parametrize("provider", KEYS)
+def test_a_key_is_masked_wherever_it_stands(provider):
+    form, size, letters = KEYS[provider]
+    for seed in range(10):
+        secret = noise(size, letters, seed)
+        for place, surround in SURROUNDINGS.items():
+            assert not leaks(secret, mask(surround(form.format(secret)))), place
+
+
+@pytest.mark.parametrize("form", ASSIGNMENTS)
+def test_only_the_value_of_an_assignment_is_masked(form):
+    for seed in range(10):
+        secret = noise(24, seed=seed)
+        for place, surround in SURROUNDINGS.items():
+            if place == "after escaped Chinese" or ("JSON" in place and not form.isascii()):
+                continue
+            assert not leaks(secret, mask(surround(form.format(secret)))), place
+    kept = re.sub(r"\[redacted:[a-z-]+\]", "", mask(form.format(secret)))
+    assert kept == form.format("").replace("theme=dark; sid=", "").replace("Basic ==", "Basic ")
+
+
+@pytest.mark.parametrize(
+    "password", ["swordfish", "hunter2", "123456", "P@ssw0rd!", "Admin@2024", "s3cr3t#$%x", "my_pw_2024"]
+)
+@pytest.mark.parametrize(
+    "form", ["DB_PASSWORD={}", "password: {}", '"password": "{}"', "密码：{}", "mysql://root:{}@db/shop", "mysql -p{}"]
+)
+def test_passwords_that_people_choose(form, password):
+    assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+@pytest.mark.parametrize("text", INNOCENT)
+def test_ordinary_text_stays(text):
+    for surround in SURROUNDINGS.values():
+        assert mask(surround(text)) == surround(text)
+
+
+def test_a_uuid_is_a_secret_only_under_a_secret_name():
+    value = uuid.UUID(int=7**45)
+    assert mask(f"ARK_API_KEY={value} session={value}") == f"ARK_API_KEY=[redacted:api-key] session={value}"
+
+
+@pytest.mark.parametrize("join", ["\n", "\r\n", "\\n", "\\\\n", "\n+", "\n    12→", '\\n" +\n  "', " "])
+@pytest.mark.parametrize("part", [slice(None), slice(4), slice(2, None)], ids=["whole", "no end", "no beginning"])
+def test_private_keys(join, part):
+    lines = [noise(64, BASE64, seed) for seed in range(5)] + [noise(10) + "=="]
+    masked = mask("Before: " + join.join([BEGIN, *lines, END][part]) + "\nThen we went on.")
+    assert masked == "Before: [redacted:private-key]\nThen we went on."
+
+
+def test_an_encrypted_key_cut_short_and_a_key_in_base64():
+    body = noise(64, BASE64)
+    assert mask(f"{BEGIN}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0F\n\n{body}") == "[redacted:private-key]"
+    assert mask(base64.b64encode(f"{BEGIN}\n{body}".encode()).decode()) == "[redacted:private-key]"
+
+
+def test_a_very_long_value_is_masked_to_its_end():
+    assert mask(f'token="{noise(9000)}" next') == 'token="[redacted:token]" next'
+
+
+CONTROLS = ["\0", "\x08", "\x7f", "\x9b", "\x1b[0m", "\x1b[01;31m\x1b[K", "\x1b]0;title\x07"]
+
+
+@given(st.sampled_from(["ghp_{}", "DB_PASSWORD={}", "db://app:{}@db", "密码：{}"]), st.randoms(use_true_random=False))
+def test_removing_controls_does_not_reassemble_a_secret(form, rng):
+    secret = noise(36)
+    characters = list(form.format(secret))
+    for _ in range(rng.randint(1, 12)):
+        characters.insert(rng.randint(0, len(characters)), rng.choice(CONTROLS))
+    assert not leaks(secret, printable(mask("".join(characters))))
+
+
+def jumble(rng):
+    secrets = [form.format(noise(size, letters)) for form, size, letters in KEYS.values()]
+    whole = [*secrets, *(form.format(noise(20)) for form in ASSIGNMENTS), *INNOCENT, BEGIN, END, *CONTROLS]
+    pieces = []
+    for piece in rng.choices(whole, k=rng.randint(1, 6)):
+        cut = rng.randint(0, len(piece))
+        pieces += [rng.choice([piece, piece, piece[:cut], piece[cut:]]), rng.choice(["", "", *" \n\"'\\=:@\ud83d中"])]
+    return "".join(pieces)
+
+
+def test_masking_twice_changes_nothing():
+    rng = random.Random(1)
+    for _ in range(1500):
+        once = mask(jumble(rng))
+        assert mask(once) == once
+
+
+@given(st.text(st.characters(exclude_categories=["Cc"]), max_size=60), st.sampled_from(sorted(KEYS)))
+def test_no_text_before_a_key_hides_it(before, provider):
+    form, size, letters = KEYS[provider]
+    secret = noise(size, letters)
+    assert not leaks(secret, mask(f"{before} {form.format(secret)}"))
