@@ -1,0 +1,139 @@
+"""`install`, `uninstall`, `doctor` and `continue`."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from hist_bridge.cli import options, output
+from hist_bridge.config import APP, default_settings
+from hist_bridge.service.bridge import Bridge
+
+if TYPE_CHECKING:
+    from hist_bridge.service.doctor import Check
+    from hist_bridge.service.setup import HostReport
+
+_STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "error": "bold red"}
+_MARGIN = " " * 9
+
+
+def _complete_host(incomplete: str) -> list[str]:
+    from hist_bridge.hosts.registry import NAMES
+
+    return [name for name in NAMES if name.startswith(incomplete)]
+
+
+Hosts = Annotated[
+    list[str] | None,
+    Argument(metavar="[HOST]...", help="By default, every agent on this machine.", autocompletion=_complete_host),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and do nothing.")]
+
+
+def register(app: Typer) -> None:
+    for command in (install, uninstall, doctor, continue_):
+        app.command(command.__name__.rstrip("_"))(command)
+
+
+def install(hosts: Hosts = None, dry_run: DryRun = False) -> None:
+    """Register the server with your agents."""
+    from hist_bridge.service import setup
+
+    with closing(Bridge(default_settings())) as bridge:
+        done = setup.install(bridge, hosts or (), dry_run)
+    print(f"Server: {done.server}")
+    _print_reports(done.reports, dry_run, "already installed")
+
+
+def uninstall(hosts: Hosts = None, dry_run: DryRun = False) -> None:
+    """Take the server out of your agents. Threads and the index stay."""
+    from hist_bridge.service import setup
+
+    with closing(Bridge(default_settings())) as bridge:
+        reports = setup.uninstall(bridge, hosts or (), dry_run)
+    _print_reports(reports, dry_run, "nothing to remove")
+
+
+def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> None:
+    for report in reports:
+        for step in report.steps:
+            print(f"{report.host}: {'would ' * dry_run}{step.purpose} ({step.path})")
+            if step.command:
+                print(f"  through: {step.command}")
+            if step.backup:
+                print(f"  backup: {step.backup}")
+        if report.problem:
+            sys.stdout.flush()
+            output.warn(
+                f"{APP}: {report.host} was {'not finished' if report.steps else 'left alone'}: {report.problem}"
+            )
+        elif not report.steps:
+            print(f"{report.host}: {unchanged}")
+        for note in report.notes:
+            print(f"  note: {note}")
+    if not reports:
+        print("No agent was found.")
+    elif any(report.steps for report in reports):
+        print("Nothing was changed." if dry_run else "Done. Agents that are running notice at their next start.")
+    if any(report.problem for report in reports):
+        raise Exit(1)
+
+
+def doctor(as_json: Annotated[bool, Option("--json", help="Print the checks as JSON.")] = False) -> None:
+    """Check the sources, the agents, the index and the threads, and say how to fix what is wrong."""
+    from hist_bridge.service.doctor import Status, examine
+
+    checks: list[Check] = []
+    with closing(Bridge(default_settings())) as bridge:
+        for check in examine(bridge):
+            checks.append(check)
+            if not as_json:
+                _print_check(check)
+    healthy = all(check.status is not Status.ERROR for check in checks)
+    if as_json:
+        output.print_json({"ok": healthy, "checks": [_check_data(check) for check in checks]})
+    if not healthy:
+        raise Exit(1)
+
+
+def _check_data(check: Check) -> dict[str, object]:
+    problems = [{"status": each.status, "problem": each.what, "fix": each.fix} for each in check.problems]
+    head = {"area": check.area, "name": check.name, "status": check.status, "summary": check.summary}
+    return head | check.facts | {"problems": problems}
+
+
+def _print_check(check: Check) -> None:
+    from rich.text import Text
+
+    name = check.name if check.name == check.area else f"{check.area} {check.name}"
+    status = (check.status.ljust(len(_MARGIN)), _STYLES[check.status])
+    lines = [Text.assemble(status, (name.ljust(16), "bold"), " ", output.one_line(check.summary))]
+    for problem in check.problems:
+        lines.append(Text.assemble(_MARGIN, (output.one_line(problem.what), _STYLES[problem.status])))
+        lines.append(Text.assemble(_MARGIN, ("fix: ", "bold"), output.one_line(problem.fix)))
+    output.console().print(*lines, sep="\n", soft_wrap=True)
+
+
+def continue_(
+    host: Annotated[str, Argument(metavar="HOST", help="The agent to start.", autocompletion=_complete_host)],
+    source: options.AnySource = None,
+    id_: Annotated[str | None, Argument(metavar="[ID]", help="A whole id, a unique prefix, or latest.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Start an agent to continue a conversation: by default the newest one here from another agent."""
+    from hist_bridge.hosts.command import shown
+    from hist_bridge.service import launch
+
+    with closing(Bridge(default_settings())) as bridge:
+        plan = launch.prepare(bridge, host, source, id_)
+    for warning in plan.warnings:
+        output.warn(f"{APP}: {warning}")
+    verb = "would continue" if dry_run else "continues"
+    print(output.one_line(f"{plan.host} {verb} {plan.entry.address} in {plan.folder}: {plan.entry.title}"), flush=True)
+    if dry_run:
+        print(shown(plan.command, sys.platform))
+    else:
+        raise Exit(launch.start(plan))
