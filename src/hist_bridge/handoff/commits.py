@@ -1,0 +1,47 @@
+"""Commits and pull requests."""
+
+from __future__ import annotations
+
+import re
+
+from hist_bridge.handoff.facts import Commit, PullRequest, Result
+from hist_bridge.handoff.runs import COMMITTED, Run
+from hist_bridge.handoff.steps import Step
+from hist_bridge.model import Outcome, brief
+
+OPENS_PULL_REQUEST = ("gh pr create", "glab mr create")
+_SUBJECT_CHARS = 120
+_NOTHING = re.compile(r"^(?:nothing (?:added )?to commit|no changes added to commit)", re.MULTILINE)
+_URL = re.compile(r"^https?://\S{1,300}/(?:pull|merge_requests)/\d+", re.MULTILINE)
+
+
+def had_nothing_to_commit(run: Run, step: Step) -> bool:
+    return step.verb == "git commit" and bool(_NOTHING.search(run.output)) and not COMMITTED.search(run.output)
+
+
+def commit_of(run: Run, step: Step) -> Commit | None:
+    if run.call.outcome is Outcome.REFUSED:
+        return None
+    rank = [each for each in run.steps if each.verb == "git commit"].index(step)
+    if printed := COMMITTED.findall(run.output)[rank : rank + 1]:
+        return Commit(run.place, brief(printed[0][2], _SUBJECT_CHARS), printed[0][1][:10])
+    result = run.result(step)
+    if result is Result.PASSED or (result is Result.UNKNOWN and not had_nothing_to_commit(run, step)):
+        return Commit(run.place, _value(step, r"-[a-z]{0,3}m|--message"), confirmed=result is Result.PASSED)
+    return None
+
+
+def pull_request_of(run: Run, step: Step) -> PullRequest | None:
+    url = _URL.search(run.output)
+    if "already exists" in run.output or not (url or run.result(step) is Result.PASSED):
+        return None
+    return PullRequest(run.place, _value(step, "-t|--title"), url[0] if url else "")
+
+
+def _value(step: Step, option: str) -> str:
+    """The first line of an option's value."""
+    for word, following in zip(step.words, [*step.words[1:], ""], strict=True):
+        name, equals, value = word.partition("=")
+        if re.fullmatch(option, name):
+            return brief((value if equals else following).strip().partition("\n")[0], _SUBJECT_CHARS)
+    return ""

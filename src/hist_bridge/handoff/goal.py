@@ -1,0 +1,154 @@
+"""What the person asked for, here and in the conversations that this one picked up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from hist_bridge.handoff import speech
+from hist_bridge.handoff.facts import Intent, Origin, Request
+from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome, Planned
+
+Lookup = Callable[[Address], Conversation | None]
+
+_MAX_ORIGINS = 12
+_OPENING_TURNS = 3
+_MAX_PROPOSALS = 12
+_PROPOSAL_CHARS = 500
+_SUBSTANTIAL = (Intent.REQUEST, Intent.CONSTRAINT, Intent.STEERING, Intent.QUESTION, Intent.PASTE)
+_OFFER = re.compile(
+    r"(?i)[?？]|\b(?:want|shall|should i|if you|i can|i could|i['’]d|let me know|next|propos|recommend|suggest)|要不要|是否|建议|可以|下一步"
+)
+_ORDINALS = {"first": "1", "second": "2", "third": "3", "一": "1", "二": "2", "三": "3", "四": "4", "五": "5"}
+
+
+def requests_of(conversation: Conversation) -> list[Request]:
+    messages = conversation.messages
+    loads = {message.turn: message.loaded for message in messages if message.loaded}
+    arrivals = {conversation.turn_at(hop.start + 1) for hop in conversation.hops[1:]}
+    found: list[Request] = []
+    understood: dict[str, tuple[str, Intent]] = {}
+    said = [(at, message) for at, message in enumerate(messages) if message.kind in (Kind.PROMPT, Kind.ANSWER)]
+    for position, message in said:
+        text = message.text.read().strip()
+        if text not in understood:
+            words = speech.own_words(text)
+            understood[text] = words, speech.intent_of(words)
+        request = Request(message.turn, position, text, *understood[text])
+        if message.kind is Kind.ANSWER:
+            request.intent = Intent.ANSWER
+        else:
+            request.loaded = loads.get(message.turn)
+            if (request.loaded or message.turn in arrivals) and speech.only_resumes(request.words):
+                request.intent = Intent.RESUMPTION
+        found.append(request)
+    _mark_opening(found)
+    _add_proposals(found, messages)
+    found = _without_repeats(found)
+    _mark_current(found)
+    return found
+
+
+def _is_substantial(request: Request) -> bool:
+    enough = request.intent is not Intent.REQUEST or speech.weight(request.words) >= 3
+    return request.intent in _SUBSTANTIAL and enough
+
+
+def _mark_opening(requests: list[Request]) -> None:
+    candidates = [request for request in requests if request.intent not in (Intent.PLEASANTRY, Intent.ANSWER)]
+    if candidates:
+        candidates[0].opening = True
+
+
+def _mark_current(requests: list[Request]) -> None:
+    openings = (r for r in requests if r.opening and r.intent is not Intent.RESUMPTION)
+    if current := next(filter(_is_substantial, reversed(requests)), None) or next(openings, None):
+        current.current = True
+
+
+def _without_repeats(requests: list[Request]) -> list[Request]:
+    """The last saying stands for all, since order decides between requests that disagree."""
+    kept: dict[tuple[str, str, Intent, Address | None], Request] = {}
+    for request in requests:
+        key = (request.text.lower(), request.proposal, request.intent, request.loaded)
+        earlier = kept.get(key)
+        if earlier and earlier.opening:
+            kept[key[0], "opening", *key[2:]] = earlier
+        elif earlier:
+            request.earlier_turns = earlier.earlier_turns
+            request.earlier_turns.append(earlier.turn)
+        kept[key] = request
+    return sorted(kept.values(), key=lambda request: request.position)
+
+
+def _add_proposals(requests: list[Request], messages: list[Message]) -> None:
+    leaning = (
+        request
+        for request in reversed(requests)
+        if request.intent is Intent.ASSENT or (request.intent in _SUBSTANTIAL and speech.leans_on_reply(request.words))
+    )
+    for _, request in zip(range(_MAX_PROPOSALS), leaning, strict=False):
+        request.proposal = _proposal(_reply_before(messages, request.position), request.words)
+
+
+def _reply_before(messages: list[Message], position: int) -> str:
+    """Empty if the agent was cut off, since "go on" then accepts nothing."""
+    for message in reversed(messages[max(0, position - 20) : position]):
+        plans = [a.plan for a in message.call.actions if type(a) is Planned] if message.call else []
+        if message.kind is Kind.REPLY or plans:
+            return (plans[0] if plans else message.text).read()
+        if message.kind in (Kind.PROMPT, Kind.CALL, Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR):
+            break
+    return ""
+
+
+def _proposal(reply: str, assent: str) -> str:
+    reply = reply[-8000:].strip()
+    for choice in re.findall(r"(?i)\b\d\b|\b[a-d]\b(?! \w)|first|second|third|(?<=[案第项])[一二三四五\da-d]", assent)[
+        :1
+    ]:
+        label = f"(?:{choice}|{_ORDINALS.get(choice.lower(), choice)})"
+        if options := re.findall(
+            rf"(?im)^[#*\- ]{{0,8}}(?:option |方案 ?)?{label}[.):：、*].*(?:\n(?!\W*\w[.)]).+)?", reply
+        ):
+            return str(options[-1][:_PROPOSAL_CHARS])
+    paragraphs = [paragraph for paragraph in reply.split("\n\n") if paragraph.strip()]
+    offers = [at for at, paragraph in enumerate(paragraphs) if _OFFER.search(paragraph) and at >= len(paragraphs) - 3]
+    if not offers and (not paragraphs or re.search(r"(?i)go on|continue|keep going|继续|接着", assent)):
+        return ""
+    start = end = offers[-1] if offers else len(paragraphs) - 1
+    if paragraphs[end].rstrip().endswith((":", "：")):
+        end += 1
+    elif start and speech.weight(paragraphs[start]) < 12:  # "Shall I?" needs what came before it.
+        start -= 1
+    proposal = " ".join(" ".join(paragraphs[start : end + 1]).split())
+    return proposal if len(proposal) <= _PROPOSAL_CHARS else "…" + proposal[-_PROPOSAL_CHARS:]
+
+
+def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
+    origins: list[Origin] = []
+    seen = {conversation.address, *(hop.address for hop in conversation.hops)}
+    current: Conversation | None = conversation
+    while current and len(origins) < _MAX_ORIGINS and (address := _picked_up(current, seen)):
+        current = lookup(address)
+        if current and current.address in seen:  # A prefix, or `latest`, that names one of them.
+            break
+        seen.add(address)
+        if current:
+            seen.update((current.address, *(hop.address for hop in current.hops)))
+        origins.append(Origin(current.address if current else address, requests_of(current) if current else None))
+    return origins
+
+
+def _picked_up(conversation: Conversation, seen: set[Address]) -> Address | None:
+    """The last that it loaded before it set to work: the first may have been the wrong one."""
+    found = None
+    end = conversation.hops[1].start if len(conversation.hops) > 1 else len(conversation.messages)
+    for message in conversation.messages[:end]:
+        call = message.call
+        edited = call and call.outcome is Outcome.OK and any(type(action) is Edited for action in call.actions)
+        if edited or message.turn > _OPENING_TURNS:
+            break
+        if message.loaded and message.loaded not in seen:
+            found = message.loaded
+    return found

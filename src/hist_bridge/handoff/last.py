@@ -1,0 +1,64 @@
+"""Where a conversation stood when it stopped."""
+
+from __future__ import annotations
+
+from hist_bridge.handoff.facts import CallNote, LastState, Said
+from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, brief
+
+_LAST_CALLS = 4
+_MAX_RUNNING = 20
+_SHORT_REPLY_CHARS = 400
+_OUTCOMES = {Outcome.OK: "", Outcome.UNKNOWN: "outcome unknown"}
+
+
+def last_state(conversation: Conversation) -> LastState:
+    messages = conversation.messages
+    final_hop = conversation.hops[-1].start if conversation.hops else 0
+
+    def newest(*kinds: Kind) -> int:
+        return next((at for at in range(len(messages) - 1, -1, -1) if messages[at].kind in kinds), -1)
+
+    def said(at: int) -> Said | None:
+        return Said(messages[at].turn, text) if at >= 0 and (text := messages[at].text.read().strip()) else None
+
+    prompt, reply = newest(Kind.PROMPT), newest(Kind.REPLY)
+    state = LastState(request=said(prompt), reply=said(reply))
+    state.summary, state.recap = said(newest(Kind.SUMMARY)), said(newest(Kind.RECAP))
+    if conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR) and (cause := said(newest(Kind.LIMIT, Kind.ERROR))):
+        state.cause = brief(cause.text, 200)
+    if reply >= 0 and messages[reply].text.size < _SHORT_REPLY_CHARS:
+        state.earlier_reply = said(_earlier_reply(messages, reply))
+
+    calls = [(at, m) for at, m in enumerate(messages) if m.kind is Kind.CALL and at >= final_hop]
+    running = [message for _, message in calls if _is_running(message, conversation.turns)]
+    state.running = [_note(message) for message in running[-_MAX_RUNNING:]]
+    state.last_calls = [_note(m) for at, m in calls[-_LAST_CALLS:] if at > max(prompt, reply) and m not in running]
+    return state
+
+
+def _earlier_reply(messages: list[Message], last: int) -> int:
+    """The closing words of the turn before, or of the one before that if they say little too."""
+    ends: dict[int, int] = {}
+    for at in range(last, -1, -1):
+        if messages[at].turn < messages[last].turn - 2:
+            break
+        if messages[at].kind is Kind.REPLY and messages[at].turn < messages[last].turn:
+            ends.setdefault(messages[at].turn, at)
+    return next((at for at in ends.values() if messages[at].text.size >= _SHORT_REPLY_CHARS // 2), -1)
+
+
+def _is_running(message: Message, last_turn: int) -> bool:
+    """Only a command or a subagent can outlive its turn."""
+    call = message.call
+    if call is None or call.outcome is not Outcome.RUNNING:
+        return False
+    lasting = call.output is not None and any(type(action) in (Ran, Delegated) for action in call.actions)
+    return message.turn == last_turn or lasting
+
+
+def _note(message: Message) -> CallNote:
+    assert message.call
+    call = message.call
+    paths = [action.path for action in call.actions if type(action) is Edited]
+    text = brief(", ".join(paths) or message.text.read(), 200)
+    return CallNote(message.turn, call.title, text, _OUTCOMES.get(call.outcome, call.outcome.value))

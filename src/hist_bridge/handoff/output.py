@@ -1,0 +1,62 @@
+"""A command's output, and the few lines of it that tell what went wrong."""
+
+from __future__ import annotations
+
+import re
+
+from hist_bridge.model import Text
+
+_HEAD_CHARS, _TAIL_CHARS = 20_000, 40_000
+_LINE_CHARS = 200
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+# Task runners put the task's name before each line.
+_TASK_PREFIX = re.compile(r"^(?:\[[a-z][\w:-]{0,30}\]|[\w@/-]{1,60}:(?:test|lint|build|typecheck):) ", re.MULTILINE)
+_WIDE_GAP = re.compile(r"[ \t]{40,}")
+
+TROUBLE = re.compile(
+    r"(?i)error|\bfail|fatal|panic|exception|denied|not found|cannot|can't|unable to|timed out|rejected|conflict|killed"
+    r"|no such|invalid|错误|失败"
+)
+CRASH = re.compile(
+    r"^(?:Traceback \(most recent|[\w.]{0,60}(?:Error|Exception)(?: \[\w+\])?: |fatal: |error: |ERROR: |panic: "
+    r"|npm (?:ERR!|error) |CONFLICT \(|Segmentation fault)",
+    re.MULTILINE,
+)
+"""How any program says that it gave up."""
+
+_TELLING = (
+    # What was wrong.
+    r"^\s*E {2,}\S|^[\w.]{0,60}(?:Error|Exception)\b[^\n]{0,30}: |^\s*(?:error|fatal|panic)\b[^\n]{0,12}: |\berror TS\d"
+    r"|^\s*\S{1,200}\.\w{1,5}:\d+(?::\d+)?: |^\s*(?:Expected|Received|Error):|^\s*\d+:\d+ +error|^CONFLICT|\[rejected\]",
+    # Which test or file.
+    r"^\s*(?:--- FAIL|FAIL(?:ED)?:? \S|FAIL\t|ERROR:? \S|not ok |[●✗✕×✖] |\(fail\))|\.\.\. FAILED|^\s*--> ",
+)
+
+
+def cleaned(text: Text | None) -> str:
+    output = text.read() if text else ""
+    if len(output) > _HEAD_CHARS + _TAIL_CHARS:
+        output = f"{output[:_HEAD_CHARS]}\n{output[-_TAIL_CHARS:]}"
+    output = _COLOUR.sub("", output).replace("\r\n", "\n").replace("\r", "\n")
+    return _WIDE_GAP.sub("  ", _TASK_PREFIX.sub("", output)).strip("\n")
+
+
+def telling_lines(output: str, verdict: str = "", most: int = 8) -> list[str]:
+    """The lines that say most, the best first. `verdict` is the tool's own summary."""
+    lines = list(dict.fromkeys(line.strip()[:_LINE_CHARS] for line in output.split("\n")))
+    lines = [line for line in lines if any(map(str.isalnum, line))]
+    causes, names = ([line for line in lines if re.search(pattern, line)] for pattern in _TELLING)
+    if names:  # Passing tests log too, so what stands next to a failing one comes first.
+        first = lines.index(names[0])
+        causes.sort(key=lambda line: abs(lines.index(line) - first - 0.5))
+    elif "Traceback (most recent call last):" in lines:
+        causes.reverse()
+        names = [line for line in reversed(lines) if line.startswith('File "')][:1]
+    best = [*names[:1], *causes[:1], verdict[:_LINE_CHARS], *names[1:3], *causes[1:4], *names[3:most], *causes[4:most]]
+    if not names and not causes:
+        best += [line for line in reversed(lines) if TROUBLE.search(line)][:3] + lines[:-4:-1]
+    return list(dict.fromkeys(filter(None, best)))[:most]
+
+
+def in_order(lines: list[str], output: str) -> list[str]:
+    return sorted(lines, key=output.find)

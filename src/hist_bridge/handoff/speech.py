@@ -1,0 +1,211 @@
+"""What a person's words do, and which of them are their own. English and Chinese."""
+
+from __future__ import annotations
+
+import re
+
+from hist_bridge.handoff.facts import Intent
+from hist_bridge.model import brief, is_greeting
+
+_HEAD_CHARS, _TAIL_CHARS = 16_000, 4_000
+_SHORT_CHARS = 120
+_WORD = re.compile(r"[一-鿿]|[^\W一-鿿]+(?:['’]\w+)?")
+_MARKER = re.compile(r"\[(?:pasted |hist-bridge: |[Ii]mage)[^\n]{0,200}?\]")
+
+_YES = (
+    r"y|yes|yeah|yep|yup|ok|okay|oki|doki|okey|k|sure|fine|right|alright|correct|exactly|agreed?|approved?|confirm(?:ed)?"
+    r"|lgtm|(?:sounds|looks) (?:good|great|fine)|go ahead|go for it|makes sense|please do"
+    r"|好的?|好啊|好吧|行|可以|是的?|对的?|嗯+|没问题|同意|确认|确定|要|需要"
+)
+_GO_ON = (
+    r"go on|go|continue|proceed|carry on|keep going|next|resume|start|(?:do|apply|implement|fix|try|make|add|ship|use)"
+    r"|继续|接着|开始|执行|动手|下一步|就?[按照]你?(?:说的|的建议|的方案|这个|这样|计划)?|就?这[么样]|[做干办改来搞修]|实[现施]"
+)
+_PADDING = (
+    r"it|that|this|them|those|these|so|all|both|of|the|changes?|plan|please|pls|now|then|and|just|let'?s|with|one|step"
+    r"|[吧啊呀了的请都就那先]|一下|全部"
+)
+_CHOICE = r"(?:option|approach|number|方案|选项?|第|用)? ?(?:\d{1,2}|[a-d]|first|second|third|[一二三四五])[个种]?"
+_THANKS = (
+    r"thanks?(?: you)?|thx|ty|great|good|nice|cool|perfect|awesome|bye|well done|谢谢你?|多谢|辛苦了?|不错|很好|收到"
+)
+_CHORES = (
+    r"comm?it|push|(?:open|create|make) (?:a |the )?(?:draft )?(?:pr|pull request)|try ag\w+|retry|again|status|done"
+    r"|(?:re)?run (?:the )?tests?|提交|推送|重试|再试(?:一次|试)?|再来一次|跑一?下?测试"
+)
+_CHORE_PADDING = r"(?:can|could) you|what we have|everything|to|up|your|my|our|remote|代码|[并再]|然后|帮我"
+
+
+def _phrases(*lists: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{'|'.join(lists)})(?:(?<=[一-鿿])|(?![a-z0-9]))")
+
+
+_PLEASANTRY = _phrases(_THANKS, "a lot|very much|so much|[了啦啊]")
+_ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
+_CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, _GO_ON, _THANKS, _PADDING)
+_LEANS = re.compile(
+    rf"(?:{_YES})(?:[\s,，。.!！]|$)|.{{0,30}}\b(?:option \w|(?:do|fix|apply|implement) (?:it|that|this|them|both|all|\d))\b"
+    r"|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]|.{0,6}按你"
+)
+STEERS = re.compile(
+    r"^(?:no|nope|wait|stop|actually|but|sorry)\b|\b(?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never|must"
+    r"|always|instead|rather than|no longer|no need|not allowed|shouldn['’]?t|should not|avoid|without (?:\w+ing|any)"
+    r"|change (?:of|in) plans?|changed my mind|on second thought|scratch that|forget|revert|undo|roll ?back|stick (?:to|with)"
+    r"|switch(?:ing)? to|make sure|remember|from now on|on purpose|prefer|keep(?! going)|stays?|leave \S+ (?:alone|as)"
+    r"|only (?:use|change|touch|edit|in|for|if|when)|(?:use|change|touch) only|at most|no more than|that['’]?s (?:not|wrong)"
+    r"|not what i|out of scope|ignore|skip|drop)\b|[,;:] (?:no|not) \w"
+    r"|不要|不用|不能|不许|不准|不得|不可以|不需要|不应该?|不对|不行|不是这|别再?[用动改加删碰写做提把]|禁止|严禁|必须|务必|一定要|千万"
+    r"|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃",
+)
+_BINDS = re.compile(
+    r"(?:^|[.,;:!\n] ?|\b(?:and|but|please|also) )(?:don['’]?t|do not|never|always|no|stop|only|keep)\b|\bmust\b|from now on"
+    r"|change (?:of|in) plans?|changed my mind|on second thought|scratch that|on purpose|not allowed"
+    r"|不要|不许|不准|不得|禁止|严禁|必须|务必|一定要|千万|只能|别再?[用动改加删碰]|改用|算了|记住|以后"
+)
+_QUESTION = re.compile(
+    r"(?:question|how|what|why|where|which|who|when|is|are|was|does|did|do (?:we|you|i)|so)\b|.*(?:为什么|是什么|怎么|是不是|吗)"
+)
+_ORDER = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s|i['’]d like|i want)\b|帮我|请|能不能")
+_RESUMES = re.compile(
+    r"conversation|session|\bchat|thread|history|transcript|hand-?off|hist-bridge|pick(?:ing)? (?:it |this )?up|left off"
+    r"|continue|resume|carry on|take over|\bback\b|what \S+ (?:did|was)|quota|limit|ran out|catch up|where \S+ stopped"
+    r"|finish (?:it|the (?:job|work|task))|会话|对话|聊天|记录|继续|接着|接手|交接|额度|限额|回来|做完"
+)
+_MACHINE = re.compile(
+    r"\s{2,}(?![-*•\s]|\d+[.)] )|\t|[$❯>➜✓✔✗✘×⎿│├└╭╰+@{}<\]]|(?:={3}|-{3} \w|_{3})|\[[^\]]{1,40}\] ?(?!\()|\d{2,4}[-/:]\d\d[-/:]\d\d"
+    r"|\"[^\"]{1,60}\":|[\w.]{0,60}(?:Error|Exception|error|fatal|warning|panic)(?:\[\w+\])?:|Traceback|at \S+ ?\(|File \""
+    r"|(?:INFO|WARN|WARNING|DEBUG|ERROR|FAIL|FAILED|PASS|ok|npm ERR!)[\s:]+\S*[\d/.:\[]|\S{1,200}\.\w{1,5}:\d+|\S{30,}$"
+    r"|[^:]{1,40}: +\S*[/\d]\S*$|.{0,200}(?:[{;]|\)[,:]|=>)$|diff --git|\S{1,40}@\S{1,40}.{0,60} ?[$%#] "
+)
+_PERSONAL = re.compile(r"(?i)\b(?:i|we|you|please|let['’]?s|why|fix)\b|\?$|[一-鿿]{4}")
+_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[。！？；])|\n")
+
+
+def weight(words: str) -> float:
+    """About how many English words it is worth."""
+    return sum(0.6 if "一" <= word <= "鿿" else 1 for word in _WORD.findall(words[:400]))
+
+
+def _made_of(phrases: re.Pattern[str], text: str) -> bool:
+    return not any(map(str.isalnum, re.sub(rf"(?<![a-z0-9]){phrases.pattern}", " ", text)))
+
+
+def intent_of(words: str) -> Intent:
+    """Of the words that `own_words` leaves."""
+    own = _MARKER.sub(" ", words).strip().lower()
+    if not any(map(str.isalnum, own)):
+        return Intent.PASTE if "[" in words else Intent.PLEASANTRY
+    if len(own) < _SHORT_CHARS and "[pasted " not in words:
+        if is_greeting(own) or _made_of(_PLEASANTRY, own):
+            return Intent.PLEASANTRY
+        if _made_of(_ASSENT, own):
+            return Intent.ASSENT
+        if _made_of(_CHORE, own):
+            return Intent.CHORE
+    if STEERS.search(ends := own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"):
+        return Intent.CONSTRAINT if _BINDS.search(ends) else Intent.STEERING
+    asks = own.endswith(("?", "？", "吗")) and _QUESTION.match(own[:200]) and not _ORDER.search(own[:400])
+    return Intent.QUESTION if asks else Intent.REQUEST
+
+
+def leans_on_reply(words: str) -> bool:
+    """Whether it starts with a yes or points at an option, and says too little to stand alone."""
+    return (
+        len(words) < _SHORT_CHARS
+        and bool(found := _LEANS.match(words.lower()))
+        and (weight(words) < 7 or not found[0].startswith(("ok", "好", "right", "alright")))
+    )
+
+
+def only_resumes(words: str) -> bool:
+    """Whether it asks for no more than to load other work and go on with it."""
+    own = _MARKER.sub(" ", words).strip().lower()
+    clauses = re.split(r"[.!?;:,](?:\s|$)|[。！？；，：\n]|\b(?:and|then|but)\b|然后|并且?", own)
+    return len(own) < 400 and all(
+        weight(clause) < 2 or _made_of(_ASSENT, clause) or (_RESUMES.search(clause) and not STEERS.search(clause))
+        for clause in clauses
+    )
+
+
+def own_words(text: str) -> str:
+    """The text, with each stretch of pasted output or code reduced to a marker that keeps its most telling line."""
+    if "\n" not in text:
+        return text[: _HEAD_CHARS + _TAIL_CHARS]
+    if len(text) > _HEAD_CHARS + _TAIL_CHARS:
+        text = f"{text[:_HEAD_CHARS]}\n    …\n{text[-_TAIL_CHARS:]}"
+    lines = text.split("\n")
+    pasted = _pasted(lines)
+    kept: list[str] = []
+    stretch: list[str] = []
+    for line, is_pasted in zip([*lines, "."], [*pasted, False], strict=True):
+        if is_pasted or (stretch and not line.strip()):
+            stretch += [line] if line.strip() and not line.lstrip().startswith("```") else []
+            continue
+        kept += stretch if len(stretch) < 3 and sum(map(len, stretch)) < 400 else [_marker(stretch)]
+        kept.append(line)
+        stretch = []
+    return "\n".join(kept[:-1]).strip()
+
+
+def _pasted(lines: list[str]) -> list[bool]:
+    marks, fenced = [], False
+    for line in lines:
+        is_fence = line.lstrip().startswith("```") and line.count("```") == 1
+        fenced ^= is_fence
+        marks.append(fenced or is_fence or bool(line.strip() and _MACHINE.match(line[:300])))
+    machine = [at for at, mark in enumerate(marks) if mark]
+    filled = sum(1 for line in lines if line.strip())
+    if len(machine) < max(2, filled / 4) or sum(line.startswith(("# ", "## ", "### ")) for line in lines) > 1:
+        return marks
+    # In a log, plain lines are the log's too, unless they stand apart and sound like a person.
+    first, last = machine[0], machine[-1]
+    for at, line in enumerate(lines):
+        if not marks[at] and line.strip():
+            apart = at == 0 or at == len(lines) - 1 or not lines[at - 1].strip() or not lines[at + 1].strip()
+            speaks = bool(_PERSONAL.search(line[:400]) or STEERS.search(line[:400].lower()))
+            outer = (at < first and (at == 0 or speaks or at < first - 1)) or (at > last and not lines[at - 1].strip())
+            marks[at] = not (outer or (speaks and (apart or at > last) and (at > last or weight(line) > 5)))
+    return marks
+
+
+def _marker(lines: list[str]) -> str:
+    telling = (line for line in lines if re.search(r"(?i)error\b|\bfail|fatal|panic|cannot|✗", line[:300]))
+    line = next(telling, lines[0]).replace("[", "(").replace("]", ")")
+    return f"[pasted {len(lines)} lines: {brief(line, 90)}]"
+
+
+def gist(words: str, limit: int) -> str:
+    """About `limit` bytes on one line: the start, then any constraint and the end, which a plain cut would lose."""
+    if len(words) <= limit and len(words.encode()) <= limit:
+        return " ".join(words.split())
+    sentences = [" ".join(part.split()) for part in _SENTENCE_END.split(words) if part.strip()]
+    if not sentences:
+        return ""
+    steering = [at for at, sentence in enumerate(sentences) if STEERS.search(sentence[:600].lower())]
+    last = len(sentences) - 1
+    ending = [last] if _PERSONAL.search(sentences[last][:400]) else []
+    chosen: dict[int, str] = {}
+    room = limit
+    for at in dict.fromkeys([0, *steering, *ending, *range(len(sentences))]):
+        share = room * 2 // 3 if not chosen and any(steering + ending) else room
+        data = sentences[at].encode()
+        if len(data) <= share:
+            chosen[at] = sentences[at]
+        elif share > 40:
+            chosen[at] = _cut(sentences[at], share, keep_steering=at in steering)
+        else:
+            break
+        room -= len(chosen[at].encode()) + 2
+    text = " ".join(chosen[at] if at - 1 in chosen or not at else f"… {chosen[at]}" for at in sorted(chosen))
+    return (text if last in chosen or text.endswith("…") else f"{text} …").replace("… …", "…")
+
+
+def _cut(sentence: str, limit: int, keep_steering: bool) -> str:
+    def start_of(text: str, size: int) -> str:
+        data = text.encode()
+        return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"
+
+    found = STEERS.search(sentence[:600].lower()) if keep_steering else None
+    if found and len(sentence[: found.end()].encode()) > limit - 30:
+        return f"{start_of(sentence, limit // 2)} {start_of(sentence[found.start() :], limit // 2)}"
+    return start_of(sentence, limit)

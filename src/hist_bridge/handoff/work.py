@@ -1,0 +1,127 @@
+"""What a conversation's calls did: its own, its subagents' and those of turns that were undone."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from heapq import merge
+
+from hist_bridge.handoff import commits
+from hist_bridge.handoff.blockers import Audit, FailedEdit
+from hist_bridge.handoff.facts import Deed, Fate, Place, Result, Work
+from hist_bridge.handoff.files import Ledger
+from hist_bridge.handoff.programs import Effect
+from hist_bridge.handoff.runs import Run
+from hist_bridge.handoff.steps import Step, join, steps_of
+from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran
+
+_FATES = {Change.ADDED: Fate.ADDED, Change.MODIFIED: Fate.MODIFIED, Change.DELETED: Fate.DELETED}
+_PROSE = (".md", ".txt", ".rst")
+# These bring in or throw away changes to files that they do not name.
+_SWEEPING = ("git merge", "git rebase", "git cherry-pick", "git revert", "git reset", "git stash", "git pull")
+
+
+def work_of(conversation: Conversation) -> Work:
+    tally = _Tally(conversation.project)
+    for place, call in _calls(conversation):
+        tally.add(place, call)
+    undone = _Tally(conversation.project)
+    for order, (position, call, _) in enumerate(_asides(conversation.undone_work, "")):
+        undone.add(Place(order, position, conversation.turn_at(position + 1)), call)
+
+    work = tally.work
+    work.files, work.undone_files = tally.ledger.newest_first(), undone.ledger.newest_first()
+    work.commits.reverse()
+    work.pull_requests.reverse()
+    work.deeds = list(reversed(tally.deeds.values()))
+    audit = Audit(tally.runs, tally.ledger, conversation.turns)
+    audit.add_edits(reversed(tally.failed_edits))
+    work.checks, work.blockers, work.unread_checks = audit.checks, audit.blockers, audit.unread_checks
+    edits = sorted(file.place.order for file in work.files if not file.outside and not file.path.endswith(_PROSE))
+    for result in work.checks:
+        result.edits_after = len(edits) - bisect_right(edits, result.place.order)
+    for blocker in work.blockers:
+        blocker.edits_after = len(edits) - bisect_right(edits, blocker.place.order)
+    return work
+
+
+def _asides(asides: list[Aside], by: str) -> Iterator[tuple[int, Call, str]]:
+    for aside in asides:
+        if aside.message.kind is Kind.CALL and aside.message.call:
+            yield aside.position - 1, aside.message.call, by
+
+
+def _calls(conversation: Conversation) -> Iterator[tuple[Place, Call]]:
+    messages = enumerate(conversation.messages)
+    own = ((at, m.call, "") for at, m in messages if m.call and m.call.actions and m.kind is Kind.CALL)
+    calls = merge(own, _asides(conversation.subagent_work, "subagent"), key=lambda each: each[0])
+    for order, (position, call, by) in enumerate(calls):
+        yield Place(order, position, conversation.turn_at(position + 1), by), call
+
+
+class _Tally:
+    def __init__(self, project: str | None) -> None:
+        self.work = Work()
+        self.ledger = Ledger(project)
+        self.runs: list[Run] = []
+        self.failed_edits: list[FailedEdit] = []
+        self.deeds: dict[str, Deed] = {}
+        self._steps: dict[str, list[Step]] = {}
+
+    def add(self, place: Place, call: Call) -> None:
+        edits = [action for action in call.actions if type(action) is Edited]
+        if edits:
+            self._edit(place, call, edits)
+        for action in call.actions:
+            if type(action) is Ran and call.outcome is not Outcome.REFUSED:
+                self._run(place._replace(by="user") if action.by_user else place, call, action)
+
+    def _edit(self, place: Place, call: Call, edits: list[Edited]) -> None:
+        paths = [join(self.ledger.project, edit.path) for edit in edits]
+        if call.outcome is Outcome.FAILED:
+            self.failed_edits.append(FailedEdit(place, paths, call))
+        elif call.outcome in (Outcome.OK, Outcome.UNKNOWN):
+            self.work.unknown_outcomes += call.outcome is Outcome.UNKNOWN
+            for path, edit in zip(paths, edits, strict=True):
+                if edit.moved_to:
+                    self.ledger.move(path, join(self.ledger.project, edit.moved_to), place)
+                else:
+                    self.ledger.note(path, _FATES[edit.change], place)
+
+    def _run(self, place: Place, call: Call, action: Ran) -> None:
+        command = action.command.read()
+        if (steps := self._steps.get(command)) is None:
+            steps = self._steps[command] = steps_of(command)
+        if not any(step.effect > Effect.READS or step.writes for step in steps):
+            return
+        self.work.unknown_outcomes += call.outcome is Outcome.UNKNOWN and not action.by_user
+        run = Run(command, steps, call, place, join(self.ledger.project, action.cwd or ""))
+        self.runs.append(run)
+        for step in steps:
+            if not step.stashed and (step.writes or Effect.UNKNOWN <= step.effect <= Effect.EDITS):
+                self._step(run, step)
+
+    def _step(self, run: Run, step: Step) -> None:
+        folder, verb = run.folder(step), step.verb
+        if self.ledger.is_scratch(folder) and step.effect is not Effect.EDITS and not step.writes:
+            return
+        if verb == "git commit":
+            self._commit(run, step)
+        elif verb in commits.OPENS_PULL_REQUEST:
+            self.work.pull_requests += filter(None, [commits.pull_request_of(run, step)])
+        elif run.took_effect(step):
+            listed = self.ledger.note_step(step, folder, run.place)
+            if not listed or step.effect in (Effect.UNKNOWN, Effect.CHANGES):
+                hides_files = not listed or verb in _SWEEPING
+                result = Result.UNKNOWN if run.call.outcome is Outcome.UNKNOWN else Result.PASSED
+                text = f"{step.text} {step.code}" if step.code and "<<" in step.text else step.text
+                key = " ".join(step.words) + step.code
+                self.deeds.pop(key, None)
+                self.deeds[key] = Deed(run.place, text, step.effect is not Effect.UNKNOWN, hides_files, result)
+
+    def _commit(self, run: Run, step: Step) -> None:
+        if commit := commits.commit_of(run, step):
+            if "--amend" in step.words and self.work.commits:
+                commit.subject = commit.subject or self.work.commits[-1].subject
+                self.work.commits.pop()
+            self.work.commits.append(commit)

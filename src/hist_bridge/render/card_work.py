@@ -1,0 +1,161 @@
+"""The card's Done and Blockers."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from hist_bridge.handoff.facts import Blocker, CheckResult, Commit, Deed, Fate, File, Place, PullRequest, Result, Work
+from hist_bridge.model import brief
+from hist_bridge.render.card_budget import Block, Item, Part, counted
+from hist_bridge.render.quoting import clip, fence, span
+
+_MAX_FILES = 200
+_PATH_CHARS = 200
+
+
+class _Placed(Protocol):
+    place: Place
+
+
+_Fact = TypeVar("_Fact", bound=_Placed)
+
+
+def ranked(facts: Sequence[_Fact], draw: Callable[[_Fact], str], top: float, step: float, most: int) -> list[Item]:
+    """Items for facts that come newest first. Each is worth `step` less than the one before."""
+    return [
+        Item([(top - step * rank, draw(fact))] if rank < most else [], fact.place.turn)
+        for rank, fact in enumerate(facts)
+    ]
+
+
+def _when(place: Place) -> str:
+    return f"t{place.turn}" + {"": "", "user": " (by the user)", "subagent": " (subagent)"}[place.by]
+
+
+def _command(text: str, limit: int = 110) -> str:
+    return span(brief(text.replace("\\\n", " "), limit))
+
+
+def done(work: Work) -> list[Part]:
+    deeds = [deed for deed in work.deeds if deed.certain]
+    others = [deed for deed in work.deeds if not deed.certain]
+    checks = sorted(work.checks, key=lambda check: not check.whole)
+    parts: list[Part] = [
+        *_file_blocks(work),
+        Block("file", file_items(work.undone_files, 70), "Edited in turns that were undone; may still be on disk:"),
+        Block("commit", ranked(work.commits, commit_line, 86, 6, 10), f"Commits ({len(work.commits)}), newest first:"),
+        Block("pull request", ranked(work.pull_requests, _pull_request_line, 87, 8, 6), "Pull requests opened:"),
+        Block("check", ranked(checks, check_line, 87, 7, 8), "Last result of each check:"),
+        Block("command", ranked(deeds, _deed_line, 69, 5, 8), "Commands that changed something:"),
+        Block("command", ranked(others, _deed_line, 48, 8, 4), "Also ran, with effects unknown:"),
+    ]
+    if not any(isinstance(part, Block) and part.items for part in parts):
+        parts = ["No change recorded."]
+    elif not work.files:
+        parts.insert(0, "No edit to a named file recorded.")
+    if any(deed.hides_files for deed in deeds) or others:
+        parts.append("The file list may be incomplete: some commands do not name the files that they change.")
+    if work.unread_checks:
+        parts.append(f"Not looked into: {counted(work.unread_checks, 'older check')}.")
+    if work.unknown_outcomes:
+        parts.append(f"The outcome is unknown for {counted(work.unknown_outcomes, 'call')}: the record does not say.")
+    return parts
+
+
+def _file_blocks(work: Work) -> list[Block]:
+    last = next((commit.place for commit in work.commits if commit.confirmed), None)
+    after = [file for file in work.files if last is None or file.place > last]
+    if last is None:
+        return [Block("file", file_items(after, 85), f"Files changed ({len(after)}):")]
+    before = [file for file in work.files if file.place <= last]
+    return [
+        Block("file", file_items(after, 86), f"Files changed after the last commit ({len(after)}):"),
+        Block("file", file_items(before, 78), f"Files changed before the last commit ({len(before)}):"),
+    ]
+
+
+def file_items(files: list[File], top: float) -> list[Item]:
+    """Files of one folder share a line."""
+    drawn = sorted(files, key=lambda file: file.outside)[:_MAX_FILES]
+    crowds = Counter(posixpath.dirname(file.path) for file in drawn)
+    items = []
+    for rank, file in enumerate(drawn):
+        folder, name = posixpath.split(file.path)
+        shares = bool(folder) and crowds[folder] > 1 and len(folder) * (crowds[folder] - 1) > 24
+        group = f"- in {span(brief(folder, _PATH_CHARS) + '/')}: " if shares else "- "
+        value = max(top - 0.6 * rank, 46 - rank / 20) - 22 * file.outside
+        text = f"{span(brief(name if shares else file.path, _PATH_CHARS))} {_history(file)}"
+        items.append(Item([(value, text)], file.place.turn, group))
+    items.sort(key=lambda item: item.group)
+    return items + [Item([], file.place.turn) for file in sorted(files, key=lambda file: file.outside)[_MAX_FILES:]]
+
+
+def _history(file: File) -> str:
+    first, last = file.first_turn, file.place.turn
+    turns = f"t{last}" if first == last else f"t{first}-{last}"
+    if file.fate in (Fate.DELETED, Fate.RESTORED):
+        earlier = f"changed t{first}, " if file.changes > 1 else ""
+        return f"({earlier}{file.fate} t{last})"
+    if file.fate is Fate.MOVED:
+        return f"(moved from {span(brief(file.moved_from, _PATH_CHARS))}, {turns})"
+    return f"(new, {turns})" if file.fate is Fate.ADDED else f"({turns})"
+
+
+def commit_line(commit: Commit) -> str:
+    facts = (
+        commit.hash,
+        span(commit.subject) if commit.subject else "",
+        "" if commit.confirmed else "(outcome unknown)",
+    )
+    return f"- {_when(commit.place)}: {' '.join(filter(None, facts)) or 'message not recorded'}"
+
+
+def _pull_request_line(request: PullRequest) -> str:
+    return (
+        f"- {_when(request.place)}: {' '.join(span(text) for text in (request.url, request.title) if text) or 'opened'}"
+    )
+
+
+def check_line(check: CheckResult) -> str:
+    summary = f" {span(brief(check.summary, 70))}" if check.summary else ""
+    stale = f"; {counted(check.edits_after, 'file')} changed since" if check.edits_after else ""
+    return f"- {_when(check.place)}: {_command(check.command)} → {check.result}{summary}{stale}"
+
+
+def _deed_line(deed: Deed) -> str:
+    return f"- {_when(deed.place)}: {_command(deed.command)}" + " (outcome unknown)" * (deed.result is Result.UNKNOWN)
+
+
+def blockers(work: Work) -> list[Part]:
+    if not work.blockers:
+        return ["None recorded."]
+    items = []
+    for rank, blocker in enumerate(work.blockers):
+        value, headline = 95 - 4 * rank, _headline(blocker)
+        forms = [(max(value, 60 - rank), headline)]
+        for cost, lines in ((3 + 2 * rank, blocker.key_lines), (36, blocker.lines)):
+            if lines and rank < 8:
+                forms.append((value - cost, f"{headline}\n{fence(chr(10).join(clip(line, 240) for line in lines))}"))
+        items.append(Item(forms if rank < 20 else [], blocker.place.turn))
+    return [Block("failure", items)]
+
+
+def _headline(blocker: Blocker) -> str:
+    if blocker.paths:
+        more = f" and {len(blocker.paths) - 3} more" if len(blocker.paths) > 3 else ""
+        paths = ", ".join(span(brief(path, _PATH_CHARS)) for path in blocker.paths[:3])
+        return f"- {_when(blocker.place)}: an edit to {paths}{more} failed"
+    text = f"- {_when(blocker.place)}: {_command(blocker.command, 160)} failed"
+    if blocker.parts:
+        text += f" at {' or '.join(_command(part, 70) for part in blocker.parts[:3])}"
+    if blocker.exit_code:
+        text += f" (exit {blocker.exit_code})"
+    if retry := blocker.retry:
+        how = "a different or narrower run passed" if retry.result is Result.PASSED else f"a later run: {retry.result}"
+        text += f"; {how} (t{retry.place.turn}, {_command(retry.command, 90)})"
+    elif blocker.is_check and blocker.edits_after:
+        text += f"; not rerun, though {counted(blocker.edits_after, 'file')} changed since"
+    return text
