@@ -1,0 +1,309 @@
+"""Code mode: the model writes a script, and the script calls the tools.
+
+Each call that a script makes becomes a call of its own. The script is shown only where those leave something out.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from hist_bridge.model import Call, Edited, Kind, Outcome, Text
+from hist_bridge.sources import echoes
+from hist_bridge.sources.codex import tools
+from hist_bridge.sources.codex.calls import Calls, Use, command_text, item_output, remember
+from hist_bridge.sources.codex.records import payload_of
+from hist_bridge.sources.codex.script import read_script
+from hist_bridge.sources.codex.tools import Output
+from hist_bridge.sources.fields import Record, mapping, string
+from hist_bridge.sources.jsonl import Line
+
+SCRIPT = "exec"
+_HEADER = re.compile(
+    r"Script (?:running with cell ID (\S{1,80})|(\w{1,20}))\n(?:Wall time[^\n]{0,40}\n)?(?:Output:\n?)?"
+)
+_ERROR = "Script error:\n"
+_NOTHING = ("", "{}", "null", "undefined")
+_ECHO_CHARS = 60
+
+
+@dataclass(slots=True, eq=False)
+class _Script:
+    use: Use
+    text: Text
+    complete: bool  # Its text shows every call that it can make.
+    ordered: bool  # It prints results in the order of its calls.
+    hides_errors: bool
+    bridges: bool  # It calls hist-bridge, whose reply it may print in any form.
+    shown: bool = False
+    steps: list[Use] = field(default_factory=list)
+    unmatched: list[tuple[object, Use]] = field(default_factory=list)  # With what an item would know each by.
+    echoes: list[str] = field(default_factory=list)  # How the output of each item starts.
+
+
+def _source(record: Record) -> str:
+    return string(payload_of(record)["input"])
+
+
+def _step_text(record: Record, index: int) -> str:
+    return tools.call_text(*read_script(_source(record)).steps[index])
+
+
+def _split(record: Record) -> tuple[str | None, str, list[str]]:
+    """The cell under which the script goes on, how it ended, and each thing that it printed."""
+    first, *parts = tools.parts_of(payload_of(record)["output"]) or [""]
+    header = _HEADER.match(first)
+    if header is None:
+        return None, "", [first, *parts]
+    return header[1], header[2] or "", [first[header.end() :], *parts] if header.end() < len(first) else parts
+
+
+def _printed(record: Record, indexes: tuple[int, ...]) -> str:
+    parts = _split(record)[2]
+    return "\n".join(parts[index].removeprefix(_ERROR) for index in indexes)
+
+
+def _printed_body(record: Record, index: int) -> str:
+    output = tools.printed_output(_split(record)[2][index])
+    return output.body if output else ""
+
+
+def _mark(use: Use, body: str) -> object:
+    """What a call has in common with the item that reports it."""
+    call = use.call
+    if call.name == tools.PATCH or (call.actions and type(call.actions[0]) is Edited):
+        return _file_names([action.path for action in call.actions if type(action) is Edited])
+    return hash(body) if call.name in tools.SHELLS else _tool_mark(call.name)
+
+
+def _file_names(paths: list[str]) -> object:
+    return frozenset(path.replace("\\", "/").rpartition("/")[2] for path in paths)
+
+
+def _tool_mark(name: str) -> str:
+    """A script spells a tool's name as an identifier."""
+    return "".join(filter(str.isalnum, name)).lower()
+
+
+def _gives_output(use: Use) -> bool:
+    return use.call.name in tools.SHELLS or use.call.name == tools.POLL
+
+
+class CodeMode:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._running: list[_Script] = []
+        self._by_call: dict[str, _Script] = {}
+        self._by_cell: dict[str, _Script] = {}
+        self._outlasting: dict[object, Use] = {}  # Commands whose item may come after their script has ended.
+
+    def start(self, line: Line, id_: str, source: str) -> None:
+        steps, complete, named = read_script(source)
+        ours = [action for name in named if (action := echoes.bridged(name, None))]
+        script = _Script(
+            Use(Call(SCRIPT, tuple(ours[:1]))),
+            line.picked(source, _source),
+            complete,
+            ordered="async" not in source and ".then(" not in source,
+            hides_errors="catch" in source or "allSettled" in source,
+            bridges=bool(ours),
+        )
+        self._by_call[id_] = script
+        self._running.append(script)
+        if not (complete and steps):
+            self._show(script)
+        for index, (name, arguments) in enumerate(steps):
+            body = tools.call_text(name, arguments)
+            use = self._calls.start(name, arguments, body, line.picked(body, _step_text, index))
+            script.steps.append(use)
+            script.unmatched.append((_mark(use, body), use))
+
+    def _show(self, script: _Script) -> None:
+        if not script.shown:
+            script.shown = True
+            self._calls.emit(Kind.CALL, script.text, script.use.call)
+
+    def waits(self, id_: str, arguments: object) -> bool:
+        """Whether a `wait` call is for a known script, whose output it will then bring."""
+        script = self._by_cell.pop(str(mapping(arguments).get("cell_id")), None)
+        if script is None:
+            self._calls.looked_back = True
+            return False
+        self._by_call[id_] = script
+        return True
+
+    def command_item(self, line: Line, item: Record) -> None:
+        mark = hash(command_text(line.record))
+        session = self._calls.sessions.get(string(item.get("process_id")))
+        use = session.use if session and not session.use.reported else self._claim(mark)
+        self._calls.command_item(line, item, use)
+        if use and self._outlasting.get(mark) is use:
+            del self._outlasting[mark]
+        self._expect_echo(item_output(line.record))
+
+    def patch_item(self, line: Line, item: Record) -> None:
+        self._calls.patch_item(line, item, self._claim(_file_names(list(item["changes"]))))
+
+    def mcp_item(self, line: Line, item: Record) -> None:
+        use = self._calls.mcp_item(line, item, self._claim(_tool_mark(tools.mcp_request(item)[0])))
+        for script in self._running:
+            script.bridges |= use.call.is_bridged
+        self._expect_echo(item_output(line.record))
+
+    def _claim(self, mark: object) -> Use | None:
+        """The call that an item reports, if a script's text foretold it. Nothing else links the two."""
+        for script in reversed(self._running):
+            for index, (wanted, use) in enumerate(script.unmatched):
+                if wanted == mark:
+                    del script.unmatched[index]
+                    return use
+        use_before = self._outlasting.get(mark)
+        if use_before and (use_before.call.outcome is not Outcome.UNKNOWN or self._all_foretold()):
+            return use_before
+        self._calls.looked_back |= self._all_foretold()
+        return None
+
+    def _all_foretold(self) -> bool:
+        return all(script.complete for script in self._running)
+
+    def _expect_echo(self, body: str) -> None:
+        for script in self._running:
+            script.echoes.append(body[: 4 * _ECHO_CHARS].strip()[:_ECHO_CHARS])
+
+    def takes_output(self, line: Line, id_: str) -> bool:
+        if id_ not in self._by_call:
+            return False
+        cell, status, parts = _split(line.record)
+        script = self._by_call.pop(id_)
+        said = [index for index, part in enumerate(parts) if part[:20].strip() not in _NOTHING or len(part) > 20]
+        if cell:
+            self._by_cell[cell] = script
+        else:
+            if script in self._running:
+                self._running.remove(script)
+            said = self._finish(script, line, status, parts, said)
+        said = [] if script.bridges else [index for index in said if not self._is_echo(script, parts[index])]
+        if said or (script.shown and not cell):
+            self._show(script)
+            text = line.text(_printed, tuple(said))
+            script.use.result = None
+            self._calls.show(script.use, parts[said[0]] if said else "", text)
+        return True
+
+    def _is_echo(self, script: _Script, part: str) -> bool:
+        if not script.echoes:
+            return False
+        if part.startswith(('{"chunk_id"', '{"content"')):
+            return script.complete or '"session_id"' not in part[:200]
+        head = part[: 20 * _ECHO_CHARS]
+        return not part.startswith(_ERROR) and any(echo and echo in head for echo in script.echoes)
+
+    def _finish(self, script: _Script, line: Line, status: str, parts: list[str], said: list[int]) -> list[int]:
+        """Settle the calls that no item reported. Of the parts in `said`, those that none of them accounts for."""
+        waiting = [use for use in script.steps if not use.reported]
+        if status == "completed":
+            script.use.call.outcome = Outcome.OK
+            error = next((index for index in said if parts[index].startswith("apply_patch verification")), None)
+        else:
+            error = said[-1] if said else None
+            words = parts[error].removeprefix(_ERROR) if error is not None else ""
+            stopped = status == "terminated" or (not status and tools.trouble(words) is Outcome.INTERRUPTED)
+            script.use.call.outcome = Outcome.INTERRUPTED if stopped else Outcome.FAILED
+        if not waiting:
+            return said
+        for mark, use in script.unmatched:
+            if use.call.name in tools.SHELLS:
+                remember(self._outlasting, mark, use)
+        if script.use.call.outcome is Outcome.INTERRUPTED:
+            self._close(waiting, Outcome.INTERRUPTED)
+            return [index for index in said if index != error]
+        if error is not None and self._blame(script, waiting, line, error, parts[error].removeprefix(_ERROR)):
+            said = [index for index in said if index != error]
+        said = self._share_out(script, line, parts, said)
+        sure = status == "completed" and not script.hides_errors
+        for use in waiting:
+            if use.result is None and use.call.outcome is Outcome.RUNNING:
+                # A tool that fails throws, but a command or an MCP tool returns its failure.
+                throws = not _gives_output(use) and "__" not in use.call.name
+                self._close([use], Outcome.OK if sure and throws else Outcome.UNKNOWN)
+        return said
+
+    def _close(self, uses: list[Use], outcome: Outcome) -> None:
+        for use in uses:
+            use.call.outcome = outcome
+            if not use.silent:
+                self._calls.show(use, "", Text())
+
+    def _blame(self, script: _Script, waiting: list[Use], line: Line, index: int, error: str) -> bool:
+        """Whether an error is plainly one call's. The calls after that one were never made."""
+        if error.startswith("SyntaxError"):
+            self._close(waiting, Outcome.INTERRUPTED)
+            return False
+        suspects = [use for use in waiting if error.startswith((use.call.name, use.call.name.rpartition("_")[2]))]
+        if len(suspects) > 1:
+            suspects = [use for use in suspects if _is_named(use.call, error)]
+        if not suspects:
+            return False
+        culprit = suspects[0]
+        self._calls.answer(culprit, Output(error), line.picked(error, _printed, (index,)))
+        if culprit.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
+            culprit.call.outcome = Outcome.FAILED
+        if script.use.call.outcome is Outcome.FAILED:
+            # The failure is counted once, as the call's.
+            script.use.call.outcome = Outcome.UNKNOWN
+            self._close(waiting[waiting.index(culprit) + 1 :], Outcome.INTERRUPTED)
+        return True
+
+    def _share_out(self, script: _Script, line: Line, parts: list[str], said: list[int]) -> list[int]:
+        """Give the calls what the script printed for them, where it is plain which part is whose."""
+        steps = [
+            use
+            for use in script.steps
+            if (_gives_output(use) or "__" in use.call.name) and (use.reported or use.call.outcome is Outcome.RUNNING)
+        ]
+        if not script.complete or not steps or (len(steps) > 1 and not script.ordered):
+            return said
+        commands = [use for use in steps if _gives_output(use)]
+        whole = [(index, output) for index in said if (output := tools.printed_output(parts[index]))]
+        if commands and len(whole) == len(commands):
+            for use, (index, output) in zip(commands, whole, strict=True):
+                if not use.reported:
+                    self._calls.answer(use, output, line.picked(output.body, _printed_body, index))
+            return sorted(set(said) - {index for index, _ in whole})
+        printed = [index for index, part in enumerate(parts) if index in said or not part.strip()]
+        if whole or script.use.call.outcome is not Outcome.OK or len(steps) not in (1, len(printed)):
+            return said
+        shares = [tuple(printed)] if len(steps) == 1 else [(index,) for index in printed]
+        for use, indexes in zip(steps, shares, strict=True):
+            if not use.reported:
+                self._give(use, line, indexes)
+        return []
+
+    def _give(self, use: Use, line: Line, indexes: tuple[int, ...]) -> None:
+        body = _printed(line.record, indexes)
+        text = line.picked(body, _printed, indexes)
+        if use.polls:
+            self._calls.answer(use, Output(body, session="still running"), text)
+        else:
+            use.call.outcome = Outcome.UNKNOWN
+            self._calls.show(use, body, text)
+
+    def end_turn(self, outcome: Outcome) -> None:
+        """`outcome` is that of the calls that never returned."""
+        for script in self._running:
+            for use in (script.use, *script.steps):
+                if use.call.outcome is Outcome.RUNNING:
+                    use.call.outcome = outcome
+            for mark, use in script.unmatched:
+                remember(self._outlasting, mark, use)
+            script.unmatched.clear()
+        self._running.clear()
+
+
+def _is_named(call: Call, error: str) -> bool:
+    for action in call.actions:
+        if type(action) is Edited and action.path.replace("\\", "/").rpartition("/")[2] in error:
+            return True
+        if (command := getattr(action, "command", None)) and command.read()[:40] in error:
+            return True
+    return False

@@ -1,0 +1,94 @@
+"""Turns that Codex imported from Claude Code, with the tool calls flattened into text."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from hist_bridge.model import Call, Kind, Outcome, Text
+from hist_bridge.sources.claude import speech as claude_speech
+from hist_bridge.sources.claude import tools as claude_tools
+from hist_bridge.sources.claude.speech import Form
+from hist_bridge.sources.codex import speech
+from hist_bridge.sources.codex.calls import Calls, Use
+from hist_bridge.sources.fields import IMAGE, Record, embedded
+from hist_bridge.sources.jsonl import Line
+
+TURN_PREFIX = "external-import-turn-"
+CLOSING_MARK = "<EXTERNAL SESSION IMPORTED>"
+BLOCK_START = "[external_agent_tool_"
+_OPENING = re.compile(r"^\[external_agent_tool_(call|result)(?:: ([^\]\n]{1,200}))?\]\n?", re.MULTILINE)
+_COMMAND = re.compile(r"^command: ", re.MULTILINE)
+_FIELD = re.compile(r"^(file|input): ([^\n]*)", re.MULTILINE)
+_KINDS = {Form.SPEECH: Kind.PROMPT, Form.SUMMARY: Kind.SUMMARY, Form.INTERRUPTION: Kind.INTERRUPTION}
+
+
+def _blocks(text: str) -> Iterator[tuple[str, str, int, int]]:
+    """Each stretch of a message: `call`, `result` or `text`, its label, and where it is."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        yield "text", "", position, opening.start()
+        closing = f"[/external_agent_tool_{opening[1]}]"
+        end = text.find(closing, opening.end())
+        end = len(text) if end < 0 else end
+        yield opening[1], opening[2] or "", opening.end(), end
+        position = end + len(closing)
+    yield "text", "", position, len(text)
+
+
+def _stretch(record: Record, start: int, end: int) -> str:
+    return speech.words(record)[start:end].strip()
+
+
+def said(typed: str) -> tuple[Kind | None, str]:
+    """What an imported prompt really is. Codex takes all that Claude Code stored in the user's role for one."""
+    text = "".join(typed[start:end] for kind, _, start, end in _blocks(typed) if kind == "text")
+    words = claude_speech.words_of(text.replace("[external unsupported block: image]", IMAGE))
+    form = claude_speech.form_of(words)
+    if form is Form.COMMAND:
+        return Kind.LOCAL_COMMAND, claude_speech.typed_command(words)
+    if form is Form.SHELL:
+        return Kind.LOCAL_COMMAND, "!" + claude_speech.inside("bash-input", words)
+    if words.startswith("Base directory for this skill:"):
+        return None, ""
+    return _KINDS.get(form), claude_speech.summary_of(words) if form is Form.SUMMARY else words
+
+
+class Flattened:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._unanswered: deque[Use] = deque()
+
+    def reply(self, line: Line, text: str) -> None:
+        for kind, label, start, end in _blocks(text):
+            body = text[start:end].strip()
+            if kind == "call":
+                self._call(line, label, body, start + text[start:end].find(body), end)
+            elif kind == "result":
+                self._result(label == "error", body, line.picked(body, _stretch, start, end))
+            elif body and body != CLOSING_MARK:
+                self._calls.emit(Kind.REPLY, line.picked(body, _stretch, start, end), None)
+
+    def _call(self, line: Line, name: str, body: str, start: int, end: int) -> None:
+        fields = dict(_FIELD.findall(body))
+        if name in claude_tools.SHELLS and (command := _COMMAND.search(body)):
+            body, start = body[command.end() :].strip(), start + command.end()
+        text = line.picked(body, _stretch, start, end)
+        arguments = {"file_path": fields["file"]} if "file" in fields else embedded(fields.get("input"))
+        # The import cuts long arguments short, and an unreadable todo list is not an empty one.
+        known = arguments or name != "TodoWrite"
+        actions = claude_tools.actions_of(name, arguments, text, self._calls.cwd) if known else ()
+        self._unanswered.append(use := Use(Call(name, actions, Outcome.UNKNOWN)))
+        self._calls.emit(Kind.CALL, text, use.call)
+
+    def _result(self, failed: bool, body: str, text: Text) -> None:
+        use = self._unanswered.popleft() if self._unanswered else Use(Call("tool"))
+        if claude_tools.settle(use.call, {"is_error": failed}, {}, body):
+            use.call.outcome = Outcome.UNKNOWN
+        self._calls.show(use, body, text)
+        if note := claude_tools.said_in_result(use.call, {}, body):
+            self._calls.emit(Kind.ANSWER, Text(note), None)
+
+    def end_turn(self) -> None:
+        self._unanswered.clear()

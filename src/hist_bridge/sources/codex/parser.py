@@ -1,0 +1,492 @@
+"""A Codex rollout's records, as messages. One file can mix every era, so nothing here asks for a version."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import ClassVar
+
+from hist_bridge.errors import UnreadableError
+from hist_bridge.model import (
+    Address,
+    Aside,
+    Call,
+    Conversation,
+    Delegated,
+    Ending,
+    Kind,
+    Message,
+    Outcome,
+    Planned,
+    Ran,
+    Text,
+)
+from hist_bridge.sources import assemble
+from hist_bridge.sources.base import Ref
+from hist_bridge.sources.codex import imported, lineage, speech, tools
+from hist_bridge.sources.codex.calls import Calls, Use, command_text, item_output
+from hist_bridge.sources.codex.code_mode import SCRIPT, CodeMode
+from hist_bridge.sources.codex.home import Home
+from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, header_of
+from hist_bridge.sources.codex.timeline import Timeline
+from hist_bridge.sources.fields import Record, flatten, integer, mapping, moment, string
+from hist_bridge.sources.jsonl import HELD_CHARS, Line, LineFile
+from hist_bridge.sources.streaming import Parser
+
+_ENCRYPTED_REASONING = Text(assemble.ENCRYPTED_REASONING)
+_UNEXPLAINED_END = "The turn ended without a reply, and the record does not say why. A usage limit looks like this."
+_NO_REPLIES = (imported.CLOSING_MARK, "Compact task completed")
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]{1,4096})")
+
+
+class CodexParser(Parser):
+    def __init__(self, ref: Ref, home: Home, partial: bool = False) -> None:
+        super().__init__(ref, partial)
+        self._home = home
+        self._timeline = timeline = Timeline()
+        self._calls = Calls(timeline.emit)
+        self._scripts = CodeMode(self._calls)
+        self._flattened = imported.Flattened(self._calls)
+        self._header: Header | None = Header() if partial else None
+        self._notes: list[str] = []
+        self._project = self._model = self._name = self._goal = self._last_activity = ""
+        self._copying = False  # In a subagent's copy of its parent's history.
+        self._importing = False
+        self._has_prompt_events = False
+        self._unconfirmed: list[Message] = []  # Text sent in the user's role, for which no event has vouched yet.
+        self._damage_before = 0
+        self._unechoed: Line | None = None  # A reply's event, until the reply itself comes.
+        self._user_commands: set[int] = set()
+        self._limits: object = None
+        self._plan: Call | None = None
+        self._review: Call | None = None
+
+    def feed(self, line: Line) -> None:
+        record = line.record
+        payload = record.get("payload", record)
+        stamp = self._timeline.stamp = record.get("timestamp")
+        type_ = payload.get("type") if type(payload) is dict else None
+        if type(stamp) is str and stamp and not (type(type_) is str and type_ in HOUSEKEEPING):
+            self._last_activity = stamp
+        if self._copying and self._is_copy(record, payload):
+            return
+        if type_ == "item_completed":
+            payload = payload["item"]
+            type_ = payload["type"]
+        elif type_ is None or payload is record:
+            type_ = record.get("type", "session_meta")
+        if handler := self._HANDLERS.get(type_):
+            handler(self, line, payload)
+
+    def _is_copy(self, record: Record, payload: Record) -> bool:
+        first_own = self._header.first_own_ordinal if self._header else 0
+        if first_own and (ordinal := integer(record.get("ordinal"))) is not None:
+            self._copying = ordinal < first_own
+        elif payload.get("type") == "task_started" and _TIME_ORDERED_ID.match(turn := string(payload.get("turn_id"))):
+            # Older releases mark no boundary, but a turn that began before the subagent did is its parent's.
+            self._copying = turn[:13] < self.ref.id[:13]
+        return self._copying
+
+    def _session_meta(self, line: Line, payload: Record) -> None:
+        header = header_of(line.record)
+        if header is None:
+            return
+        self.understood = True
+        if self._header:
+            # A fork's copy of its parent starts with the parent's header.
+            self._copying = bool(self._header.parent_id and self._header.forked_from and payload["id"] != self.ref.id)
+            self._copying &= line.file.path == self.ref.path
+            return
+        self._header = header
+        self._calls.cwd = header.project
+        # A subagent's base is its parent's history.
+        if not header.parent_id and (header.base or f"{self.ref.id}_" in os.path.basename(self.ref.path)):
+            activity = self._last_activity
+            self._inherit(lineage.lineage_of(self._home, self.ref, header.base), line.file)
+            self._last_activity, self._name = activity, ""
+        self._copying = header.first_own_ordinal > 0
+
+    def _inherit(self, ancestry: lineage.Lineage, own: LineFile) -> None:
+        problem, room = ancestry.problem, HELD_CHARS // 2
+        try:
+            for link in ancestry.links:
+                file = LineFile(link.path)
+                file.room = room
+                self.consume(link.inherited(file))
+                self.skipped += file.skipped
+                room = file.room
+                if link.rest_undone:
+                    self._set_aside(link.path, file.offset)
+            for path in ancestry.abandoned:
+                self._set_aside(path, 0)
+        except UnreadableError:
+            problem = lineage.MISSING
+        own.room -= HELD_CHARS // 2 - room
+        self._notes += [problem] if problem else []
+
+    def _set_aside(self, path: str, start: int) -> None:
+        file, parser = LineFile(path, start), CodexParser(self.ref, self._home, partial=True)
+        file.room = HELD_CHARS // 64
+        parser.consume(file.lines())
+        self._timeline.set_aside(parser._timeline.messages)
+
+    def _turn_context(self, line: Line, payload: Record) -> None:
+        self.understood = True
+        self._model = string(payload.get("model")) or self._model
+        self._calls.cwd = string(payload.get("cwd")) or self._calls.cwd
+        self._project = self._project or self._calls.cwd or ""
+        if self._timeline.restart_at is None and not self._timeline.turn_id and not line.part:
+            self._timeline.restart_at = line.offset
+
+    def _task_started(self, line: Line, payload: Record) -> None:
+        self._flush()
+        self._end_calls(Outcome.UNKNOWN)
+        self._calls.turn_over, self._limits = False, None
+        turn_id = string(payload.get("turn_id"))[:80]
+        self._importing = turn_id.startswith(imported.TURN_PREFIX)
+        # Only a UUID tells this turn from one of another thread.
+        self._timeline.start_turn(turn_id if len(turn_id) == 36 else "")
+        self._timeline.restart_at = None if line.part else line.offset
+
+    def _task_complete(self, line: Line, payload: Record) -> None:
+        timeline = self._timeline
+        self._flush()
+        self._end_calls(Outcome.UNKNOWN)
+        self._end_review(line, payload)
+        if payload.get("error"):
+            self._error(line, mapping(payload["error"]) or {"message": payload["error"]})
+        elif timeline.verdict is None and timeline.messages:
+            ending = Ending.COMPLETED if payload.get("last_agent_message") else timeline.ending(timeline.messages)
+            if ending is Ending.MID_TURN and _is_used_up(self._limits):
+                timeline.emit(Kind.LIMIT, Text("The turn ended without a reply, with the usage limit at 100%."))
+                ending = Ending.USAGE_LIMIT
+            elif ending is Ending.MID_TURN and not self._importing:
+                timeline.emit(Kind.NOTICE, Text(_UNEXPLAINED_END))
+            timeline.verdict = ending
+        timeline.turn_id, timeline.restart_at = "", None
+
+    def _error(self, line: Line, payload: Record) -> None:
+        timeline = self._timeline
+        words, cause = string(payload.get("message")), flatten(payload.get("codex_error_info"))
+        if timeline.verdict in (Ending.USAGE_LIMIT, Ending.ERROR) or "rollback" in cause or "steerable" in cause:
+            return
+        kind = Kind.LIMIT if cause == "usage_limit_exceeded" else assemble.failure_kind(words)
+        timeline.emit(kind, Text(words or cause))
+        timeline.verdict = Ending.USAGE_LIMIT if kind is Kind.LIMIT else Ending.ERROR
+
+    def _turn_aborted(self, line: Line, payload: Record) -> None:
+        self._flush()
+        self._end_calls(Outcome.INTERRUPTED)
+        if self._review:
+            self._review.outcome, self._review = Outcome.INTERRUPTED, None
+        reason = string(payload.get("reason"))[:40]
+        if reason == "budget_limited":
+            self._error(line, {"message": "Stopped: the token budget was used up."})
+        elif reason not in ("replaced", "review_ended"):
+            self._timeline.emit(Kind.INTERRUPTION, Text("Interrupted by the user."))
+            self._timeline.verdict = Ending.INTERRUPTED
+        self._timeline.turn_id = ""
+
+    def _end_calls(self, outcome: Outcome) -> None:
+        self._calls.end_turn(outcome)
+        self._scripts.end_turn(outcome)
+        self._flattened.end_turn()
+
+    def _rolled_back(self, line: Line, payload: Record) -> None:
+        self._flush()
+        self._timeline.undo(payload["num_turns"])
+
+    def _token_count(self, line: Line, payload: Record) -> None:
+        self._limits = payload.get("rate_limits") or self._limits
+
+    def _renamed(self, line: Line, payload: Record) -> None:
+        if payload.get("thread_id", self.ref.id) == self.ref.id:
+            self._name = string(payload.get("thread_name")).strip() or self._name
+
+    def _user_message(self, line: Line, payload: Record) -> None:
+        if payload.get("kind", "plain") not in ("plain", None):
+            return
+        words = speech.typed(line.record)
+        self.understood = self._has_prompt_events = True
+        self._unconfirmed.clear()
+        if self._review or not words:
+            return
+        self._flush()
+        if not self._importing:
+            self._said(self._spoken(words, line.picked(words, speech.typed)), line)
+            return
+        kind, words = imported.said(words)
+        if kind is Kind.PROMPT:
+            self._said(self._spoken(words, Text(words)), line)
+        elif kind:
+            self._timeline.user_spoke()
+            self._timeline.emit(kind, Text(words))
+
+    def _spoken(self, words: str, text: Text) -> Message:
+        time = moment(self._timeline.stamp)
+        if self._header and self._header.parent_id:
+            return Message(Kind.NOTICE, text, time)  # A subagent's task is its parent's wording.
+        if answers := speech.late_answers(words):
+            return Message(Kind.ANSWER, Text(answers), time)
+        if self._plan and words.startswith(speech.APPROVALS):
+            self._plan.outcome = Outcome.OK
+        self._plan = None
+        return assemble.prompt(words, text, time)
+
+    def _said(self, message: Message, line: Line | None = None) -> None:
+        timeline = self._timeline
+        if line and message.kind is Kind.PROMPT and line.file.path == self.ref.path:
+            if timeline.restart_at is not None:
+                self.restarts[message] = timeline.restart_at
+            elif not (timeline.turn_id or line.part):
+                self.restarts[message] = line.offset
+        self._calls.turn += 1
+        self._calls.turn_over = False
+        timeline.user_spoke()
+        timeline.add(message)
+
+    def _message(self, line: Line, payload: Record) -> None:
+        role = payload["role"]
+        self.understood = True
+        if role == "assistant":
+            self._reply(line, payload)
+        elif role == "user":
+            self._sent(line)
+
+    def _sent(self, line: Line) -> None:
+        words = speech.words(line.record)
+        if words.startswith("<user_shell_command>"):
+            command, code, output = speech.user_shell(line.record)
+            if hash(command) not in self._user_commands:
+                self._user_ran(command, code, output, line.picked(output, speech.user_shell_output))
+            self._user_commands.discard(hash(command))
+        elif words.startswith("<subagent_notification>"):
+            self._timeline.emit(Kind.NOTICE, line.text(speech.agent_report))
+        elif words.startswith("<environment_context>") and not self._calls.cwd:
+            self._calls.cwd = folder[1].strip() if (folder := _FOLDER.search(words)) else None
+            self._project = self._project or self._calls.cwd or ""
+        elif not (self._importing or self._review) and (said := speech.sent(line.record)):
+            if not self._unconfirmed:
+                self._damage_before = line.file.skipped + self.skipped
+            self._unconfirmed.append(self._spoken(said, line.picked(said, speech.sent)))
+
+    def _model_acts(self, line: Line) -> None:
+        if self._unconfirmed:
+            self._confirm(lost_event=line.file.skipped + self.skipped > self._damage_before)
+        self._timeline.verdict = self._unechoed = None
+
+    def _confirm(self, lost_event: bool = False) -> None:
+        """Only what the person typed gets an event, so text without one counts only where events are missing."""
+        prompts, self._unconfirmed = self._unconfirmed, []
+        for message in prompts if not self._has_prompt_events else prompts[-1:] if lost_event else ():
+            self._said(message)
+
+    def _flush(self) -> None:
+        if self._unconfirmed:
+            self._confirm()
+        if reply := self._lone_reply():
+            self._timeline.add(reply)
+            self._timeline.verdict = None
+        self._unechoed = None
+
+    def _lone_reply(self) -> Message | None:
+        """A reply of which only the event is left."""
+        line = self._unechoed
+        if line is None or self._importing or not (words := speech.words(line.record).strip()) or words in _NO_REPLIES:
+            return None
+        last = self._timeline.messages[-1] if self._timeline.messages else None
+        if last and last.kind in (Kind.REPLY, Kind.SUMMARY) and last.text.mentions(words[:200]):
+            return None
+        return Message(Kind.REPLY, line.text(speech.words), moment(line.record.get("timestamp")))
+
+    def _agent_message(self, line: Line, payload: Record) -> None:
+        if "author" in payload:
+            self._timeline.emit(Kind.NOTICE, line.text(speech.words))
+        elif payload.get("phase") != "commentary" and ("content" in payload or type(payload["message"]) is str):
+            self.understood = True
+            self._unechoed = line
+
+    def _reply(self, line: Line, payload: Record) -> None:
+        words = speech.words(line.record)
+        if "metadata" in line.record and mapping(line.record["metadata"]).get("compaction_output"):
+            self._unechoed = None
+            return
+        self._model_acts(line)
+        if self._importing or words.startswith(imported.BLOCK_START):
+            self._flattened.reply(line, words)
+        elif words and not words.isspace():
+            if speech.proposes_plan(words):
+                plan = line.text(speech.proposed_plan)
+                self._plan = Call("proposed_plan", (Planned(plan),), Outcome.UNKNOWN)
+                self._timeline.emit(Kind.CALL, plan, self._plan)
+            reply = self._timeline.emit(Kind.REPLY, line.picked(words, speech.words))
+            self._timeline.commentary = reply if payload.get("phase") == "commentary" else None
+
+    def _reasoning(self, line: Line, payload: Record) -> None:
+        if self._unconfirmed:
+            self._model_acts(line)
+        text = line.text(speech.reasoning) if payload.get("summary") or payload.get("content") else None
+        self._timeline.emit(Kind.REASONING, text if text and text.size else _ENCRYPTED_REASONING)
+
+    def _call(self, line: Line, payload: Record) -> None:
+        name, arguments = tools.request_of(payload)
+        id_ = string(payload.get("call_id"))
+        self.understood = True
+        self._model_acts(line)
+        if name == SCRIPT and type(arguments) is str:
+            self._scripts.start(line, id_, arguments)
+        elif not (name == "wait" and "cell_id" in arguments and self._scripts.waits(id_, arguments)):
+            actions = self._calls.request(line, id_, name, arguments).call.actions
+            if not self._project and actions and type(actions[0]) is Ran:
+                self._project = actions[0].cwd or ""
+
+    def _hosted_call(self, line: Line, payload: Record) -> None:
+        self._model_acts(line)
+        self._calls.hosted(line, *tools.request_of(payload), payload.get("status"))
+
+    def _output(self, line: Line, payload: Record) -> None:
+        if not self._scripts.takes_output(line, string(payload.get("call_id"))):
+            self._calls.output(line, payload)
+
+    def _requested(self, item: Record) -> Use | None:
+        return self._calls.by_id.get(string(item.get("call_id") or item.get("id")))
+
+    def _command_item(self, line: Line, item: Record) -> None:
+        source = item.get("source")
+        if source == "user_shell":
+            command, output = command_text(line.record), item_output(line.record)
+            self._user_commands.add(hash(command.strip()))
+            self._user_ran(command, integer(item.get("exit_code")), output, line.picked(output, item_output))
+        elif source == "unified_exec_interaction" or self._review:
+            return
+        elif use := self._requested(item):
+            self._calls.command_item(line, item, use)
+        else:
+            self._scripts.command_item(line, item)
+
+    def _patch_item(self, line: Line, item: Record) -> None:
+        if use := self._requested(item):
+            self._calls.patch_item(line, item, use)
+        else:
+            self._scripts.patch_item(line, item)
+
+    def _mcp_item(self, line: Line, item: Record) -> None:
+        if use := self._requested(item):
+            self._calls.mcp_item(line, item, use)
+        elif not self._review:
+            self._scripts.mcp_item(line, item)
+
+    def _subagent_activity(self, line: Line, item: Record) -> None:
+        use = self._requested(item)
+        if use and use.call.actions and type(action := use.call.actions[0]) is Delegated:
+            action.agent_id = string(item.get("agent_thread_id")) or None
+
+    def _user_ran(self, command: str, code: int | None, output: str, text: Text) -> None:
+        use = Use(Call("shell", (Ran(Text(command), self._calls.cwd, by_user=True),), Outcome.UNKNOWN))
+        if code is not None:
+            self._calls.exited(use.call, code, stopped=code == -1)
+        self._timeline.emit(Kind.LOCAL_COMMAND, Text(f"!{command}"))
+        self._timeline.emit(Kind.CALL, Text(command), use.call)
+        self._calls.show(use, output, text)
+
+    def _start_review(self, line: Line, item: Record) -> None:
+        words = speech.review_request(item)
+        self._flush()
+        self._said(self._spoken(words, Text(words)))
+        self._review = Call("review", (Delegated(),))
+        self._timeline.emit(Kind.CALL, Text(string(item.get("user_facing_hint"))), self._review)
+
+    def _end_review(self, line: Line, item: Record) -> None:
+        if self._review:
+            self._review.outcome = Outcome.OK if item.get("review_output") else Outcome.UNKNOWN
+            self._review = None
+
+    def _goal_updated(self, line: Line, payload: Record) -> None:
+        objective = string(mapping(payload.get("goal")).get("objective")).strip()
+        self._calls.looked_back |= not self._goal
+        # A goal that is set during a turn is the model's doing.
+        if objective and objective != self._goal and not (payload.get("turnId") or payload.get("turn_id")):
+            self._flush()
+            self._said(self._spoken(f"/goal {objective}", Text(f"/goal {objective}")))
+        self._goal = objective
+
+    def _compacted(self, line: Line, payload: Record) -> None:
+        summary, messages = speech.summary(line.record), self._timeline.messages
+        self._unechoed = None
+        last = messages[-1] if messages else None
+        if last and last.kind is Kind.REPLY and len(summary) > last.text.size - 3 > 0 and last.text.mentions(summary):
+            last.kind = Kind.SUMMARY  # Some releases store the summary as a reply first, with nothing to mark it.
+        else:
+            self._timeline.emit(Kind.SUMMARY, line.picked(summary, speech.summary))
+
+    _HANDLERS: ClassVar[dict[object, Callable[[CodexParser, Line, Record], None]]] = {
+        name: handler
+        for handler, names in (
+            (_session_meta, "session_meta"),
+            (_turn_context, "turn_context"),
+            (_task_started, "task_started turn_started"),
+            (_task_complete, "task_complete turn_complete"),
+            (_error, "error"),
+            (_turn_aborted, "turn_aborted"),
+            (_rolled_back, "thread_rolled_back"),
+            (_token_count, "token_count"),
+            (_renamed, "thread_name_updated"),
+            (_goal_updated, "thread_goal_updated"),
+            (_user_message, "user_message UserMessage"),
+            (_agent_message, "agent_message AgentMessage"),
+            (_message, "message"),
+            (_reasoning, "reasoning"),
+            (_call, "function_call custom_tool_call local_shell_call tool_search_call"),
+            (_hosted_call, "web_search_call image_generation_call"),
+            (_output, "function_call_output custom_tool_call_output tool_search_output"),
+            (_command_item, "exec_command_end CommandExecution"),
+            (_patch_item, "patch_apply_end FileChange"),
+            (_mcp_item, "mcp_tool_call_end McpToolCall DynamicToolCall"),
+            (_subagent_activity, "SubAgentActivity"),
+            (_start_review, "entered_review_mode EnteredReviewMode"),
+            (_end_review, "exited_review_mode ExitedReviewMode"),
+            (_compacted, "compacted"),
+        )
+        for name in names.split()
+    }
+
+    def build(self) -> Conversation:
+        timeline, header = self._timeline, self._header or Header()
+        # What a record that is not written yet may still confirm is shown, but not settled.
+        waiting = [] if self._has_prompt_events else list(self._unconfirmed)
+        waiting += filter(None, [self._lone_reply()])
+        messages = timeline.messages + waiting
+        assemble.number_turns(messages)
+        if self.partial and self._calls.looked_back:
+            self.restarts.clear()
+        last_time = next((message.time for message in reversed(messages) if message.time), None)
+        return Conversation(
+            self.ref.source,
+            self.ref.id,
+            messages,
+            assemble.ending(messages) if waiting else timeline.ending(messages),
+            name=self._home.titles().get(self.ref.id) or self._name or None,
+            project=None if self.partial else header.project or self._project or None,
+            branch=header.branch,
+            model=self._model or None,
+            updated=moment(self._last_activity) or last_time,
+            parent_id=header.parent_id,
+            copied_from=self._origin(header),
+            undone_work=[Aside(aside.position, aside.message) for aside in timeline.undone],
+            notes=list(self._notes),
+        )
+
+    def _origin(self, header: Header) -> Address | None:
+        if header.forked_from and not header.parent_id:
+            return Address(self.ref.source, header.forked_from)
+        claude_id = self._home.origins().get(self.ref.id)
+        return Address("claude", claude_id) if claude_id else None
+
+
+def _is_used_up(limits: object) -> bool:
+    given = mapping(limits)
+    used = (mapping(given.get(window)).get("used_percent") for window in ("primary", "secondary"))
+    on_credit = mapping(given.get("credits")).get("has_credits") is True
+    return not on_credit and any(isinstance(percent, int | float) and percent >= 100 for percent in used)

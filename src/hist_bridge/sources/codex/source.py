@@ -1,0 +1,74 @@
+"""Where Codex keeps its rollouts."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from itertools import islice
+from pathlib import Path
+
+from hist_bridge.config import Settings
+from hist_bridge.sources.base import Discovery, Glance, Ref
+from hist_bridge.sources.codex.home import FOLDERS, Home, Rollout
+from hist_bridge.sources.codex.parser import CodexParser
+from hist_bridge.sources.codex.records import activity_stamp, header_of
+from hist_bridge.sources.fields import moment
+from hist_bridge.sources.files import file_ref
+from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
+
+_HOME = "CODEX_HOME"
+
+
+class CodexSource(JsonlSource):
+    name = "codex"
+    variables = (_HOME,)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._homes: dict[str, Home] = {}
+
+    def default_roots(self) -> list[Path]:
+        named = self.settings.path_in(_HOME)
+        return [self.locate(named) if named else self.settings.home / ".codex"]
+
+    def locate(self, given: Path) -> Path:
+        if os.path.isdir(given / FOLDERS[0]) or os.path.isdir(given / FOLDERS[1]):
+            return given
+        if os.path.isdir(given / ".codex"):
+            return given / ".codex"
+        folder = given
+        while folder.name.isdigit():  # A year, a month or a day.
+            folder = folder.parent
+        return folder.parent if folder.name in FOLDERS else given
+
+    def _home(self, root: str) -> Home:
+        return self._homes.get(root) or self._homes.setdefault(root, Home(root))
+
+    def parser(self, ref: Ref, partial: bool = False) -> Parser:
+        return CodexParser(ref, self._home(ref.root), partial)
+
+    def discover(self) -> Discovery:
+        found = Discovery()
+        for root in map(str, self.roots):
+            home = self._home(root)
+            current: dict[str, Rollout] = {}
+            for rollout in home.rollouts(found):
+                rival = current.setdefault(rollout.thread_id, rollout)
+                if rival is not rollout and rollout.rank() > rival.rank():
+                    current[rollout.thread_id] = rollout
+            titles, origins = home.titles(), home.origins()
+            for id_, rollout in current.items():
+                elsewhere = titles.get(id_, "") + origins.get(id_, "")
+                salt = f":{zlib.crc32(elsewhere.encode())}" if elsewhere else ""
+                if ref := file_ref(self.name, id_, rollout.entry, root, found, salt):
+                    found.refs.append(ref)
+        return found
+
+    def glance(self, ref: Ref) -> Glance:
+        header = header_of(next(first_records(ref.path), {}))
+        if header and header.project:
+            updated = moment(next(filter(None, map(activity_stamp, islice(last_records(ref.path), 5000))), None))
+            if updated:
+                return Glance(header.project, updated, header.parent_id)
+        conversation = self.sketch(ref)
+        return Glance(conversation.project, conversation.updated, conversation.parent_id, not conversation.messages)

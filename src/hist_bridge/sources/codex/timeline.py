@@ -1,0 +1,65 @@
+"""The live messages of a rollout, as turns start, end and are undone."""
+
+from __future__ import annotations
+
+from hist_bridge.model import Aside, Call, Ending, Kind, Message, Text
+from hist_bridge.sources import assemble
+from hist_bridge.sources.fields import moment
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.undone: list[Aside] = []
+        self.stamp: object = None  # Of the record being read. Most records make no message, so it is parsed late.
+        self.turn_id = ""
+        self.verdict: Ending | None = None  # How the last turn ended, once an event has said so.
+        self.commentary: Message | None = None  # The latest reply, if more was to follow it.
+        self.restart_at: int | None = None  # Where the records that lead up to the next message begin.
+        self._user_turns: list[int] = []
+        self._turn_start = 0
+
+    def emit(self, kind: Kind, text: Text, call: Call | None = None) -> Message:
+        return self.add(Message(kind, text, moment(self.stamp), call))
+
+    def add(self, message: Message) -> Message:
+        if self.turn_id:
+            # A fork gives its copies new times, and many records have no id, but turns keep theirs.
+            message.key = f"{self.turn_id}:{len(self.messages) - self._turn_start}:{message.kind[:3]}"
+        self.messages.append(message)
+        self.restart_at = None
+        return message
+
+    def start_turn(self, turn_id: str) -> None:
+        self.turn_id, self._turn_start = turn_id, len(self.messages)
+
+    def user_spoke(self) -> None:
+        """The next message is one of those that an undo counts."""
+        self._user_turns.append(len(self.messages))
+        self.verdict = None
+
+    def undo(self, turns: int) -> None:
+        if turns < 1 or not self._user_turns:
+            return
+        cut = self._user_turns[max(len(self._user_turns) - turns, 0)]
+        del self._user_turns[-turns:]
+        for aside in reversed(self.undone):
+            if aside.position <= cut:
+                break
+            aside.position = cut
+        dropped = self.messages[cut:]
+        del self.messages[cut:]
+        self.set_aside(dropped)
+        self.verdict, self.turn_id, self.restart_at = None, "", None
+
+    def set_aside(self, dropped: list[Message]) -> None:
+        self.undone += [Aside(len(self.messages), message) for message in dropped if message.kind is Kind.CALL]
+
+    def ending(self, messages: list[Message]) -> Ending:
+        if self.verdict:
+            return self.verdict
+        ending = assemble.ending(messages)
+        last_reply = next((message for message in reversed(messages) if message.kind is Kind.REPLY), None)
+        return (
+            Ending.MID_TURN if ending is Ending.COMPLETED and last_reply and last_reply is self.commentary else ending
+        )

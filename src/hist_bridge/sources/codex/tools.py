@@ -1,0 +1,233 @@
+"""Codex's tools, as neutral actions and outcomes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from hist_bridge.model import Action, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
+from hist_bridge.sources import echoes
+from hist_bridge.sources.fields import IMAGE, Record, flatten, integer, mapping, mappings, parse, string
+
+SHELLS = frozenset(("exec_command", "shell", "shell_command", "local_shell", "container.exec"))
+PATCH = "apply_patch"
+POLL = "write_stdin"
+ENCRYPTED = "[encrypted]"
+
+_AGENT_TOOLS = ("spawn_agent", "send_message", "followup_task")
+_PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE}
+_CHANGES = {"add": Change.ADDED, "delete": Change.DELETED, "update": Change.MODIFIED}
+_SCRIPT_FLAGS = ("-lc", "-c", "-ic", "-command", "/c")
+_SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.IGNORECASE)
+_SHELL_PATCH = re.compile(r"\s*+(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
+_PATCH_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+)(?:\n\*\*\* Move to: ([^\n]+))?")
+_HEADER = re.compile(
+    r"(?:Exit code: (-?\d{1,10})\n|Chunk ID: \w+\n)?Wall time: [^\n]{0,40}\n"
+    r"(?:Process exited with code (-?\d{1,10})\n)?(?:Process running with session ID (\d{1,20})\n)?"
+    r"(?:[A-Z][a-z ]{1,40}: \d{1,20}\n){0,3}Output:\n?"
+)
+_STOPPED = re.compile(r"(?:Wall time: [^\n]{0,40}\n)?(?:aborted(?: by user|$)|\w+ was cancelled before)")
+_REFUSED = re.compile(
+    r"rejected by (?:the )?user|user (?:rejected|cancelled) MCP|Rejected\(\\*\"(?!Failed)"
+    r"|^(?:patch|exec command) rejected|^approval policy is|^This action was rejected|blocked by (?:policy|\w+ hook)"
+)
+_FAILED = re.compile(
+    r"(?:[\w ]{1,40} )?(?:failed|error)\b|unsupported (?:custom tool )?call|err: |(?:invalid|unable to|unknown) ",
+    re.IGNORECASE,
+)
+
+
+class Output(NamedTuple):
+    """What a tool gave back, without the header that Codex put on it."""
+
+    body: str
+    exit_code: int | None = None
+    session: str | None = None  # Set while the command goes on running.
+
+
+def request_of(payload: Record) -> tuple[str, Any]:
+    """The tool that a call record names, and its arguments."""
+    type_ = payload["type"]
+    if type_ == "function_call" or type_ == "custom_tool_call":
+        name, arguments = string(payload.get("name")) or "tool", payload.get("arguments", payload.get("input"))
+        if type_ == "function_call" and isinstance(arguments, str):
+            arguments = parse(arguments) or arguments
+        if "namespace" in payload and (space := string(payload["namespace"])).startswith("mcp"):
+            name = f"{space.rstrip('_')}__{name.lstrip('_')}"
+        return name, arguments
+    given = payload.get("action") or payload.get("arguments") or payload.get("revised_prompt")
+    return type_.removesuffix("_call"), given
+
+
+def command_line(command: object) -> str:
+    """As it would be typed: without a `bash -lc` wrapper."""
+    if not isinstance(command, list):
+        return string(command)
+    if len(command) > 2 and command[-2].lower() in _SCRIPT_FLAGS and _SHELL_PROGRAM.search(command[0][-20:]):
+        return string(command[-1])
+    if len(command) == 2 and command[0] in (PATCH, "applypatch"):
+        return f"{PATCH} <<'PATCH'\n{command[1].strip()}\nPATCH"
+    import shlex
+
+    return shlex.join(command)
+
+
+def call_text(name: str, arguments: Any) -> str:
+    if not isinstance(arguments, dict):
+        return flatten(arguments)
+    if name in SHELLS:
+        return command_line(arguments.get("cmd") or arguments.get("command"))
+    if name == PATCH:
+        return string(arguments.get("input") or arguments.get("patch"))
+    if name in _AGENT_TOOLS and string(arguments.get("message")).startswith("gAAAAA"):
+        return flatten(arguments | {"message": ENCRYPTED})
+    return flatten(arguments)
+
+
+def actions_of(name: str, arguments: Any, body: str, text: Text, cwd: str | None) -> tuple[Action, ...]:
+    """`body` is the call's text, which `text` holds."""
+    if name in SHELLS:
+        given = mapping(arguments)
+        folder = string(given.get("workdir") or given.get("working_directory"))
+        cwd = resolved(folder, cwd) if folder else cwd
+        if "*** Begin Patch" in body and (patch := _SHELL_PATCH.match(body)):
+            return patch_edits(body, resolved(patch[1].strip(" '\""), cwd) if patch[1] else cwd)
+        return (Ran(text, cwd),) if body else ()
+    if name == PATCH:
+        return patch_edits(body, cwd)
+    if name == "update_plan":
+        steps = mapping(arguments).get("plan")
+        return (SetTodos([_todo(step) for step in mappings(steps)]),) if isinstance(steps, list) else ()
+    if name.endswith(("spawn_agent", "spawn_agents_on_csv")):
+        return (Delegated(),)
+    return (ours,) if (ours := echoes.bridged(name, arguments)) else ()
+
+
+def _todo(step: Record) -> Todo:
+    return Todo(Text(string(step.get("step"))), _PROGRESS.get(string(step.get("status")), Progress.PENDING))
+
+
+def resolved(path: str, folder: str | None) -> str:
+    """Codex reports an applied patch with absolute paths, so a failed one must name the same file the same way."""
+    if not folder or path.startswith(("/", "\\", "~")) or path[1:2] == ":":
+        return path
+    if path == ".":
+        return folder
+    path = path.removeprefix("./")
+    if "\\" in folder:
+        return folder.rstrip("\\") + "\\" + path.replace("/", "\\")
+    return f"{folder.rstrip('/')}/{path}"
+
+
+def local_path(location: str) -> str:
+    """A path, which newer releases write as a `file://` URL."""
+    if not location.startswith("file://"):
+        return location
+    path = location[7:]
+    if "%" in path:
+        from urllib.parse import unquote
+
+        path = unquote(path)
+    return path[1:].replace("/", "\\") if path[2:3] == ":" else path
+
+
+def patch_edits(patch: str, cwd: str | None) -> tuple[Action, ...]:
+    return tuple(
+        Edited(resolved(path.strip(), cwd), _CHANGES[verb.lower()], resolved(to.strip(), cwd) if to else None)
+        for verb, path, to in _PATCH_HEADER.findall(patch)
+    )
+
+
+def reported_edits(changes: Record) -> tuple[Action, ...]:
+    edits = []
+    for path, change in sorted(changes.items()):
+        type_ = change.get("type") or next(iter(change))
+        moved_to = string(mapping(change.get(type_, change)).get("move_path"))
+        edits.append(Edited(local_path(path), _CHANGES.get(type_, Change.MODIFIED), local_path(moved_to) or None))
+    return tuple(edits)
+
+
+def changes_text(changes: Record) -> str:
+    return flatten([{"file": path} | change for path, change in sorted(changes.items())])
+
+
+def parts_of(content: object) -> list[str]:
+    """The text of each part of a message or an output, with a marker for a picture."""
+    if isinstance(content, str):
+        return [content]
+    return [string(part["text"]) if "text" in part else _marker(string(part.get("type"))) for part in mappings(content)]
+
+
+def _marker(type_: str) -> str:
+    if "mage" in type_:
+        return IMAGE
+    return "[audio]" if "audio" in type_ else ENCRYPTED if type_ == "encrypted_content" else ""
+
+
+def output_of(payload: Record) -> Output:
+    given = payload.get("output")
+    if isinstance(given, str):
+        text = given
+    elif "tools" in payload:
+        found = [tool for group in mappings(payload["tools"]) for tool in mappings(group.get("tools")) or [group]]
+        text = ", ".join(string(tool.get("name")) for tool in found)
+    elif isinstance(given, list | dict):
+        text = "\n".join(parts_of(given.get("content") if isinstance(given, dict) else given))
+    else:
+        raise TypeError(given)
+    if text.startswith('{"output":') and isinstance(wrapped := parse(text), dict) and "metadata" in wrapped:
+        return Output(string(wrapped["output"]), integer(mapping(wrapped["metadata"]).get("exit_code")))
+    start = text.find("\nChunk ID: ") + 1 if text.startswith("Command: ") else 0
+    if header := _HEADER.match(text, start):
+        if (code := header[1] or header[2]) or header[3]:
+            return Output(text[header.end() :], int(code) if code else None, header[3])
+        text = text[header.end() :]
+    return Output(_blocks_text(text) if text.startswith('[{"') else text)
+
+
+def _blocks_text(text: str) -> str:
+    """Older releases store an MCP result as its content blocks, in JSON."""
+    blocks = mappings(parse(text))
+    known = blocks and all(block.get("type") in ("text", "image") for block in blocks)
+    return "\n".join(parts_of(blocks)) if known else text
+
+
+def printed_output(part: str) -> Output | None:
+    """A command's result, where a script printed it whole."""
+    if not part.startswith("{") or '"output"' not in part:
+        return None
+    printed = mapping(parse(part))
+    printed = mapping(printed.get("value")) or printed
+    code, session = integer(printed.get("exit_code")), integer(printed.get("session_id"))
+    if not isinstance(printed.get("output"), str) or (code is None and session is None):
+        return None
+    return Output(printed["output"], code, str(session) if code is None else None)
+
+
+def trouble(body: str) -> Outcome | None:
+    """What went wrong, by the words of an output that has no exit code."""
+    head = body[:300]
+    if _STOPPED.match(head):
+        return Outcome.INTERRUPTED
+    failed = _FAILED.match(head)
+    # A refusal comes after the command that it quotes. In a longer output, the words are someone else's.
+    if (failed or len(body) < 600) and _REFUSED.search(body[-600:]):
+        return Outcome.REFUSED
+    return Outcome.FAILED if failed else None
+
+
+def mcp_request(item: Record) -> tuple[str, Any]:
+    asked = mapping(item.get("invocation")) or item
+    server, tool = string(asked.get("server")), string(asked.get("tool"))
+    return (f"mcp__{server}__{tool}" if server else tool), asked.get("arguments")
+
+
+def mcp_result(item: Record) -> tuple[str, bool]:
+    """Its text, and whether the call failed."""
+    result = mapping(item.get("result"))
+    if error := result.get("Err") or item.get("error"):
+        return flatten(mapping(error).get("message") or error), True
+    result = mapping(result.get("Ok")) or result
+    parts = [*parts_of(result.get("content") or item.get("content_items")), flatten(result.get("structuredContent"))]
+    failed = result.get("isError") is True or item.get("status") == "failed" or item.get("success") is False
+    return "\n".join(filter(None, parts)), failed
