@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -86,7 +87,7 @@ class History:
         survey = Survey(problems=discovery.problems)
         for found in self._newest_copies(discovery.refs, survey.problems):
             (survey.subagents if found.glance.parent_id else survey.conversations).append(found)
-        survey.conversations.sort(key=lambda found: (-(found.glance.updated or 0), found.ref.id))
+        survey.conversations.sort(key=lambda found: (-(found.glance.updated or 0), found.ref.id, found.ref.source))
         return survey
 
     def _newest_copies(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
@@ -147,16 +148,12 @@ class History:
 
     def find(self, source: str, id_: str) -> Ref:
         """By its whole id or a unique prefix. An id is only ever compared, never used as a path."""
-        name, id_ = self.source(source).name, id_.strip()
-        wanted = id_.removeprefix(f"{name}:").lower()
-        if not wanted:
+        name = self.source(source).name
+        id_ = id_.strip().removeprefix(f"{name}:")
+        if not id_:
             raise BridgeError("The id is empty. Give an id from list_conversations, a prefix of one, or latest.")
-        refs = self.discover(name).refs
-        matches = (
-            [ref for ref in refs if ref.id == id_]
-            or [ref for ref in refs if wanted in (ref.id.lower(), f"agent-{ref.id}")]
-            or [ref for ref in refs if ref.id.lower().startswith(wanted)]
-        )
+        refs = self.sources[name].lookup(id_)
+        matches = [ref for ref in refs if ref.id == id_] or refs
         problems: list[str] = []
         found = self._newest_copies(matches, problems)
         if len(found) > 1:
@@ -170,6 +167,18 @@ class History:
             f"No {name} conversation has the id {mask(id_)[:80]!r}. "
             "Use an id from list_conversations or search_conversations, a unique prefix, latest or current."
         )
+
+    def find_all(self, addresses: Iterable[Address]) -> dict[Address, Found]:
+        """Those of these whole ids that can be read now."""
+        wanted = {(address.source, address.id) for address in addresses}
+        refs: list[Ref] = []
+        for name, source in self.sources.items():
+            ids = [id_ for source_name, id_ in wanted if source_name == name]
+            if ids and source.enabled:
+                with suppress(UnreadableError):
+                    near = source.lookup(ids[0]) if len(ids) == 1 else source.discover().refs
+                    refs += [ref for ref in near if ref[:2] in wanted]
+        return {Address(*found.ref[:2]): found for found in self._newest_copies(refs, [])}
 
     def describe(self, found: list[Found]) -> str:
         """Candidates to choose from, a line each."""
@@ -188,8 +197,7 @@ class History:
     def _with_subagents(self, ref: Ref, parent: Conversation) -> Conversation:
         source = self.sources[ref.source]
         problems: list[str] = []
-        others = (other for other in source.discover().refs if other.id != ref.id and source.may_be_child(other, ref))
-        candidates = self._newest_copies(others, [])
+        candidates = self._newest_copies(source.descendants(ref), [])
         work, skipped = list(parent.subagent_work), parent.skipped
         # The latest time so far, since clocks in a file can run backwards.
         times = list(accumulate((message.time or 0 for message in parent.messages), max))

@@ -200,6 +200,11 @@ class Call:
     output: Text | None = None
 
     @property
+    def title(self) -> str:
+        """The tool's name, fit to show."""
+        return brief(mask(self.name), TITLE_CHARS)
+
+    @property
     def is_bridged(self) -> bool:
         return any(type(action) is Bridged for action in self.actions)
 

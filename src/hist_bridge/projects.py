@@ -7,8 +7,6 @@ import re
 from functools import lru_cache
 
 _WINDOWS = re.compile(r"(?://\?/|/)?([A-Za-z]):(?=/|$)|/mnt/([a-z])(?=/|$)")
-# Agents make worktrees inside the repository, and remove them when they are done.
-_NESTED_WORKTREE = re.compile(r"/\.(?:[\w-]+/)?worktrees/.*")
 
 
 @lru_cache(maxsize=4096)
@@ -44,7 +42,7 @@ def spellings(path: str) -> frozenset[str]:
         names.add(real := os.path.realpath(path))
         if (top := repository_of(real)) and (main := _main_checkout(top)):
             names.add(main + real[len(top) :])
-    return frozenset(form for name in map(canonical, names) for form in (name, _NESTED_WORKTREE.sub("", name)))
+    return frozenset(map(canonical, names))
 
 
 def _main_checkout(top: str) -> str | None:

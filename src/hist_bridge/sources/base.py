@@ -80,6 +80,11 @@ class Source(ABC):
     def discover(self) -> Discovery:
         """Runs on every call, so it costs about a `stat` per conversation. It never raises."""
 
+    def lookup(self, id_: str) -> list[Ref]:
+        """Those whose id starts with `id_`, in any case. A source that can do without `discover` overrides it."""
+        prefix = id_.lower()
+        return [ref for ref in self.discover().refs if ref.id.lower().startswith(prefix)]
+
     @abstractmethod
     def glance(self, ref: Ref) -> Glance: ...
 
@@ -98,6 +103,10 @@ class Source(ABC):
     def raw(self, ref: Ref) -> Iterator[bytes]:
         """The stored bytes in pieces, if they are cheap to get. Only to guess what to index first: never shown."""
         return iter(())
+
+    def descendants(self, ref: Ref) -> list[Ref]:
+        """Those that may be subagents of `ref`, at any depth."""
+        return [other for other in self.discover().refs if other.id != ref.id and self.may_be_child(other, ref)]
 
     def may_be_child(self, ref: Ref, parent: Ref) -> bool:
         """False where `ref` is plainly no subagent of `parent`, which saves a glance."""

@@ -101,7 +101,8 @@ class ClaudeParser(Parser):
             return
         parent = record.get("parentUuid", "?") or record.get("logicalParentUuid")
         # A compaction without a link back is no new start: the turns before it stay.
-        parent = string(parent) or ("?" if type_ == "system" or record.get("isCompactSummary") else None)
+        is_root = not (parent or type_ == "system" or record.get("isCompactSummary"))
+        parent = None if is_root else string(parent) or "?"
         node = Node(parent, len(self._tree.nodes))
         self._tree.nodes.append(node)
         self._tree.by_uuid[string(uuid)] = node
@@ -140,8 +141,10 @@ class ClaudeParser(Parser):
         else:
             return []
         self.understood = True
+        # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
+        key = string(record["message"].get("id") if type_ == "assistant" else record.get("uuid")) or None
         for message in messages:
-            message.key = string(record.get("uuid")) or None
+            message.key = key
         return messages
 
     def _assistant(self, line: Line, time: float | None) -> list[Message]:

@@ -60,6 +60,9 @@ class _ClaudeFormat(JsonlSource):
                 if ref := file_ref(self.name, id_, entry, root, found):
                     found.refs.append(ref)
 
+    def lookup(self, id_: str) -> list[Ref]:
+        return super().lookup(id_.removeprefix("agent-") or id_)
+
     def glance(self, ref: Ref) -> Glance:
         first = next((record for record in first_records(ref.path) if string(record.get("cwd"))), None)
         updated = next(filter(None, map(record_time, islice(last_records(ref.path), 5000))), None)

@@ -137,6 +137,8 @@ def settle(call: Call, block: Record, record: Record, body: str) -> str | None:
 def _settle_failure(call: Call, record: Record, body: str, interrupted: bool) -> None:
     denial = string(record.get("toolDenialKind"))
     code = _EXIT_CODE.match(body)
+    # Esc on a running call is recorded as a rejection, with this correction after it.
+    interrupted = interrupted or (body.startswith(_REFUSALS) and "stopped while running" in body)
     if interrupted or "interrupt" in denial or body.startswith(_STOPS) or (code and _STOPS[0] in body[-200:]):
         call.outcome = Outcome.INTERRUPTED
     elif denial or body.startswith(_REFUSALS):

@@ -1,0 +1,25 @@
+"""The `hist-bridge` command."""
+
+import os
+import sys
+
+
+def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # The agents name their files in UTF-8 whatever the locale, and only a new interpreter can switch to that.
+        arguments = [argument.encode(errors="surrogateescape") for argument in sys.argv[1:]]
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "hist_bridge", *arguments])
+    # A host waits only briefly for a server, so `serve` skips the command-line library's import.
+    if sys.argv[1:] == ["serve"]:
+        from hist_bridge.config import default_settings
+        from hist_bridge.server import serve
+
+        serve(default_settings())
+    else:
+        from hist_bridge.cli.app import run
+
+        run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The command line: arguments in, one call to the service, text out."""

@@ -1,0 +1,114 @@
+"""`sources`, `list`, `get` and `summarize`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+from hist_bridge.cli import options, output
+from hist_bridge.cli.options import requesting
+from hist_bridge.history import History
+
+if TYPE_CHECKING:
+    from hist_bridge.service.cards import Card
+
+
+def register(app: Typer) -> None:
+    app.command("sources")(sources)
+    app.command("list")(list_)
+    app.command("get")(get)
+    app.command("summarize")(summarize)
+
+
+def sources(as_json: options.AsJson = False) -> None:
+    """Show which agents' histories can be read, and from where."""
+    from hist_bridge.service.listing import list_sources
+
+    with requesting() as request:
+        reply = list_sources(request)
+    if as_json:
+        output.print_json(reply)
+        return
+    rows = [
+        (
+            s["source"],
+            "available" if s["available"] else "absent" if s["enabled"] else "off",
+            "  ".join([*s["roots"], s["note"]]),
+        )
+        for s in reply["sources"]
+    ]
+    output.print_table(("source", "state", "where"), rows, wrap=True)
+
+
+def list_(
+    source: options.AnySource = None,
+    project: options.Project = None,
+    query: Annotated[str | None, Option(help="Words in the title or the opening request.")] = None,
+    limit: Annotated[int, Option(help="How many to show.")] = 20,
+    since: options.Since = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List conversations, newest first."""
+    from hist_bridge.service.listing import list_conversations
+
+    with requesting() as request:
+        reply = list_conversations(request, source, project, query, limit, since)
+    if as_json:
+        output.print_json(reply)
+    else:
+        print_entries(request.history, reply)
+
+
+def print_entries(history: History, reply: dict[str, Any]) -> None:
+    entries = reply["conversations"]
+    if not entries:
+        output.warn("No conversations found. `hist-bridge sources` shows where hist-bridge looks.")
+    else:
+        rows = [_row(history, entry) for entry in entries]
+        output.print_table(("source", "id", "updated", "ended", "project", "title"), rows)
+    if "skipped" in reply:
+        output.warn(f"Skipped {reply['skipped']} that could not be read, such as: {reply['problems'][0]}")
+
+
+def _row(history: History, entry: dict[str, Any]) -> tuple[object, ...]:
+    source, id_, updated, project = (entry[key] for key in ("source", "id", "updatedAt", "project"))
+    if output.is_terminal():
+        id_, updated, project = output.short_id(history, source, id_), output.age(updated), output.folder_name(project)
+    thread = f"[{entry['threadId']}{', continued later' * ('continuedIn' in entry)}] " if "threadId" in entry else ""
+    return source, id_, updated, entry["ended"], project, thread + entry["title"]
+
+
+def get(
+    source: options.Source,
+    id_: options.Id,
+    last: options.Last = None,
+    turns: options.Turns = None,
+    reasoning: options.Reasoning = False,
+    tools: options.Tools = True,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print a whole conversation."""
+    from hist_bridge.service.reading import View, get_conversation
+
+    view = View("json" if as_json else "markdown", last, reasoning, tools, turns)
+    with requesting() as request:
+        print_transcript(get_conversation(request, source, id_, view), as_json)
+
+
+def print_transcript(pieces: Iterator[str], as_json: bool) -> None:
+    (output.print_json_text if as_json else output.print_markdown)(pieces)
+
+
+def summarize(source: options.Source, id_: options.Id, as_json: options.AsJson = False) -> None:
+    """Print a conversation's handoff card."""
+    from hist_bridge.service.cards import of_conversation
+
+    with requesting() as request:
+        print_card(of_conversation(request, source, id_), as_json)
+
+
+def print_card(card: "Card", as_json: bool) -> None:
+    if as_json:
+        output.print_json(card.data())
+    else:
+        output.print_markdown([card.text()])

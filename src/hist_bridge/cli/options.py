@@ -1,0 +1,37 @@
+"""Arguments that several commands take, and the request that each makes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hist_bridge.config import default_settings
+from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.request import Request
+from hist_bridge.sources.registry import NAMES
+
+
+def _complete_source(incomplete: str) -> list[str]:
+    return [name for name in NAMES if name.startswith(incomplete)]
+
+
+_SOURCE = Argument(help=f"One of: {', '.join(NAMES)}.", autocompletion=_complete_source, show_default=False)
+Source = Annotated[str, _SOURCE]
+AnySource = Annotated[str | None, _SOURCE]
+Id = Annotated[str, Argument(metavar="ID", help="A whole id, a unique prefix, or latest.")]
+AsJson = Annotated[bool, Option("--json", help="Print the tool's JSON.")]
+Project = Annotated[str | None, Option(help="A folder, . for this one, or part of a name.")]
+Since = Annotated[str | None, Option(help="A date, or an age such as 7d.")]
+Last = Annotated[int | None, Option("--max", metavar="N", help="Only the last N messages.")]
+Reasoning = Annotated[bool, Option("--reasoning", help="Include the model's reasoning.")]
+Tools = Annotated[bool, Option("--tools/--no-tools", help="Include tool calls and results.")]
+Turns = Annotated[str | None, Option(help="One turn or a range: 7, 3-9.")]
+
+
+@contextmanager
+def requesting() -> Iterator[Request]:
+    with closing(Bridge(default_settings())) as bridge:
+        yield Request(bridge)

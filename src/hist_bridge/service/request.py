@@ -1,0 +1,75 @@
+"""One call: who makes it, and from where."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from hist_bridge.config import expand
+from hist_bridge.errors import BridgeError
+from hist_bridge.hosts.caller import CallerHint, identify
+from hist_bridge.model import Address, Entry
+from hist_bridge.projects import ProjectFilter, is_path
+from hist_bridge.render.json_text import entry_data
+from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.filters import Filters, moment_of
+from hist_bridge.threads.library import Library
+
+_BRIEF_WAIT = 0.4
+_LONG_WAIT = 2.0
+_MAX_PROJECT_CHARS = 4096
+
+
+class Request:
+    def __init__(self, bridge: Bridge, hint: CallerHint | None = None) -> None:
+        self.bridge = bridge
+        self.history = bridge.history
+        self.hint = hint
+        """None on the command line, where no conversation is calling."""
+
+    @property
+    def threads(self) -> Library:
+        return self.bridge.part(Library)
+
+    @cached_property
+    def caller(self) -> Address | None:
+        return identify(self.hint, self.history, _BRIEF_WAIT) if self.hint else None
+
+    def await_caller(self) -> Address | None:
+        """For an answer that would be wrong without it."""
+        if self.caller is None and self.hint:
+            self.caller = identify(self.hint, self.history, _LONG_WAIT)
+        return self.caller
+
+    @cached_property
+    def project(self) -> str:
+        """The caller's: where its conversation began, else where it started this process."""
+        found = self.caller and self.history.find_all([self.caller]).get(self.caller)
+        return (found and found.glance.project) or str(self.history.settings.cwd)
+
+    def filters(self, project: str | None, since: str | None) -> Filters:
+        wanted = (project or "").strip()
+        if len(wanted) > _MAX_PROJECT_CHARS:
+            raise BridgeError(f"project is a folder or part of its name, of at most {_MAX_PROJECT_CHARS} characters.")
+        if wanted == ".":
+            wanted = self.project
+        elif wanted.startswith((".", "~")) and is_path(wanted):
+            wanted = str(expand(wanted, self.history.settings.home, self.history.settings.cwd))
+        return Filters(ProjectFilter(wanted) if wanted else None, moment_of(since) if since else None)
+
+    def entries_data(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
+        """As replies show them: with their thread, and whether one is the caller."""
+        memberships = self.threads.memberships(entry.address for entry in entries)
+        shown = [entry_data(entry) for entry in entries]
+        for entry, data in zip(entries, shown, strict=True):
+            if membership := memberships.get(entry.address):
+                data["threadId"] = membership.thread.id
+                if membership.continued_in:
+                    data["continuedIn"] = str(membership.continued_in)
+            if entry.address == self.caller:
+                data["current"] = True
+        return shown
+
+    def entry_data(self, entry: Entry) -> dict[str, Any]:
+        return self.entries_data([entry])[0]

@@ -1,0 +1,144 @@
+"""From a source and an id to one conversation. Nothing is guessed silently."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from itertools import islice
+
+from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
+from hist_bridge.history import Found, History, is_empty
+from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome
+from hist_bridge.projects import ProjectFilter, canonical
+from hist_bridge.service.request import Request
+from hist_bridge.sources.base import Ref
+from hist_bridge.threads.library import FROM_COPY
+
+CURRENT = "current"
+LATEST = "latest"
+_SIDE_BY_SIDE_SECONDS = 600
+_JUST_NOW_SECONDS = 300
+_CANDIDATES = 5
+
+
+def resolve(request: Request, source: str, id_: str, subagents: bool = False) -> Conversation:
+    history, word = request.history, id_.strip().lower()
+    if word == CURRENT:
+        # The host names the caller, which may not know which source it is: GLM runs inside another's client.
+        if source.strip().lower() not in (CURRENT, *history.sources):
+            history.source(source)
+        return history.load(_current(request), subagents)
+    if word == LATEST:
+        return history.load(latest(request, source), subagents)
+    try:
+        conversation = history.load(history.find(source, id_), subagents)
+        if is_empty(conversation) and (copy := _saved_copy(request, source, conversation.id)):
+            return copy
+    except (NotFoundError, UnreadableError):
+        if copy := _saved_copy(request, source, id_):
+            return copy
+        raise
+    return conversation
+
+
+def _saved_copy(request: Request, source: str, id_: str) -> Conversation | None:
+    copies = request.threads.copies
+    address = copies.match(source.strip().lower(), id_.strip())
+    copy = address and copies.load(address)
+    return replace(copy, notes=[*copy.notes, FROM_COPY]) if copy else None
+
+
+def _current(request: Request) -> Ref:
+    history, hint = request.history, request.hint
+    if hint is None:
+        raise BridgeError(
+            "current names the calling conversation, and the command line has none. Give an id or latest."
+        )
+    if (caller := request.await_caller()) and (found := history.find_all([caller]).get(caller)):
+        return found.ref
+    if hint.id or hint.marker:
+        raise NotFoundError(
+            "current is not in any history that hist-bridge can see: this conversation is not saved, is excluded, or"
+            " is kept in a folder that this server was not told of. `hist-bridge doctor` shows the folders."
+        )
+    own = [f for f in _listed(history, None) if not hint.sources or f.ref.source in hint.sources]
+    near = _in_project(request, own) or own
+    raise BridgeError(
+        "This host does not say which conversation is calling, so current cannot be used. Give this conversation's"
+        " own source and id instead; it is probably among these:\n"
+        + (history.describe(near[:_CANDIDATES]) or "(none yet)")
+    )
+
+
+def _listed(history: History, source: str | None) -> list[Found]:
+    return history.survey(source).conversations
+
+
+def _in_project(request: Request, found: list[Found]) -> list[Found]:
+    here = canonical(request.project)
+    # A host that starts us in the home folder has no project open, and every project would be a subfolder.
+    if here in ("", canonical(str(request.history.settings.home))):
+        return [each for each in found if each.glance.project and canonical(each.glance.project) == here]
+    wanted = ProjectFilter(request.project)
+    return [each for each in found if wanted.covers(each.glance.project)]
+
+
+def latest(request: Request, source: str) -> Ref:
+    history = request.history
+    name = history.source(source).name
+    caller = request.await_caller() if request.hint and name in request.hint.sources else None
+    others = [found for found in _listed(history, name) if Address(*found.ref[:2]) != caller]
+    here = _in_project(request, others)
+    newest = list(islice(((f, c) for f in here if (c := _readable(history, f))), 2))
+    if not newest:
+        elsewhere = history.describe(others[:_CANDIDATES])
+        offer = (
+            f"The newest elsewhere; ask the person, then give its id:\n{elsewhere}"
+            if elsewhere
+            else "There is none elsewhere either."
+        )
+        raise NotFoundError(f"No {name} conversation began in {request.project}. {offer}")
+    if caller is None and _could_be_caller(request, newest[0][1]):
+        doubt = "The newest could be this very conversation, which its host does not identify"
+    elif len(newest) > 1 and _side_by_side(newest[0][1], newest[1][1]):
+        doubt = "Two conversations were running side by side at the end"
+    else:
+        return newest[0][0].ref
+    raise BridgeError(
+        f"{doubt}. Give one of these ids, asking the person if need be:\n{history.describe(here[:_CANDIDATES])}"
+    )
+
+
+def _readable(history: History, found: Found) -> Conversation | None:
+    try:
+        conversation = history.load(found.ref)
+    except UnreadableError:
+        return None
+    return None if is_empty(conversation) else conversation
+
+
+def _could_be_caller(request: Request, newest: Conversation) -> bool:
+    hint = request.hint
+    if hint is None or (hint.sources and newest.source not in hint.sources):
+        return False
+    last_turn = (message for message in newest.messages[-50:] if message.turn == newest.turns)
+    if any(m.call and m.call.is_bridged and m.call.outcome is Outcome.RUNNING for m in last_turn):
+        return True
+    just_now = time.time() - (newest.updated or 0) < _JUST_NOW_SECONDS
+    # A host may save the calling turn only after the call.
+    return just_now and (bool(hint.sources) or newest.ending is Ending.MID_TURN)
+
+
+def _side_by_side(newest: Conversation, second: Conversation) -> bool:
+    """Whether the newest was at work both shortly before and shortly after the other's last word."""
+    end, last = _work_times(second)[-1:], _work_times(newest)
+    if not end or not last or last[-1] - end[0] > _SIDE_BY_SIDE_SECONDS or newest.copied_from == second.address:
+        return False
+    copied = {message.key for message in second.messages if message.key}
+    own = _work_times(replace(newest, messages=[m for m in newest.messages if m.key not in copied]))
+    return any(0 < end[0] - moment < _SIDE_BY_SIDE_SECONDS for moment in own)
+
+
+def _work_times(conversation: Conversation) -> list[float]:
+    worked = (Kind.PROMPT, Kind.REPLY, Kind.CALL, Kind.RESULT)
+    return [message.time for message in conversation.messages if message.time and message.kind in worked]

@@ -1,0 +1,1 @@
+"""One task across several conversations: the store, the copies and the merge."""

@@ -1,0 +1,70 @@
+"""A thread's members as one conversation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran, Text
+from hist_bridge.sources import assemble
+from hist_bridge.threads.lineage import copied_length
+from hist_bridge.threads.stretches import Stretch, in_order
+
+
+def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversation:
+    """A missing member comes as a conversation with no messages, whose notes say so."""
+    starts = [max((copied_length(m, other) for other in members[:n]), default=0) for n, m in enumerate(members)]
+    thread = Conversation(THREAD, thread_id, [], name=title, skipped=sum(member.skipped for member in members))
+    thread.notes = [f"{member.address}: {note}" for member in members for note in member.notes]
+    for stretch in in_order(members, starts, thread_id):
+        _add(thread, members[stretch.member], stretch, starts[stretch.member])
+    assemble.number_turns(thread.messages)
+    for index in range(len(thread.messages) - 2, -1, -1):
+        if thread.messages[index].kind is Kind.HOP:
+            thread.messages[index].turn = thread.messages[index + 1].turn
+    return thread
+
+
+def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start: int) -> None:
+    messages = member.messages[stretch.start : stretch.end]
+    if not member.messages:
+        state = " (missing)"
+    elif stretch.start > own_start:
+        state = " (returning)"
+    else:
+        state = " (what it copied is shown once, above)" * bool(own_start)
+    label = f"{len(thread.hops) + 1}: {member.address}{state} · {member.title}"
+    thread.hops.append(Hop(member.address, member.title, len(thread.messages)))
+    thread.messages.append(Message(Kind.HOP, Text(label), messages[0].time if messages else None))
+    shift = len(thread.messages) - stretch.start
+    thread.messages += [replace(message) for message in messages]  # Their turns are numbered anew.
+    low = stretch.start + bool(stretch.start)
+    for merged, own in ((thread.subagent_work, member.subagent_work), (thread.undone_work, member.undone_work)):
+        merged += [Aside(a.position + shift, a.message) for a in own if low <= a.position <= stretch.end]
+    if messages:
+        thread.ending = member.ending if stretch.end == len(member.messages) else assemble.ending(messages)
+        thread.project = thread.project or member.project
+        thread.branch, thread.model = member.branch or thread.branch, member.model
+        thread.updated = member.updated
+
+
+def last_active(thread: Conversation) -> Address | None:
+    """The member that has the final hop with anything in it."""
+    ends = [hop.start for hop in thread.hops[1:]] + [len(thread.messages)]
+    filled = [hop for hop, end in zip(thread.hops, ends, strict=True) if end > hop.start + 1]
+    return filled[-1].address if filled else None
+
+
+def left_at(thread: Conversation, member: Address) -> int | None:
+    """Where the others' work begins that `member` has not seen: after its last hop but the one that it is in."""
+    left = [after.start for hop, after in zip(thread.hops, thread.hops[1:], strict=False) if hop.address == member]
+    return left[-1] if left else None
+
+
+def before_asking(caller: Conversation) -> Conversation:
+    """Without the turn in which it is asking, unless it has done work there: that turn is not the last state."""
+    messages = caller.messages
+    start = next((i for i in range(len(messages) - 1, -1, -1) if messages[i].kind is Kind.PROMPT), 0)
+    actions = (action for message in messages[start:] if message.call for action in message.call.actions)
+    if not start or caller.ending is not Ending.MID_TURN or any(type(action) in (Ran, Edited) for action in actions):
+        return caller
+    return replace(caller, messages=messages[:start], ending=assemble.ending(messages[:start]))

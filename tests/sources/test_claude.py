@@ -1,0 +1,215 @@
+import json
+import random
+
+import pytest
+from support.claude import ClaudeChat
+
+from hist_bridge.config import default_settings
+from hist_bridge.history import History
+from hist_bridge.model import Edited, Kind, Outcome, Progress, SetTodos
+from hist_bridge.sources.claude.parser import ClaudeParser
+
+
+@pytest.fixture
+def chat(home):
+    return ClaudeChat(home)
+
+
+def load(chat):
+    history = History(default_settings())
+    return history.load(history.find("claude", chat.id), subagents=True)
+
+
+def calls(chat):
+    return [message.call for message in load(chat).messages if message.kind is Kind.CALL]
+
+
+def test_results_of_parallel_calls_are_not_dead_branches(agent, chat):
+    chat.user("Check both.").start("Bash", {"command": "one"}, "reply")
+    first_call, first_leaf = chat.call_id, chat.leaf
+    chat.start("Bash", {"command": "two"}, "reply").result("second done")
+    chat.rewind(first_leaf).result("Exit code 3\nfirst broke", True, first_call).reply("One broke.")
+    results = [m for m in agent.messages(**chat.ref) if m["kind"] == "result"]
+    assert [(m["outcome"], m.get("exitCode")) for m in results] == [("ok", None), ("failed", 3)]
+
+
+def test_a_rewound_turn_is_gone_but_its_edit_is_remembered(agent, chat):
+    kept = chat.user("Start.").reply("Started.").leaf
+    chat.user("Use tabs.").edit("style.css").reply("Tabs.")
+    assert agent.said(**chat.ref) == ["Start.", "Use tabs."]
+    chat.rewind(kept).user("Use spaces.").reply("Spaces.")
+    assert agent.said(**chat.ref) == ["Start.", "Use spaces."]
+    assert [aside.message.call.actions for aside in load(chat).undone_work] == [(Edited("/srv/app/style.css"),)]
+
+
+def test_a_rewind_to_the_very_start(agent, chat):
+    chat.user("Wrong idea.").reply("Oh.").rewind(None).user("Right idea.").reply("Yes.")
+    assert agent.said(**chat.ref) == ["Right idea."]
+
+
+@pytest.mark.parametrize("parent", ["never-written", 7, "itself"])
+def test_a_broken_parent_link_hides_nothing(agent, chat, parent):
+    chat.user("One.").reply("1.").user("Two.", uuid="itself", parentUuid=parent).rewind("itself").reply("2.")
+    assert agent.said(**chat.ref) == ["One.", "Two."]
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_turns_before_a_compaction_stay(agent, chat, linked):
+    leaf = chat.user("Before.").reply("Yes.").leaf
+    chat.rewind(None).record("system", subtype="compact_boundary", logicalParentUuid=leaf if linked else None)
+    chat.user("Ran out of context.\n\nSummary:\nThe parser is half done.", isCompactSummary=True).user("After.")
+    messages = [(m["role"], m["text"]) for m in agent.messages(**chat.ref)]
+    assert messages[0] == ("user", "Before.")
+    assert messages[2:] == [("system", "The parser is half done."), ("user", "After.")]
+
+
+def test_only_the_persons_words_are_theirs_and_only_prompts_start_turns(agent, chat):
+    chat.user("<command-name>/effort</command-name><command-args>high</command-args>")
+    chat.user("<local-command-stdout>\x1b[1mSet\x1b[0m</local-command-stdout>").user("Skill body", isMeta=True)
+    chat.user("<system-reminder>be brief</system-reminder>\n<div> is misaligned").start("Bash", {"command": "make"})
+    chat.record(
+        "attachment", attachment={"type": "queued_command", "prompt": "Also the footer.", "commandMode": "prompt"}
+    )
+    chat.result("The user doesn't want to proceed.", True, userFeedback="Use ninja.", toolDenialKind="user-rejected")
+    chat.tool("AskUserQuestion", {}, "Answered.", toolUseResult={"answers": {"Colour?": "蓝色"}})
+    chat.user("<task-notification><summary>Done</summary></task-notification>")
+    chat.user(
+        "<command-message>ship</command-message><command-name>/ship</command-name><command-args>v2</command-args>"
+    )
+    said = [(m["turn"], m["text"]) for m in agent.messages(**chat.ref) if m["role"] == "user"]
+    assert said == [
+        (1, "/effort high"),
+        (1, "<div> is misaligned"),
+        (2, "Also the footer."),
+        (2, "Use ninja."),
+        (2, "Colour? → 蓝色"),
+        (3, "/ship v2"),
+    ]
+    assert agent.listing()[0]["title"] == "<div> is misaligned"
+
+
+def test_endings(agent, home):
+    endings = {
+        "completed": lambda chat: chat.reply("Done.").user("<command-name>/exit</command-name>"),
+        "usage limit": lambda chat: chat.quota(),
+        "interrupted": lambda chat: chat.user("[Request interrupted by user]"),
+        "mid-turn": lambda chat: chat.start("Bash", {"command": "make"}),
+    }
+    for name, finish in endings.items():
+        finish(ClaudeChat(home).user(name).shell("ls"))
+    assert {e["title"]: (e["ended"], e["model"]) for e in agent.listing()} == {n: (n, "claude-test-1") for n in endings}
+
+
+def test_titles(agent, chat):
+    chat.user("hi").reply("Hello.").user("Fix the login.").reply("Fixed.")
+    assert agent.listing()[0]["title"] == "Fix the login."
+    chat.raw({"type": "summary", "summary": "Another file's", "leafUuid": "elsewhere"})
+    assert agent.listing()[0]["title"] == "Fix the login."
+    chat.raw({"type": "custom-title", "customTitle": "登录"}).raw({"type": "ai-title", "aiTitle": "Login fix"})
+    assert agent.listing()[0]["title"] == "登录"
+
+
+def test_a_title_does_not_survive_clear(agent, chat):
+    chat.raw({"type": "custom-title", "customTitle": "Old work"}).user("<command-name>/clear</command-name>")
+    assert agent.listing() == []
+    chat.user("New work").raw({"type": "custom-title", "customTitle": "Old work"})
+    assert agent.listing()[0]["title"] == "New work"
+
+
+def test_tasks_are_replayed(chat):
+    chat.user("Plan.")
+    for number, subject in enumerate(["Write", "Test"], 1):
+        chat.tool("TaskCreate", {"subject": subject}, toolUseResult={"task": {"id": str(number)}})
+    chat.tool("TaskUpdate", {"taskId": "1", "status": "completed"})
+    (todos,) = [action.todos for call in calls(chat) for action in call.actions if type(action) is SetTodos]
+    assert [(t.text.read(), t.progress) for t in todos] == [("Write", Progress.DONE), ("Test", Progress.PENDING)]
+
+
+def test_a_background_command_is_running_until_it_is_seen_to_end(chat):
+    chat.user("Test.").tool("Bash", {"command": "make test"}, "Started.", toolUseResult={"backgroundTaskId": "b1"})
+    assert calls(chat)[0].outcome is Outcome.RUNNING
+    chat.user(
+        "<task-notification><task-id>b1</task-id><status>failed</status>"
+        "<summary>Background command failed with exit code 2</summary></task-notification>"
+    )
+    assert (calls(chat)[0].outcome, calls(chat)[0].exit_code) == (Outcome.FAILED, 2)
+
+
+def test_a_subagent_is_unlisted_loads_by_id_and_works_for_its_parent(agent, chat):
+    chat.user("Delegate.").start("Agent", {"prompt": "Edit it."})
+    chat.subagent("a77").user("Edit it.").edit("deep.py").reply("Edited.")
+    chat.result("Edited.", toolUseResult={"agentId": "a77"})
+    assert [entry["id"] for entry in agent.listing()] == [chat.id]
+    assert agent.said(source="claude", id="agent-a77") == ["Edit it."]
+    assert [aside.message.call.actions for aside in load(chat).subagent_work] == [(Edited("/srv/app/deep.py"),)]
+
+
+def test_a_spilled_result_is_followed_only_inside_the_history(agent, chat, home):
+    (folder := chat.path.with_suffix("") / "tool-results").mkdir(parents=True)
+    (folder / "whole.txt").write_text("the whole output")
+    (home / "private.txt").write_text("not history")
+    (folder / "link.txt").symlink_to(home / "private.txt")
+    chat.user("Run.")
+    for path in ("C:\\moved\\tool-results\\whole.txt", home / "private.txt", folder / "link.txt"):
+        chat.shell("make", f"<persisted-output>\nFull output saved to: {path}\n\nPreview")
+    results = [m["text"] for m in agent.messages(**chat.ref) if m["kind"] == "result"]
+    assert results[0] == "the whole output"
+    assert all(text.endswith("Preview") for text in results[1:])
+
+
+def test_damage_is_counted_and_an_unknown_format_is_named(agent, chat, home):
+    chat.user("One.").raw(b'{"type":"assistant","mess\n').raw({"type": "user", "uuid": "u", "message": 7}).user("Two.")
+    alien = ClaudeChat(home).raw({"speaker": "someone", "words": "hello"})
+    assert "Skipped 2 damaged records" in agent.text("get_conversation", **chat.ref)
+    assert "does not understand" in agent.refusal("get_conversation", **alien.ref)
+    reply = agent.data("list_conversations")
+    assert ([entry["id"] for entry in reply["conversations"]], reply["skipped"]) == ([chat.id], 1)
+
+
+def test_a_grown_file_is_parsed_only_from_where_it_ended(agent, chat, monkeypatch):
+    chat.user("One.").reply("1.")
+    agent.said(**chat.ref)
+    fed, feed = [], ClaudeParser.feed
+    monkeypatch.setattr(ClaudeParser, "feed", lambda parser, line: (fed.append(line), feed(parser, line)))
+    chat.user("Two.")
+    assert (agent.said(**chat.ref), len(fed)) == (["One.", "Two."], 1)
+    chat.path.write_bytes(chat.path.read_bytes().replace(b"One.", b"Uno.") + b"\n")
+    assert agent.said(**chat.ref) == ["Uno.", "Two."]
+
+
+def test_a_bookmark_resumes_unless_a_rewind_reaches_behind_it(chat):
+    source = History(default_settings()).sources["claude"]
+
+    def read(bookmark):
+        return source.read(source.lookup(chat.id)[0], bookmark)
+
+    early = chat.user("One.").reply("1.").leaf
+    chat.user("Two.").reply("2.").user("Three.")
+    bookmark = read(None).bookmark
+    chat.reply("3.").user("Four.")
+    reading = read(bookmark)
+    assert (reading.first_turn, reading.earlier_messages) == (3, 4)
+    assert [(m.turn, m.text.read()) for m in reading.conversation.messages] == [(3, "Three."), (3, "3."), (4, "Four.")]
+    chat.rewind(early).user("Two again.")
+    assert read(reading.bookmark).first_turn == 1
+
+
+def mutate(value, rng):
+    if isinstance(value, dict) and value and rng.random() < 0.8:
+        key = rng.choice(list(value))
+        return value | {key: mutate(value[key], rng)}
+    if isinstance(value, list) and value and rng.random() < 0.8:
+        return [mutate(item, rng) for item in value]
+    return rng.choice([None, 7, 1e300, True, "", "x", [], [3], {}, {"type": []}])
+
+
+def test_fields_of_the_wrong_type_never_cost_more_than_their_record(chat):
+    chat.user("Go.").shell("make", "no", 2).edit("a.py").tool("TodoWrite", {"todos": [{"content": "x"}]})
+    chat.tool("TaskCreate", {"subject": "s"}, toolUseResult={"task": {"id": "1"}}).quota().reply("Done.")
+    records = [json.loads(line) for line in chat.path.read_bytes().splitlines()]
+    rng = random.Random(3)
+    for _ in range(300):
+        damaged = [mutate(record, rng) if rng.random() < 0.4 else record for record in records]
+        chat.path.write_text("".join(json.dumps(record) + "\n" for record in damaged))
+        chat.rewind("lost").user("Still here.")
+        assert load(chat).entry().last_request == "Still here."

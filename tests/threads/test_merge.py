@@ -1,0 +1,98 @@
+import json
+import re
+import shutil
+from itertools import pairwise
+
+import pytest
+from support.claude import ClaudeChat
+
+CARD = "mcp__hist-bridge__summarize_conversation"
+
+
+def link(agent, *chats):
+    return agent.data("link_thread", members=[chat.ref for chat in chats])["thread"]["id"]
+
+
+def story(agent, *chats):
+    return agent.said("get_thread", thread_id=link(agent, *chats))
+
+
+def takes_over(agent, chat, other, words):
+    return chat.user(words).tool(CARD, other.ref, agent.text("summarize_conversation", **other.ref))
+
+
+def set_clock(chat, year):
+    chat.path.write_text(chat.path.read_text().replace('"timestamp": "2026', f'"timestamp": "{year}'))
+
+
+def fork(home, origin):
+    copy = ClaudeChat(home)
+    shutil.copy(origin.path, copy.path)
+    return copy.rewind(origin.leaf)
+
+
+@pytest.mark.parametrize("year", [2026, 2020, 2030])
+def test_round_trips_read_in_order_whatever_the_other_clock_says(agent, home, year):
+    here, there = ClaudeChat(home).user("A1").reply("Begun."), ClaudeChat(home)
+    for number in (1, 2):
+        takes_over(agent, there, here, f"B{number}").reply("Went on.").user(f"B{number} more").reply("More.")
+        takes_over(agent, here, there, f"A{number + 1}").reply("Back.")
+    set_clock(there, year)
+    assert story(agent, here, there) == ["A1", "B1", "B1 more", "A2", "B2", "B2 more", "A3"]
+
+
+def test_without_a_load_a_member_is_split_where_the_other_was_active(agent, home):
+    here = ClaudeChat(home).user("A1").reply("1.")
+    there = ClaudeChat(home).user("B1").reply("2.")
+    here.user("A2").reply("3.")
+    assert story(agent, here, there) == ["A1", "B1", "A2"]
+    assert [entry.get("continuedIn") for entry in agent.listing()] == [None, f"claude:{here.id}"]
+
+
+def test_linked_order_beats_the_clocks(agent, home):
+    early, late = (ClaudeChat(home).user(words).reply("Yes.") for words in ("Early", "Late"))
+    assert story(agent, late, early) == ["Late", "Early"]
+
+
+def test_what_a_fork_copied_appears_once_but_equal_words_are_no_copy(agent, home):
+    origin = ClaudeChat(home).user("Design it.").shell("make", "built").reply("Designed.")
+    branch = fork(home, origin)
+    origin.user("continue").reply("One way.")
+    branch.user("continue").reply("Another way.")
+    stranger = ClaudeChat(home).user("Design it.").shell("make", "built").reply("Designed.")
+    assert story(agent, origin, branch, stranger) == ["Design it.", "continue", "continue", "Design it."]
+
+
+def test_ten_round_trips_add_no_nested_history(agent, home):
+    chats = [ClaudeChat(home).user("Build the importer.").reply("Step. " * 150)]
+    thread = link(agent, *chats)
+    for number in range(20):
+        loaded = agent.text("get_thread", thread_id=thread)
+        chat = ClaudeChat(home).user("continue").tool("mcp__hist-bridge__get_thread", {"thread_id": thread}, loaded)
+        chats.append(chat.reply(f"Step {number}. " * 150))
+        agent.data("append_to_thread", thread_id=thread, **chat.ref)
+    merged = agent.messages("get_thread", thread_id=thread)
+    own = sum(len(m["text"]) for chat in chats for m in agent.messages(**chat.ref) if m["role"] != "tool")
+    assert sum(len(message["text"]) for message in merged) <= 1.1 * own
+    assert all(0 <= after["turn"] - before["turn"] <= 1 for before, after in pairwise(merged))
+    assert agent.said("get_thread", thread_id=thread, turns="1") == ["Build the importer."]
+
+
+def test_the_cards_last_line_links_and_a_returning_agent_is_told_what_happened(agent, home):
+    first = ClaudeChat(home).user("Add CSV export to the reports page.").edit("export.py").quota()
+    second = ClaudeChat(home).user("continue").start(CARD, first.ref)
+    meta = {"claudecode/toolUseId": second.call_id}
+    card = agent.text("summarize_conversation", meta, **first.ref)
+    second.result(card)
+    assert agent.data("list_threads")["threads"] == []
+    members = json.loads(re.search(r"link_thread\(members=(.*)\)$", card)[1])
+    thread = agent.data("link_thread", meta, members=members)["thread"]["id"]
+    second.edit("quoting.py").reply("Quoting is in.").user("Now the header row.").quota()
+    assert f"a later hop, claude:{second.id}" in agent.text("summarize_conversation", **first.ref)
+
+    first.user("continue").start("mcp__hist-bridge__summarize_thread", {"thread_id": thread})
+    card = agent.text("summarize_thread", {"claudecode/toolUseId": first.call_id}, thread_id=thread)
+    lead, _, rest = card.partition("## 🎯")
+    assert ("quoting.py" in lead, "export.py" in lead) == (True, False)
+    assert ("Add CSV export" in rest, "Ended: usage limit" in rest) == (True, True)
+    assert card.endswith(f'append_to_thread(thread_id="{thread}", source="claude", id="current")')
