@@ -1,0 +1,122 @@
+"""Indexes everything that is pending, newest first, on worker processes, in one process at a time."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from hist_bridge.config import Settings
+from hist_bridge.errors import BridgeError
+from hist_bridge.history import Found
+from hist_bridge.index.database import StorageError
+from hist_bridge.index.workers import Worker, WorkerDiedError
+from hist_bridge.sources.base import Ref
+
+_BATCH_BYTES = 24 << 20
+_BATCH_CONVERSATIONS = 200
+_MAX_WORKERS = 3  # SQLite has one writer, and writing is a third of the work or more.
+
+
+class Crew:
+    """The workers of one process. They get new work for as long as `is_wanted` says so."""
+
+    def __init__(
+        self, settings: Settings, is_wanted: Callable[[], bool], failed: Callable[[dict[Ref, str]], None]
+    ) -> None:
+        self._is_wanted = is_wanted
+        self._settings = settings
+        self._failed = failed
+        self._lock = threading.Lock()
+        self._workers: set[Worker] = set()
+
+    def kill(self) -> None:
+        with self._lock:
+            for worker in self._workers:
+                worker.kill()
+
+    def write(self, work: list[Found], low_priority: bool) -> None:
+        """In the order given. Returns when all is done, or raises what stopped it."""
+        batches = deque(_batches(work))
+        errors: list[BridgeError] = []
+
+        def drive() -> None:
+            try:
+                while batches and not errors and self._is_wanted():
+                    self._drive_one_worker(batches, errors, low_priority)
+            except BridgeError as error:
+                errors.append(error)
+
+        count = min(len(batches), _cores(), _MAX_WORKERS)
+        threads = [threading.Thread(target=drive, daemon=True) for _ in range(count)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        if errors:
+            raise errors[0]
+
+    def _drive_one_worker(self, batches: deque[list[Found]], errors: list[BridgeError], low_priority: bool) -> None:
+        with self._worker(low_priority) as worker:
+            while not errors and self._is_wanted():
+                try:
+                    batch = batches.popleft()
+                except IndexError:
+                    return
+                try:
+                    self._failed(worker.write(batch))
+                except WorkerDiedError as error:
+                    # One conversation may be the cause, and it must not keep the others out.
+                    if len(batch) > 1:
+                        batches.extendleft((batch[len(batch) // 2 :], batch[: len(batch) // 2]))
+                    elif self._is_wanted():
+                        self._failed({batch[0].ref: f"{batch[0].ref.path} could not be indexed: {error}."})
+                    return
+
+    @contextmanager
+    def _worker(self, low_priority: bool) -> Iterator[Worker]:
+        worker = Worker(self._settings, low_priority)
+        try:
+            with self._lock:
+                self._workers.add(worker)
+            yield worker
+        finally:
+            with self._lock:
+                self._workers.discard(worker)
+            worker.close()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _batches(work: list[Found]) -> Iterator[list[Found]]:
+    batch: list[Found] = []
+    size = 0
+    for found in work:
+        batch.append(found)
+        size += found.ref.size
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_CONVERSATIONS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@contextmanager
+def elected(settings: Settings) -> Iterator[bool]:
+    """Whether this process is the one to work on the backlog. The system releases the lock if it dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(settings.cache_folder / "backlog.lock", mode=0o600)
+    try:
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+    except OSError as error:
+        raise StorageError.of(settings.cache_folder, error.strerror) from None
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release(force=True)

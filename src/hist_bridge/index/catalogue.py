@@ -1,0 +1,118 @@
+"""What the index knows of each conversation, mirrored in memory so that a call reads only what changed."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+
+import apsw
+import orjson
+
+from hist_bridge.history import History, Known
+from hist_bridge.index.database import DamagedError
+from hist_bridge.model import Ending, Entry
+from hist_bridge.sources.base import Glance, Ref
+
+Key = tuple[str, str, str]  # A ref's source, id and path.
+_ENDINGS = {ending.value: ending for ending in Ending}
+
+
+@dataclass(slots=True)
+class Document:
+    """One stored conversation or subagent."""
+
+    id: int
+    stamp: str  # Equal to the ref's when it is indexed as it stands.
+    size: int
+    glance: Glance
+    entry: Entry | None  # None if nothing was said in it, or while it is first written.
+
+
+def packed(*parts: str) -> bytes:
+    """File names need not be valid Unicode, so they are stored as bytes."""
+    return "\0".join(parts).encode("utf-8", "surrogatepass")
+
+
+def unpacked(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def pack_facts(glance: Glance, entry: Entry | None) -> bytes:
+    said = entry and (
+        (entry.title, entry.project, entry.model, entry.updated, entry.message_count, entry.branch),
+        (entry.ending, entry.last_request, entry.opening),
+    )
+    return orjson.dumps((glance.project, glance.updated, glance.parent_id, said))
+
+
+def unpack_facts(source: str, id_: str, facts: bytes) -> tuple[Glance, Entry | None]:
+    try:
+        project, updated, parent_id, said = orjson.loads(facts)
+        entry = None
+        if said:
+            (title, folder, model, time, count, branch), (ending, last_request, opening) = said
+            entry = Entry(
+                source, id_, title, folder, model, time, count, branch, _ENDINGS[ending], last_request, opening
+            )
+    except (ValueError, TypeError, KeyError):
+        raise DamagedError("an entry is garbled") from None
+    return Glance(project, updated, parent_id), entry
+
+
+def unpack_times(turn_times: bytes) -> list[int]:
+    try:
+        return [int(time) for time in orjson.loads(turn_times)]
+    except (ValueError, TypeError):
+        raise DamagedError("an entry is garbled") from None
+
+
+def current(documents: dict[Key, Document], ref: Ref) -> Document | None:
+    """Its document, if that holds the conversation as it now stands."""
+    document = documents.get(ref[:3])
+    return document if document and document.stamp == ref.stamp else None
+
+
+class Catalogue:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._lock = threading.Lock()
+        self._state = (0, 0)
+        self.documents: dict[Key, Document] = {}
+        """Replaced as a whole, never changed, so other threads may go on reading the one they have."""
+
+    def refresh(self, connection: apsw.Connection) -> dict[Key, Document]:
+        """Also tells the history what it holds, which saves this process from reading those files."""
+        with self._lock, connection:
+            state = connection.execute("SELECT identity, revision FROM state").get
+            if not isinstance(state, tuple):
+                raise DamagedError("its state is missing")
+            if state == self._state:
+                return self.documents
+            same_file = state[0] == self._state[0]
+            documents = dict(self.documents) if same_file else {}
+            self._read(connection, self._state[1] if same_file else 0, documents)
+            if len(documents) != connection.execute("SELECT count(*) FROM documents").get:
+                kept = set(orjson.loads(connection.execute("SELECT json_group_array(id) FROM documents").get))
+                documents = {key: document for key, document in documents.items() if document.id in kept}
+            self._state, self.documents = state, documents
+        return documents
+
+    def _read(self, connection: apsw.Connection, after: int, documents: dict[Key, Document]) -> None:
+        known = self._history.known
+        rows = connection.execute("SELECT id, key, stamp, size, facts FROM documents WHERE revision > ?", (after,))
+        for number, key, stamp, size, facts in rows:
+            try:
+                source, id_, path = unpacked(key).split("\0")
+                stamp_text = unpacked(stamp)
+            except (ValueError, AttributeError):
+                raise DamagedError("a key is garbled") from None
+            glance, entry = unpack_facts(source, id_, facts)
+            documents[source, id_, path] = Document(number, stamp_text, size, glance, entry)
+            if stamp_text:
+                known[source, id_, path] = Known(stamp_text, glance, entry, empty=entry is None)
+
+    def cost(self, ref: Ref) -> int:
+        """Roughly, the bytes to index to catch up. Reading old ones again costs a fraction of indexing them."""
+        document = self.documents.get(ref[:3])
+        held = min(document.size, ref.size) if document and document.stamp else 0
+        return ref.size - held + held // 16

@@ -1,0 +1,149 @@
+"""Keeps the shared index in step with the history, on behalf of one process."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import apsw
+
+from hist_bridge.errors import BridgeError
+from hist_bridge.history import Found, History
+from hist_bridge.index import tidying
+from hist_bridge.index.catalogue import Catalogue, current
+from hist_bridge.index.database import BusyError, Database, ReplacedError, waiting
+from hist_bridge.index.scope import Scope
+from hist_bridge.sources.base import Ref
+
+if TYPE_CHECKING:
+    from hist_bridge.index.backlog import Crew
+
+_RETRY_SECONDS = 60  # A file that could not be read may only have been locked.
+_LOCK_SECONDS = 60
+_ELECTION_SECONDS = 1.0
+_ROUNDS = 4
+
+
+class Keeper:
+    def __init__(self, history: History, database: Database, catalogue: Catalogue) -> None:
+        self.history = history
+        self.database = database
+        self.catalogue = catalogue
+        self.sweeper = tidying.Sweeper(history, catalogue)
+        self.problem: str | None = None
+        """Why the backlog last stopped early."""
+        self._failures: dict[Ref, tuple[str, float]] = {}
+        self._files: list[Found] = []  # As the backlog last saw them.
+        self._exclusions_applied = False
+        self._config_time = self._config_changed_at()
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._crew: Crew | None = None
+        self._thread: threading.Thread | None = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+            if self._crew:
+                self._crew.kill()
+
+    def _config_changed_at(self) -> int | None:
+        try:
+            return os.stat(self.history.settings.config_file).st_mtime_ns
+        except OSError:
+            return None
+
+    def _is_wanted(self) -> bool:
+        """A changed config may exclude what is about to be indexed. The next call starts afresh with it."""
+        return not self._closed.is_set() and self._config_changed_at() == self._config_time
+
+    def refresh(self, connection: apsw.Connection) -> None:
+        self.catalogue.refresh(connection)
+        if not self._exclusions_applied:
+            replaced = tidying.apply_exclusions(self.database, self.history, self.catalogue)
+            self._exclusions_applied = True
+            if replaced:
+                raise ReplacedError("The search index is being rebuilt without the excluded projects. Try again.")
+
+    def pending(self, work: Iterable[Found]) -> list[Found]:
+        documents = self.catalogue.documents
+        return [found for found in work if not current(documents, found.ref) and not self.failure(found.ref)]
+
+    def progress(self) -> tuple[int, int]:
+        """The bytes of history that are indexed, and all of them."""
+        total = sum(found.ref.size for found in self._files)
+        return total - sum(found.ref.size for found in self.pending(self._files)), total
+
+    def failure(self, ref: Ref) -> str | None:
+        """Why it could not be read, if that was a moment ago."""
+        reason, retry = self._failures.get(ref, (None, 0))
+        return reason if reason and time.monotonic() < retry else None
+
+    def failures(self, work: Iterable[Found]) -> list[str]:
+        return [reason for found in work if (reason := self.failure(found.ref))] if self._failures else []
+
+    def note_failures(self, reasons: dict[Ref, str]) -> None:
+        retry = time.monotonic() + _RETRY_SECONDS
+        self._failures.update((ref, (reason, retry)) for ref, reason in reasons.items())
+
+    def write_on_workers(self, work: list[Found], low_priority: bool = False) -> None:
+        from hist_bridge.index.backlog import Crew
+
+        with self._lock:
+            crew = self._crew = self._crew or Crew(self.history.settings, self._is_wanted, self.note_failures)
+        crew.write(work, low_priority)
+
+    def start_backlog(self) -> None:
+        with self._lock:
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._work_in_background, daemon=True)
+                self._thread.start()
+
+    def _work_in_background(self) -> None:
+        try:
+            self.complete(low_priority=True)
+            self.problem = None
+        except BridgeError as error:
+            self.problem = str(error)
+
+    def complete(self, low_priority: bool) -> None:
+        """Returns when all is indexed, here or by whichever process is elected. If that one ends, this takes over."""
+        rounds = 0
+        # What is written meanwhile makes another round, so the rounds need an end.
+        while rounds < _ROUNDS and self._is_wanted():
+            try:
+                if not (work := self._backlog()):
+                    return
+                from hist_bridge.index.backlog import elected
+
+                with elected(self.history.settings) as ours:
+                    if ours:
+                        rounds += 1
+                        self.write_on_workers(work, low_priority)
+                if not ours:
+                    self._await_turn()
+            except (ReplacedError, BusyError):
+                if (rounds := rounds + 1) >= _ROUNDS:
+                    raise
+
+    def _await_turn(self) -> None:
+        from hist_bridge.index.backlog import elected
+
+        while not self._closed.wait(_ELECTION_SECONDS):
+            with elected(self.history.settings) as free:
+                if free:
+                    return
+
+    def _backlog(self) -> list[Found]:
+        with self.database.open(waiting(time.monotonic() + _LOCK_SECONDS)) as connection:
+            self.refresh(connection)
+            survey = self.history.survey()
+            self.sweeper.sweep(connection, survey, None, math.inf)
+            tidying.give_back_space(connection)
+        self.database.remove_old_files()
+        self._files = Scope(survey).files()
+        return self.pending(self._files)

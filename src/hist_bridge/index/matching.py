@@ -1,0 +1,100 @@
+"""Finds a term in stored text: to confirm what the index suggests, and to show it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hist_bridge.index import words
+from hist_bridge.index.query import Spelling, Term, Vocabulary
+
+Span = tuple[int, int]
+_CONTEXT_CHARS = 80
+_WINDOW_CHARS = 200
+_MATCH_CHARS = 400
+_SPANS_WEIGHED = 20
+_JOINS = ("", "_", "-")
+_CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f]")
+
+
+class Haystack:
+    """A text, ready for several terms to be looked for in it."""
+
+    __slots__ = ("_lower", "_spelled", "_vocabulary", "text")
+
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.text = text
+        self._spelled = words.respell(text)
+        self._lower = self._spelled.lower()
+        self._vocabulary = vocabulary
+
+    def has(self, term: Term) -> bool:
+        return next(self.spans(term), None) is not None
+
+    def has_as_typed(self, term: Term) -> bool:
+        return words.respell(term.typed).lower() in self._lower
+
+    def spans(self, term: Term) -> Iterator[Span]:
+        for spelling in term.spellings:
+            if all(token.root in self._lower for token in spelling):
+                yield from self._spans(term, spelling)
+
+    def _spans(self, term: Term, spelling: Spelling) -> Iterator[Span]:
+        lower = self._lower
+        root = spelling[0].root
+        second = spelling[1].root if len(spelling) > 1 else ""
+        start = lower.find(root)
+        while start >= 0:
+            if lower.find(second, start, start + _WINDOW_CHARS) >= 0 and (end := self._end(term, spelling, start)):
+                yield start, end
+            start = lower.find(root, start + 1)
+
+    def _end(self, term: Term, spelling: Spelling, start: int) -> int | None:
+        end, matched = start, 0
+        for wanted, (offset, token) in zip(spelling, words.tokens(self._spelled, start), strict=False):
+            gap = self._spelled[end:offset]
+            if (not matched and gap) or (matched and wanted.joined and gap not in _JOINS):
+                return None
+            if term.prefix and token.lower().startswith(wanted.text):
+                return offset + len(token)
+            if token.lower() != wanted.text and (term.exact or self._vocabulary.stem(token) != wanted.stem):
+                return None
+            end, matched = offset + len(token), matched + 1
+        if matched < len(spelling):
+            return None
+        return end + 1 if self._spelled[end - 1] == "ǂ" else end
+
+
+def best_window(haystack: Haystack, weights: dict[Term, float]) -> tuple[float, Span] | None:
+    """The short stretch that holds the greatest weight of different terms, and that weight."""
+    found = sorted(
+        ((span, term) for term in weights for span in islice(haystack.spans(term), _SPANS_WEIGHED)),
+        key=lambda item: item[0],
+    )
+    best = None
+    for place, ((start, end), _) in enumerate(found):
+        inside: dict[Term, int] = {}
+        for (other_start, other_end), term in found[place : place + _SPANS_WEIGHED]:
+            if other_start == start or other_end <= start + _WINDOW_CHARS:
+                inside.setdefault(term, other_end)
+        weight = sum(weights[term] for term in inside)
+        if best is None or weight > best[0]:
+            best = weight, (start, max(end, *inside.values()))
+    return best
+
+
+def snippet(text: str, span: Span) -> str:
+    """The span with a little of what is around it, on one line."""
+    end = min(span[1], span[0] + _MATCH_CHARS)
+    first, last = max(span[0] - _CONTEXT_CHARS, 0), min(end + _CONTEXT_CHARS, len(text))
+    if first and (space := text.find(" ", first, min(first + 20, span[0]))) >= 0:
+        first = space
+    if last < len(text) and (space := text.rfind(" ", max(last - 20, end), last)) >= 0:
+        last = space
+    line = " ".join(_CONTROLS.sub(" ", text[first:last]).split())
+    return f"{'…' if first else ''}{line}{'…' if last < len(text) else ''}"
+
+
+def marks(haystack: Haystack, terms: Sequence[Term]) -> list[Span]:
+    return sorted({span for term in terms for span in haystack.spans(term)})

@@ -1,0 +1,118 @@
+"""Indexing in other processes, which keeps the server small and free to answer.
+
+A worker is a fresh interpreter with pipes of its own: the same on every platform, and never the server's stdin or
+stdout. It exits when its input closes, and so when its parent ends, however that happens.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from hist_bridge.config import Settings
+from hist_bridge.errors import BridgeError
+from hist_bridge.history import Found, History
+from hist_bridge.index.database import Database
+from hist_bridge.index.writer import Writer
+from hist_bridge.sources.base import Ref
+
+_LOCK_SECONDS = 120
+_LOCK_PAUSE_SECONDS = 0.008  # Longer than a search's, which therefore goes first.
+_NICENESS = 10
+
+
+class WorkerDiedError(BridgeError):
+    """It crashed or was killed."""
+
+
+class Worker:
+    def __init__(self, settings: Settings, low_priority: bool) -> None:
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NO_WINDOW | (subprocess.BELOW_NORMAL_PRIORITY_CLASS if low_priority else 0)
+        try:
+            self._process = subprocess.Popen(
+                # With -P, no file in the person's project can pass for a module.
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                creationflags=flags,
+            )
+        except OSError as error:
+            raise BridgeError(f"No indexing process could be started: {error.strerror}.") from None
+        if low_priority and sys.platform != "win32":
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self._process.pid, _NICENESS)
+        self._settings = replace(settings, env=dict(settings.env), sources=dict(settings.sources))
+
+    def write(self, work: list[Found]) -> dict[Ref, str]:
+        """As `Writer.write`."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests
+        assert replies
+        try:
+            pickle.dump((self._settings, work), requests)
+            requests.flush()
+            reply: dict[Ref, str] | BridgeError = pickle.load(replies)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.kill()
+            raise WorkerDiedError(f"the indexing process ended with status {self._process.wait()}") from None
+        if isinstance(reply, BridgeError):
+            raise reply
+        return reply
+
+    def kill(self) -> None:
+        """From any thread. SQLite drops a transaction that was under way."""
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError), self._process:
+            pass
+
+
+def _wait(attempt: int) -> bool:
+    time.sleep(_LOCK_PAUSE_SECONDS)
+    return attempt * _LOCK_PAUSE_SECONDS < _LOCK_SECONDS
+
+
+def _serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    requests: queue.SimpleQueue[tuple[Settings, list[Found]]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                requests.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    history = None
+    while True:
+        settings, work = requests.get()
+        history = history or History(settings)
+        reply: dict[Ref, str] | BridgeError
+        try:
+            with Database(settings.cache_folder).open(_wait) as connection:
+                reply = Writer(connection, history.sources, _wait).write(work)
+        except BridgeError as error:
+            reply = error
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    try:
+        _serve()
+    except BaseException:
+        os._exit(1)  # An ordinary exit would wait for the thread that is reading stdin.
