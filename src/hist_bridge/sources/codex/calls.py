@@ -104,12 +104,11 @@ class Calls:
         self.looked_back = False  # A record was about a call that this reading never saw.
         self.by_id: dict[str, Use] = {}
         self.sessions: dict[str, Session] = {}
+        self.killed: list[Call] = []  # Since the model last made a call. An interruption may yet explain them.
         self._unanswered: dict[str, Use] = {}
-        self._killed: list[Call] = []
 
     def request(self, line: Line, id_: str, name: str, arguments: Any) -> Use:
         body = tools.call_text(name, arguments)
-        self._killed.clear()
         use = self._unanswered[id_] = self.start(name, arguments, body, line.picked(body, _request_text))
         remember(self.by_id, id_, use)
         return use
@@ -133,9 +132,9 @@ class Calls:
         session.stopped |= "\x03" in typed
         use.silent = not typed and session.turn == self.turn
 
-    def output(self, line: Line, payload: Record) -> None:
+    def output(self, line: Line, id_: str, payload: Record) -> None:
         output = tools.output_of(payload)
-        use = self._unanswered.pop(string(payload.get("call_id")), None)
+        use = self._unanswered.pop(id_, None) or (self.by_id.get(id_) if id_ else None)
         if use is None:
             self.looked_back = True
             use = Use(Call(string(payload.get("name")) or "tool"))
@@ -188,7 +187,7 @@ class Calls:
             return
         call.outcome, call.exit_code = Outcome.FAILED if code else Outcome.OK, code
         if killed:
-            self._killed.append(call)
+            self.killed.append(call)
 
     def show(self, use: Use, body: str, text: Text) -> Message:
         """A call has one result, which a later record may improve on."""
@@ -206,10 +205,17 @@ class Calls:
 
     def _polled(self, poll: Use, session: Session, output: Output, text: Text) -> None:
         use = session.use
-        if output.exit_code is None and not output.session and (trouble := tools.trouble(output.body)):
+        bare = output.exit_code is None and not output.session
+        if (
+            bare
+            and output.body.startswith((tools.POLL, "aborted", "Wall time"))
+            and (trouble := tools.trouble(output.body))
+        ):
             self._poll_failed(poll, use.call, trouble, output.body, text)
             return
         poll.call.outcome = Outcome.OK
+        if bare and use.call.outcome is Outcome.RUNNING:
+            use.call.outcome = Outcome.UNKNOWN  # A script printed the output, and not whether there is more.
         if output.exit_code is not None and not use.reported:
             self.exited(use.call, output.exit_code, session.stopped)
         if echoes.shrink_result(use.call, output.body):
@@ -295,7 +301,8 @@ class Calls:
         for use in self._unanswered.values():
             if use.call.outcome is Outcome.RUNNING:
                 use.call.outcome = outcome
+        self._unanswered.clear()
         if outcome is Outcome.INTERRUPTED:
-            for call in self._killed:
+            for call in self.killed:
                 call.outcome, call.exit_code = outcome, None
-        self._killed.clear()
+        self.killed.clear()

@@ -34,11 +34,13 @@ class _Script:
     complete: bool  # Its text shows every call that it can make.
     ordered: bool  # It prints results in the order of its calls.
     hides_errors: bool
+    prints_status: bool
     bridges: bool  # It calls hist-bridge, whose reply it may print in any form.
     shown: bool = False
     steps: list[Use] = field(default_factory=list)
     unmatched: list[tuple[object, Use]] = field(default_factory=list)  # With what an item would know each by.
     echoes: list[str] = field(default_factory=list)  # How the output of each item starts.
+    echo_room: int = 0  # How long they all are.
 
 
 def _source(record: Record) -> str:
@@ -93,7 +95,7 @@ class CodeMode:
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
         self._running: list[_Script] = []
-        self._by_call: dict[str, _Script] = {}
+        self.by_call: dict[str, _Script] = {}
         self._by_cell: dict[str, _Script] = {}
         self._outlasting: dict[object, Use] = {}  # Commands whose item may come after their script has ended.
 
@@ -106,9 +108,10 @@ class CodeMode:
             complete,
             ordered="async" not in source and ".then(" not in source,
             hides_errors="catch" in source or "allSettled" in source,
+            prints_status=".exit_code" in source or ".session_id" in source,
             bridges=bool(ours),
         )
-        self._by_call[id_] = script
+        self.by_call[id_] = script
         self._running.append(script)
         if not (complete and steps):
             self._show(script)
@@ -129,7 +132,7 @@ class CodeMode:
         if script is None:
             self._calls.looked_back = True
             return False
-        self._by_call[id_] = script
+        self.by_call[id_] = script
         return True
 
     def command_item(self, line: Line, item: Record) -> None:
@@ -169,12 +172,11 @@ class CodeMode:
     def _expect_echo(self, body: str) -> None:
         for script in self._running:
             script.echoes.append(body[: 4 * _ECHO_CHARS].strip()[:_ECHO_CHARS])
+            script.echo_room += len(body)
 
-    def takes_output(self, line: Line, id_: str) -> bool:
-        if id_ not in self._by_call:
-            return False
+    def output(self, line: Line, id_: str) -> None:
         cell, status, parts = _split(line.record)
-        script = self._by_call.pop(id_)
+        script = self.by_call.pop(id_)
         said = [index for index, part in enumerate(parts) if part[:20].strip() not in _NOTHING or len(part) > 20]
         if cell:
             self._by_cell[cell] = script
@@ -188,14 +190,15 @@ class CodeMode:
             text = line.text(_printed, tuple(said))
             script.use.result = None
             self._calls.show(script.use, parts[said[0]] if said else "", text)
-        return True
 
     def _is_echo(self, script: _Script, part: str) -> bool:
-        if not script.echoes:
+        """Whether a printed part only repeats what an item said."""
+        # JSON escapes and a label make an echo longer, but not by much.
+        if not script.echoes or len(part) > 2 * script.echo_room + 200 * len(script.echoes):
             return False
-        if part.startswith(('{"chunk_id"', '{"content"')):
-            return script.complete or '"session_id"' not in part[:200]
         head = part[: 20 * _ECHO_CHARS]
+        if part.startswith(("{", "[")) and ('"exit_code":' in head or '"content":' in head):
+            return '"session_id":' not in head
         return not part.startswith(_ERROR) and any(echo and echo in head for echo in script.echoes)
 
     def _finish(self, script: _Script, line: Line, status: str, parts: list[str], said: list[int]) -> list[int]:
@@ -276,14 +279,16 @@ class CodeMode:
         shares = [tuple(printed)] if len(steps) == 1 else [(index,) for index in printed]
         for use, indexes in zip(steps, shares, strict=True):
             if not use.reported:
-                self._give(use, line, indexes)
+                self._give(script, use, line, indexes)
         return []
 
-    def _give(self, use: Use, line: Line, indexes: tuple[int, ...]) -> None:
+    def _give(self, script: _Script, use: Use, line: Line, indexes: tuple[int, ...]) -> None:
         body = _printed(line.record, indexes)
         text = line.picked(body, _printed, indexes)
-        if use.polls:
-            self._calls.answer(use, Output(body, session="still running"), text)
+        if script.prints_status and _gives_output(use) and (output := tools.labelled_output(body)):
+            self._calls.answer(use, output, text)
+        elif use.polls:
+            self._calls.answer(use, Output(body), text)
         else:
             use.call.outcome = Outcome.UNKNOWN
             self._calls.show(use, body, text)

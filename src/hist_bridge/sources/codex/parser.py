@@ -19,17 +19,15 @@ from hist_bridge.model import (
     Message,
     Outcome,
     Planned,
-    Ran,
     Text,
 )
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.codex import imported, lineage, speech, tools
-from hist_bridge.sources.codex.calls import Calls, Use, command_text, item_output
-from hist_bridge.sources.codex.code_mode import SCRIPT, CodeMode
+from hist_bridge.sources.codex import imported, lineage, speech
 from hist_bridge.sources.codex.home import Home
 from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, header_of
 from hist_bridge.sources.codex.timeline import Timeline
+from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, moment, string
 from hist_bridge.sources.jsonl import HELD_CHARS, Line, LineFile
 from hist_bridge.sources.streaming import Parser
@@ -46,8 +44,8 @@ class CodexParser(Parser):
         super().__init__(ref, partial)
         self._home = home
         self._timeline = timeline = Timeline()
-        self._calls = Calls(timeline.emit)
-        self._scripts = CodeMode(self._calls)
+        self._work = Work(timeline.emit)
+        self._calls = self._work.calls
         self._flattened = imported.Flattened(self._calls)
         self._header: Header | None = Header() if partial else None
         self._notes: list[str] = []
@@ -58,7 +56,6 @@ class CodexParser(Parser):
         self._unconfirmed: list[Message] = []  # Text sent in the user's role, for which no event has vouched yet.
         self._damage_before = 0
         self._unechoed: Line | None = None  # A reply's event, until the reply itself comes.
-        self._user_commands: set[int] = set()
         self._limits: object = None
         self._plan: Call | None = None
         self._review: Call | None = None
@@ -79,6 +76,8 @@ class CodexParser(Parser):
             type_ = record.get("type", "session_meta")
         if handler := self._HANDLERS.get(type_):
             handler(self, line, payload)
+        elif (work := Work.HANDLERS.get(type_)) and not self._review:  # A reviewer's work is in its own rollout.
+            work(self._work, line, payload)
 
     def _is_copy(self, record: Record, payload: Record) -> bool:
         first_own = self._header.first_own_ordinal if self._header else 0
@@ -94,10 +93,9 @@ class CodexParser(Parser):
         if header is None:
             return
         self.understood = True
-        if self._header:
+        if own := self._header:
             # A fork's copy of its parent starts with the parent's header.
-            self._copying = bool(self._header.parent_id and self._header.forked_from and payload["id"] != self.ref.id)
-            self._copying &= line.file.path == self.ref.path
+            self._copying = bool(own.parent_id and own.forked_from and payload["id"] != self.ref.id)
             return
         self._header = header
         self._calls.cwd = header.project
@@ -105,7 +103,7 @@ class CodexParser(Parser):
         if not header.parent_id and (header.base or f"{self.ref.id}_" in os.path.basename(self.ref.path)):
             activity = self._last_activity
             self._inherit(lineage.lineage_of(self._home, self.ref, header.base), line.file)
-            self._last_activity, self._name = activity, ""
+            self._last_activity, self._name, self._timeline.restart_at = activity, "", None
         self._copying = header.first_own_ordinal > 0
 
     def _inherit(self, ancestry: lineage.Lineage, own: LineFile) -> None:
@@ -190,8 +188,7 @@ class CodexParser(Parser):
         self._timeline.turn_id = ""
 
     def _end_calls(self, outcome: Outcome) -> None:
-        self._calls.end_turn(outcome)
-        self._scripts.end_turn(outcome)
+        self._work.end_turn(outcome)
         self._flattened.end_turn()
 
     def _rolled_back(self, line: Line, payload: Record) -> None:
@@ -258,10 +255,7 @@ class CodexParser(Parser):
     def _sent(self, line: Line) -> None:
         words = speech.words(line.record)
         if words.startswith("<user_shell_command>"):
-            command, code, output = speech.user_shell(line.record)
-            if hash(command) not in self._user_commands:
-                self._user_ran(command, code, output, line.picked(output, speech.user_shell_output))
-            self._user_commands.discard(hash(command))
+            self._work.user_shell(line)
         elif words.startswith("<subagent_notification>"):
             self._timeline.emit(Kind.NOTICE, line.text(speech.agent_report))
         elif words.startswith("<environment_context>") and not self._calls.cwd:
@@ -331,65 +325,10 @@ class CodexParser(Parser):
         self._timeline.emit(Kind.REASONING, text if text and text.size else _ENCRYPTED_REASONING)
 
     def _call(self, line: Line, payload: Record) -> None:
-        name, arguments = tools.request_of(payload)
-        id_ = string(payload.get("call_id"))
         self.understood = True
         self._model_acts(line)
-        if name == SCRIPT and type(arguments) is str:
-            self._scripts.start(line, id_, arguments)
-        elif not (name == "wait" and "cell_id" in arguments and self._scripts.waits(id_, arguments)):
-            actions = self._calls.request(line, id_, name, arguments).call.actions
-            if not self._project and actions and type(actions[0]) is Ran:
-                self._project = actions[0].cwd or ""
-
-    def _hosted_call(self, line: Line, payload: Record) -> None:
-        self._model_acts(line)
-        self._calls.hosted(line, *tools.request_of(payload), payload.get("status"))
-
-    def _output(self, line: Line, payload: Record) -> None:
-        if not self._scripts.takes_output(line, string(payload.get("call_id"))):
-            self._calls.output(line, payload)
-
-    def _requested(self, item: Record) -> Use | None:
-        return self._calls.by_id.get(string(item.get("call_id") or item.get("id")))
-
-    def _command_item(self, line: Line, item: Record) -> None:
-        source = item.get("source")
-        if source == "user_shell":
-            command, output = command_text(line.record), item_output(line.record)
-            self._user_commands.add(hash(command.strip()))
-            self._user_ran(command, integer(item.get("exit_code")), output, line.picked(output, item_output))
-        elif source == "unified_exec_interaction" or self._review:
-            return
-        elif use := self._requested(item):
-            self._calls.command_item(line, item, use)
-        else:
-            self._scripts.command_item(line, item)
-
-    def _patch_item(self, line: Line, item: Record) -> None:
-        if use := self._requested(item):
-            self._calls.patch_item(line, item, use)
-        else:
-            self._scripts.patch_item(line, item)
-
-    def _mcp_item(self, line: Line, item: Record) -> None:
-        if use := self._requested(item):
-            self._calls.mcp_item(line, item, use)
-        elif not self._review:
-            self._scripts.mcp_item(line, item)
-
-    def _subagent_activity(self, line: Line, item: Record) -> None:
-        use = self._requested(item)
-        if use and use.call.actions and type(action := use.call.actions[0]) is Delegated:
-            action.agent_id = string(item.get("agent_thread_id")) or None
-
-    def _user_ran(self, command: str, code: int | None, output: str, text: Text) -> None:
-        use = Use(Call("shell", (Ran(Text(command), self._calls.cwd, by_user=True),), Outcome.UNKNOWN))
-        if code is not None:
-            self._calls.exited(use.call, code, stopped=code == -1)
-        self._timeline.emit(Kind.LOCAL_COMMAND, Text(f"!{command}"))
-        self._timeline.emit(Kind.CALL, Text(command), use.call)
-        self._calls.show(use, output, text)
+        self._review = None
+        self._work.request(line, payload)
 
     def _start_review(self, line: Line, item: Record) -> None:
         words = speech.review_request(item)
@@ -439,12 +378,6 @@ class CodexParser(Parser):
             (_message, "message"),
             (_reasoning, "reasoning"),
             (_call, "function_call custom_tool_call local_shell_call tool_search_call"),
-            (_hosted_call, "web_search_call image_generation_call"),
-            (_output, "function_call_output custom_tool_call_output tool_search_output"),
-            (_command_item, "exec_command_end CommandExecution"),
-            (_patch_item, "patch_apply_end FileChange"),
-            (_mcp_item, "mcp_tool_call_end McpToolCall DynamicToolCall"),
-            (_subagent_activity, "SubAgentActivity"),
             (_start_review, "entered_review_mode EnteredReviewMode"),
             (_end_review, "exited_review_mode ExitedReviewMode"),
             (_compacted, "compacted"),
@@ -468,7 +401,7 @@ class CodexParser(Parser):
             messages,
             assemble.ending(messages) if waiting else timeline.ending(messages),
             name=self._home.titles().get(self.ref.id) or self._name or None,
-            project=None if self.partial else header.project or self._project or None,
+            project=None if self.partial else header.project or self._project or self._work.first_folder,
             branch=header.branch,
             model=self._model or None,
             updated=moment(self._last_activity) or last_time,

@@ -10,7 +10,6 @@ from pathlib import Path
 from hist_bridge.config import Settings
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.codex.home import FOLDERS, Home, Rollout
-from hist_bridge.sources.codex.parser import CodexParser
 from hist_bridge.sources.codex.records import activity_stamp, header_of
 from hist_bridge.sources.fields import moment
 from hist_bridge.sources.files import file_ref
@@ -45,6 +44,9 @@ class CodexSource(JsonlSource):
         return self._homes.get(root) or self._homes.setdefault(root, Home(root))
 
     def parser(self, ref: Ref, partial: bool = False) -> Parser:
+        # A search that the index answers reads no rollout, and need not wait for this import.
+        from hist_bridge.sources.codex.parser import CodexParser
+
         return CodexParser(ref, self._home(ref.root), partial)
 
     def discover(self) -> Discovery:

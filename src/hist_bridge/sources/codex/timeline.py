@@ -59,7 +59,7 @@ class Timeline:
         if self.verdict:
             return self.verdict
         ending = assemble.ending(messages)
-        last_reply = next((message for message in reversed(messages) if message.kind is Kind.REPLY), None)
-        return (
-            Ending.MID_TURN if ending is Ending.COMPLETED and last_reply and last_reply is self.commentary else ending
-        )
+        if ending is Ending.COMPLETED and self.commentary:
+            replies = (message for message in reversed(messages) if message.kind is Kind.REPLY)
+            return Ending.MID_TURN if next(replies, None) is self.commentary else ending
+        return ending

@@ -26,6 +26,7 @@ _HEADER = re.compile(
     r"(?:Process exited with code (-?\d{1,10})\n)?(?:Process running with session ID (\d{1,20})\n)?"
     r"(?:[A-Z][a-z ]{1,40}: \d{1,20}\n){0,3}Output:\n?"
 )
+_STATUS_LINE = re.compile(r'[\[{(]?"?(?:(exit(?:[ _]?code)?)|session(?:[ _]?id)?)"?[:= ]{1,3}(-?\d{1,10})[\]})]?', re.I)
 _STOPPED = re.compile(r"(?:Wall time: [^\n]{0,40}\n)?(?:aborted(?: by user|$)|\w+ was cancelled before)")
 _REFUSED = re.compile(
     r"rejected by (?:the )?user|user (?:rejected|cancelled) MCP|Rejected\(\\*\"(?!Failed)"
@@ -197,11 +198,20 @@ def printed_output(part: str) -> Output | None:
     if not part.startswith("{") or '"output"' not in part:
         return None
     printed = mapping(parse(part))
-    printed = mapping(printed.get("value")) or printed
+    for wrapper in ("result", "value"):
+        printed = mapping(printed.get(wrapper)) or printed
     code, session = integer(printed.get("exit_code")), integer(printed.get("session_id"))
     if not isinstance(printed.get("output"), str) or (code is None and session is None):
         return None
     return Output(printed["output"], code, str(session) if code is None else None)
+
+
+def labelled_output(body: str) -> Output | None:
+    """A command's result, where a script printed its exit code or its session on the first or the last line."""
+    for edge in (body[:80].lstrip().partition("\n")[0], body[-80:].rstrip().rpartition("\n")[2]):
+        if label := _STATUS_LINE.fullmatch(edge):
+            return Output(body, int(label[2])) if label[1] else Output(body, session=label[2])
+    return None
 
 
 def trouble(body: str) -> Outcome | None:
