@@ -68,7 +68,7 @@ class _Checked:
     def fact(self) -> CheckResult:
         signs = self.run.signs(self.step)
         summary = {Result.PASSED: "" if signs.partial else signs.success, Result.FAILED: signs.failure}
-        command = f"cd {self.folder} && {self.step.text}" if self.folder else self.step.text
+        command = f"cd {self.folder} && {self.step.bare}" if self.folder else self.step.bare
         result = self.result
         if result is Result.FAILED and len(self.run.suspects) > 1 and self.step in self.run.suspects:
             result = Result.UNKNOWN
@@ -130,7 +130,7 @@ class Audit:
         if this.result is Result.NOT_RUN or (later and this.result not in _SETTLED):
             return False
         self._checked.append(this)
-        if not any(each.place == run.place and each.command.endswith(step.text) for each in self.checks):
+        if not any(each.place == run.place and each.command.endswith(step.bare) for each in self.checks):
             self.checks.append(this.fact())
         return this.result is Result.FAILED
 
@@ -159,14 +159,14 @@ class Audit:
 
     def _blocker(self, run: Run, broken: list[Step]) -> Blocker:
         work = [step for step in run.steps if step.effect > Effect.NONE]
-        parts = list(dict.fromkeys(step.text for step in broken))
+        parts = list(dict.fromkeys(step.bare for step in broken))
         blocker = Blocker(run.place, run.command, exit_code=run.call.exit_code, is_check=any(s.check for s in broken))
         if any(step not in broken and run.result(step) is Result.FAILED for step in work if step.effect > Effect.READS):
             blocker.command = " && ".join(parts)  # The rest has been made good.
         elif len(parts) < len({step.text for step in work}):
             blocker.parts = parts
         if len(self.blockers) < _MAX_EXPLAINED:
-            _explain(blocker, run.output, run.signs(broken[0]).failure)
+            _explain(blocker, run.output_of(broken[0]) or run.output, run.signs(broken[0]).failure)
         if check := broken[0].check:
             retries = (
                 each for each in self._checked if each.run.place > run.place and each.result is not Result.FAILED

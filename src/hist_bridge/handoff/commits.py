@@ -24,7 +24,7 @@ def commit_of(run: Run, step: Step) -> Commit | None:
         return None
     rank = [each for each in run.steps if each.verb == "git commit"].index(step)
     if printed := COMMITTED.findall(run.output)[rank : rank + 1]:
-        return Commit(run.place, brief(printed[0][2], _SUBJECT_CHARS), printed[0][1][:10])
+        return Commit(run.place, brief(printed[0][1], _SUBJECT_CHARS), printed[0][0][:10])
     result = run.result(step)
     if result is Result.PASSED or (result is Result.UNKNOWN and not had_nothing_to_commit(run, step)):
         return Commit(run.place, _value(step, r"-[a-z]{0,3}m|--message"), confirmed=result is Result.PASSED)

@@ -55,6 +55,7 @@ class Request:
     loaded: Address | None = None
     opening: bool = False
     current: bool = False
+    began: str = ""  # The file that was changed last, if the work on it began here, some turns ago.
 
 
 @dataclass(slots=True)
@@ -81,7 +82,8 @@ class File:
     place: Place  # Of the last change.
     changes: int = 1
     moved_from: str = ""
-    outside: bool = False
+    outside: bool = False  # Of the project's folder.
+    incidental: bool = False  # A temporary file, or a tool's own.
 
 
 @dataclass(slots=True)
@@ -108,6 +110,7 @@ class Deed:
     certain: bool  # Whether we know the program to change things.
     hides_files: bool  # Whether it changes files that it does not name.
     result: Result
+    weighty: bool  # Whether the next agent would go wrong for not knowing: a push, a stash, a migration.
 
 
 @dataclass(slots=True)
@@ -195,6 +198,7 @@ class LastState:
     earlier_reply: Said | None = None  # The end of the last finished turn, where the last reply says little.
     running: list[CallNote] = field(default_factory=list)
     last_calls: list[CallNote] = field(default_factory=list)  # After the last reply, in order.
+    refused: list[CallNote] = field(default_factory=list)  # Commands and edits of the last turns.
     summary: Said | None = None
     recap: Said | None = None
 

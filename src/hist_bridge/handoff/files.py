@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from hist_bridge.handoff.facts import Fate, File, Place
-from hist_bridge.handoff.programs import Effect, edits_in_place, git_words, names, operands
+from hist_bridge.handoff.programs import FORMATTERS, Effect, edits_in_place, git_words, names, operands
 from hist_bridge.handoff.steps import Step, join
 
 _SCRATCH = re.compile(
@@ -19,6 +19,7 @@ _GENERATED = re.compile(
     r"(?:^|/)(?:node_modules|__pycache__|\.git|\.venv|\.\w{1,12}_cache|\.cache|\.next|nul)(?:/|$)"
     r"|(?:^|/)(?:dist|build|target|coverage|out)$|\.(?:pyc|log|pid|tmp|out|bak|orig|rej)$"
 )
+_DOTFILE = re.compile(r"(?:~|/root|(?:\w:)?/(?:home|Users)/[^/]+)/\.(?!.*/worktrees/)")
 _UNNAMED = re.compile(r"[$*?`{]")
 _SCRIPT_OPTIONS = names("-e -f --expression -pe -ne -pie")
 _REMOVERS = names("rm unlink del remove-item")
@@ -56,6 +57,8 @@ def _named(words: list[str]) -> Iterator[Touch]:
     elif edits_in_place(words):
         paths = [path for path in operands(words[1:], _SCRIPT_OPTIONS) if path != ".bak"]
         yield from (Touch(path, Fate.MODIFIED) for path in paths[_SCRIPT_OPTIONS.isdisjoint(words) :])
+    elif program in FORMATTERS and all(re.search(r"\w\.\w+$", path) for path in given):
+        yield from (Touch(path, Fate.MODIFIED) for path in given)
     elif program in ("touch", "truncate", "set-content", "add-content", "out-file"):
         paths = operands(words[1:], _VALUED)
         yield from (Touch(path, Fate.MODIFIED) for path in (paths if program[0] == "t" else paths[:1]))
@@ -87,6 +90,9 @@ class Ledger:
 
     def note_step(self, step: Step, folder: str, place: Place) -> bool:
         """Whether the list now holds all that the step did to files."""
+        if step.program == "rmdir":  # A folder that was moved, and then emptied.
+            for typed in operands(step.words[1:]):
+                self.files.pop(join(folder, typed), None)
         found = touches(step)
         if found is None:
             return self.is_scratch(folder)
@@ -97,7 +103,7 @@ class Ledger:
                 if source and not self.is_scratch(source) and not _GENERATED.search(source):
                     self.note(source, Fate.DELETED, place)
             elif _UNNAMED.search(path) or (path == folder and fate is not Fate.MOVED):
-                complete = False
+                complete &= path.startswith("$") and "/" not in path and step.effect is not Effect.EDITS
                 self._sweep(path, fate, place)
             elif source and not self.is_scratch(source) and not _GENERATED.search(source):
                 self.move(source, path, place)
@@ -109,8 +115,9 @@ class Ledger:
         known = self.files.get(path)
         if known is None:
             if not (sweep and self._sweep(path, fate, place)) or fate is Fate.DELETED:
-                shown = self.shown(path)
-                self.files[path] = File(shown, fate, place.turn, place, outside=bool(self.project) and shown == path)
+                self.files[path] = file = File(self.shown(path), fate, place.turn, place)
+                file.outside = bool(self.project) and file.path == path
+                file.incidental = self.is_scratch(path) or (file.outside and bool(_DOTFILE.match(path)))
             return
         if known.fate in (Fate.DELETED, Fate.RESTORED) and fate is Fate.ADDED:
             known.fate = Fate.MODIFIED

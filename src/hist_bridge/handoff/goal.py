@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 
 from hist_bridge.handoff import speech
-from hist_bridge.handoff.facts import Intent, Origin, Request
-from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome, Planned
+from hist_bridge.handoff.facts import Fate, File, Intent, Origin, Request
+from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome, Planned, brief
 
 Lookup = Callable[[Address], Conversation | None]
 
@@ -17,8 +17,11 @@ _MAX_PROPOSALS = 12
 _PROPOSAL_CHARS = 500
 _SUBSTANTIAL = (Intent.REQUEST, Intent.CONSTRAINT, Intent.STEERING, Intent.QUESTION, Intent.PASTE)
 _OFFER = re.compile(
-    r"(?i)[?？]|\b(?:want|shall|should i|if you|i can|i could|i['’]d|let me know|next|propos|recommend|suggest)|要不要|是否|建议|可以|下一步"
+    r"(?i)\b(?:want|shall|should i|if you|i can|i could|i['’]d|let me know|next|propos|recommend|suggest)"
+    r"|要不要|是否|建议|可以|下一步"
 )
+_ACCEPTS = re.compile(r"(?i)\b(?:do|apply|implement|fix|ahead|y|yes|sure|approved?)\b|[做干办改按照是]|同意|执行")
+_CHOICE = re.compile(r"(?i)\b\d\b|\b[a-d]\b(?! \w)|first|second|third|(?<=[案第项选])[一二三四五\da-d]")
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "一": "1", "二": "2", "三": "3", "四": "4", "五": "5"}
 
 
@@ -49,35 +52,57 @@ def requests_of(conversation: Conversation) -> list[Request]:
     return found
 
 
+def mark_work_in_hand(requests: list[Request], files: list[File]) -> None:
+    """The newest request is often a small correction to a task that was set many turns before."""
+    file = next((file for file in files if not file.incidental), None)
+    if file and file.fate is Fate.ADDED and file.first_turn < file.place.turn:
+        for request in requests:
+            if (
+                request.turn == file.first_turn
+                and _is_substantial(request)
+                and not (request.opening or request.current)
+            ):
+                request.began = file.path
+
+
 def _is_substantial(request: Request) -> bool:
     enough = request.intent is not Intent.REQUEST or speech.weight(request.words) >= 3
     return request.intent in _SUBSTANTIAL and enough
 
 
 def _mark_opening(requests: list[Request]) -> None:
-    candidates = [request for request in requests if request.intent not in (Intent.PLEASANTRY, Intent.ANSWER)]
+    """A word or two, such as `/init`, give way to a real request that follows soon."""
+    candidates = [request for request in requests if request.intent not in (Intent.PLEASANTRY, Intent.ANSWER)][:3]
+    real = (r for r in candidates if r.intent is Intent.RESUMPTION or _is_substantial(r))
     if candidates:
-        candidates[0].opening = True
+        next(real, candidates[0]).opening = True
 
 
 def _mark_current(requests: list[Request]) -> None:
+    """A question that the person has moved on from is not what they want now."""
+    last_turn = requests[-1].turn if requests else 0
+    live = (
+        r for r in reversed(requests) if _is_substantial(r) and (r.intent is not Intent.QUESTION or r.turn == last_turn)
+    )
     openings = (r for r in requests if r.opening and r.intent is not Intent.RESUMPTION)
-    if current := next(filter(_is_substantial, reversed(requests)), None) or next(openings, None):
+    if current := next(live, None) or next(openings, None):
         current.current = True
 
 
 def _without_repeats(requests: list[Request]) -> list[Request]:
     """The last saying stands for all, since order decides between requests that disagree."""
-    kept: dict[tuple[str, str, Intent, Address | None], Request] = {}
+    kept: dict[object, Request] = {}
     for request in requests:
-        key = (request.text.lower(), request.proposal, request.intent, request.loaded)
-        earlier = kept.get(key)
-        if earlier and earlier.opening:
-            kept[key[0], "opening", *key[2:]] = earlier
-        elif earlier:
+        key: object = (request.text.lower(), request.proposal, request.intent, request.loaded)
+        newest = next(reversed(kept), None)
+        # People send a prompt again with more added to it.
+        extends = newest is not None and len(text := kept[newest].text) > 60 and request.text.startswith(text)
+        earlier = kept.get(newest if extends else key)
+        if earlier and not earlier.opening:
+            del kept[newest if extends else key]
             request.earlier_turns = earlier.earlier_turns
             request.earlier_turns.append(earlier.turn)
-        kept[key] = request
+        kept[request.position if request.opening else key] = request
     return sorted(kept.values(), key=lambda request: request.position)
 
 
@@ -104,17 +129,12 @@ def _reply_before(messages: list[Message], position: int) -> str:
 
 def _proposal(reply: str, assent: str) -> str:
     reply = reply[-8000:].strip()
-    for choice in re.findall(r"(?i)\b\d\b|\b[a-d]\b(?! \w)|first|second|third|(?<=[案第项])[一二三四五\da-d]", assent)[
-        :1
-    ]:
-        label = f"(?:{choice}|{_ORDINALS.get(choice.lower(), choice)})"
-        if options := re.findall(
-            rf"(?im)^[#*\- ]{{0,8}}(?:option |方案 ?)?{label}[.):：、*].*(?:\n(?!\W*\w[.)]).+)?", reply
-        ):
-            return str(options[-1][:_PROPOSAL_CHARS])
-    paragraphs = [paragraph for paragraph in reply.split("\n\n") if paragraph.strip()]
-    offers = [at for at, paragraph in enumerate(paragraphs) if _OFFER.search(paragraph) and at >= len(paragraphs) - 3]
-    if not offers and (not paragraphs or re.search(r"(?i)go on|continue|keep going|继续|接着", assent)):
+    if options := [line for choice in _CHOICE.findall(assent)[:5] for line in _option(reply, choice)]:
+        return " ".join(brief(option, _PROPOSAL_CHARS // len(options)) for option in options)
+    paragraphs = [paragraph for paragraph in reply.split("\n\n") if paragraph.strip()][-4:]
+    questions = [at for at, paragraph in enumerate(paragraphs) if re.search(r"\?(?!\w)|？", paragraph)]
+    offers = questions or [at for at, paragraph in enumerate(paragraphs) if _OFFER.search(paragraph)]
+    if not paragraphs or not (offers or _ACCEPTS.search(assent)):
         return ""
     start = end = offers[-1] if offers else len(paragraphs) - 1
     if paragraphs[end].rstrip().endswith((":", "：")):
@@ -123,6 +143,12 @@ def _proposal(reply: str, assent: str) -> str:
         start -= 1
     proposal = " ".join(" ".join(paragraphs[start : end + 1]).split())
     return proposal if len(proposal) <= _PROPOSAL_CHARS else "…" + proposal[-_PROPOSAL_CHARS:]
+
+
+def _option(reply: str, choice: str) -> list[str]:
+    """The line of the reply's last list that has this number or letter."""
+    label = f"(?:{choice}|{_ORDINALS.get(choice.lower(), choice)})"
+    return re.findall(rf"(?im)^[#*\- ]{{0,8}}(?:option |方案 ?)?{label}[.):：、*].*", reply)[-1:]
 
 
 def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from hist_bridge.handoff.facts import CallNote, LastState, Said
+from hist_bridge.handoff.programs import Effect
+from hist_bridge.handoff.steps import steps_of
 from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, brief
 
-_LAST_CALLS = 4
+_LAST_CALLS = 3
 _MAX_RUNNING = 20
+_RECENT_TURNS = 3
 _SHORT_REPLY_CHARS = 400
 _OUTCOMES = {Outcome.OK: "", Outcome.UNKNOWN: "outcome unknown"}
 
@@ -33,6 +36,13 @@ def last_state(conversation: Conversation) -> LastState:
     running = [message for _, message in calls if _is_running(message, conversation.turns)]
     state.running = [_note(message) for message in running[-_MAX_RUNNING:]]
     state.last_calls = [_note(m) for at, m in calls[-_LAST_CALLS:] if at > max(prompt, reply) and m not in running]
+    recent = [
+        m
+        for at, m in calls
+        if m.turn > conversation.turns - _RECENT_TURNS and m.call and m.call.outcome is Outcome.REFUSED
+    ]
+    acts = [m for m in recent if m.call and any(type(action) in (Ran, Edited) for action in m.call.actions)]
+    state.refused = [note for note in map(_note, acts[-_LAST_CALLS:]) if note not in state.last_calls]
     return state
 
 
@@ -48,12 +58,16 @@ def _earlier_reply(messages: list[Message], last: int) -> int:
 
 
 def _is_running(message: Message, last_turn: int) -> bool:
-    """Only a command or a subagent can outlive its turn."""
+    """Only a command or a subagent can outlive its turn, and a read that did is of no interest."""
     call = message.call
     if call is None or call.outcome is not Outcome.RUNNING:
         return False
-    lasting = call.output is not None and any(type(action) in (Ran, Delegated) for action in call.actions)
-    return message.turn == last_turn or lasting
+    if message.turn == last_turn or call.output is None:
+        return message.turn == last_turn
+    commands = [action.command.read() for action in call.actions if type(action) is Ran]
+    if any(step.effect > Effect.READS for command in commands for step in steps_of(command)):
+        return True
+    return message.turn > last_turn - _RECENT_TURNS and any(type(action) is Delegated for action in call.actions)
 
 
 def _note(message: Message) -> CallNote:

@@ -24,12 +24,12 @@ CRASH = re.compile(
 )
 """How any program says that it gave up."""
 
-_TELLING = (
-    # What was wrong.
-    r"^\s*E {2,}\S|^[\w.]{0,60}(?:Error|Exception)\b[^\n]{0,30}: |^\s*(?:error|fatal|panic)\b[^\n]{0,12}: |\berror TS\d"
-    r"|^\s*\S{1,200}\.\w{1,5}:\d+(?::\d+)?: |^\s*(?:Expected|Received|Error):|^\s*\d+:\d+ +error|^CONFLICT|\[rejected\]",
-    # Which test or file.
-    r"^\s*(?:--- FAIL|FAIL(?:ED)?:? \S|FAIL\t|ERROR:? \S|not ok |[●✗✕×✖] |\(fail\))|\.\.\. FAILED|^\s*--> ",
+_CAUSE = re.compile(
+    r"E {2,}\S|[\w.]{0,60}(?:Error|Exception)\b.{0,30}: |(?:error|fatal|panic)\b.{0,12}: |.{0,200}\berror TS\d"
+    r"|\S{1,200}\.\w{1,5}:\d+(?::\d+)?: |(?:Expected|Received):|\d+:\d+ +error|CONFLICT|! \[rejected\]"
+)
+_CULPRIT = re.compile(
+    r"--- FAIL|FAIL(?:ED)?:?\s+\S|ERROR: \w+ \(|not ok |[●✗✕×✖] |\(fail\)|test \S+ \.\.\. FAILED|--> "
 )
 
 
@@ -45,16 +45,17 @@ def telling_lines(output: str, verdict: str = "", most: int = 8) -> list[str]:
     """The lines that say most, the best first. `verdict` is the tool's own summary."""
     lines = list(dict.fromkeys(line.strip()[:_LINE_CHARS] for line in output.split("\n")))
     lines = [line for line in lines if any(map(str.isalnum, line))]
-    causes, names = ([line for line in lines if re.search(pattern, line)] for pattern in _TELLING)
+    causes, names = list(filter(_CAUSE.match, lines)), list(filter(_CULPRIT.match, lines))
     if names:  # Passing tests log too, so what stands next to a failing one comes first.
-        first = lines.index(names[0])
-        causes.sort(key=lambda line: abs(lines.index(line) - first - 0.5))
+        places = {line: at for at, line in enumerate(lines)}
+        causes.sort(key=lambda line: abs(places[line] - places[names[0]] - 0.5))
     elif "Traceback (most recent call last):" in lines:
         causes.reverse()
         names = [line for line in reversed(lines) if line.startswith('File "')][:1]
     best = [*names[:1], *causes[:1], verdict[:_LINE_CHARS], *names[1:3], *causes[1:4], *names[3:most], *causes[4:most]]
-    if not names and not causes:
-        best += [line for line in reversed(lines) if TROUBLE.search(line)][:3] + lines[:-4:-1]
+    if not names and len(causes) < 2:
+        best += [line for line in reversed(lines[-200:]) if TROUBLE.search(line)][:3]
+        best += lines[:-4:-1] if not causes else []
     return list(dict.fromkeys(filter(None, best)))[:most]
 
 

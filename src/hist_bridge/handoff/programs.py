@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 
 from hist_bridge.handoff.shell import Command
 
@@ -41,7 +42,8 @@ _EDITORS = names(
     "rm mv cp touch ln patch truncate unlink rsync unzip rename sd remove-item move-item copy-item rename-item "
     "set-content add-content out-file del black isort rustfmt"
 )
-_CHORES = names("mkdir rmdir kill pkill killall taskkill stop-process new-item")
+FORMATTERS = names("gofmt goimports gofumpt prettier clang-format shfmt")
+_CHORES = names("chmod chown mkdir rmdir kill pkill killall taskkill stop-process new-item")
 _INTERPRETERS = names("python node ruby perl php deno bun tsx ts-node psql sqlite3 mysql osascript")
 _SHELLS = names("bash sh zsh dash pwsh powershell cmd")
 _MANAGERS = names(
@@ -66,8 +68,8 @@ _GIT_EDITS = names("mv rm restore apply am clean")
 
 # What runs another command, and its options that take a value.
 _WRAPPERS = {
-    "sudo": "-u -g", "env": "-u -C", "time": "", "nice": "-n", "nohup": "", "exec": "", "stdbuf": "", "timeout": "-s -k",
-    "gtimeout": "-s -k", "xargs": "-n -I -P -L -d", "npx": "-p --package", "bunx": "", "pnpx": "", "xvfb-run": "",
+    "sudo": "-u -g", "env": "-u -C", "time": "", "nice": "-n", "nohup": "", "exec": "", "stdbuf": "", "xvfb-run": "",
+    "timeout": "-s -k", "gtimeout": "-s -k", "xargs": "-n -I -P -L -d", "npx": "-p --package", "bunx": "", "pnpx": "",
     "uvx": "--from --with --python -p", "cross-env": "", "dotenv": "-e", "caffeinate": "", "rtk": "", "corepack": "",
     "uv run": "--with --python -p --project --directory --extra --group --package --env-file",
     "poetry run": "", "pdm run": "", "pipenv run": "", "hatch run": "", "pipx run": "", "rye run": "", "pixi run": "-e",
@@ -81,8 +83,9 @@ _ASSIGNMENT = re.compile(r"(?:\$(?:env:)?)?[A-Za-z_]\w*+=")
 _VERSIONED = re.compile(r"(python|pip)[\d.]*|(py)|g(sed|awk|make)")
 _WRITING_CODE = re.compile(
     r"""write_text|write_bytes|writeFile|appendFile|File\.write|file_put_contents|\.unlink|os\.re(?:move|name|place)"""
-    r"""|shutil\.|open\([^\n]{0,200}?,\s{0,4}(?:mode=)?["'][wa]|\.save\(|\.to_csv\("""
+    r"""|shutil\.|(?<![\w.])open\([^\n]{0,200}?,\s{0,4}(?:mode=)?["'][wa]|\.save\(|\.to_csv\("""
 )
+_USES_SCRATCH = re.compile(r"""tempfile|tmpdir|['"]/tmp/""")
 _WRITING_SQL = re.compile(
     r"(?i)\b(?:insert into|delete from|update \w{1,60} set|(?:create|alter|drop) (?:table|index))"
 )
@@ -153,7 +156,7 @@ def edits_in_place(words: list[str]) -> bool:
 def inline_code(words: list[str], command: Command) -> str:
     if words[0] not in _INTERPRETERS and words[0] not in _SHELLS:
         return ""
-    given = (code for flag, code in zip(words, words[1:], strict=False) if flag in ("-c", "-e", "-p", "-r", "--eval"))
+    given = (code for flag, code in pairwise(words) if flag in ("-c", "-e", "-p", "-r", "--eval"))
     return command.heredoc or next(given, "") or (words[-1] if words[0] == "sqlite3" else "")
 
 
@@ -166,23 +169,25 @@ def effect_of(words: list[str], command: Command) -> Effect:
         return Effect.READS
     if name in _EDITORS or edits_in_place(words) or is_formatting(words):
         return Effect.EDITS
-    if name in _READERS or name.startswith(("get-", "$")):
+    if name in _READERS or name in FORMATTERS or name.startswith(("get-", "$")):
         return _reader_effect(words)
     if name == "git":
         return _git_effect(*git_words(words))
     if code := inline_code(words, command):
         sql = Effect.CHANGES if _WRITING_SQL.search(code) else Effect.TRIES
-        return Effect.EDITS if _WRITING_CODE.search(code) else sql
+        return Effect.EDITS if _WRITING_CODE.search(code) and not _USES_SCRATCH.search(code) else sql
     if name in _MANAGERS:
         return _manager_effect(words)
-    return Effect.TRIES if name in _CHORES else Effect.CHANGES if name in ("chmod", "chown") else Effect.UNKNOWN
+    if name in _CHORES:
+        return Effect.TRIES
+    return Effect.READS if name not in _INTERPRETERS and name not in _SHELLS and _says_read(words) else Effect.UNKNOWN
 
 
 def is_formatting(words: list[str]) -> bool:
     """A formatter, or a linter told to fix."""
     if any(word in ("--check", "--diff", "--dry-run", "-n") for word in words):
         return False
-    if words[0] in ("gofmt", "goimports", "gofumpt", "prettier", "clang-format", "shfmt"):
+    if words[0] in FORMATTERS:
         return not {"-w", "--write", "-i"}.isdisjoint(words)
     return words[0] not in _READERS and words[0] != "git" and not {"fmt", "format", "--fix"}.isdisjoint(words[1:4])
 
@@ -219,5 +224,9 @@ def _manager_effect(words: list[str]) -> Effect:
         return Effect.UNKNOWN
     if words[0] == "go" and verbs[:1] == ["get"]:
         return Effect.CHANGES
-    reads = any(verb in _READING_VERBS or verb.startswith(("describe-", "list-", "get-")) for verb in verbs)
-    return Effect.READS if reads else Effect.CHANGES
+    return Effect.READS if _says_read(words) else Effect.CHANGES
+
+
+def _says_read(words: list[str]) -> bool:
+    prefixes = ("describe-", "list-", "get-", "show-", "display-", "capture-")
+    return any(verb in _READING_VERBS or verb.startswith(prefixes) for verb in operands(words[1:])[:2])

@@ -10,7 +10,7 @@ from hist_bridge.model import brief, is_greeting
 _HEAD_CHARS, _TAIL_CHARS = 16_000, 4_000
 _SHORT_CHARS = 120
 _WORD = re.compile(r"[一-鿿]|[^\W一-鿿]+(?:['’]\w+)?")
-_MARKER = re.compile(r"\[(?:pasted |hist-bridge: |[Ii]mage)[^\n]{0,200}?\]")
+_MARKER = re.compile(r"^\[pasted .*|\[(?:hist-bridge: |[Ii]mage)[^\n\]]{0,200}\]", re.MULTILINE)
 
 _YES = (
     r"y|yes|yeah|yep|yup|ok|okay|oki|doki|okey|k|sure|fine|right|alright|correct|exactly|agreed?|approved?|confirm(?:ed)?"
@@ -19,7 +19,8 @@ _YES = (
 )
 _GO_ON = (
     r"go on|go|continue|proceed|carry on|keep going|next|resume|start|(?:do|apply|implement|fix|try|make|add|ship|use)"
-    r"|继续|接着|开始|执行|动手|下一步|就?[按照]你?(?:说的|的建议|的方案|这个|这样|计划)?|就?这[么样]|[做干办改来搞修]|实[现施]"
+    r"|继续|接着|开始|执行|动手|下一步|就?[按照]你?(?:说的|的建议|的方案|这个|这样|计划)?|就?这[么样]"
+    r"|[做干办改来搞修]|实[现施]"
 )
 _PADDING = (
     r"it|that|this|them|those|these|so|all|both|of|the|changes?|plan|please|pls|now|then|and|just|let'?s|with|one|step"
@@ -27,7 +28,8 @@ _PADDING = (
 )
 _CHOICE = r"(?:option|approach|number|方案|选项?|第|用)? ?(?:\d{1,2}|[a-d]|first|second|third|[一二三四五])[个种]?"
 _THANKS = (
-    r"thanks?(?: you)?|thx|ty|great|good|nice|cool|perfect|awesome|bye|well done|谢谢你?|多谢|辛苦了?|不错|很好|收到"
+    r"thanks?(?: you)?|thx|ty|(?:great|good|nice|excellent|amazing)(?: work| job)?|cool|perfect|awesome|bye|well done"
+    r"|(?:it |that )?works?(?: now)?|谢谢你?|多谢|辛苦了?|不错|很好|太好了|收到"
 )
 _CHORES = (
     r"comm?it|push|(?:open|create|make) (?:a |the )?(?:draft )?(?:pr|pull request)|try ag\w+|retry|again|status|done"
@@ -43,42 +45,52 @@ def _phrases(*lists: str) -> re.Pattern[str]:
 _PLEASANTRY = _phrases(_THANKS, "a lot|very much|so much|[了啦啊]")
 _ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
 _CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, _GO_ON, _THANKS, _PADDING)
-_LEANS = re.compile(
-    rf"(?:{_YES})(?:[\s,，。.!！]|$)|.{{0,30}}\b(?:option \w|(?:do|fix|apply|implement) (?:it|that|this|them|both|all|\d))\b"
-    r"|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]|.{0,6}按你"
+_AGREES = re.compile(rf"(?:{_YES})(?:[\s,，。.!！]|$)")
+_POINTS = re.compile(
+    r"(?:yes|yep|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]"
+    r"|.{0,30}\b(?:option \w|(?:do|fix|apply|implement|address) (?:it|that|this|them|both|all|\d))(?:[,. ]|$)|.{0,6}按你"
 )
 STEERS = re.compile(
-    r"^(?:no|nope|wait|stop|actually|but|sorry)\b|\b(?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never|must"
-    r"|always|instead|rather than|no longer|no need|not allowed|shouldn['’]?t|should not|avoid|without (?:\w+ing|any)"
-    r"|change (?:of|in) plans?|changed my mind|on second thought|scratch that|forget|revert|undo|roll ?back|stick (?:to|with)"
-    r"|switch(?:ing)? to|make sure|remember|from now on|on purpose|prefer|keep(?! going)|stays?|leave \S+ (?:alone|as)"
-    r"|only (?:use|change|touch|edit|in|for|if|when)|(?:use|change|touch) only|at most|no more than|that['’]?s (?:not|wrong)"
-    r"|not what i|out of scope|ignore|skip|drop)\b|[,;:] (?:no|not) \w"
-    r"|不要|不用|不能|不许|不准|不得|不可以|不需要|不应该?|不对|不行|不是这|别再?[用动改加删碰写做提把]|禁止|严禁|必须|务必|一定要|千万"
-    r"|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃",
+    r"^(?:no|nope|wait|stop|actually|but|sorry)\b|\b(?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never"
+    r"|must|always|instead|rather than|no longer|no need|not allowed|shouldn['’]?t|should not|avoid|scratch that"
+    r"|without (?:\w+ing|any)|change (?:of|in) plans?|changed my mind|on second thought|forget|revert|undo|roll ?back"
+    r"|stick (?:to|with)|switch(?:ing)? to|make sure|remember|from now on|on purpose|prefer|keep(?! going)|stays?"
+    r"|leave \S+ (?:alone|as)|only (?:use|change|touch|edit|in|for|if|when)|(?:use|change|touch) only|at most"
+    r"|no more than|that['’]?s (?:not|wrong)|not what i|out of scope|ignore|skip|drop)\b|[,;:] (?:no|not) \w"
+    r"|不要|不用|不能|不许|不准|不得|不可以|不需要|不应该?|不对|不行|不是这|别再?[用动改加删碰写做提把]|禁止|严禁"
+    r"|必须|务必|一定要|千万|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原"
+    r"|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃",
 )
 _BINDS = re.compile(
-    r"(?:^|[.,;:!\n] ?|\b(?:and|but|please|also) )(?:don['’]?t|do not|never|always|no|stop|only|keep)\b|\bmust\b|from now on"
-    r"|change (?:of|in) plans?|changed my mind|on second thought|scratch that|on purpose|not allowed"
+    r"(?:^|[.,;:!\n] ?|- |\b(?:and|but|please|also|so) )(?:don['’]?t|do not|never|always|stop|only|keep(?! going))\b"
+    r"|^no\b|\bmust\b|\bi (?:don['’]?t|do not) want|from now on|change (?:of|in) plans?|changed my mind|scratch that"
+    r"|on second thought|on purpose|not allowed"
     r"|不要|不许|不准|不得|禁止|严禁|必须|务必|一定要|千万|只能|别再?[用动改加删碰]|改用|算了|记住|以后"
 )
+_ASKS = re.compile(
+    r"(?:(?:ok|okay|so|and|but|also|hmm?)\W{1,3}){0,2}"
+    r"(?:question|how(?! about)|what(?! about)|why|where|which|who|is|isn['’]?t|are|was|does|did|do (?:we|you|i))\b"
+)
 _QUESTION = re.compile(
-    r"(?:question|how|what|why|where|which|who|when|is|are|was|does|did|do (?:we|you|i)|so)\b|.*(?:为什么|是什么|怎么|是不是|吗)"
+    r"(?:[.,:\n] ?|\b(?:but|and|so) )(?:how|what|why|where|which|who|is|are|was|does|did|do (?:we|you|i))\b"
+    r"|^so\b|\b(?:right|or) ?\?$|为什么|是什么|怎么|是不是|吗"
 )
 _ORDER = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s|i['’]d like|i want)\b|帮我|请|能不能")
 _RESUMES = re.compile(
-    r"conversation|session|\bchat|thread|history|transcript|hand-?off|hist-bridge|pick(?:ing)? (?:it |this )?up|left off"
-    r"|continue|resume|carry on|take over|\bback\b|what \S+ (?:did|was)|quota|limit|ran out|catch up|where \S+ stopped"
-    r"|finish (?:it|the (?:job|work|task))|会话|对话|聊天|记录|继续|接着|接手|交接|额度|限额|回来|做完"
+    r"conversation|session|\bchat|thread|history|transcript|hand-?off|hist-bridge|pick(?:ing)? (?:it |this )?up"
+    r"|left off|continue|resume|carry on|take over|\bback\b|what \S+ (?:did|was)|quota|usage limit|ran out|catch up"
+    r"|where \S+ stopped|finish (?:it|the (?:job|work|task))|会话|对话|聊天|记录|继续|接着|接手|交接|额度|限额"
+    r"|回来|做完"
 )
 _MACHINE = re.compile(
-    r"\s{2,}(?![-*•\s]|\d+[.)] )|\t|[$❯>➜✓✔✗✘×⎿│├└╭╰+@{}<\]]|(?:={3}|-{3} \w|_{3})|\[[^\]]{1,40}\] ?(?!\()|\d{2,4}[-/:]\d\d[-/:]\d\d"
-    r"|\"[^\"]{1,60}\":|[\w.]{0,60}(?:Error|Exception|error|fatal|warning|panic)(?:\[\w+\])?:|Traceback|at \S+ ?\(|File \""
-    r"|(?:INFO|WARN|WARNING|DEBUG|ERROR|FAIL|FAILED|PASS|ok|npm ERR!)[\s:]+\S*[\d/.:\[]|\S{1,200}\.\w{1,5}:\d+|\S{30,}$"
-    r"|[^:]{1,40}: +\S*[/\d]\S*$|.{0,200}(?:[{;]|\)[,:]|=>)$|diff --git|\S{1,40}@\S{1,40}.{0,60} ?[$%#] "
+    r"(?:\t| {2})\s*+(?![-*•◦]\s|\d+[.)、]|[一-鿿])|[$❯>➜✓✔✗✘×⎿│├└╭╰+@{}<\]]|={3}|-{3} \w|_{3}|\[[^\]]{1,40}\] ?(?!\()"
+    r"|\d{2,4}[-/:]\d\d[-/:]\d\d|\"[^\"]{1,60}\":|Traceback|at \S+ ?\(|File \"|diff --git|[!-~]{30,}$"
+    r"|[\w.]{0,60}(?:Error|Exception|error|fatal|warning|panic)(?:\[\w+\])?:|[!-~]{1,200}\.\w{1,5}:\d+"
+    r"|(?:INFO|WARN|WARNING|DEBUG|ERROR|FAIL|FAILED|PASS|npm ERR!)\b|ok\s+\S+\s+[\d(]|[^:]{1,40}: +\S*[/\d]\S*$"
+    r"|.{0,200}(?:[{;]|\)[,:]|=>)$|\S{1,40}@\S{1,40}.{0,60} ?[$%#] "
 )
 _PERSONAL = re.compile(r"(?i)\b(?:i|we|you|please|let['’]?s|why|fix)\b|\?$|[一-鿿]{4}")
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[。！？；])|\n")
+_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[。！？；])|(?<![:：])\n(?! {0,4}[a-z])")
 
 
 def weight(words: str) -> float:
@@ -102,19 +114,24 @@ def intent_of(words: str) -> Intent:
             return Intent.ASSENT
         if _made_of(_CHORE, own):
             return Intent.CHORE
-    if STEERS.search(ends := own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"):
-        return Intent.CONSTRAINT if _BINDS.search(ends) else Intent.STEERING
-    asks = own.endswith(("?", "？", "吗")) and _QUESTION.match(own[:200]) and not _ORDER.search(own[:400])
-    return Intent.QUESTION if asks else Intent.REQUEST
+    ends = own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"
+    steers = STEERS.search(ends)
+    if steers and _BINDS.search(ends):
+        return Intent.CONSTRAINT
+    asks = _ASKS.match(own) if len(own) < _SHORT_CHARS else None
+    asks = asks or (
+        own.endswith(("?", "？", "吗")) and (_ASKS.match(own) or (not steers and _QUESTION.search(own[-300:])))
+    )
+    if asks and not _ORDER.search(ends):
+        return Intent.QUESTION
+    return Intent.STEERING if steers else Intent.REQUEST
 
 
 def leans_on_reply(words: str) -> bool:
     """Whether it starts with a yes or points at an option, and says too little to stand alone."""
-    return (
-        len(words) < _SHORT_CHARS
-        and bool(found := _LEANS.match(words.lower()))
-        and (weight(words) < 7 or not found[0].startswith(("ok", "好", "right", "alright")))
-    )
+    if len(words) > 2 * _SHORT_CHARS or words.endswith(("?", "？")):
+        return False
+    return bool(_POINTS.match(words.lower()) or (weight(words) < 7 and _AGREES.match(words.lower())))
 
 
 def only_resumes(words: str) -> bool:
@@ -170,7 +187,7 @@ def _pasted(lines: list[str]) -> list[bool]:
 
 def _marker(lines: list[str]) -> str:
     telling = (line for line in lines if re.search(r"(?i)error\b|\bfail|fatal|panic|cannot|✗", line[:300]))
-    line = next(telling, lines[0]).replace("[", "(").replace("]", ")")
+    line = next(telling, lines[0])
     return f"[pasted {len(lines)} lines: {brief(line, 90)}]"
 
 
@@ -181,7 +198,11 @@ def gist(words: str, limit: int) -> str:
     sentences = [" ".join(part.split()) for part in _SENTENCE_END.split(words) if part.strip()]
     if not sentences:
         return ""
-    steering = [at for at, sentence in enumerate(sentences) if STEERS.search(sentence[:600].lower())]
+    lowered = [sentence[:600].lower() for sentence in sentences]
+    steering = [at for at, sentence in enumerate(lowered) if STEERS.search(sentence)]
+    # In a long document, most such words describe things; only an order is worth a jump.
+    orders = [at for at in steering if _BINDS.search(lowered[at])]
+    steering = orders + (steering if len(sentences) < 8 else [])
     last = len(sentences) - 1
     ending = [last] if _PERSONAL.search(sentences[last][:400]) else []
     chosen: dict[int, str] = {}
@@ -191,8 +212,10 @@ def gist(words: str, limit: int) -> str:
         data = sentences[at].encode()
         if len(data) <= share:
             chosen[at] = sentences[at]
-        elif share > 40:
+        elif share > 70 or not chosen or (share > 30 and at - 1 in chosen):
             chosen[at] = _cut(sentences[at], share, keep_steering=at in steering)
+        elif at in steering or at in ending:
+            continue
         else:
             break
         room -= len(chosen[at].encode()) + 2
@@ -206,6 +229,6 @@ def _cut(sentence: str, limit: int, keep_steering: bool) -> str:
         return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"
 
     found = STEERS.search(sentence[:600].lower()) if keep_steering else None
-    if found and len(sentence[: found.end()].encode()) > limit - 30:
+    if found and limit > 100 and len(sentence[: found.end()].encode()) > limit - 30:
         return f"{start_of(sentence, limit // 2)} {start_of(sentence[found.start() :], limit // 2)}"
     return start_of(sentence, limit)

@@ -11,8 +11,9 @@ from hist_bridge.handoff.checks import Check, recognise
 from hist_bridge.handoff.programs import Effect
 
 _MAX_NESTING = 2
-_MAX_STEPS = 200
+_MAX_STEPS = 100
 _PASS_THROUGH = programs.names("tail head tee cat less more out-string select-object")
+_TRIMMING = re.compile(r" 2>&1| ?\| ?(?:tail|head)(?: -n)?(?: -?\d+)?$")
 _ABSOLUTE = re.compile(r"[/~$]|[A-Za-z]:/")
 
 
@@ -33,11 +34,27 @@ class Step:
     filter: str = ""  # A command that lets only some lines of its output through.
     head: int = 0  # How many lines `| head` lets through.
     conditional: bool = False
+    order: int = 0  # Its place in the line.
     stashed: bool = False  # It ran with the changes put aside, so it says nothing of them.
 
     @property
     def program(self) -> str:
         return self.words[0] if self.words else ""
+
+    @property
+    def bare(self) -> str:
+        """Its text, without what only trims the output."""
+        return _TRIMMING.sub("", self.text[:2000])
+
+    @property
+    def label(self) -> str:
+        """The line that it prints, if it is an `echo` of fixed words."""
+        said = " ".join(self.words[1:]) if self.program == "echo" and not self.writes and not self.piped else ""
+        return "" if "$" in said else said
+
+    @property
+    def is_muted(self) -> bool:
+        return self.writes == ("/dev/null",) and ("2>&1" in self.text or "&>" in self.text)
 
     @property
     def verb(self) -> str:
@@ -75,6 +92,9 @@ def steps_of(line: str, folder: str = "", nesting: int = 0) -> list[Step]:
         steps += found
     if "stash" in line:
         _mark_stashed(steps)
+    del steps[_MAX_STEPS:]
+    for order, step in enumerate(steps):
+        step.order = order
     return steps
 
 
@@ -88,7 +108,7 @@ def _substitute(pipeline: shell.Pipeline, variables: dict[str, str]) -> None:
                 else word
                 for word in words
             ]
-    words = pipeline.commands[0].words
+    words = [word for word in pipeline.commands[0].words[:3] if word != "export"]
     if len(words) == 1 and (found := re.fullmatch(r"(\w{1,40})=([^`\n]{1,300})", words[0])):
         variables[found[1]] = "/tmp/scratch" if "mktemp" in found[2] else found[2]
 
@@ -98,12 +118,13 @@ def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
     lines = [programs.unwrap(command.words) for command in commands]
     checks = [recognise(words) if words else [] for words in lines]
     effects = [
-        Effect.CHECKS if found else programs.effect_of(words, command)
-        for found, words, command in zip(checks, lines, commands, strict=True)
+        Effect.CHECKS if check else programs.effect_of(words, command)
+        for check, words, command in zip(checks, lines, commands, strict=True)
     ]
     # Inline code after a pipe only reshapes what a read produced.
     ranks = [Effect.READS if at and effect is Effect.TRIES else effect for at, effect in enumerate(effects)]
     main = ranks.index(max(ranks))
+    found: list[Check | None] = [*checks[main]] or [None]
     words, after = lines[main], [later for later in lines[main + 1 :] if later]
     writes = [path for command in commands for path in command.writes]
     writes += [path for later in lines if later[:1] == ["tee"] for path in programs.operands(later[1:])]
@@ -113,7 +134,7 @@ def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
             words,
             ranks[main],
             folder,
-            pipeline.then,
+            pipeline.then if check is found[-1] else "&&",  # `make lint test` stops at the first failure.
             check,
             code=programs.inline_code(words, commands[main]) if words else "",
             writes=tuple(writes),
@@ -123,7 +144,7 @@ def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
             head=next((_lines_kept(later) for later in after if later[0] == "head"), 0),
             conditional=pipeline.conditional,
         )
-        for check in checks[main] or [None]
+        for check in found
     ]
 
 

@@ -16,7 +16,7 @@ def agenda(conversation: Conversation, requests: list[Request], work: Work) -> t
 
     def since(position: int, turn: int) -> Since:
         commits = sum(commit.place.position > position for commit in work.commits)
-        files = sum(file.place.position > position and not file.outside for file in work.files)
+        files = sum(file.place.position > position and not file.incidental for file in work.files)
         return Since(conversation.turns - turn, commits, files)
 
     given = next((request for request in reversed(requests) if _is_plan(request.text)), None)

@@ -43,7 +43,8 @@ _JS_VALUED = "-c --config --reporter --maxWorkers --workers --timeout --testTime
 TOOLS = (
     Tool(
         ("pytest", "py.test"), TEST,
-        failed=rf"^[= ]{{0,80}}(?:\d+ \w+, ){{0,6}}{_SOME} (?:failed|errors?)(?:,| in |[ =]*$)|^(?:FAILED|ERROR) \S+(?:::|\.py)",
+        failed=rf"^[= ]{{0,80}}(?:\d+ \w+, ){{0,6}}{_SOME} (?:failed|errors?)(?:,| in |[ =]*$)"
+        r"|^(?:FAILED|ERROR) \S{1,300}(?:::|\.py)",
         passed=r"^[= ]{0,80}\d+ passed\b",
         filters="-k -m --deselect --ignore",
         valued="-n -p -c -o -W --tb --maxfail --cov --cov-report --timeout --durations --rootdir --color",
@@ -73,12 +74,13 @@ TOOLS = (
         filters="--test-name-pattern", valued="--import --test-reporter",
     ),
     Tool(("mocha",), TEST, rf"^ +{_SOME} failing", r"^ +\d+ passing", _JS_FILTERS, _JS_VALUED, partial=True),
-    Tool(("playwright test",), TEST, rf"^ +{_SOME} failed$", r"^ +\d+ passed \(", _JS_FILTERS, _JS_VALUED, partial=True),
+    Tool(("playwright test",), TEST, rf"^ +{_SOME} failed$", r"^ +\d+ passed \(", _JS_FILTERS, _JS_VALUED),
     Tool(("bun test",), TEST, rf"^ *{_SOME} fail$|^\(fail\) ", r"^ *0 fail$", _JS_FILTERS, _JS_VALUED),
     Tool(("deno test",), TEST, r"^FAILED \| \d+ passed", r"^ok \| \d+ passed", "--filter"),
     Tool(
         ("go test", "gotestsum"), TEST,
-        failed=r"^FAIL(?:$|\t| +\S+ +(?:\[|[\d.]+s))|^ *--- FAIL: |^panic: |^DONE \d+ tests.{0,40} \d+ (?:failure|error)",
+        failed=r"^FAIL(?:$|\t| +\S+ +(?:\[|[\d.]+s))|^ *--- FAIL: |^panic: "
+        r"|^DONE \d+ tests.{0,40} \d+ (?:failure|error)",
         passed=r"^ok\s+\S+\s+(?:\(cached\)|[\d.]+s)|^PASS$|^DONE \d+ tests",
         filters="-run -skip -bench", valued="-count -timeout -tags -coverprofile -p -parallel -benchtime --format",
         partial=True, proves="go build",
@@ -112,14 +114,18 @@ TOOLS = (
         failed=r"\*\* (?:BUILD|TEST) FAILED|\.swift:\d+:\d+: error", passed=r"\*\* \w+ SUCCEEDED|^Build complete",
         valued="-scheme -project -workspace -destination -configuration -sdk -c",
     ),
-    Tool(("cmake --build", "ninja"), BUILD, r"^ninja: build stopped|:\d+:\d+: (?:fatal )?error: ", r"Built target ", valued="-j -C"),
+    Tool(
+        ("cmake --build", "ninja"), BUILD, r"^ninja: build stopped|:\d+:\d+: (?:fatal )?error: ", r"Built target ",
+        valued="-j -C", partial=True,
+    ),
     Tool(("py_compile", "compileall"), BUILD, r"^(?:Syntax|Indentation)Error"),
     Tool(
         ("ruff check", "ruff"), LINT,
         failed=rf"^Found {_SOME} errors?(?:\.| \(\d+ fixed, [1-9])|^\S{{1,300}}\.pyi?:\d+:\d+: [A-Z]+\d+ ",
         passed=r"^All checks passed|fixed, 0 remaining", filters="--select", valued="--config --output-format --ignore",
     ),
-    Tool(("ruff format", "black"), LINT, r"^[Ww]ould reformat", r"already formatted|would be left unchanged", partial=True),
+    Tool(("ruff format", "black"), LINT, r"^[Ww]ould reformat", r"already formatted|left unchanged", partial=True),
+    Tool(("ty check",), LINT, r"^error\[[a-z-]+\]", r"^All checks passed"),
     Tool(("flake8", "pylint"), LINT, r"^\S{1,300}\.py:\d+:\d+: [A-Z]+\d+", valued="--max-line-length"),
     Tool(
         ("mypy",), LINT,
@@ -131,13 +137,14 @@ TOOLS = (
         ("eslint", "next lint"), LINT, rf"problems? \({_SOME} error|^ +\d+:\d+ +[Ee]rror\b|too many warnings",
         valued="-c --config --ext --max-warnings -f --format",
     ),
-    Tool(("biome check", "biome lint", "biome ci"), LINT, rf"^Found {_SOME} errors?\.", r"^Checked \d+ file", partial=True),
+    Tool(("biome check", "biome lint"), LINT, rf"^Found {_SOME} errors?\.", r"^Checked \d+ file", partial=True),
     Tool(("prettier",), LINT, r"Code style issues", r"All matched files use"),
     Tool(("go vet", "staticcheck"), LINT, _GO_ERROR, valued="-tags", proves="go build"),
-    Tool(("golangci-lint run",), LINT, rf"^{_SOME} issues?:|{_GO_ERROR}", r"^0 issues\.", valued="-c --config --timeout"),
+    Tool(("golangci-lint run",), LINT, rf"^{_SOME} issues?:|{_GO_ERROR}", r"^0 issues\.", valued="-c --timeout"),
     Tool(("cargo clippy",), LINT, _RUST_ERROR, r"^ +Finished ", "-p --package", _CARGO_VALUED, proves="cargo build"),
     Tool(("cargo fmt",), LINT, r"^Diff in "),
     Tool(("rubocop",), LINT, rf"inspected, {_SOME} offense", r"no offenses detected"),
+    Tool(("bash -n", "sh -n", "node --check"), LINT, r"syntax error|^SyntaxError"),
     Tool(("shellcheck",), LINT, r"\^-* SC\d+"),
     Tool(("pre-commit run",), LINT, r"\.{5}Failed$", r"\.{5}Passed$", partial=True),
 )  # fmt: skip

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from heapq import merge
@@ -10,15 +11,19 @@ from hist_bridge.handoff import commits
 from hist_bridge.handoff.blockers import Audit, FailedEdit
 from hist_bridge.handoff.facts import Deed, Fate, Place, Result, Work
 from hist_bridge.handoff.files import Ledger
-from hist_bridge.handoff.programs import Effect
+from hist_bridge.handoff.programs import Effect, names
 from hist_bridge.handoff.runs import Run
 from hist_bridge.handoff.steps import Step, join, steps_of
 from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran
 
 _FATES = {Change.ADDED: Fate.ADDED, Change.MODIFIED: Fate.MODIFIED, Change.DELETED: Fate.DELETED}
-_PROSE = (".md", ".txt", ".rst")
+_PROSE = re.compile(r"\.(?:mdx?|rst)$")  # A change to these does not put a check out of date.
 # These bring in or throw away changes to files that they do not name.
 _SWEEPING = ("git merge", "git rebase", "git cherry-pick", "git revert", "git reset", "git stash", "git pull")
+
+
+_WEIGHTY = names("push merge switch checkout tag deploy migrate publish release apply destroy add install create")
+_REPEATED = ("git push", "git pull", "git rebase", "git remote", "git config")  # The latest says enough.
 
 
 def work_of(conversation: Conversation) -> Work:
@@ -37,7 +42,7 @@ def work_of(conversation: Conversation) -> Work:
     audit = Audit(tally.runs, tally.ledger, conversation.turns)
     audit.add_edits(reversed(tally.failed_edits))
     work.checks, work.blockers, work.unread_checks = audit.checks, audit.blockers, audit.unread_checks
-    edits = sorted(file.place.order for file in work.files if not file.outside and not file.path.endswith(_PROSE))
+    edits = sorted(file.place.order for file in work.files if not file.incidental and not _PROSE.search(file.path))
     for result in work.checks:
         result.edits_after = len(edits) - bisect_right(edits, result.place.order)
     for blocker in work.blockers:
@@ -98,7 +103,9 @@ class _Tally:
         run = Run(command, steps, call, place, join(self.ledger.project, action.cwd or ""))
         self.runs.append(run)
         for step in steps:
-            if not step.stashed and (step.writes or Effect.UNKNOWN <= step.effect <= Effect.EDITS):
+            if not step.stashed and (
+                step.writes or Effect.UNKNOWN <= step.effect <= Effect.EDITS or step.program == "rmdir"
+            ):
                 self._step(run, step)
 
     def _step(self, run: Run, step: Step) -> None:
@@ -114,10 +121,11 @@ class _Tally:
             if not listed or step.effect in (Effect.UNKNOWN, Effect.CHANGES):
                 hides_files = not listed or verb in _SWEEPING
                 result = Result.UNKNOWN if run.call.outcome is Outcome.UNKNOWN else Result.PASSED
-                text = f"{step.text} {step.code}" if step.code and "<<" in step.text else step.text
-                key = " ".join(step.words) + step.code
+                text = f"{step.bare.partition('<<')[0]}<< {step.code}" if step.code and "<<" in step.text else step.bare
+                key = verb if verb in _REPEATED else " ".join(step.words) + step.code
+                weighty = hides_files or not _WEIGHTY.isdisjoint(step.words[1:4])
                 self.deeds.pop(key, None)
-                self.deeds[key] = Deed(run.place, text, step.effect is not Effect.UNKNOWN, hides_files, result)
+                self.deeds[key] = Deed(run.place, text, step.effect is not Effect.UNKNOWN, hides_files, result, weighty)
 
     def _commit(self, run: Run, step: Step) -> None:
         if commit := commits.commit_of(run, step):

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from hist_bridge.render.quoting import size
 
+MINOR = 35
+"""A form that is worth less is shown only in a card that stays under half the limit: a short card is read better."""
 _LATE_TRIES = 40
 _MAX_RANGES = 6
 
@@ -79,25 +81,30 @@ def growing(draw: Callable[[int], str], *steps: tuple[float, int]) -> list[tuple
 
 def fit(parts: Sequence[Part], limit: int) -> str:
     """The plain strings are always shown, so they must leave room."""
-    items = [item for part in parts if isinstance(part, Block) for item in part.items if item.forms]
+    items = [item for part in parts if isinstance(part, Block) for item in part.items]
     offers = sorted(((value, item, text) for item in items for value, text in item.forms), key=lambda offer: -offer[0])
+    major = sum(value >= MINOR for value, _, _ in offers)
 
     def draw() -> str:
         return "\n".join(line for part in parts for line in ([part] if isinstance(part, str) else part.lines()))
 
     def size_with(count: int) -> int:
-        for item in items:
+        for _, item, _ in offers:
             item.shown = ""
         for _, item, text in offers[:count]:
             item.shown = text
         return size(draw())
 
-    if size_with(len(offers)) <= limit:
+    if size_with(len(offers)) <= limit // 2:
         return draw()
-    taken = max(0, bisect_right(range(len(offers)), limit, key=size_with) - 1)
+    if size_with(major) <= limit:
+        limit, first, last = limit // 2, major, len(offers)
+    else:
+        first, last = 0, major
+    taken = max(first, bisect_right(range(last), limit, lo=first, key=size_with) - 1)
     used, tries = size_with(taken), 0
     # One large form must not keep out the smaller ones behind it.
-    for _, item, text in offers[taken:]:
+    for _, item, text in offers[taken:last]:
         if tries < _LATE_TRIES and used + size(text) - size(item.shown) <= limit:
             before, item.shown, tries = item.shown, text, tries + 1
             if (grown := size(draw())) <= limit:

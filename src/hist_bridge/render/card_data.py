@@ -20,7 +20,7 @@ _BINDING = (Intent.CONSTRAINT, Intent.STEERING, Intent.ANSWER)
 
 def card_data(facts: Facts) -> dict[str, object]:
     conversation, work = facts.conversation, facts.work
-    done = {
+    done: dict[str, Sequence[object]] = {
         "files": work.files,
         "undoneFiles": work.undone_files,
         "commits": work.commits,

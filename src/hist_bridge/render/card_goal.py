@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from hist_bridge.handoff.facts import Facts, Intent, Origin, Request
 from hist_bridge.handoff.speech import gist
 from hist_bridge.render.card_budget import Block, Item, Part, growing, single, turn_list
@@ -17,11 +19,12 @@ _WORTH = {
     Intent.REQUEST: (72, 2.5, 36),
     Intent.ASSENT: (52, 6, 14),
     Intent.QUESTION: (50, 4, 24),
-    Intent.CHORE: (30, 4, 12),
     Intent.RESUMPTION: (40, 4, 12),
-    Intent.PASTE: (28, 4, 10),
+    Intent.PASTE: (36, 4, 10),
+    Intent.CHORE: (30, 4, 12),
     Intent.PLEASANTRY: (5, 0, 5),
 }
+_RECENT = 6  # Only so many of the newest messages, and the corrections, get more than a line's worth.
 _BINDING = (Intent.CONSTRAINT, Intent.ANSWER, Intent.STEERING)
 
 
@@ -52,41 +55,44 @@ def _origin(origin: Origin, depth: int, is_live: bool, discount: int) -> list[Pa
 
 
 def _items(requests: list[Request], current: str = "current") -> list[Item]:
-    newest = next((request.position for request in requests if request.current), -1)
+    now = next((request for request in requests if request.current), None)
     later = dict.fromkeys(Intent, 0)
-    values: dict[int, float] = {}
+    worth: dict[int, list[tuple[float, int]]] = {}
     for at, request in reversed(list(enumerate(requests))):
-        top, step, least = _WORTH[request.intent]
-        value = max(top - step * later[request.intent], least)
-        if request.proposal and request.position > newest and later[request.intent] < 2:
-            value = 88  # It is what the person agreed to last.
-        elif request.intent is Intent.ASSENT and not request.proposal:
-            value = 12
-        values[at] = 98 if request.current else 96 if request.opening else value
+        is_recent = at >= len(requests) - _RECENT
+        worth[at] = _worth(request, later[request.intent], is_recent, now is None or request.position > now.position)
         later[request.intent] += 1
-    drawn = set(sorted(values, key=lambda at: -values[at])[:_MAX_DRAWN])
+    drawn = set(sorted(worth, key=lambda at: -worth[at][0][0])[:_MAX_DRAWN])
     return [
-        Item(_forms(request, values[at], current) if at in drawn else [], request.turn)
+        Item(growing(partial(line, request, current=current), *worth[at]) if at in drawn else [], request.turn)
         for at, request in enumerate(requests)
     ]
 
 
-def _forms(request: Request, value: float, current: str) -> list[tuple[float, str]]:
+def _worth(request: Request, later: int, is_recent: bool, follows_current: bool) -> list[tuple[float, int]]:
+    """The value of each size of it. `later` counts the later messages of its kind."""
     if request.current:
-        steps = [(value, 300), (85, 800), (50, 1600)]
-    elif request.opening:
-        steps = [(value, 220), (68, 500), (34, 900)]
-    elif request.intent in _BINDING or request.proposal:
-        steps = [(value, 170), (value - 26, 380)]
-    else:
-        steps = [(value, 120), (value - 30, 260)]
-    return growing(lambda limit: line(request, limit, current), *steps)
+        return [(98, 300), (85, 800), (50, 1600)]
+    if request.opening:
+        return [(96, 220), (68, 450), (34, 900)]
+    if request.began:
+        return [(87, 220), (60, 500)]
+    if request.proposal and follows_current and later < 2:
+        return [(88, 200), (62, 440)]  # It is what the person agreed to last.
+    if request.intent is Intent.ASSENT and not request.proposal:
+        return [(12, 120)]
+    top, step, least = _WORTH[request.intent]
+    value = max(top - step * later, least)
+    if request.intent in _BINDING:
+        return [(value, 170), (value - 30 if is_recent or request.intent is not Intent.STEERING else 30, 380)]
+    return [(value, 120), (value - 24 if is_recent else min(value, 34) - 10, 300)]
 
 
 def line(request: Request, limit: int, current: str = "current") -> str:
     marks = [
         "opening" * request.opening,
         current * request.current,
+        f"began the work on {span(clip(request.began, 100))}" if request.began else "",
         "answer" * (request.intent is Intent.ANSWER),
         f"loaded {clip(str(request.loaded), 150)}" if request.loaded else "",
         f"also {turn_list(request.earlier_turns)}" if request.earlier_turns else "",

@@ -6,7 +6,7 @@ import re
 
 from hist_bridge.handoff.facts import CallNote, Facts, Plan, Said, Since, TodoList
 from hist_bridge.handoff.speech import gist, own_words
-from hist_bridge.model import Progress, brief
+from hist_bridge.model import Ending, Progress, brief
 from hist_bridge.render.card_budget import Block, Item, Part, counted, growing, single
 from hist_bridge.render.quoting import clip, fence, inline, size, span
 
@@ -14,7 +14,8 @@ _MAX_TODOS = 40
 _STALE_TURNS = 3
 _OUTLINE = re.compile(r"#{1,6} |\d{1,2}[.)] |- \[[ x]\] ")
 _WHERE_IT_STOOD = re.compile(
-    r"(?im)^[#*\d. ]{0,10}(?:pending|remaining|current (?:work|state|status)|next steps?|open (?:items|issues)|待办|当前|下一步)"
+    r"(?im)^[#*\d. ]{0,10}"
+    r"(?:pending|remaining|current (?:work|state|status)|next steps?|open (?:items|issues)|待办|当前|下一步)"
 )
 
 
@@ -28,29 +29,30 @@ def _is_stale(since: Since) -> bool:
 
 
 def to_do(facts: Facts) -> list[Part]:
-    parts = _list(facts.todos) if facts.todos else []
+    todos = facts.todos
+    parts: list[Part] = [_list(todos)] if todos and todos.open else []
     if facts.plan:
         parts.append(_plan(facts.plan))
-    return parts or ["none recorded"]
+    closed = f" (the agent's list was all closed by t{todos.turn})" if todos and todos.closed else ""
+    return parts or [f"none recorded{closed}"]
 
 
-def _list(todos: TodoList) -> list[Part]:
-    if not todos.open:
-        return [f"Nothing open on the agent's list (t{todos.turn}, {todos.closed} closed); {_after(todos.since)}."]
-    top = 64 if _is_stale(todos.since) else 90
+def _list(todos: TodoList) -> Block:
+    top = 64.0 if _is_stale(todos.since) else 90.0
     items = []
     for rank, (text, progress) in enumerate(todos.open):
         label = "- " if progress is Progress.PENDING else f"- {progress}: "
-        forms = [(top - rank, label + span(brief(text, 120))), (top - rank - 25, label + span(brief(text, 300)))]
+        value = top - rank * 0.7
+        forms = [(value, label + span(brief(text, 120))), (value - 25, label + span(brief(text, 300)))]
         items.append(Item(forms if rank < _MAX_TODOS else [], todos.turn))
-    title = f"The agent's list as of t{todos.turn} ({todos.closed} closed); {_after(todos.since)}:"
-    return [Block("item", items, title)]
+    closed = f" ({todos.closed} more closed)" if todos.closed else ""
+    return Block("item", items, f"Open on the agent's list at t{todos.turn}{closed}; {_after(todos.since)}:")
 
 
 def _plan(plan: Plan) -> Block:
-    edits = f" ({counted(plan.since.files, 'file')} changed since)" if plan.since.files else ""
+    edits = f", but {counted(plan.since.files, 'file')} changed since" if plan.since.files else ""
     title = f"Latest plan (t{plan.turn}, {plan.status}); {_after(plan.since)}. Progress on it is not recorded{edits}:"
-    steps = [(58, 450)] if _is_stale(plan.since) else [(89, 500), (66, 1300), (38, 2400)]
+    steps = [(45, 300), (20, 900)] if _is_stale(plan.since) else [(89, 500), (66, 1300), (38, 2400)]
     return Block("plan", [Item(growing(lambda limit: fence(_outline(plan.text, limit)), *steps), plan.turn)], title)
 
 
@@ -100,8 +102,16 @@ def last_state(facts: Facts) -> list[Part]:
         parts.append(_quotation(title, last.reply, [(value - 14 * unanswered, limit) for value, limit in steps]))
     parts.append(Block("", _calls(last.last_calls, 81), "Last calls, after that:"))
     parts.append(Block("call", _calls(last.running, 92), "Still running, or with no result recorded:"))
+    parts.append(Block("", _calls(last.refused, 64), "Not allowed to run:"))
     if said := last.earlier_reply:
-        parts.append(_quotation(f"An earlier reply (t{said.turn}):", said, [(61, 500), (37, 1100)], counts=False))
+        parts.append(
+            _quotation(
+                f"An earlier reply (t{said.turn}):",
+                said,
+                [(61, 500), (37, 1100)] if facts.conversation.ending is not Ending.COMPLETED else [(34, 600)],
+                counts=False,
+            )
+        )
     if said := last.recap:
         value = 74 - 4 * min(turns - said.turn, 12)
         parts.append(single(value, f"The agent's own recap (t{said.turn}): {span(clip(said.text, 600))}"))
@@ -137,4 +147,6 @@ def _summary(summary: Said, turns: int) -> Block:
     text = summary.text[found.start() :] if found and len(summary.text) > 700 else summary.text
     steps = [(65, 600), (36, 1400)] if age < _STALE_TURNS else [(32, 500)]
     title = f"From the agent's summary at a compaction (t{summary.turn}; {counted(age, 'turn')} came after it):"
-    return Block("summary", [Item(growing(lambda limit: fence(clip(text, limit)), *steps), summary.turn)], title)
+    pointer = (70, f"The agent wrote a summary at a compaction in t{summary.turn}; left out.")
+    forms = growing(lambda limit: f"{title}\n{fence(clip(text, limit))}", *steps)
+    return Block("", [Item([pointer, *forms], summary.turn)])

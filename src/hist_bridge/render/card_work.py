@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from hist_bridge.handoff.facts import Blocker, CheckResult, Commit, Deed, Fate, File, Place, PullRequest, Result, Work
@@ -31,6 +32,10 @@ def ranked(facts: Sequence[_Fact], draw: Callable[[_Fact], str], top: float, ste
     ]
 
 
+def _newest_first(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: -item.turn)
+
+
 def _when(place: Place) -> str:
     return f"t{place.turn}" + {"": "", "user": " (by the user)", "subagent": " (subagent)"}[place.by]
 
@@ -40,17 +45,17 @@ def _command(text: str, limit: int = 110) -> str:
 
 
 def done(work: Work) -> list[Part]:
-    deeds = [deed for deed in work.deeds if deed.certain]
-    others = [deed for deed in work.deeds if not deed.certain]
-    checks = sorted(work.checks, key=lambda check: not check.whole)
+    deeds = sorted((deed for deed in work.deeds if deed.certain), key=lambda deed: not deed.weighty)
+    others = sorted((deed for deed in work.deeds if not deed.certain), key=lambda deed: not deed.weighty)
+    checks = sorted(work.checks, key=lambda check: (check.result is not Result.FAILED, not check.whole))
     parts: list[Part] = [
         *_file_blocks(work),
         Block("file", file_items(work.undone_files, 70), "Edited in turns that were undone; may still be on disk:"),
         Block("commit", ranked(work.commits, commit_line, 86, 6, 10), f"Commits ({len(work.commits)}), newest first:"),
         Block("pull request", ranked(work.pull_requests, _pull_request_line, 87, 8, 6), "Pull requests opened:"),
-        Block("check", ranked(checks, check_line, 87, 7, 8), "Last result of each check:"),
-        Block("command", ranked(deeds, _deed_line, 69, 5, 8), "Commands that changed something:"),
-        Block("command", ranked(others, _deed_line, 48, 8, 4), "Also ran, with effects unknown:"),
+        Block("check", _newest_first(ranked(checks, check_line, 87, 8, 10)), "Last result of each check:"),
+        Block("command", _newest_first(ranked(deeds, _deed_line, 76, 6, 12)), "Commands that changed something:"),
+        Block("command", _newest_first(ranked(others, _deed_line, 48, 8, 5)), "Also ran, with effects unknown:"),
     ]
     if not any(isinstance(part, Block) and part.items for part in parts):
         parts = ["No change recorded."]
@@ -67,30 +72,45 @@ def done(work: Work) -> list[Part]:
 
 def _file_blocks(work: Work) -> list[Block]:
     last = next((commit.place for commit in work.commits if commit.confirmed), None)
-    after = [file for file in work.files if last is None or file.place > last]
     if last is None:
-        return [Block("file", file_items(after, 85), f"Files changed ({len(after)}):")]
+        return _by_tree(work.files, "Files changed", 85)
+    after = [file for file in work.files if file.place > last]
     before = [file for file in work.files if file.place <= last]
+    return _by_tree(after, "Files changed after the last commit", 86) + _by_tree(
+        before, "Files changed before the last commit", 78
+    )
+
+
+def _by_tree(files: list[File], title: str, top: float) -> list[Block]:
+    """Work done in a worktree or a neighbouring project names that folder once."""
+    away = [file for file in files if file.outside and not file.incidental]
+    root = posixpath.commonprefix([file.path for file in away]).rpartition("/")[0] + "/"
+    if len(away) < 3 or root.count("/") < 3:
+        return [Block("file", file_items(files, top), f"{title} ({len(files)}):")]
+    rest = [file for file in files if not file.outside or file.incidental]
+    away = [
+        replace(file, path=file.path.removeprefix(root), moved_from=file.moved_from.removeprefix(root)) for file in away
+    ]
     return [
-        Block("file", file_items(after, 86), f"Files changed after the last commit ({len(after)}):"),
-        Block("file", file_items(before, 78), f"Files changed before the last commit ({len(before)}):"),
+        Block("file", file_items(rest, top), f"{title} ({len(rest)}):"),
+        Block("file", file_items(away, top), f"{title}, under {span(brief(root, _PATH_CHARS))} ({len(away)}):"),
     ]
 
 
 def file_items(files: list[File], top: float) -> list[Item]:
     """Files of one folder share a line."""
-    drawn = sorted(files, key=lambda file: file.outside)[:_MAX_FILES]
-    crowds = Counter(posixpath.dirname(file.path) for file in drawn)
+    files = sorted(files, key=lambda file: file.incidental)
+    crowds = Counter(posixpath.dirname(file.path) for file in files[:_MAX_FILES])
     items = []
-    for rank, file in enumerate(drawn):
+    for rank, file in enumerate(files[:_MAX_FILES]):
         folder, name = posixpath.split(file.path)
-        shares = bool(folder) and crowds[folder] > 1 and len(folder) * (crowds[folder] - 1) > 24
+        shares = len(folder) * (crowds[folder] - 1) > 24
         group = f"- in {span(brief(folder, _PATH_CHARS) + '/')}: " if shares else "- "
-        value = max(top - 0.6 * rank, 46 - rank / 20) - 22 * file.outside
+        value = max(top - 0.6 * rank, 46 - rank / 20) - 40 * file.incidental
         text = f"{span(brief(name if shares else file.path, _PATH_CHARS))} {_history(file)}"
         items.append(Item([(value, text)], file.place.turn, group))
     items.sort(key=lambda item: item.group)
-    return items + [Item([], file.place.turn) for file in sorted(files, key=lambda file: file.outside)[_MAX_FILES:]]
+    return items + [Item([], file.place.turn) for file in files[_MAX_FILES:]]
 
 
 def _history(file: File) -> str:
@@ -134,7 +154,7 @@ def blockers(work: Work) -> list[Part]:
         return ["None recorded."]
     items = []
     for rank, blocker in enumerate(work.blockers):
-        value, headline = 95 - 4 * rank, _headline(blocker)
+        value, headline = 95.0 - 4 * rank, _headline(blocker)
         forms = [(max(value, 60 - rank), headline)]
         for cost, lines in ((3 + 2 * rank, blocker.key_lines), (36, blocker.lines)):
             if lines and rank < 8:
