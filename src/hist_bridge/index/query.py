@@ -75,7 +75,7 @@ class Query:
         found: dict[str, Term] = {}
         for term in self.terms:
             spelling = term.spellings[0]
-            if term.exact or not words.is_unspaced(spelling[0].text) or len(spelling) < 3:
+            if term.exact or not words.is_unspaced(spelling[0].text) or not spelling[2:]:
                 found[term.typed] = term
                 continue
             for first, second in pairwise(spelling):

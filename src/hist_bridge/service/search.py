@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found
-from hist_bridge.redact import mask
-from hist_bridge.render.quoting import clip
 from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.replies import cause, fit, unread
 from hist_bridge.service.request import Request
 
 if TYPE_CHECKING:
@@ -85,9 +84,6 @@ def find(
 
 
 def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
-    from hist_bridge.service.listing import _unread as unread
-    from hist_bridge.service.listing import fit
-
     results = request.entries_data([hit.entry for hit in answer.hits])
     for result, hit in zip(results, answer.hits, strict=True):
         result.update({"snippet": hit.snippet, "turn": hit.turn}, **{"subagent": hit.subagent} if hit.subagent else {})
@@ -95,7 +91,7 @@ def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
     if answer.partial:
         notes.append("No conversation has all these words. These are the best partial matches.")
     if answer.trouble:
-        notes.append(clip(mask(answer.trouble.encode(errors="replace").decode()), 400))
+        notes.append(cause(answer.trouble))
     elif answer.unsearched:
         remedy = "Ask again shortly" if request.hint else "Run `hist-bridge index`, or search with --wait,"
         notes.append(f"{answer.unsearched} conversations are not searched yet. {remedy} for the rest.")
@@ -136,5 +132,5 @@ def index_health(bridge: Bridge) -> IndexHealth:
     scope = Scope(bridge.history.survey())
     candidates, pending = scope.candidates(index.catalogue.documents, index.keeper.failure)
     database = index.database
-    unreadable = tuple(mask(reason) for reason in index.keeper.failures(scope.files()))
+    unreadable = tuple(map(cause, index.keeper.failures(scope.files())))
     return IndexHealth(database.path, database.size(), len(candidates), pending, database.obstacle(), unreadable)
