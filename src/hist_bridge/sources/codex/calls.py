@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -114,7 +115,7 @@ class Calls:
         return use
 
     def start(self, name: str, arguments: Any, body: str, text: Text) -> Use:
-        use = Use(Call(name, tools.actions_of(name, arguments, body, text, self.cwd)))
+        use = Use(Call(sys.intern(name), tools.actions_of(name, arguments, body, text, self.cwd)))
         if name == tools.POLL:
             self._aim_poll(use, mapping(arguments))
         elif name == "request_user_input":
@@ -193,7 +194,7 @@ class Calls:
         """A call has one result, which a later record may improve on."""
         made = assemble.result(use.call, body, text, None)
         if use.result is None:
-            use.result = self.emit(Kind.RESULT, made.text, use.call)
+            use.result = self.emit(made.kind, made.text, made.call)
         use.result.text, use.result.loaded = made.text, made.loaded
         return use.result
 

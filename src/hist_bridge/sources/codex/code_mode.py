@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from hist_bridge.model import Call, Edited, Kind, Outcome, Text
 from hist_bridge.sources import echoes
 from hist_bridge.sources.codex import tools
-from hist_bridge.sources.codex.calls import Calls, Use, command_text, item_output, remember
+from hist_bridge.sources.codex.calls import Calls, Use, item_output, remember
 from hist_bridge.sources.codex.records import payload_of
 from hist_bridge.sources.codex.script import read_script
 from hist_bridge.sources.codex.tools import Output
@@ -136,7 +136,7 @@ class CodeMode:
         return True
 
     def command_item(self, line: Line, item: Record) -> None:
-        mark = hash(command_text(line.record))
+        mark = hash(tools.command_line(item["command"]))
         session = self._calls.sessions.get(string(item.get("process_id")))
         use = session.use if session and not session.use.reported else self._claim(mark)
         self._calls.command_item(line, item, use)

@@ -25,7 +25,7 @@ from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.codex import imported, lineage, speech
 from hist_bridge.sources.codex.home import Home
-from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, header_of
+from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, activity_stamp, header_of
 from hist_bridge.sources.codex.timeline import Timeline
 from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, moment, string
@@ -63,16 +63,20 @@ class CodexParser(Parser):
     def feed(self, line: Line) -> None:
         record = line.record
         payload = record.get("payload", record)
+        try:
+            type_ = payload.get("type")
+        except AttributeError:
+            self._last_activity = activity_stamp(record) or self._last_activity
+            raise
         stamp = self._timeline.stamp = record.get("timestamp")
-        type_ = payload.get("type") if type(payload) is dict else None
-        if type(stamp) is str and stamp and not (type(type_) is str and type_ in HOUSEKEEPING):
+        if type(stamp) is str and stamp and type_ not in HOUSEKEEPING:
             self._last_activity = stamp
         if self._copying and self._is_copy(record, payload):
             return
         if type_ == "item_completed":
             payload = payload["item"]
             type_ = payload["type"]
-        elif type_ is None or payload is record:
+        elif type_ is None:
             type_ = record.get("type", "session_meta")
         if handler := self._HANDLERS.get(type_):
             handler(self, line, payload)
@@ -145,7 +149,7 @@ class CodexParser(Parser):
         turn_id = string(payload.get("turn_id"))[:80]
         self._importing = turn_id.startswith(imported.TURN_PREFIX)
         # Only a UUID tells this turn from one of another thread.
-        self._timeline.start_turn(turn_id if len(turn_id) == 36 else "")
+        self._timeline.turn_id = turn_id if len(turn_id) == 36 else None
         self._timeline.restart_at = None if line.part else line.offset
 
     def _task_complete(self, line: Line, payload: Record) -> None:
@@ -163,7 +167,7 @@ class CodexParser(Parser):
             elif ending is Ending.MID_TURN and not self._importing:
                 timeline.emit(Kind.NOTICE, Text(_UNEXPLAINED_END))
             timeline.verdict = ending
-        timeline.turn_id, timeline.restart_at = "", None
+        timeline.turn_id = timeline.restart_at = None
 
     def _error(self, line: Line, payload: Record) -> None:
         timeline = self._timeline
@@ -185,7 +189,7 @@ class CodexParser(Parser):
         elif reason not in ("replaced", "review_ended"):
             self._timeline.emit(Kind.INTERRUPTION, Text("Interrupted by the user."))
             self._timeline.verdict = Ending.INTERRUPTED
-        self._timeline.turn_id = ""
+        self._timeline.turn_id = None
 
     def _end_calls(self, outcome: Outcome) -> None:
         self._work.end_turn(outcome)
@@ -298,7 +302,7 @@ class CodexParser(Parser):
     def _agent_message(self, line: Line, payload: Record) -> None:
         if "author" in payload:
             self._timeline.emit(Kind.NOTICE, line.text(speech.words))
-        elif payload.get("phase") != "commentary" and ("content" in payload or type(payload["message"]) is str):
+        elif payload.get("phase") != "commentary" and speech.words(line.record):
             self.understood = True
             self._unechoed = line
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hist_bridge.sources.fields import Record, integer, mapping, string
 
 # Renaming or opening a thread is no activity in it.
-HOUSEKEEPING = frozenset(("thread_name_updated", "thread_settings_applied"))
+HOUSEKEEPING = ("thread_name_updated", "thread_settings_applied")
 
 
 def payload_of(record: Record) -> Record:
@@ -24,7 +24,7 @@ def item_of(record: Record) -> Record:
 
 
 def activity_stamp(record: Record) -> str:
-    return "" if string(mapping(record.get("payload")).get("type")) in HOUSEKEEPING else string(record.get("timestamp"))
+    return "" if mapping(record.get("payload", record)).get("type") in HOUSEKEEPING else string(record.get("timestamp"))
 
 
 class Base(NamedTuple):

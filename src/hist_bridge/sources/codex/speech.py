@@ -83,7 +83,10 @@ def answers_of(questions: dict[str, str], output: str) -> str:
 def words(record: Record) -> str:
     """All the text of a message."""
     item = item_of(record)
-    return "\n".join(filter(None, parts_of(item["content"] if "content" in item else item["message"])))
+    content = item["content"] if "content" in item else item["message"]
+    if not isinstance(content, list | str):
+        raise TypeError(content)
+    return "\n".join(filter(None, parts_of(content)))
 
 
 def reasoning(record: Record) -> str:

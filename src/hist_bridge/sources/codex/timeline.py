@@ -12,26 +12,23 @@ class Timeline:
         self.messages: list[Message] = []
         self.undone: list[Aside] = []
         self.stamp: object = None  # Of the record being read. Most records make no message, so it is parsed late.
-        self.turn_id = ""
+        self.turn_id: str | None = None
+        """Each message's key. A fork gives its copies new times, and few records have an id, but a turn keeps its."""
         self.verdict: Ending | None = None  # How the last turn ended, once an event has said so.
         self.commentary: Message | None = None  # The latest reply, if more was to follow it.
         self.restart_at: int | None = None  # Where the records that lead up to the next message begin.
         self._user_turns: list[int] = []
-        self._turn_start = 0
 
     def emit(self, kind: Kind, text: Text, call: Call | None = None) -> Message:
-        return self.add(Message(kind, text, moment(self.stamp), call))
-
-    def add(self, message: Message) -> Message:
-        if self.turn_id:
-            # A fork gives its copies new times, and many records have no id, but turns keep theirs.
-            message.key = f"{self.turn_id}:{len(self.messages) - self._turn_start}:{message.kind[:3]}"
+        message = Message(kind, text, moment(self.stamp), call, self.turn_id)
         self.messages.append(message)
         self.restart_at = None
         return message
 
-    def start_turn(self, turn_id: str) -> None:
-        self.turn_id, self._turn_start = turn_id, len(self.messages)
+    def add(self, message: Message) -> None:
+        message.key = self.turn_id
+        self.messages.append(message)
+        self.restart_at = None
 
     def user_spoke(self) -> None:
         """The next message is one of those that an undo counts."""
@@ -50,7 +47,7 @@ class Timeline:
         dropped = self.messages[cut:]
         del self.messages[cut:]
         self.set_aside(dropped)
-        self.verdict, self.turn_id, self.restart_at = None, "", None
+        self.verdict = self.turn_id = self.restart_at = None
 
     def set_aside(self, dropped: list[Message]) -> None:
         self.undone += [Aside(len(self.messages), message) for message in dropped if message.kind is Kind.CALL]

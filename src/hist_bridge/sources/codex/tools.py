@@ -17,7 +17,7 @@ ENCRYPTED = "[encrypted]"
 _AGENT_TOOLS = ("spawn_agent", "send_message", "followup_task")
 _PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE}
 _CHANGES = {"add": Change.ADDED, "delete": Change.DELETED, "update": Change.MODIFIED}
-_SCRIPT_FLAGS = ("-lc", "-c", "-ic", "-command", "/c")
+_SCRIPT_FLAGS = ("-c", "-ic", "-command", "/c")
 _SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.IGNORECASE)
 _SHELL_PATCH = re.compile(r"\s*+(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
 _PATCH_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+)(?:\n\*\*\* Move to: ([^\n]+))?")
@@ -64,7 +64,9 @@ def command_line(command: object) -> str:
     """As it would be typed: without a `bash -lc` wrapper."""
     if not isinstance(command, list):
         return string(command)
-    if len(command) > 2 and command[-2].lower() in _SCRIPT_FLAGS and _SHELL_PROGRAM.search(command[0][-20:]):
+    if len(command) > 2 and (
+        command[-2] == "-lc" or (command[-2].lower() in _SCRIPT_FLAGS and _SHELL_PROGRAM.search(command[0][-20:]))
+    ):
         return string(command[-1])
     if len(command) == 2 and command[0] in (PATCH, "applypatch"):
         return f"{PATCH} <<'PATCH'\n{command[1].strip()}\nPATCH"
@@ -90,7 +92,7 @@ def actions_of(name: str, arguments: Any, body: str, text: Text, cwd: str | None
     if name in SHELLS:
         given = mapping(arguments)
         folder = string(given.get("workdir") or given.get("working_directory"))
-        cwd = resolved(folder, cwd) if folder else cwd
+        cwd = resolved(folder, cwd) if folder and folder != cwd else cwd
         if "*** Begin Patch" in body and (patch := _SHELL_PATCH.match(body)):
             return patch_edits(body, resolved(patch[1].strip(" '\""), cwd) if patch[1] else cwd)
         return (Ran(text, cwd),) if body else ()
@@ -156,6 +158,8 @@ def parts_of(content: object) -> list[str]:
     """The text of each part of a message or an output, with a marker for a picture."""
     if isinstance(content, str):
         return [content]
+    if type(content) is list and len(content) == 1 and type(text := content[0].get("text")) is str:
+        return [text]
     return [string(part["text"]) if "text" in part else _marker(string(part.get("type"))) for part in mappings(content)]
 
 
