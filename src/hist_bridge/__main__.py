@@ -8,7 +8,9 @@ def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":
         # The agents name their files in UTF-8 whatever the locale, and only a new interpreter can switch to that.
         arguments = [argument.encode(errors="surrogateescape") for argument in sys.argv[1:]]
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "hist_bridge", *arguments])
+        os.execv(
+            sys.executable, [os.fsencode(sys.executable), b"-X", b"utf8", b"-P", b"-m", b"hist_bridge", *arguments]
+        )
     # A host waits only briefly for a server, so `serve` skips the command-line library's import.
     if sys.argv[1:] == ["serve"]:
         from hist_bridge.config import default_settings

@@ -33,6 +33,19 @@ def test_results_of_parallel_calls_are_not_dead_branches(agent, chat):
     assert [(m["outcome"], m.get("exitCode")) for m in results] == [("ok", None), ("failed", 3)]
 
 
+def test_a_result_written_before_its_call(agent, chat):
+    chat.user("Edit it.").edit("a.py").reply("Edited.")
+    prompt, call, result, reply = chat.path.read_bytes().splitlines(keepends=True)
+    chat.path.write_bytes(prompt + result + call + reply)
+    shown = [(m["kind"], m.get("tool"), m.get("outcome")) for m in agent.messages(**chat.ref)]
+    assert shown[1:-1] == [("call", "Edit", None), ("result", "Edit", "ok")]
+
+
+def test_a_hook_without_a_parent_hides_nothing(agent, chat):
+    chat.user("One.").reply("1.").rewind(None).record("progress").user("Two.")
+    assert agent.said(**chat.ref) == ["One.", "Two."]
+
+
 def test_a_rewound_turn_is_gone_but_its_edit_is_remembered(agent, chat):
     kept = chat.user("Start.").reply("Started.").leaf
     chat.user("Use tabs.").edit("style.css").reply("Tabs.")

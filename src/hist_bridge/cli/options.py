@@ -12,6 +12,7 @@ from hist_bridge.config import default_settings
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.request import Request
 from hist_bridge.sources.registry import NAMES
+from hist_bridge.sources.sqlite import sweep
 
 
 def _complete_source(incomplete: str) -> list[str]:
@@ -33,5 +34,6 @@ Turns = Annotated[str | None, Option(help="One turn or a range: 7, 3-9.")]
 
 @contextmanager
 def requesting() -> Iterator[Request]:
+    sweep()
     with closing(Bridge(default_settings())) as bridge:
         yield Request(bridge)

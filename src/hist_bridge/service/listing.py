@@ -9,17 +9,14 @@ from typing import Any
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found
 from hist_bridge.model import Entry
-from hist_bridge.redact import mask
-from hist_bridge.render.json_text import dumps
-from hist_bridge.render.quoting import REPLY_BYTES, clip, size
+from hist_bridge.render.quoting import clip
 from hist_bridge.service import search
+from hist_bridge.service.replies import cause, fit, unread
 from hist_bridge.service.request import Request
 
 _PATIENCE_SECONDS = 5
 _MAX_QUERY_CHARS = 1000
 _MOST_ON_A_PAGE = 100  # More never fit.
-_FRAME_BYTES = 1800
-_MAX_PROBLEMS = 3
 _MAX_ROOTS = 8
 
 
@@ -31,7 +28,7 @@ def list_sources(request: Request) -> dict[str, Any]:
         if found is None:
             note = "Off. " + (source.hint or f"sources.{source.name}.enabled is false in config.json.")
         elif found.problems:
-            note = f"{len(found.problems)} could not be read, such as {clip(mask(found.problems[0]), 300)}"
+            note = f"{len(found.problems)} could not be read, such as {cause(found.problems[0])}"
         else:
             note = source.hint if available else f"No history here. Set sources.{source.name}.root if it is elsewhere."
         roots = [clip(str(root).encode(errors="replace").decode(), 260) for root in source.roots[:_MAX_ROOTS]]
@@ -80,24 +77,7 @@ def list_conversations(
     shown = request.entries_data([entry for _, entry in matches])
     if bounded and (fitting := fit(shown)) < len(shown):
         shown, following = shown[:fitting], matches[fitting][0]
-    return (
-        {"conversations": shown, "nextPage": following and _write_place(following)} | reply | _unread(survey.problems)
-    )
-
-
-def fit(items: list[dict[str, Any]]) -> int:
-    """How many of these a reply has room for."""
-    room = REPLY_BYTES - _FRAME_BYTES
-    for number, item in enumerate(items):
-        room -= size(dumps(item)) + 1
-        if room < 0:
-            return max(number, 1)
-    return len(items)
-
-
-def _unread(problems: list[str]) -> dict[str, Any]:
-    shown = [clip(mask(problem.encode(errors="replace").decode()), 300) for problem in problems[:_MAX_PROBLEMS]]
-    return {"skipped": len(problems), "problems": shown} if problems else {}
+    return {"conversations": shown, "nextPage": following and _write_place(following)} | reply | unread(survey.problems)
 
 
 def _place(found: Found) -> tuple[float, str, str]:

@@ -13,7 +13,7 @@ from hist_bridge.model import TITLE_CHARS, Address, brief
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip
 from hist_bridge.service.bridge import Bridge
-from hist_bridge.service.listing import fit
+from hist_bridge.service.replies import cause, fit
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
 from hist_bridge.threads.library import Library
@@ -113,7 +113,7 @@ def _member(request: Request, given: Address) -> Member:
 
 
 def _changed(request: Request, thread: Thread) -> dict[str, Any]:
-    problems = [clip(problem, 300) for problem in request.threads.refresh([thread])[:3]]
+    problems = [cause(problem) for problem in request.threads.refresh([thread])[:3]]
     return {"thread": thread_data(request, [thread])[0]} | ({"problems": problems} if problems else {})
 
 

@@ -142,7 +142,10 @@ def _finish(parser: Parser, file: LineFile) -> Conversation:
     if not (parser.understood or parser.partial) and _has_content(file):
         raise UnreadableError(f"{file.path} is in a format that hist-bridge does not understand.")
     conversation = parser.build()
-    return replace(conversation, skipped=conversation.skipped + parser.skipped + file.skipped)
+    skipped = conversation.skipped + parser.skipped + file.skipped
+    if skipped and not (conversation.messages or parser.partial):
+        raise UnreadableError(f"{file.path} is damaged, or in a format that hist-bridge does not understand.")
+    return replace(conversation, skipped=skipped)
 
 
 def _has_content(file: LineFile) -> bool:

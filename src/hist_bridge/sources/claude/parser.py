@@ -22,18 +22,19 @@ from hist_bridge.model import (
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude import speech, tools
+from hist_bridge.sources.claude.about import TITLE_KEYS, About, record_time
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.claude.tree import Node, Tree
-from hist_bridge.sources.fields import Record, mapping, moment, string
+from hist_bridge.sources.fields import Record, mapping, string
 from hist_bridge.sources.jsonl import Line
 from hist_bridge.sources.streaming import Parser
 
-_TIMED = ("user", "assistant", "system", "attachment")
-_TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 _BOOKKEEPING = (
     "summary", "progress", "last-prompt", "queue-operation", "file-history-snapshot", "mode", "permission-mode",
-    "agent-name", *_TITLES,
+    "agent-name", *TITLE_KEYS,
 )  # fmt: skip
+_EARLY_RESULTS = 16
+_EARLY_RESULT_BYTES = 1 << 20
 _POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
 _LOCAL_COMMANDS = ("/clear", "/compact", "/exit", "/quit", "/model", "/resume", "/rename", "/login", "/config")
 
@@ -42,14 +43,14 @@ def is_subagent_file(ref: Ref) -> bool:
     return os.path.basename(ref.path).startswith("agent-")
 
 
-def record_time(record: Record) -> float | None:
-    return moment(record.get("timestamp")) if record.get("type") in _TIMED else None
-
-
 def _said(record: Record) -> str:
     if record.get("type") == "attachment":
         return speech.words_of(record["attachment"].get("prompt"))
     return speech.words_of(record["message"]["content"] if "message" in record else record.get("content"))
+
+
+def _typed(record: Record) -> str:
+    return speech.split_plan_pointer(_said(record))[0]
 
 
 def _summary(record: Record) -> str:
@@ -71,30 +72,28 @@ class ClaudeParser(Parser):
         self._is_subagent = is_subagent_file(ref)
         self._tree = Tree()
         self._inline_subagents: list[tuple[int, Message]] = []
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, list[Call]] = {}  # Awaiting a result. A scrubbed export can repeat an id.
+        self._early: dict[str, tuple[Line, int]] = {}
+        self._unknown_records = 0
         self._background: dict[str, Call] = {}
         self._polls: dict[Call, str] = {}
         self._task_changes: dict[Call, tools.TaskChange] = {}
         self._last_command: Message | None = None
         self._user_shell: Call | None = None
         self._stop_reason: object = None
-        self._titles: dict[str, str] = {}
-        self._title_before_clear: str | None = None
-        self._summaries: list[tuple[str, str]] = []
-        self._first: Record = {}
-        self._branch = self._model = self._origin = ""
-        self._updated: float | None = None
+        self._about = About(ref.id)
 
     def feed(self, line: Line) -> None:
         record = line.record
         type_, uuid = record.get("type"), record.get("uuid")
         if not isinstance(uuid, str) and type_ not in ("user", "assistant"):
-            self._outside_tree(string(type_), record)
+            self.understood |= type_ in _BOOKKEEPING
+            self._about.note_other_record(string(type_), record)
             return
         if string(uuid) and uuid in self._tree.by_uuid:
             return
         time = record_time(record)
-        self._note_context(record, time)
+        self._about.note_tree_record(record, time)
         if record.get("isSidechain") is True and not self._is_subagent:
             place = len(self._tree.nodes)
             self._inline_subagents += [(place, message) for message in self._messages(line, time)]
@@ -110,23 +109,6 @@ class ClaudeParser(Parser):
         if type_ == "assistant":
             node.reply_id = string(record["message"].get("id")) or None
 
-    def _outside_tree(self, type_: str, record: Record) -> None:
-        self.understood |= type_ in _BOOKKEEPING
-        self._updated = record_time(record) or self._updated
-        if type_ in _TITLES and (title := string(record.get(_TITLES[type_])).strip()):
-            self._titles[type_] = title
-        elif type_ == "summary":
-            self._summaries.append((string(record.get("leafUuid")), string(record.get("summary"))))
-
-    def _note_context(self, record: Record, time: float | None) -> None:
-        self._updated = time or self._updated
-        self._branch = string(record.get("gitBranch")) or self._branch
-        if not self._first and string(record.get("cwd")):
-            self._first = {"cwd": record["cwd"], "session": string(record.get("sessionId"))}
-        if "forkedFrom" in record or "requestSessionId" in record:
-            origin = string(mapping(record.get("forkedFrom")).get("sessionId") or record.get("requestSessionId"))
-            self._origin = origin if origin != self.ref.id else self._origin
-
     def _messages(self, line: Line, time: float | None) -> list[Message]:
         record = line.record
         type_ = record.get("type")
@@ -139,6 +121,7 @@ class ClaudeParser(Parser):
         elif type_ == "attachment" and mapping(record.get("attachment")).get("type") == "queued_command":
             messages = self._queued(line, time)
         else:
+            self._unknown_records += type_ not in ("attachment", "progress")
             return []
         self.understood = True
         # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
@@ -160,7 +143,7 @@ class ClaudeParser(Parser):
             failed = record.get("isApiErrorMessage") or kind is Kind.LIMIT or words.startswith("API Error")
             return [Message(kind, Text(words), time)] if failed else []
         if self._is_subagent or not record.get("isSidechain"):
-            self._model = string(reply.get("model")) or self._model
+            self._about.model = string(reply.get("model")) or self._about.model
             self._stop_reason = reply.get("stop_reason")
         self._last_command = None
         messages = []
@@ -168,6 +151,7 @@ class ClaudeParser(Parser):
             type_ = mapping(block).get("type")
             if type_ == "tool_use":
                 messages.append(self._call(line, index, block, time))
+                messages += self._early_result(string(block.get("id")))
             elif type_ == "text" and (words := _block_text(record, index, "text")).strip() not in ("", "(no content)"):
                 messages.append(Message(Kind.REPLY, line.picked(words, _block_text, index, "text"), time))
             elif type_ in ("thinking", "redacted_thinking"):
@@ -181,7 +165,7 @@ class ClaudeParser(Parser):
         name, arguments = string(block.get("name")), mapping(block.get("input"))
         text = line.text(tools.arguments_text, index)
         call = Call(name, tools.actions_of(name, arguments, text, string(line.record.get("cwd")) or None))
-        self._calls[string(block.get("id"))] = call
+        self._calls.setdefault(string(block.get("id")), []).append(call)
         if name in ("TaskCreate", "TaskUpdate"):
             self._task_changes[call] = tools.TaskChange.of(arguments)
         elif name in _POLLS:
@@ -233,10 +217,12 @@ class ClaudeParser(Parser):
         form = speech.form_of(words)
         if form is Form.SPEECH and not by_client:
             self._last_command = None
-            message = assemble.prompt(words, line.picked(words, _said), time)
+            words, planned_in = speech.split_plan_pointer(words)
+            message = assemble.prompt(words, line.picked(words, _typed), time)
             if line.record["type"] == "user" and not line.part:
                 self.restarts[message] = line.offset
-            return [message]
+            notice = f"This plan was made in {self.ref.source}:{planned_in}."
+            return [message, Message(Kind.NOTICE, Text(notice), time)] if planned_in else [message]
         if form is Form.COMMAND:
             return [self._command(speech.typed_command(words), time)]
         if form in (Form.SHELL, Form.SHELL_OUTPUT):
@@ -256,7 +242,7 @@ class ClaudeParser(Parser):
         """It counts as sent to the model until output from the client shows that it was not."""
         name = typed.partition(" ")[0]
         if name == "/clear":
-            self._title_before_clear = self._titles.get("custom-title")
+            self._about.note_clear()
         self._last_command = message = assemble.prompt(typed, Text(typed), time)
         if name in _LOCAL_COMMANDS:
             message.kind = Kind.LOCAL_COMMAND
@@ -286,7 +272,10 @@ class ClaudeParser(Parser):
 
     def _result(self, line: Line, index: int, block: Record, time: float | None) -> list[Message]:
         record = line.record
-        call = self._calls.pop(string(block.get("tool_use_id")), None) or Call("tool")
+        call_id = string(block.get("tool_use_id"))
+        if call_id not in self._calls and line.size < _EARLY_RESULT_BYTES:
+            self._early = {**dict(list(self._early.items())[-_EARLY_RESULTS:]), call_id: (line, index)}
+        call = self._answered(call_id, string(record.get("parentUuid")))
         body = tools.result_text(record, index)
         text = tools.spilled(body, line.picked(body, tools.result_text, index), self.ref)
         if task := tools.settle(call, block, record, body):
@@ -299,6 +288,24 @@ class ClaudeParser(Parser):
         if said := tools.said_in_result(call, record, body):
             messages.append(Message(Kind.ANSWER, Text(said), time))
         return messages
+
+    def _early_result(self, call_id: str) -> list[Message]:
+        """A quick result can be written before its call. It moves to where it belongs."""
+        if call_id not in self._early:
+            return []
+        line, index = self._early.pop(call_id)
+        if node := self._tree.by_uuid.get(string(line.record.get("uuid"))):
+            node.messages = ()
+        return self._result(line, index, line.record["message"]["content"][index], record_time(line.record))
+
+    def _answered(self, call_id: str, parent_id: str) -> Call:
+        waiting = self._calls.pop(call_id, None) or [Call("tool")]
+        if len(waiting) == 1:
+            return waiting[0]
+        parent = self._tree.by_uuid.get(parent_id)
+        call = next((m.call for m in (parent.messages if parent else ()) if m.call and m.call in waiting), waiting[-1])
+        self._calls[call_id] = [other for other in waiting if other is not call]
+        return call
 
     def _poll(self, poll: Call, body: str, text: Text, details: Record) -> None:
         task = self._polls.pop(poll)
@@ -328,20 +335,23 @@ class ClaudeParser(Parser):
             and messages[-1].kind is Kind.REPLY
         ):
             ending = Ending.MID_TURN
+        about = self._about
         return Conversation(
             self.ref.source,
             self.ref.id,
             messages,
             ending,
-            name=self._name(),
-            project=None if self.partial else self._first.get("cwd"),
-            branch=self._branch or None,
-            model=self._model or None,
-            updated=self._updated,
-            parent_id=self._first.get("session") or "unknown" if self._is_subagent else None,
-            copied_from=Address(self.ref.source, self._origin) if self._origin and not self._is_subagent else None,
+            name=about.name(self._tree.by_uuid),
+            project=None if self.partial else about.project,
+            branch=about.branch,
+            model=about.model,
+            updated=about.updated,
+            parent_id=about.session or "unknown" if self._is_subagent else None,
+            copied_from=Address(self.ref.source, about.origin) if about.origin and not self._is_subagent else None,
             subagent_work=[Aside(bisect_left(places, place), message) for place, message in self._inline_subagents],
             undone_work=undone,
+            # Unknown types are bookkeeping, unless they are all that there is.
+            skipped=0 if messages else self._unknown_records,
         )
 
     def _replay_tasks(self, messages: list[Message]) -> None:
@@ -357,12 +367,3 @@ class ClaudeParser(Parser):
                 call.actions, last = (), call
         if last:
             last.actions = (SetTodos(list(tasks.values())),)
-
-    def _name(self) -> str | None:
-        custom = self._titles.get("custom-title")
-        # The client carries a custom title over /clear, into a conversation that it does not describe.
-        if custom and custom != self._title_before_clear:
-            return custom
-        summaries = (summary for leaf, summary in reversed(self._summaries) if leaf in self._tree.by_uuid)
-        usable = (summary for summary in summaries if not summary.startswith(("Invalid API key", "API Error")))
-        return self._titles.get("ai-title") or next(usable, None)

@@ -83,6 +83,13 @@ def inside(tag: str, text: str) -> str:
     return text[start + len(tag) + 2 :].partition(f"</{tag}>")[0].strip()
 
 
+def split_plan_pointer(words: str) -> tuple[str, str]:
+    """A plan that is carried into a new conversation gets a pointer to the old one: the plan, and that one's id."""
+    plan, found, pointer = words.rpartition("If you need specific details from before exiting plan mode")
+    origin = re.search(r"([\w-]{1,64})\.jsonl", pointer[:2000]) if found else None
+    return (plan.rstrip(), origin[1]) if origin else (words, "")
+
+
 def typed_command(words: str) -> str:
     name = inside("command-name", words) or inside("command-message", words)
     return f"/{name.removeprefix('/')} {inside('command-args', words)}".strip()

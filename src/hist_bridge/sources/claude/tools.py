@@ -31,9 +31,9 @@ _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE, "deleted": Progress.DROPPED}
 _REFUSALS = (
     "The user doesn't want to", "User rejected", "Permission to use", "Permission for this", "Hook PreToolUse",
-    "PreToolUse:", "Claude requested permissions", "This command requires approval", "<tool_use_error>Blocked",
+    "PreToolUse:", "Claude requested permissions", "This command requires approval", "Blocked:",
 )  # fmt: skip
-_STOPS = ("[Request interrupted", "Interrupted by user", "<tool_use_error>Cancelled", "<tool_use_error>Sibling tool")
+_STOPS = ("[Request interrupted", "Interrupted by user", "Cancelled: parallel", "Sibling tool")
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})")
 _FINAL_CODE = re.compile(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
@@ -61,7 +61,10 @@ def result_text(record: Record, index: int) -> str:
         text = "\n".join(filter(None, parts))
     while text.rstrip().endswith("</system-reminder>") and (start := text.rfind("<system-reminder>")) >= 0:
         text = text[:start].rstrip()
-    return text
+    if text.startswith("<tool_use_error>"):
+        return inside("tool_use_error", text)
+    rest, _, last = text.rpartition("\n")
+    return rest if last.startswith("Shell cwd was reset to ") else text
 
 
 def spilled(body: str, preview: Text, ref: Ref) -> Text:
@@ -128,7 +131,7 @@ def settle(call: Call, block: Record, record: Record, body: str) -> str | None:
         action.agent_id = string(details.get("agentId")) or None
         if details.get("isAsync") or details.get("status") == "async_launched":
             call.outcome = Outcome.RUNNING
-            return action.agent_id
+            return action.agent_id or string(details.get("taskId"))
     elif call.name == "ExitPlanMode" and (plan := string(details.get("plan"))):
         call.actions = (Planned(Text(plan)),)
     return None

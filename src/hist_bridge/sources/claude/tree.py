@@ -43,7 +43,9 @@ class Tree:
 
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
-        return root.reply_id is None and all(message.role == "user" for message in root.messages)
+        if root.messages:
+            return root.messages[0].role == "user"
+        return not any(message.kind is Kind.PROMPT for node in self.nodes[: root.place] for message in node.messages)
 
     def _add_siblings(self, live: list[bool]) -> None:
         """The results of parallel calls each hang off their own call, so they look like dead branches."""
