@@ -49,8 +49,11 @@ class _Checked:
             return True
         if self.result is not Result.PASSED:
             return False
-        if mine.tool and mine.tool.proves == theirs.name:
-            return mine.spans(theirs)
+        if mine.tool and mine.tool.proves and mine.spans(theirs):
+            if mine.tool.proves == theirs.name:
+                return True
+            if theirs.tool and theirs.tool.proves == mine.tool.proves and theirs.tool.unbuilt:
+                return bool(re.search(theirs.tool.unbuilt, earlier.run.output_of(earlier.step), re.MULTILINE))
         if not mine.is_whole or bool(mine.tool) == bool(theirs.tool):
             return False
         # A task and a tool: they are the same work if the task's output has the tool's lines.
@@ -86,6 +89,7 @@ class Audit:
         self._checked: list[_Checked] = []
         self._seen: set[tuple[Check, str]] = set()
         self._later: dict[str, list[tuple[Run, Step]]] = {}
+        self._scripted_edits: list[Run] = []
         self._unread: set[Check] = set()
         self.checks: list[CheckResult] = []
         self.blockers: list[Blocker] = []
@@ -139,14 +143,13 @@ class Audit:
             return False
         rivals = self._later.setdefault(_program(step), [])
         is_open = (
-            run.place.by != "subagent"
-            and step.program not in _MAY_FAIL
-            and run.result(step) is Result.FAILED
-            and not had_nothing_to_commit(run, step)
+            _is_setback(run, step)
             and not any(_is_retry(later, step) and _ended(later_run, later) for later_run, later in rivals)
             and not self._was_changed_later(self._written(run, step), run.place)
         )
         rivals.append((run, step))
+        if step.effect is Effect.EDITS and touches(step) is None and run.took_effect(step):
+            self._scripted_edits.append(run)
         return is_open
 
     def _written(self, run: Run, step: Step) -> list[str]:
@@ -178,27 +181,44 @@ class Audit:
         return blocker
 
     def add_edits(self, edits: Iterable[FailedEdit]) -> None:
-        """An edit is made good by a later change to its file, or in that turn to one of its name: a wrong folder."""
-        latest: dict[tuple[str, int], Place] = {}
+        """Give the newest first."""
+        namesakes: dict[tuple[str, int], Place] = {}
         for file in reversed(self._ledger.newest_first()):
             for turn in (file.first_turn, file.place.turn):
-                latest[posixpath.basename(file.path), turn] = file.place
-        reported: set[str] = set()
+                namesakes[posixpath.basename(file.path), turn] = file.place
+        seen: set[str] = set()
         for edit in (edit for edit in edits if edit.place.turn >= self._first_recent_turn):
-            paths = [
-                path
-                for path in edit.paths
-                if path not in reported and not self._ledger.is_scratch(path)
-                if not self._was_changed_later([path], edit.place)
-                if latest.get((posixpath.basename(path), edit.place.turn), edit.place) <= edit.place
-            ]
-            if paths:
-                reported.update(paths)
-                self.blockers.append(blocker := Blocker(edit.place, paths=[self._ledger.shown(path) for path in paths]))
-                if len(reported) <= _MAX_EXPLAINED:
-                    output = cleaned(edit.call.output)
-                    blocker.lines = blocker.key_lines = [line[:200] for line in output.strip().split("\n")[:2] if line]
+            paths = [path for path in edit.paths if path not in seen and not self._ledger.is_scratch(path)]
+            seen.update(paths)
+            if not (paths := [path for path in paths if not self._was_mended(path, edit.place, namesakes)]):
+                continue
+            # A patch fails whole for one file's sake, and is then written anew.
+            output = cleaned(edit.call.output)
+            at_fault = [path for path in edit.paths if posixpath.basename(path) in output[:500]]
+            if not at_fault or not set(at_fault).isdisjoint(paths):
+                lines = [line[:200] for line in output.strip().split("\n", 2)[:2] if line]
+                shown = [self._ledger.shown(path) for path in paths]
+                self.blockers.append(Blocker(edit.place, paths=shown, lines=lines, key_lines=lines))
         self.blockers.sort(key=lambda blocker: -blocker.place.order)
+
+    def _was_mended(self, path: str, place: Place, namesakes: dict[tuple[str, int], Place]) -> bool:
+        """By a later change to it, one in that turn to a file of its name (a wrong folder), or a script naming it."""
+        name = posixpath.basename(path)
+        if self._was_changed_later([path], place) or namesakes.get((name, place.turn), place) > place:
+            return True
+        return any(run.place > place and name in run.command for run in self._scripted_edits)
+
+
+def _is_setback(run: Run, step: Step) -> bool:
+    """Whether a command that is no check failed, and in a way that leaves something undone."""
+    if run.place.by == "subagent" or step.program in _MAY_FAIL or step.then == "||":
+        return False
+    if run.result(step) is not Result.FAILED or had_nothing_to_commit(run, step):
+        return False
+    if step.program == "rm":
+        return "No such file" not in run.output
+    # An agent that hides a program's exit code is often trying its error messages.
+    return step in run.suspects or step.effect >= Effect.CHANGES or "Traceback (" in run.output_of(step)
 
 
 def _explain(blocker: Blocker, output: str, verdict: str) -> None:
@@ -214,7 +234,9 @@ def _ended(run: Run, step: Step) -> bool:
 def _launched(step: Step) -> list[str]:
     """`bash ./run.sh` and `./run.sh` are the same."""
     given = [posixpath.basename(word.rstrip("/")) for word in operands(step.words[1:])]
-    is_script = step.program in ("python", "node", "bash", "sh", "zsh", "ruby", "tsx") and given and not step.code
+    is_script = (
+        step.program in ("python", "node", "bash", "sh", "zsh", "ruby", "tsx", "bun") and given and not step.code
+    )
     return given if is_script else [step.verb, *given]
 
 

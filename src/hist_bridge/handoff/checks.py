@@ -18,7 +18,7 @@ _WHOLE_TASKS = names("test tests lint build check ci verify all")
 _TEST_SCRIPT = re.compile(
     r"(?:run[_-])?tests?(?:[_-][\w-]+)?\.(?:py|sh|[cm]?[jt]s)|[\w-]+[_.-]test\.(?:py|sh|[cm]?[jt]s)"
 )
-_RERUNS = names("--lf --last-failed --onlyFailures --onlyChanged --changed --lib --doc -short -DskipTests")
+_RERUNS = names("--lf --last-failed --onlyFailures --onlyChanged --changed --lib --doc -DskipTests")
 
 
 @dataclass(frozen=True, slots=True)

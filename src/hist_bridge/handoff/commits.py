@@ -26,9 +26,12 @@ def commit_of(run: Run, step: Step) -> Commit | None:
     if printed := COMMITTED.findall(run.output)[rank : rank + 1]:
         return Commit(run.place, brief(printed[0][1], _SUBJECT_CHARS), printed[0][0][:10])
     result = run.result(step)
-    if result is Result.PASSED or (result is Result.UNKNOWN and not had_nothing_to_commit(run, step)):
-        return Commit(run.place, _value(step, r"-[a-z]{0,3}m|--message"), confirmed=result is Result.PASSED)
-    return None
+    if result not in (Result.PASSED, Result.UNKNOWN) or had_nothing_to_commit(run, step):
+        return None
+    subject = _value(step, r"-[a-z]{0,3}m|--message") or _first_line(step.heredoc)
+    # A quiet commit is often followed by `git log --oneline`.
+    logged = subject and re.search(rf"(?m)^([0-9a-f]{{7,40}}) .{{0,200}}?{re.escape(subject[:40])}", run.output)
+    return Commit(run.place, subject, logged[1][:10] if logged else "", bool(logged) or result is Result.PASSED)
 
 
 def pull_request_of(run: Run, step: Step) -> PullRequest | None:
@@ -43,5 +46,9 @@ def _value(step: Step, option: str) -> str:
     for word, following in zip(step.words, [*step.words[1:], ""], strict=True):
         name, equals, value = word.partition("=")
         if re.fullmatch(option, name):
-            return brief((value if equals else following).strip().partition("\n")[0], _SUBJECT_CHARS)
+            return _first_line(value if equals else following)
     return ""
+
+
+def _first_line(text: str) -> str:
+    return brief(text.strip().partition("\n")[0], _SUBJECT_CHARS)

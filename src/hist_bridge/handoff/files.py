@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hist_bridge.handoff.facts import Fate, File, Place
 from hist_bridge.handoff.programs import FORMATTERS, Effect, edits_in_place, git_words, names, operands
+from hist_bridge.handoff.scripts import written_paths
 from hist_bridge.handoff.steps import Step, join
 
 _SCRATCH = re.compile(
@@ -40,7 +41,10 @@ def touches(step: Step) -> list[Touch] | None:
     found = [Touch(path, Fate.MODIFIED) for path in step.writes]
     if step.effect is not Effect.EDITS:
         return found
-    named = [] if step.fed else list(_named(git_words(step.words) if step.program == "git" else step.words))
+    if step.code and not edits_in_place(step.words):
+        named = [Touch(path, Fate.MODIFIED) for path in written_paths(step.code)]
+    else:
+        named = [] if step.fed else list(_named(git_words(step.words) if step.program == "git" else step.words))
     return found + named if named else None
 
 

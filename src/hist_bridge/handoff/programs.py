@@ -6,6 +6,7 @@ import re
 from enum import IntEnum
 from itertools import pairwise
 
+from hist_bridge.handoff.scripts import writes_files
 from hist_bridge.handoff.shell import Command
 
 
@@ -52,7 +53,8 @@ _MANAGERS = names(
 )
 _READING_VERBS = names(
     "list ls view show info status log logs ps images inspect get describe search outdated why tree freeze doc env "
-    "version help diff checks watch which where current top history plan whoami graph metadata is-active audit tasks"
+    "version help diff checks watch which where current top history plan whoami graph metadata is-active audit tasks "
+    "capture count"
 )
 _GIT_READS = names(
     "status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog reflog cat-file "
@@ -81,11 +83,6 @@ _WRAPPER_STARTS = frozenset(name.split()[0] for name in _WRAPPERS)
 _WITH_OPERAND = names("timeout gtimeout docker")  # A duration or a container comes before the command.
 _ASSIGNMENT = re.compile(r"(?:\$(?:env:)?)?[A-Za-z_]\w*+=")
 _VERSIONED = re.compile(r"(python|pip)[\d.]*|(py)|g(sed|awk|make)")
-_WRITING_CODE = re.compile(
-    r"""write_text|write_bytes|writeFile|appendFile|File\.write|file_put_contents|\.unlink|os\.re(?:move|name|place)"""
-    r"""|shutil\.|(?<![\w.])open\([^\n]{0,200}?,\s{0,4}(?:mode=)?["'][wa]|\.save\(|\.to_csv\("""
-)
-_USES_SCRATCH = re.compile(r"""tempfile|tmpdir|['"]/tmp/""")
 _WRITING_SQL = re.compile(
     r"(?i)\b(?:insert into|delete from|update \w{1,60} set|(?:create|alter|drop) (?:table|index))"
 )
@@ -175,7 +172,7 @@ def effect_of(words: list[str], command: Command) -> Effect:
         return _git_effect(*git_words(words))
     if code := inline_code(words, command):
         sql = Effect.CHANGES if _WRITING_SQL.search(code) else Effect.TRIES
-        return Effect.EDITS if _WRITING_CODE.search(code) and not _USES_SCRATCH.search(code) else sql
+        return Effect.EDITS if writes_files(code) else sql
     if name in _MANAGERS:
         return _manager_effect(words)
     if name in _CHORES:
@@ -220,7 +217,7 @@ def _manager_effect(words: list[str]) -> Effect:
         fields = not {"-f", "-F", "--field", "--raw-field", "--input"}.isdisjoint(words) and "GET" not in words
         changes = any("mutation" in word for word in words) if "graphql" in verbs else fields or _sends(words)
         return Effect.CHANGES if changes else Effect.READS
-    if verbs[:1] == ["run"] and words[0] not in ("gh", "glab"):
+    if (verbs[:1] == ["run"] or any("." in verb for verb in verbs[:1])) and words[0] not in ("gh", "glab"):
         return Effect.UNKNOWN
     if words[0] == "go" and verbs[:1] == ["get"]:
         return Effect.CHANGES

@@ -21,6 +21,7 @@ _UNFINISHED = {
     Outcome.RUNNING: Result.RUNNING,
 }
 _FAIL_SILENTLY = names("grep rg egrep test [ [[ diff cmp which command pgrep lsof ls cat")
+_COMPLAIN_BY_NAME = ("git add", "mkdir", "rm", "mv", "cp", "touch", "chmod", "sed")
 _EXIT_VARIABLE = re.compile(r"\$\?|\$\{PIPESTATUS\[0\]\}|\$\{?pipestatus\[1\]\}?|\$LASTEXITCODE")
 _END_CHARS = 1500
 
@@ -147,13 +148,13 @@ class Run:
             return (
                 Result.UNKNOWN if signs.success and self._has_twin(step) and not signs.ends_failing else Result.FAILED
             )
-        cut = 0 < step.head <= self.output_of(step).count("\n") + 1
-        sifted = bool(step.filter) and not re.search(r"(?i)^(?!.* -v).*fail", step.filter[:300])
+        cut = 0 < step.head <= self.output_of(step).count("\n") + 1 and bool(self.output_of(step))
+        sifted = bool(step.filter) and not step.shows_failures
         if signs.success:
             return Result.UNKNOWN if signs.partial and (cut or sifted) else Result.PASSED
         if self._crashed(step):
             return Result.FAILED
-        return Result.PASSED if self._is_silent_success(step) else Result.UNKNOWN
+        return Result.PASSED if not cut and self._is_silent_success(step) else Result.UNKNOWN
 
     def _has_twin(self, step: Step) -> bool:
         """Whether another run of the same tool printed into the same part of the output."""
@@ -172,10 +173,13 @@ class Run:
 
     def _is_silent_success(self, step: Step) -> bool:
         tool = step.check and step.check.tool
-        if not tool or tool.passed or step.filter or step.writes or step.then == "&" or "2>/dev/null" in step.text:
+        if not tool or step.writes or step.then == "&" or step.conditional or "2>/dev/null" in step.text:
+            return False
+        drops_noise = " -v" in step.filter and step.shows_failures
+        if (step.filter or tool.passed) and not (drops_noise and (not tool.passed or "ok" in step.filter)):
             return False
         recorded = self.call.outcome is not Outcome.UNKNOWN and self.call.output is not None
-        return recorded and not step.conditional and not TROUBLE.search(self.output_of(step))
+        return recorded and not TROUBLE.search(self.output_of(step))
 
     def _is_named(self, step: Step) -> bool:
         """Whether the shell, or the program in the manner of Unix tools, complains under its name."""
@@ -209,7 +213,7 @@ class Run:
             if probes and (not TROUBLE.search(self.output) or "no matches found" in self.output):
                 return probes[-1:]
         work = [step for step in able if step.effect > Effect.READS]
-        return [step for step in work if step.verb not in ("git add", "mkdir")] or work or able
+        return [step for step in work if step.verb not in _COMPLAIN_BY_NAME] or work or able
 
     def _after_last_success(self, chain: list[Step]) -> list[Step]:
         """From the last step of the chain that is seen to have been reached, up to an `echo` that was not."""

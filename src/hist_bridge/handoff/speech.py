@@ -9,6 +9,7 @@ from hist_bridge.model import brief, is_greeting
 
 _HEAD_CHARS, _TAIL_CHARS = 16_000, 4_000
 _SHORT_CHARS = 120
+_DOCUMENT_CHARS = 1500
 _WORD = re.compile(r"[一-鿿]|[^\W一-鿿]+(?:['’]\w+)?")
 _MARKER = re.compile(r"^\[pasted .*|\[(?:hist-bridge: |[Ii]mage)[^\n\]]{0,200}\]", re.MULTILINE)
 
@@ -32,10 +33,12 @@ _THANKS = (
     r"|(?:it |that )?works?(?: now)?|谢谢你?|多谢|辛苦了?|不错|很好|太好了|收到"
 )
 _CHORES = (
-    r"comm?it|push|(?:open|create|make) (?:a |the )?(?:draft )?(?:pr|pull request)|try ag\w+|retry|again|status|done"
+    r"comm?its?|push|(?:open|create|make) (?:a |the )?(?:draft )?(?:pr|pull request)|try ag\w+|retry|again|status|done"
     r"|(?:re)?run (?:the )?tests?|提交|推送|重试|再试(?:一次|试)?|再来一次|跑一?下?测试"
 )
-_CHORE_PADDING = r"(?:can|could) you|what we have|everything|to|up|your|my|our|remote|代码|[并再]|然后|帮我"
+_CHORE_PADDING = (
+    r"(?:can|could) you|what we have|everything|to|up|your|my|our|remote|a|put|in|meaningful|代码|[并再]|然后|帮我"
+)
 
 
 def _phrases(*lists: str) -> re.Pattern[str]:
@@ -47,8 +50,9 @@ _ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
 _CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, _GO_ON, _THANKS, _PADDING)
 _AGREES = re.compile(rf"(?:{_YES})(?:[\s,，。.!！]|$)")
 _POINTS = re.compile(
-    r"(?:yes|yep|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]"
-    r"|.{0,30}\b(?:option \w|(?:do|fix|apply|implement|address) (?:it|that|this|them|both|all|\d))(?:[,. ]|$)|.{0,6}按你"
+    r"(?:yes|yep|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)"
+    r"|.{0,30}\b(?:option \w|(?:do|fix|apply|implement|address) (?:it|that|this|them|both|all|\d))(?:[,. ]|$)"
+    r"|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]|.{0,6}按你"
 )
 STEERS = re.compile(
     r"^(?:no|nope|wait|stop|actually|but|sorry)\b|\b(?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never"
@@ -69,7 +73,7 @@ _BINDS = re.compile(
 )
 _ASKS = re.compile(
     r"(?:(?:ok|okay|so|and|but|also|hmm?)\W{1,3}){0,2}"
-    r"(?:question|how(?! about)|what(?! about)|why|where|which|who|is|isn['’]?t|are|was|does|did|do (?:we|you|i))\b"
+    r"(?:question|how(?! about)|what(?! about)s?|why|where|which|who|is|isn['’]?t|are|was|does|did|do (?:we|you|i))\b"
 )
 _QUESTION = re.compile(
     r"(?:[.,:\n] ?|\b(?:but|and|so) )(?:how|what|why|where|which|who|is|are|was|does|did|do (?:we|you|i))\b"
@@ -117,14 +121,17 @@ def intent_of(words: str) -> Intent:
     ends = own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"
     steers = STEERS.search(ends)
     if steers and _BINDS.search(ends):
-        return Intent.CONSTRAINT
-    asks = _ASKS.match(own) if len(own) < _SHORT_CHARS else None
-    asks = asks or (
-        own.endswith(("?", "？", "吗")) and (_ASKS.match(own) or (not steers and _QUESTION.search(own[-300:])))
-    )
-    if asks and not _ORDER.search(ends):
+        return Intent.CONSTRAINT if len(own) < _DOCUMENT_CHARS else Intent.STEERING
+    if _is_question(own, bool(steers)) and not _ORDER.search(ends):
         return Intent.QUESTION
     return Intent.STEERING if steers else Intent.REQUEST
+
+
+def _is_question(own: str, steers: bool) -> bool:
+    marked = own.endswith(("?", "？", "吗"))
+    if _ASKS.match(own):
+        return marked or (len(own) < _SHORT_CHARS and not re.search(r"[?.] \w", own))
+    return marked and not steers and bool(_QUESTION.search(own[-300:]))
 
 
 def leans_on_reply(words: str) -> bool:

@@ -28,6 +28,7 @@ class Step:
     then: str
     check: Check | None = None
     code: str = ""  # Given inline to an interpreter.
+    heredoc: str = ""
     writes: tuple[str, ...] = ()  # Through `>` or `tee`.
     fed: bool = False  # Its operands come from `xargs`.
     piped: bool = False  # A later command of the pipeline gives the exit code.
@@ -51,6 +52,15 @@ class Step:
         """The line that it prints, if it is an `echo` of fixed words."""
         said = " ".join(self.words[1:]) if self.program == "echo" and not self.writes and not self.piped else ""
         return "" if "$" in said else said
+
+    @property
+    def shows_failures(self) -> bool:
+        """Whether its filter is a `grep` that lets a failure through: one that asks for it, or drops other lines."""
+        names_failure = bool(re.search(r"(?i)fail", self.filter))
+        is_one_grep = self.filter.startswith(("grep ", "egrep ", "rg ")) and " | " not in self.filter
+        return is_one_grep and (
+            not names_failure and "rror" not in self.filter if " -v" in self.filter else names_failure
+        )
 
     @property
     def is_muted(self) -> bool:
@@ -137,10 +147,11 @@ def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
             pipeline.then if check is found[-1] else "&&",  # `make lint test` stops at the first failure.
             check,
             code=programs.inline_code(words, commands[main]) if words else "",
+            heredoc=commands[main].heredoc,
             writes=tuple(writes),
             fed="xargs" in commands[main].words[:2],
             piped=bool(after) and not pipefail,
-            filter=next((" ".join(later) for later in after if later[0] not in _PASS_THROUGH), ""),
+            filter=" | ".join(" ".join(later) for later in after if later[0] not in _PASS_THROUGH),
             head=next((_lines_kept(later) for later in after if later[0] == "head"), 0),
             conditional=pipeline.conditional,
         )

@@ -25,6 +25,7 @@ class Tool:
     valued: str = ""  # Other options with a value, which must not be taken for a path.
     partial: bool = False  # Whether `passed` can be printed for one part while another part fails.
     proves: str = ""  # The first command of a tool that must succeed for this one to.
+    unbuilt: str = ""  # A failure that only says that the build named in `proves` is broken.
     family: str = ""  # Tools of a family run the same checks.
 
     @property
@@ -80,7 +81,7 @@ TOOLS = (
     Tool(
         ("go test", "gotestsum"), TEST,
         failed=r"^FAIL(?:$|\t| +\S+ +(?:\[|[\d.]+s))|^ *--- FAIL: |^panic: "
-        r"|^DONE \d+ tests.{0,40} \d+ (?:failure|error)",
+        r"|^# \S+ \[\S+\.test\]|^DONE \d+ tests.{0,40} \d+ (?:failure|error)",
         passed=r"^ok\s+\S+\s+(?:\(cached\)|[\d.]+s)|^PASS$|^DONE \d+ tests",
         filters="-run -skip -bench", valued="-count -timeout -tags -coverprofile -p -parallel -benchtime --format",
         partial=True, proves="go build",
@@ -139,9 +140,12 @@ TOOLS = (
     ),
     Tool(("biome check", "biome lint"), LINT, rf"^Found {_SOME} errors?\.", r"^Checked \d+ file", partial=True),
     Tool(("prettier",), LINT, r"Code style issues", r"All matched files use"),
-    Tool(("go vet", "staticcheck"), LINT, _GO_ERROR, valued="-tags", proves="go build"),
+    Tool(("go vet", "staticcheck"), LINT, _GO_ERROR, valued="-tags", proves="go build", unbuilt="^vet: "),
     Tool(("golangci-lint run",), LINT, rf"^{_SOME} issues?:|{_GO_ERROR}", r"^0 issues\.", valued="-c --timeout"),
-    Tool(("cargo clippy",), LINT, _RUST_ERROR, r"^ +Finished ", "-p --package", _CARGO_VALUED, proves="cargo build"),
+    Tool(
+        ("cargo clippy",), LINT, _RUST_ERROR, r"^ +Finished ", "-p --package", _CARGO_VALUED,
+        proves="cargo build", unbuilt=r"^error\[E\d+\]",
+    ),
     Tool(("cargo fmt",), LINT, r"^Diff in "),
     Tool(("rubocop",), LINT, rf"inspected, {_SOME} offense", r"no offenses detected"),
     Tool(("bash -n", "sh -n", "node --check"), LINT, r"syntax error|^SyntaxError"),
