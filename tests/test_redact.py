@@ -122,6 +122,7 @@ ASSIGNMENTS = [
     "curl -s -u me:{} db.invalid",
     "curl --user 'me:{}' db.invalid",
     "postgres://app:{}@db.invalid/shop",
+    "smtp://me@shop.invalid:{}@mail.invalid",
     "redis://:{}@db.invalid:6379",
     "https://{}@code.invalid/shop.git",
     "app:{}@tcp(db:3306)/shop",
@@ -152,6 +153,21 @@ INNOCENT = [
     "password: string;",
     "password: Optional[str] = None",
     "password: SecretStr",
+    "password: Incomplete",
+    "private_key: ed25519.Ed25519PrivateKey",
+    'RESET_PASSWORD = "RESET_PASSWORD"',
+    'LOGIN_PASSWORD = "%s:%s" % pair',
+    "{number:!0,password:!0,range:!0}",
+    ":param password: When `True`, hide it",
+    "arn:cloud:secrets:west-2:1111:secret:shop-db-3QNDmM",
+    '"S3Key": "shop/5026-stage-150723_224258.war"',
+    "authorization = base64.decodebytes(authorization)",
+    "headers.Authorization = r9.headers.Authorization;",
+    "Set-Cookie: lang=en; Max-Age=31536000",
+    "sk-ecdsa-sha2-nistp256",
+    "find /var/lib/mysql -print",
+    "docker run --name mysql -p3306:3306 db",
+    "密码是 bcrypt 加密的",
     'api_key=os.environ["API_KEY"]',
     "API_KEY=os.getenv('API_KEY')",
     "connect(user=user, password=password)",
@@ -208,15 +224,13 @@ def test_only_the_value_of_an_assignment_is_masked(form):
     for seed in range(10):
         secret = noise(24, seed=seed)
         for place, surround in SURROUNDINGS.items():
-            if place == "after escaped Chinese" or ("JSON" in place and not form.isascii()):
-                continue
             assert not leaks(secret, mask(surround(form.format(secret)))), place
     kept = re.sub(r"\[redacted:[a-z-]+\]", "", mask(form.format(secret)))
     assert kept == form.format("").replace("theme=dark; sid=", "").replace("Basic ==", "Basic ")
 
 
 @pytest.mark.parametrize(
-    "password", ["swordfish", "hunter2", "123456", "P@ssw0rd!", "Admin@2024", "s3cr3t#$%x", "my_pw_2024"]
+    "password", ["swordfish", "hunter2", "123456", "P@ssw0rd!", "Admin@2024", "s3cr3t#$%x", "my_pw_2024", "supersecret"]
 )
 @pytest.mark.parametrize(
     "form", ["DB_PASSWORD={}", "password: {}", '"password": "{}"', "密码：{}", "mysql://root:{}@db/shop", "mysql -p{}"]

@@ -36,7 +36,10 @@ _SECRET_KEYS = (
     *("license", "account", "subscription", "admin", "role", "service", "session", "aes", "hmac", "jwt", "shared"),
 )
 _OPEN_KEYS = _words("public pub publishable site cache primary foreign sort partition idempotency object row host gpg")
-_OPEN_TOKENS = _words("page next continuation progress cancel cancellation sync pagination resume eos bos pad unk")
+_OPEN_TOKENS = _words(
+    "page next starting continuation pagination sync resume progress cancel cancellation idempotency lock change "
+    "sequence eos bos pad unk"
+)
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import AnyStr, Generic, NamedTuple
 
 MARK = "[redacted:"
+QUOTE = r"""\\{0,7}["'`]"""
 # The tail of an escape as it is spelled in JSON, a URL or a colour code, which may touch a name or a key.
 ESCAPE_TAIL = r"(?:(?<=\\)(?:[nrt]|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}|(?<=[\[;])\d{0,3}[mK])"
 

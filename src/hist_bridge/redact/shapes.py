@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from hist_bridge.redact.patterns import ESCAPE_TAIL, Lazy, Secret
-from hist_bridge.redact.values import DIGIT, is_blanked, is_random
+from hist_bridge.redact.values import JUDGED_CHARS, is_blanked, is_random
 
 # Every shape begins with a word (letters, digits, `_`, `-`) this long, so only such words are looked at.
-LONG_WORD = b"w" * 20
+_LONG_WORD = b"w" * 20
 _A = "[A-Za-z0-9]"
 _SHAPES = (
     # Anthropic, OpenAI, DeepSeek, Moonshot, OpenRouter, DashScope, SiliconFlow, MiniMax and most relays
@@ -55,30 +53,36 @@ _SHAPES = (
     # Shopify, Supabase, Notion, Linear, Netlify, Grafana, Sentry, Figma, Tailscale
     ("token", rf"(?:shp(?:at|ss|ca|pa)|sbp|ntn|secret|lin_api|nfp|glsa|sntry[su])_{_A}{{32,}}[\w+/=]*"),
     ("token", r"(?:sb_secret_|figd_|tskey-)[\w-]{24,}"),
-    ("jwt", r"eyJ[\w-]{17,}\.(?:[\w-]{2,}|(?=\.))(?:\.[\w-]*[\w-]|\.(?=\.))*"),
+    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++)++"),
     ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     # A PEM private key in base64 once more, as in a kubeconfig
     ("private-key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]+=*"),
 )
+# Most long words are UUIDs or names made of short words, and are passed over at once.
+_ORDINARY = r"[0-9a-f]{8}-[0-9a-f]{4}-|(?:[_-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{1,15}+_))++[A-Z\d_]{0,8}+(?![\w-])"
 # A shape's group is empty and comes last, so that the engine rejects each alternative by its first letter.
-_KEY = Lazy(rf"(?:|{ESCAPE_TAIL}|[\w-]{{0,32}}?[_-])()(?:{'|'.join(shape + '()' for _, shape in _SHAPES)})[\w-]*")
+_KEY = Lazy(
+    rf"(?!{_ORDINARY})(?:|{ESCAPE_TAIL}|[\w-]{{0,32}}?[_-])()"
+    rf"(?:{'|'.join(shape + '()' for _, shape in _SHAPES)})[\w-]*"
+)
 
 
-def find(text: str, words: bytes) -> Iterator[Secret]:
+def find(text: str, words: bytes) -> list[Secret]:
     """`words` has a `w` for each word character of `text`, and a space for any other."""
+    secrets = []
     end = 0
-    while (start := words.find(LONG_WORD, end)) >= 0:
-        end = words.find(b" ", start)
+    while end >= 0 and (start := words.find(_LONG_WORD, end)) >= 0:
         if (found := _KEY.match(text, start)) and found.lastindex:
-            end = found.end()
-            key = text[found.start(1) : end][:200]
+            start, end = found.start(1), found.end()
+            key = text[start : min(end, start + JUDGED_CHARS)]
             if not is_blanked(key) and (not key.startswith("sk-") or _is_more_than_a_name(key)):
-                yield Secret(found.start(1), end, _SHAPES[found.lastindex - 2][0])
-        elif end < 0:
-            return
+                secrets.append(Secret(start, end, _SHAPES[found.lastindex - 2][0]))
+        else:
+            end = words.find(b" ", start)
+    return secrets
 
 
 def _is_more_than_a_name(key: str) -> bool:
-    """`sk-` also begins CSS classes and branch names."""
-    longest = max(key.split("-"), key=len)
-    return is_random(key) or len(longest) >= 16 or (len(longest) >= 10 and DIGIT.search(longest) is not None)
+    """`sk-` also begins the names of CSS classes, branches and SSH key types."""
+    longest = max(map(len, key.split("-")))
+    return longest >= 16 or key.startswith(("sk-ant-", "sk-proj-")) or (longest >= 10 and is_random(key))

@@ -1,13 +1,23 @@
-"""Tell a secret from what else is written in its place: a placeholder, a reference, a word, code."""
+"""Where a value ends, and whether it is a placeholder, a reference, words or random."""
 
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
-from hist_bridge.redact.patterns import MARK, Lazy
+from hist_bridge.redact.patterns import MARK, QUOTE, Lazy, Secret
 
+JUDGED_CHARS = 160
+"""A value is judged by its start, so that a line full of names still takes linear time."""
 PIECE = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 DIGIT = Lazy(r"\d")
+TOKEN = Lazy(r"[\w+/=.~:|%-]+")
+OPENING = Lazy(rf"""(?:[bru](?=["']))?({QUOTE}|[“‘「])""")
+_CLOSING = {"“": "”", "‘": "’", "「": "」"}
+# A separator ends a bare value where another setting follows it.
+_BARE = Lazy(r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?![\w. -]{1,40}[=:]|["'\\])|<(?!/))++""")
+_TRAILING = ".,;:)]}>"
+_LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)""")
 _PAIR = Lazy(r"(?=([A-Za-z0-9]{2}))")
 # The letters that often follow each letter in English and in code.
 _FOLLOWERS = """
@@ -21,8 +31,9 @@ _BLANKED = Lazy(
 _REFERENCE = Lazy(
     r"""(?x)
       \$[{(] | \$\d$ | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*)(?:$|[-.\[/:]) | \{[{%\w$]*[\w}(.\[ ]
-    | %[(\w]\w*[%)] | %[srvq]$ | \#\{ | <[\w /|-]*(?:>|$) | \[[\w -]*\]$ | @\w+@$ | __\w+__$ | ![A-Z][a-z]+$
-    | (?:~|\.\.?)/ | /[a-z_.]+(?:/|$) | /Users/ | [A-Za-z]:[\\/] | [a-z]+:// | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
+    | %[(\w]\w*[%)] | %[sdrvq](?:$|\W) | \#\{ | <[\w /|-]*(?:>|$) | \[[\w -]*\]$ | @\w+@$ | __\w+__$ | ![A-Z][a-z]+$
+    | (?:~|\.\.?)/ | /[a-z_.]+(?:/|$) | /Users/ | [A-Za-z]:[\\/] | [a-z]+://
+    | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
     """
 )
 _VOCABULARY = frozenset(
@@ -34,6 +45,52 @@ _VOCABULARY = frozenset(
     str string bytes int bool boolean any unknown object number text varchar char option type bearer basic sk
     """.split()  # noqa: SIM905
 )
+
+
+class Value(NamedTuple):
+    start: int
+    text: str  # Its start, if it is long.
+    quote: str
+    ends_line: bool
+
+    @property
+    def literal(self) -> str:
+        return self.text if self.quote else self.text.rstrip(_TRAILING)
+
+    def secret(self, text: str, kind: str) -> Secret:
+        whole = self._replace(text=text[self.start : _body(self.quote).end(text, self.start)])
+        return Secret(self.start, self.start + len(whole.literal), kind)
+
+
+@cache
+def _body(opening: str) -> Lazy[str]:
+    """What a value may hold. A quote that is itself escaped is closed by one escaped no deeper."""
+    if not opening:
+        return _BARE
+    quote, depth = _CLOSING.get(opening, opening[-1]), len(opening) - 1
+    escape = rf"\\++(?!{quote})|\\{{{depth + 1},}}+{quote}" if depth else r"\\."
+    return Lazy(rf"(?:[^{quote}\\\0-\x1f]++|{escape})++")
+
+
+def value_at(text: str, start: int) -> Value | None:
+    opening = OPENING.match(text, start)
+    quote, start = (opening[1], opening.end()) if opening else ("", start)
+    found = _body(quote).match(text, start, start + JUDGED_CHARS)
+    # A quote before a space or a bracket closes the string that the name was in.
+    if not found or MARK in found[0] or (quote and found[0][0] in " ,;)]}"):
+        return None
+    ends_line = found[0][-1] not in _TRAILING and _LINE_END.match(text, found.end()) is not None
+    return Value(start, found[0], quote, ends_line) if quote or found[0].strip(_TRAILING) else None
+
+
+def token_at(text: str, start: int, shortest: int) -> Secret | None:
+    """Where only a token can stand, as after `Bearer`."""
+    found = TOKEN.match(text, start, start + JUDGED_CHARS)
+    if not found or len(token := found[0].rstrip(_TRAILING)) < shortest or text.startswith("(", found.end()):
+        return None
+    if is_placeholder(token) or not (is_random(token) or ("." not in token and DIGIT.search(token))):
+        return None
+    return Secret(start, start + len(text[start : TOKEN.end(text, start)].rstrip(_TRAILING)), "token")
 
 
 def is_blanked(value: str) -> bool:

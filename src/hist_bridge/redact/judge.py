@@ -1,0 +1,98 @@
+"""Whether the value that follows a telling name is a secret."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hist_bridge.redact.names import Expect, Meaning, meaning
+from hist_bridge.redact.patterns import Lazy
+from hist_bridge.redact.values import DIGIT, TOKEN, Value, is_placeholder, is_random
+
+_NAME = Lazy(r"[&*!@:]{0,2}[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*+")
+_CONSTANT = Lazy(r"[A-Z]+(?:_[A-Z]+)+")
+_HASH = Lazy(r"(?:\w{1,12}[:_-])?[0-9a-fA-F-]+")
+_UNBROKEN = Lazy(r"[A-Za-z0-9+]{16}|^[A-Za-z0-9+/]{32,}=*$|^[0-9a-f-]{36}$|^[\w-]{32,}$")
+_PROSE = Lazy(r"(?i:pass|secret)|[.:!?]$|^[^a-z0-9]|[^\0-\x7f]")
+
+
+class Form(Enum):
+    """How the value is tied to the name, which says how surely it is a literal."""
+
+    SETTING = auto()  # NAME=value, --name=value, <name>value: even a bare word is one
+    FIELD = auto()  # name: value, name=value: a bare word may be a type or a variable
+    CODE = auto()  # name = value: a bare word is a variable
+    SPOKEN = auto()  # --name value, password is value: a bare word may be prose
+    MENTION = auto()  # the two only stand together
+
+
+class Assignment(NamedTuple):
+    name: str
+    meant: Meaning
+    form: Form
+    value: Value
+
+
+def is_secret(assignment: Assignment) -> bool:
+    name, meant, form, value = assignment
+    literal = value.literal
+    if len(literal) < 4 or is_placeholder(literal) or _is_another_name(literal, name):
+        return False
+    if value.quote in ("", "`") and _is_code(value.text, form):
+        return False
+    if meant.expect is Expect.LONG_RANDOM:
+        # `key` alone, and any such name outside settings, mostly holds a digest or an id.
+        digest = (form is not Form.SETTING or name == "key") and _HASH.fullmatch(literal)
+        unbroken = "." not in literal and _UNBROKEN.search(literal)
+        return form is not Form.MENTION and not digest and bool(unbroken) and _is_generated(literal, 20)
+    if form is Form.MENTION:
+        return _is_generated(literal, 16) and not (meant.kind == "token" and _HASH.fullmatch(literal))
+    return _is_issued(value, form) if meant.expect is Expect.GENERATED else _is_chosen(value, form)
+
+
+def _is_generated(literal: str, shortest: int) -> bool:
+    return len(literal) >= shortest and TOKEN.fullmatch(literal) is not None and is_random(literal)
+
+
+def _is_issued(value: Value, form: Form) -> bool:
+    literal = value.literal
+    if len(literal) < 8 or not TOKEN.fullmatch(literal):
+        return False
+    if literal.replace("_", "").isdigit() and not value.quote:
+        return len(literal) >= 16
+    surely_literal = bool(value.quote) or form is Form.SETTING
+    return is_random(literal) or (surely_literal and (len(literal) >= 24 or DIGIT.search(literal) is not None))
+
+
+def _is_chosen(value: Value, form: Form) -> bool:
+    literal = value.literal
+    if " " in literal or not literal.isascii():
+        return form in (Form.SETTING, Form.CODE) and literal.count(" ") < 6 and not _PROSE.search(literal)
+    if form is Form.SETTING or is_random(literal) or (len(literal) >= 6 and DIGIT.search(literal)):
+        return True
+    if value.quote:
+        return value.quote != "`" or form is not Form.SPOKEN
+    return form is Form.FIELD and value.ends_line
+
+
+def _is_another_name(literal: str, name: str) -> bool:
+    """`PASSWORD=DB_PASSWORD`, `SECRET_KEY = "app_secret_key"`."""
+    return _CONSTANT.fullmatch(literal) is not None or ("_" in literal and literal.endswith(name.lower()))
+
+
+def _is_code(bare: str, form: Form) -> bool:
+    """A call, an index, an attribute, a type or a variable, where a literal would be quoted."""
+    found = _NAME.match(bare)
+    if not found:
+        return bare[0] in "([{"
+    name, rest = found[0], bare[found.end() :]
+    if rest.startswith(("(", "[", "<", "{")):
+        return not is_random(name) or (len(name) < 16 and form is not Form.SETTING)
+    if rest.strip(".,;:)]}>!?"):
+        return False
+    is_word = name.isalpha() and name.islower()
+    if not is_word and not name[-1].isdigit() and (meaning(name) or name.endswith("Key")):
+        return form is not Form.SETTING or "." in name
+    if form is Form.SETTING or is_word or is_random(name):
+        return False
+    return name.isalpha() or not (name.isalnum() or name[-1].isdigit())
