@@ -13,11 +13,13 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
+
+import orjson
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.fields import Record, parse
@@ -67,6 +69,15 @@ class JsonFields:
         return {path: value for path, value in zip(self._paths, values, strict=False) if value is not None}
 
 
+def among(argument: str) -> str:
+    """SQL for `IN`, with an argument made by `json_list`."""
+    return f"(SELECT value FROM json_each(:{argument}))"
+
+
+def json_list(keys: Iterable[str]) -> str:
+    return orjson.dumps(list(keys)).decode()
+
+
 def json_object(value: str) -> str:
     """SQL for a value as JSON text, or NULL if it is damaged: a JSON function would abort the whole statement."""
     text = f"CAST({value} AS TEXT)"
@@ -89,9 +100,35 @@ class Copy:
 
     def byte_rows(self, name: str) -> Iterator[tuple[Any, ...]]:
         """Text and blobs both come as `bytes`."""
-        columns = _columns(self._connection, "main", name)
-        cells = ", ".join(f"""iif(typeof("{c}") = 'text', CAST("{c}" AS BLOB), "{c}")""" for c in columns)
+        cells = ", ".join(map(_as_bytes, _columns(self._connection, "main", name)))
         return iter(self._connection.execute(f'SELECT {cells} FROM "{name}" ORDER BY rowid'))
+
+    def values(self, name: str) -> Values:
+        return Values(self._connection, name)
+
+
+class Values(Mapping[str, bytes | None]):
+    """A selection of two fields, a key and a value, whose values are read one at a time."""
+
+    def __init__(self, connection: apsw.Connection, name: str) -> None:
+        key, value = (f'CAST("{column}" AS BLOB)' for column in _columns(connection, "main", name))
+        keys = connection.execute(f'SELECT {key}, rowid FROM "{name}" WHERE {key} NOT NULL')
+        self._places = {key.decode("utf-8", "replace"): place for key, place in keys}
+        self._connection, self._query = connection, f'SELECT {value} FROM "{name}" WHERE rowid = ?'
+
+    def __getitem__(self, key: str) -> bytes | None:
+        value: bytes | None = self._connection.execute(self._query, (self._places[key],)).get
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def _as_bytes(column: str) -> str:
+    return f"""iif(typeof("{column}") = 'text', CAST("{column}" AS BLOB), "{column}")"""
 
 
 class State(NamedTuple):

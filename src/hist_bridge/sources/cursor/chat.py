@@ -1,0 +1,180 @@
+"""One chat of the IDE, of any era: its bubbles put in order, and what its root record adds."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+
+from hist_bridge.errors import UnreadableError
+from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Planned, SetTodos, Text
+from hist_bridge.sources import assemble
+from hist_bridge.sources.base import Ref
+from hist_bridge.sources.cursor import selections, tools
+from hist_bridge.sources.cursor.bubbles import held, messages_of, time_of
+from hist_bridge.sources.cursor.selections import BUBBLE, TOOL
+from hist_bridge.sources.database import Bodies, close_abandoned_calls
+from hist_bridge.sources.fields import Record, integer, mapping, mappings, parse, string
+from hist_bridge.sources.sqlite import Copy, snapshot
+
+_MAX_CHUNKS = 10_000
+_REORDERED = "Part of the chat's order is lost. Those messages are placed by time, and may include undone ones."
+
+
+def read_chat(ref: Ref) -> Conversation:
+    with snapshot(ref.path, **selections.whole(ref.id)) as copy:
+        fields, listed, summary = next(copy.rows("root"), (None, None, None))
+        if (root := selections.ROOT.read(fields)) is None:
+            raise UnreadableError(f"The chat {ref.id[:80]!r} in {ref.path} is gone or damaged.")
+        chat = _Chat(ref, copy)
+        order = _ids(listed) or _chunked_order(root, copy)
+        if order:
+            chat.follow(order)
+        else:
+            chat.add_inline()
+    return chat.finish(root, summary)
+
+
+def _ids(listed: str | None) -> list[str]:
+    ids = parse(listed or "")
+    return list(map(string, ids)) if isinstance(ids, list) else []
+
+
+def _chunked_order(root: Record, copy: Copy) -> list[str | None]:
+    """With None for a chunk that is lost. Rows past the stated counts are left over from before a rewind."""
+    chunks = {key.rpartition(":")[2]: _ids(ids) for key, ids in copy.rows("chunks")}
+    count = integer(root.get("headerLog.chunkCount"))
+    order: list[str | None] = []
+    for number in range(min(len(chunks) if count is None else count, _MAX_CHUNKS)):
+        order += chunks.get(f"{number:06d}") or [None]
+    return order if None in order else order[: integer(root.get("headerLog.count"))]
+
+
+def _fetch(path: str, keys: list[str]) -> dict[str, Record | None]:
+    with snapshot(path, bubbles=selections.by_key(keys, BUBBLE)) as copy:
+        return {key: BUBBLE.read(fields) for key, fields in copy.values("bubbles").items()}
+
+
+class _Chat:
+    def __init__(self, ref: Ref, copy: Copy) -> None:
+        self._ref, self._copy = ref, copy
+        self._prefix = f"bubbleId:{ref.id}:"
+        self._rows, self._mapped = copy.values("bubbles"), copy.values("mapped")
+        self._inline_tools = copy.values("inline_tools")
+        self._bodies = Bodies(partial(_fetch, ref.path))
+        self._messages: list[Message] = []
+        self._undone: list[Message] = []
+        self._ends: dict[str, int] = {}  # How many messages there were after each bubble.
+        self._call_ids: set[str] = set()
+        self._model = ""
+        self._skipped = 0
+        self._notes = list(copy.notes)
+
+    def add_inline(self) -> None:
+        for (fields,) in self._copy.byte_rows("inline"):
+            bubble = BUBBLE.read(fields)
+            self._add(string(mapping(bubble).get("bubbleId")), bubble, is_row=False)
+
+    def follow(self, order: list[str] | list[str | None]) -> None:
+        """The order is the root's. Times and keys give another, and a bubble that it leaves out was undone."""
+        named = set(order)
+        others = (key.removeprefix(self._prefix) for key in self._rows)
+        strays = sorted((time_of(self._row(id_) or {}) or 0, id_) for id_ in others if id_ not in named)
+        for id_ in self._mended(order, strays):
+            if id_ not in self._ends:
+                bubble = self._row(id_)
+                self._add(id_, bubble or BUBBLE.read(self._mapped.get(id_)), is_row=bubble is not None)
+        for _, id_ in strays:
+            bubble = {} if id_ in self._ends else self._row(id_) or {}
+            if string(bubble.get(f"{TOOL}toolCallId")) not in self._call_ids:
+                messages = messages_of(id_, bubble, partial(self._bodies.picked, self._prefix + id_))
+                self._undone += [message for message in messages or () if message.kind is Kind.CALL]
+
+    def _mended(self, order: list[str] | list[str | None], strays: list[tuple[float, str]]) -> Iterator[str]:
+        """In place of a lost chunk, the unnamed bubbles from the time between its neighbours."""
+        for place, id_ in enumerate(order):
+            if id_ is not None:
+                yield id_
+                continue
+            self._skipped += 1
+            if _REORDERED not in self._notes:
+                self._notes.append(_REORDERED)
+            start = self._messages[-1].time or 0 if self._messages else 0
+            later = (time_of(self._row(id_) or {}) for id_ in order[place:] if id_)
+            end = next(filter(None, later), float("inf"))
+            yield from (id_ for time, id_ in strays if start <= time <= end)
+
+    def _row(self, id_: str) -> Record | None:
+        return BUBBLE.read(self._rows.get(self._prefix + id_))
+
+    def _add(self, id_: str, bubble: Record | None, is_row: bool) -> None:
+        if bubble and (tool := selections.INLINE_TOOL.read(self._inline_tools.get(id_))):
+            bubble, is_row = {TOOL + name: value for name, value in tool.items()} | bubble, False
+        hold = partial(self._bodies.picked, self._prefix + id_) if is_row else held
+        if not bubble or (messages := messages_of(id_, bubble, hold)) is None:
+            self._skipped += 1
+            return
+        self._messages += messages
+        self._ends[id_] = len(self._messages)
+        self._model = tools.model_named(bubble.get("modelInfo.modelName")) or self._model
+        if call_id := string(bubble.get(f"{TOOL}toolCallId")):
+            self._call_ids.add(call_id)
+
+    def finish(self, root: Record, plain_summary: str | None) -> Conversation:
+        messages = self._messages
+        if self._skipped and not messages:
+            raise UnreadableError(
+                f"No message of the chat {self._ref.id[:80]!r} in {self._ref.path} can be read: "
+                "they are damaged, or in a format that hist-bridge does not understand."
+            )
+        close_abandoned_calls(messages)
+        ending = _ending(messages, string(root.get("status")))
+        self._add_summary(root, plain_summary)
+        _add_todos(messages, mappings(root.get("todos")))
+        assemble.number_turns(messages)
+        times = list(accumulate((message.time or 0 for message in messages), max))
+        branches = ("trackedGitRepos[0].branchName", "trackedGitRepos[0].branches[#-1].branchName", "createdOnBranch")
+        return Conversation(
+            self._ref.source,
+            self._ref.id,
+            messages,
+            ending,
+            name=string(root.get("name")).strip() or None,
+            branch=next(filter(None, (string(root.get(name)) for name in branches)), None),
+            # The root has the picker's present choice, which may never have answered.
+            model=self._model or tools.model_named(root.get("modelConfig.modelName")) or None,
+            undone_work=[Aside(bisect_right(times, call.time or 0), call) for call in self._undone],
+            skipped=self._skipped,
+            notes=self._notes,
+        )
+
+    def _add_summary(self, root: Record, plain_summary: str | None) -> None:
+        stored = root.get("latestConversationSummary.summary")
+        if words := plain_summary or string(stored) or string(mapping(stored).get("summary")):
+            last = mapping(stored).get("truncationLastBubbleIdInclusive")
+            place = self._ends.get(string(last or root.get("latestConversationSummary.lastBubbleId")), 0)
+            self._messages.insert(place, Message(Kind.SUMMARY, Text(words)))
+
+
+def _ending(messages: list[Message], status: str) -> Ending:
+    shown = assemble.ending(messages)
+    call = messages[-1].call if messages else None
+    if shown not in (Ending.COMPLETED, Ending.MID_TURN) or (call and messages[-1].kind is Kind.CALL):
+        return shown
+    if status == "completed" and call and any(type(action) is Planned for action in call.actions):
+        return Ending.COMPLETED
+    return {"aborted": Ending.INTERRUPTED, "generating": Ending.MID_TURN}.get(status, shown)
+
+
+def _add_todos(messages: list[Message], items: list[Record]) -> None:
+    """The root has the list as it stands, which a plan or the person can change without a call."""
+    if not (todos := tools.todos_of(items)):
+        return
+    for message in reversed(messages):
+        call = message.call
+        if call and call.outcome is Outcome.OK and any(type(action) is SetTodos for action in call.actions):
+            call.actions = (SetTodos(todos),)
+            return
+    words = "\n".join(f"{string(item.get('status'))}: {string(item.get('content'))}" for item in items)
+    messages.append(Message(Kind.CALL, Text(words), call=Call("todos", (SetTodos(todos),), Outcome.OK)))
