@@ -1,0 +1,5 @@
+"""OpenCode."""
+
+from hist_bridge.sources.opencode.source import OpenCodeSource
+
+__all__ = ["OpenCodeSource"]
