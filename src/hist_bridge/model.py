@@ -9,12 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 
 from hist_bridge.redact import mask
 
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
 OPENING_CHARS = 2000
+_mask_path = lru_cache(maxsize=1024)(mask)  # The same few paths recur in thousands of calls.
 
 
 class Text:
@@ -29,6 +31,11 @@ class Text:
 
     def read(self) -> str:
         return mask(self._body if isinstance(self._body, str) else self._body())
+
+    @property
+    def is_held(self) -> bool:
+        """Whether reading it needs no I/O."""
+        return isinstance(self._body, str)
 
     def mentions(self, part: str) -> bool:
         """A test that is cheaper than `read`, since it shows nothing and so masks nothing."""
@@ -114,7 +121,7 @@ class Ran:
     by_user: bool = False
 
     def __post_init__(self) -> None:
-        self.cwd = self.cwd and mask(self.cwd)
+        self.cwd = self.cwd and _mask_path(self.cwd)
 
 
 @dataclass(slots=True)
@@ -126,7 +133,7 @@ class Edited:
     moved_to: str | None = None
 
     def __post_init__(self) -> None:
-        self.path = mask(self.path)
+        self.path = _mask_path(self.path)
         self.moved_to = self.moved_to and mask(self.moved_to)
 
 

@@ -65,8 +65,8 @@ def _is_our_output(call: Call, body: str) -> bool:
     """Our CLI in a shell, our server under another name, or a saved reply read back from a file."""
     head = body[:_TRACE_CHARS]
     for action in call.actions:
-        if type(action) is Ran and action.command.size < 400 and action.command.mentions("hist-bridge "):
-            return bool(_COMMAND.fullmatch(action.command.read()))
+        if type(action) is Ran and action.command.is_held and action.command.mentions("hist-bridge "):
+            return action.command.size < 400 and bool(_COMMAND.fullmatch(action.command.read()))
     return _may_hold_reply(head) and (found := _TRACE.search(head)) is not None and found.start() < 200
 
 
