@@ -1,5 +1,6 @@
 """The `hist-bridge` command."""
 
+import gc
 import os
 import sys
 
@@ -11,6 +12,8 @@ def main() -> None:
         os.execv(
             sys.executable, [os.fsencode(sys.executable), b"-X", b"utf8", b"-P", b"-m", b"hist_bridge", *arguments]
         )
+    # Imports and outlines make many objects and few cycles, so the default spends much of its time collecting.
+    gc.set_threshold(50_000)
     # A host waits only briefly for a server, so `serve` skips the command-line library's import.
     if sys.argv[1:] == ["serve"]:
         from hist_bridge.config import default_settings

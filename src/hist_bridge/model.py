@@ -29,8 +29,16 @@ class Text:
         self.size = len(body) if isinstance(body, str) else size
         """Characters before masking; known without reading."""
 
+    @classmethod
+    def joined(cls, parts: list[Text], size: int) -> Text:
+        """Masked as one, since a secret may be split between two parts."""
+        return cls(lambda: "".join(part._unmasked() for part in parts), size)
+
+    def _unmasked(self) -> str:
+        return self._body if isinstance(self._body, str) else self._body()
+
     def read(self) -> str:
-        return mask(self._body if isinstance(self._body, str) else self._body())
+        return mask(self._unmasked())
 
     @property
     def is_held(self) -> bool:
@@ -39,7 +47,7 @@ class Text:
 
     def mentions(self, part: str) -> bool:
         """A test that is cheaper than `read`, since it shows nothing and so masks nothing."""
-        return part in (self._body if isinstance(self._body, str) else self._body())
+        return part in self._unmasked()
 
     def __repr__(self) -> str:
         return f"Text({brief(self.read(), 60)!r})"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hist_bridge.sources import jsonl
+from hist_bridge.sources import jsonl, large_lines
 from hist_bridge.sources.jsonl import LineFile
 
 values = st.recursive(
@@ -72,6 +72,16 @@ def test_a_line_past_the_limits_is_a_counted_skip(home, monkeypatch):
     long, deep = b'{"t":"' + b"x" * 40_000 + b'"}\n', b'{"a":' * 3000 + b"1" + b"}" * 3000 + b"\n"
     (path := home / "limits.jsonl").write_bytes(long + deep + b'{"n":1}\n')
     assert read(path) == ([{"n": 1}], 2)
+
+
+def test_a_huge_line_loses_its_image_and_the_middle_of_a_text_past_the_limit(home, monkeypatch):
+    monkeypatch.setattr(large_lines, "MAX_STRING_BYTES", 1 << 20)
+    monkeypatch.setattr(large_lines, "_KEPT_BYTES", 1000)
+    record = {"data": "QUJD" * 400_000, "log": "first " + "行 \\ " * 200_000 + "last", "after": 1}
+    (path := home / "huge.jsonl").write_text(json.dumps(record) + "\n")
+    ((kept,), skipped) = read(path)
+    assert (kept["data"], kept["log"][:7], kept["log"][-4:], kept["after"], skipped) == ("", "first 行", "last", 1, 0)
+    assert "bytes left out" in kept["log"]
 
 
 def test_text_that_is_not_held_is_read_back_or_said_to_be_gone(home, monkeypatch):

@@ -31,6 +31,7 @@ class CallerHint:
     sources: tuple[str, ...] = ()  # Where the caller's history is; empty for a host that we do not know.
     id: str = ""
     marker: str = ""  # Found only in the caller's transcript.
+    project: str = ""  # Where the host does not start its servers in the project.
 
 
 def caller_hint(meta: Mapping[str, object], client: str, env: Mapping[str, str]) -> CallerHint:
@@ -44,6 +45,8 @@ def caller_hint(meta: Mapping[str, object], client: str, env: Mapping[str, str])
     # Another agent that was started from Copilot's shell inherits this variable.
     if sources in ((), ("copilot",)) and (session := env.get("COPILOT_AGENT_SESSION_ID")):
         return CallerHint(("copilot",), session)
+    if sources == ("cursor",) and os.path.isabs(folder := env.get("WORKSPACE_FOLDER_PATHS", "").partition(",")[0]):
+        return CallerHint(sources, project=folder)
     return CallerHint(sources)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import threading
 from contextlib import suppress
@@ -106,6 +107,7 @@ def serve(settings: Settings) -> None:
     """Until stdin closes."""
     bridge = Bridge(settings)
     server = BridgeServer(bridge)
+    gc.freeze()  # Or every full collection walks all that the SDK imported.
     background = threading.Timer(_UPKEEP_DELAY_SECONDS, upkeep, [bridge])
     background.daemon = True
     background.start()

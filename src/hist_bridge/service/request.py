@@ -46,7 +46,8 @@ class Request:
     def project(self) -> str:
         """The caller's: where its conversation began, else where it started this process."""
         found = self.caller and self.history.find_all([self.caller]).get(self.caller)
-        return (found and found.glance.project) or str(self.history.settings.cwd)
+        began = found.glance.project if found else self.hint.project if self.hint else None
+        return began or str(self.history.settings.cwd)
 
     def filters(self, project: str | None, since: str | None) -> Filters:
         wanted = (project or "").strip()

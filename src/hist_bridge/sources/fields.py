@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +13,7 @@ import orjson
 Record = dict[str, Any]
 IMAGE = "[image]"
 _YEAR_3000 = 32_503_680_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
 LENIENT = json.JSONDecoder(strict=False)
 
 
@@ -65,7 +67,7 @@ def embedded(value: object) -> Record:
 def scrub(value: Any) -> Any:
     """Without lone surrogates, which SQLite and the MCP writer cannot encode."""
     if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, list):
         return [scrub(item) for item in value]
     if isinstance(value, dict):

@@ -14,15 +14,16 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Text
 from hist_bridge.sources.fields import LENIENT, Record, scrub
 from hist_bridge.sources.files import DamagedArchiveError, is_compressed, opened
+from hist_bridge.sources.large_lines import with_bounded_strings, without_images
 
 MAX_LINE_BYTES = 128 << 20
 HELD_CHARS = 12 << 20
 """How much of one file's text stays in memory. The rest is read back by offset."""
 _ALWAYS_HELD_CHARS = 64
 _LARGE_LINE_BYTES = 1 << 20
+_ORJSON_BYTES = 8 << 20  # It reserves about twelve times a line's length.
 _RECOVERY_TRIES = 200
-_BASE64_START = re.compile(rb'(?:"data": ?"|;base64,)(?=[A-Za-z0-9+/]{4096})')
-_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/=]*+")
+_NOT_SPACE = re.compile(r"\S")
 _GONE = "[no longer in the file]"
 
 Picker = Callable[..., str]
@@ -31,26 +32,20 @@ Picker = Callable[..., str]
 def decode(line: bytes) -> tuple[list[Record], int]:
     """The records on a line, and how many were lost."""
     if len(line) > _LARGE_LINE_BYTES:
-        line = _without_images(line)
+        line = with_bounded_strings(without_images(line))
+        if len(line) > _ORJSON_BYTES:
+            return _recover(line)
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
-        return _recover(line.decode("utf-8", "replace").replace("\0", "").lstrip("\ufeff").strip())
+        return _recover(line)
     return ([record], 0) if type(record) is dict else ([], 1)
 
 
-def _without_images(line: bytes) -> bytes:
-    pieces, start = [], 0
-    while image := _BASE64_START.search(line, start):
-        pieces.append(line[start : image.end()])
-        run = _BASE64_RUN.match(line, image.end())
-        start = run.end() if run else image.end()
-    return b"".join([*pieces, line[start:]]) if pieces else line
-
-
-def _recover(text: str) -> tuple[list[Record], int]:
+def _recover(line: bytes) -> tuple[list[Record], int]:
+    text = line.replace(b"\0", b"").decode("utf-8-sig", "replace")
     records: list[Record] = []
-    lost, start, in_stub = 0, 0, False
+    lost, start, in_stub = 0, _past_space(text, 0), False
     for _ in range(_RECOVERY_TRIES):
         while start < len(text):
             try:
@@ -59,7 +54,7 @@ def _recover(text: str) -> tuple[list[Record], int]:
             except (ValueError, RecursionError):
                 start += 1
                 break
-            start = len(text) - len(text[end:].lstrip()) if text[end : end + 1].isspace() else end
+            start = _past_space(text, end)
             # An object inside a torn record is followed by that record's punctuation; a whole record never is.
             if not isinstance(value, dict) or (in_stub and text[start : start + 1] not in ("", "{")):
                 break
@@ -71,6 +66,10 @@ def _recover(text: str) -> tuple[list[Record], int]:
         if (start := text.find('{"', start)) < 0:
             break
     return records, lost
+
+
+def _past_space(text: str, start: int) -> int:
+    return found.start() if (found := _NOT_SPACE.search(text, start)) else len(text)
 
 
 class LineFile:

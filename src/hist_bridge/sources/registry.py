@@ -2,9 +2,19 @@
 
 from hist_bridge.sources.base import Source
 from hist_bridge.sources.claude import ClaudeSource, GlmSource
+from hist_bridge.sources.codex import CodexSource
+from hist_bridge.sources.copilot import CopilotSource
+from hist_bridge.sources.cursor import CursorSource
+from hist_bridge.sources.gemini import GeminiSource
+from hist_bridge.sources.opencode import OpenCodeSource
 
 SOURCES: tuple[type[Source], ...] = (
     ClaudeSource,
+    CodexSource,
+    CursorSource,
     GlmSource,
+    OpenCodeSource,
+    GeminiSource,
+    CopilotSource,
 )
 NAMES = tuple(source.name for source in SOURCES)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from hist_bridge.sources.base import Ref
 from hist_bridge.sources.fields import Record, mapping, moment, string
 
 TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 _TIMED = ("user", "assistant", "system", "attachment")
+
+
+def is_subagent_file(ref: Ref) -> bool:
+    return os.path.basename(ref.path).startswith("agent-")
 
 
 def record_time(record: Record) -> float | None:

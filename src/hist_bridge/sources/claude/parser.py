@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left
 
 from hist_bridge.model import (
@@ -22,7 +21,7 @@ from hist_bridge.model import (
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude import speech, tools
-from hist_bridge.sources.claude.about import TITLE_KEYS, About, record_time
+from hist_bridge.sources.claude.about import TITLE_KEYS, About, is_subagent_file, record_time
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.claude.tree import Node, Tree
 from hist_bridge.sources.fields import Record, mapping, string
@@ -37,10 +36,6 @@ _EARLY_RESULTS = 16
 _EARLY_RESULT_BYTES = 1 << 20
 _POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
 _LOCAL_COMMANDS = ("/clear", "/compact", "/exit", "/quit", "/model", "/resume", "/rename", "/login", "/config")
-
-
-def is_subagent_file(ref: Ref) -> bool:
-    return os.path.basename(ref.path).startswith("agent-")
 
 
 def _said(record: Record) -> str:

@@ -7,8 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from hist_bridge.sources.base import Discovery, Glance, Ref
-from hist_bridge.sources.claude.about import record_time
-from hist_bridge.sources.claude.parser import ClaudeParser, is_subagent_file
+from hist_bridge.sources.claude.about import is_subagent_file, record_time
 from hist_bridge.sources.fields import string
 from hist_bridge.sources.files import entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
@@ -28,6 +27,8 @@ class _ClaudeFormat(JsonlSource):
         return given.parent if given.parent.name == "projects" and given.name.startswith("-") else given
 
     def parser(self, ref: Ref, partial: bool = False) -> Parser:
+        from hist_bridge.sources.claude.parser import ClaudeParser  # A search that the index answers needs none.
+
         return ClaudeParser(ref, partial)
 
     def discover(self) -> Discovery:
