@@ -4,6 +4,9 @@ import itertools
 import json
 import uuid
 
+from hist_bridge.config import default_settings
+from hist_bridge.model import Kind
+from hist_bridge.sources.codex import CodexSource
 from support.claude import now
 
 _serial = itertools.count(1)
@@ -198,3 +201,32 @@ class CodexChat:
         child = self._sibling(source={"subagent": {"thread_spawn": {"parent_thread_id": self.id}}})
         self.tool("spawn_agent", {"message": task}, json.dumps({"agent_id": child.id}))
         return child.user(task)
+
+
+def source():
+    return CodexSource(default_settings())
+
+
+def ref_of(chat, codex):
+    (ref,) = (ref for ref in codex.discover().refs if ref.id == chat.id)
+    return ref
+
+
+def load(chat):
+    codex = source()
+    return codex.load(ref_of(chat, codex))
+
+
+def texts(conversation, kind):
+    return [message.text.read() for message in conversation.messages if message.kind is kind]
+
+
+def calls(conversation):
+    """Each call's text, outcome and output."""
+    made = (message for message in conversation.messages if message.kind is Kind.CALL)
+    return [(m.text.read(), m.call.outcome, m.call.output and m.call.output.read()) for m in made]
+
+
+def actions(messages, type_):
+    made = (message for message in messages if message.kind is Kind.CALL)
+    return [action for message in made for action in message.call.actions if isinstance(action, type_)]

@@ -31,10 +31,7 @@ class _Pieces:
     def add(self, text: Text) -> Text:
         self.texts.append(text)
         self.size += text.size
-        return Text(self, self.size) if len(self.texts) > 1 else text
-
-    def __call__(self) -> str:
-        return "".join(text.read() for text in self.texts)
+        return Text.joined(self.texts, self.size) if len(self.texts) > 1 else text
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +41,7 @@ class Use:
     call: Call
     result: Message | None = None
     reported: bool = False  # An item gave its outcome and its whole output.
+    never_made: bool = False  # Its script failed before it got there.
     polls: Session | None = None
     silent: bool = False  # A poll that types nothing: its output belongs to the command.
     questions: dict[str, str] | None = None

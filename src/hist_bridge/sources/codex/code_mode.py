@@ -8,14 +8,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from hist_bridge.model import Call, Edited, Kind, Outcome, Text
+from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome, Text
 from hist_bridge.sources import echoes
 from hist_bridge.sources.codex import tools
 from hist_bridge.sources.codex.calls import Calls, Use, item_output, remember
 from hist_bridge.sources.codex.records import payload_of
 from hist_bridge.sources.codex.script import read_script
 from hist_bridge.sources.codex.tools import Output
-from hist_bridge.sources.fields import Record, mapping, string
+from hist_bridge.sources.fields import Record, mapping, parse, string
 from hist_bridge.sources.jsonl import Line
 
 SCRIPT = "exec"
@@ -33,6 +33,7 @@ class _Script:
     text: Text
     complete: bool  # Its text shows every call that it can make.
     ordered: bool  # It prints results in the order of its calls.
+    sequential: bool  # Each call waits for the one before.
     hides_errors: bool
     prints_status: bool
     bridges: bool  # It calls hist-bridge, whose reply it may print in any form.
@@ -65,6 +66,18 @@ def _printed(record: Record, indexes: tuple[int, ...]) -> str:
     return "\n".join(parts[index].removeprefix(_ERROR) for index in indexes)
 
 
+def _error_in(part: str) -> str:
+    """As thrown, or as `Promise.allSettled` reports it."""
+    if part.startswith("{") and '"rejected"' in part[:200]:
+        report = mapping(parse(part))
+        return string((mapping(report.get("result")) or report).get("reason")) or part
+    return part.removeprefix(_ERROR)
+
+
+def _error(record: Record, index: int) -> str:
+    return _error_in(_split(record)[2][index])
+
+
 def _printed_body(record: Record, index: int) -> str:
     output = tools.printed_output(_split(record)[2][index])
     return output.body if output else ""
@@ -91,6 +104,10 @@ def _gives_output(use: Use) -> bool:
     return use.call.name in tools.SHELLS or use.call.name == tools.POLL
 
 
+def _returns_failure(use: Use) -> bool:
+    return _gives_output(use) or "__" in use.call.name
+
+
 class CodeMode:
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
@@ -107,6 +124,7 @@ class CodeMode:
             line.picked(source, _source),
             complete,
             ordered="async" not in source and ".then(" not in source,
+            sequential="Promise." not in source,
             hides_errors="catch" in source or "allSettled" in source,
             prints_status=".exit_code" in source or ".session_id" in source,
             bridges=bool(ours),
@@ -140,8 +158,8 @@ class CodeMode:
         session = self._calls.sessions.get(string(item.get("process_id")))
         use = session.use if session and not session.use.reported else self._claim(mark)
         self._calls.command_item(line, item, use)
-        if use and self._outlasting.get(mark) is use:
-            del self._outlasting[mark]
+        if self._outlasting.get(mark) is use:
+            self._outlasting.pop(mark, None)
         self._expect_echo(item_output(line.record))
 
     def patch_item(self, line: Line, item: Record) -> None:
@@ -160,14 +178,11 @@ class CodeMode:
                 if wanted == mark:
                     del script.unmatched[index]
                     return use
-        use_before = self._outlasting.get(mark)
-        if use_before and (use_before.call.outcome is not Outcome.UNKNOWN or self._all_foretold()):
-            return use_before
-        self._calls.looked_back |= self._all_foretold()
-        return None
-
-    def _all_foretold(self) -> bool:
-        return all(script.complete for script in self._running)
+        if not all(script.complete for script in self._running):
+            return None
+        use_before = self._outlasting.pop(mark, None)
+        self._calls.looked_back |= use_before is None
+        return None if use_before is None or use_before.never_made else use_before
 
     def _expect_echo(self, body: str) -> None:
         for script in self._running:
@@ -196,40 +211,43 @@ class CodeMode:
         # JSON escapes and a label make an echo longer, but not by much.
         if not script.echoes or len(part) > 2 * script.echo_room + 200 * len(script.echoes):
             return False
-        head = part[: 20 * _ECHO_CHARS]
-        if part.startswith(("{", "[")) and ('"exit_code":' in head or '"content":' in head):
+        head = tools.without_cut_warning(part[: 20 * _ECHO_CHARS])
+        if head.startswith(("{", "[")) and ('"exit_code":' in head or '"content":' in head):
             return '"session_id":' not in head
         return not part.startswith(_ERROR) and any(echo and echo in head for echo in script.echoes)
 
     def _finish(self, script: _Script, line: Line, status: str, parts: list[str], said: list[int]) -> list[int]:
         """Settle the calls that no item reported. Of the parts in `said`, those that none of them accounts for."""
+        own = script.use.call
         waiting = [use for use in script.steps if not use.reported]
-        if status == "completed":
-            script.use.call.outcome = Outcome.OK
-            error = next((index for index in said if parts[index].startswith("apply_patch verification")), None)
-        else:
-            error = said[-1] if said else None
-            words = parts[error].removeprefix(_ERROR) if error is not None else ""
-            stopped = status == "terminated" or (not status and tools.trouble(words) is Outcome.INTERRUPTED)
-            script.use.call.outcome = Outcome.INTERRUPTED if stopped else Outcome.FAILED
-        if not waiting:
-            return said
         for mark, use in script.unmatched:
             if use.call.name in tools.SHELLS:
                 remember(self._outlasting, mark, use)
-        if script.use.call.outcome is Outcome.INTERRUPTED:
+        last_words = _error_in(parts[said[-1]]) if said and status != "completed" else ""
+        if status == "terminated" or (not status and tools.trouble(last_words) is Outcome.INTERRUPTED):
+            own.outcome = Outcome.INTERRUPTED
             self._close(waiting, Outcome.INTERRUPTED)
-            return [index for index in said if index != error]
-        if error is not None and self._blame(script, waiting, line, error, parts[error].removeprefix(_ERROR)):
-            said = [index for index in said if index != error]
-        said = self._share_out(script, line, parts, said)
-        sure = status == "completed" and not script.hides_errors
-        for use in waiting:
-            if use.result is None and use.call.outcome is Outcome.RUNNING:
-                # A tool that fails throws, but a command or an MCP tool returns its failure.
-                throws = not _gives_output(use) and "__" not in use.call.name
-                self._close([use], Outcome.OK if sure and throws else Outcome.UNKNOWN)
+            return said if status else said[:-1]
+        if status != "completed":
+            own.outcome = Outcome.REFUSED if tools.trouble(last_words) is Outcome.REFUSED else Outcome.FAILED
+            said = said[:-1] if said and self._threw(script, waiting, line, said[-1], last_words) else said
+        else:
+            own.outcome = Outcome.OK
+            if waiting and script.hides_errors:
+                said = [index for index in said if not self._blame(waiting, line, index, _error_in(parts[index]))]
+        if waiting:
+            said = self._share_out(script, line, parts, said)
+            self._settle_rest(waiting, sure=status == "completed" and not script.hides_errors)
         return said
+
+    def _settle_rest(self, waiting: list[Use], sure: bool) -> None:
+        """`sure` says that nothing threw, which is how most tools fail."""
+        for use in waiting:
+            call = use.call
+            if use.result is None and call.outcome is Outcome.RUNNING:
+                self._close([use], Outcome.OK if sure and not _returns_failure(use) else Outcome.UNKNOWN)
+                if not sure and call.name == tools.PATCH:
+                    call.actions = ()  # An applied patch has an item, so no file is known to have changed.
 
     def _close(self, uses: list[Use], outcome: Outcome) -> None:
         for use in uses:
@@ -237,33 +255,38 @@ class CodeMode:
             if not use.silent:
                 self._calls.show(use, "", Text())
 
-    def _blame(self, script: _Script, waiting: list[Use], line: Line, index: int, error: str) -> bool:
-        """Whether an error is plainly one call's. The calls after that one were never made."""
+    def _threw(self, script: _Script, waiting: list[Use], line: Line, index: int, error: str) -> bool:
+        """Whether the error that ended a script is plainly one call's. The calls after it were never made."""
         if error.startswith("SyntaxError"):
-            self._close(waiting, Outcome.INTERRUPTED)
+            _never_made(waiting)
             return False
-        suspects = [use for use in waiting if error.startswith((use.call.name, use.call.name.rpartition("_")[2]))]
-        if len(suspects) > 1:
-            suspects = [use for use in suspects if _is_named(use.call, error)]
-        if not suspects:
+        if absent := [use for use in waiting if error.startswith(f"TypeError: tools.{use.call.name} is not")]:
+            _never_made(waiting[waiting.index(absent[0]) :])
             return False
-        culprit = suspects[0]
-        self._calls.answer(culprit, Output(error), line.picked(error, _printed, (index,)))
-        if culprit.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
-            culprit.call.outcome = Outcome.FAILED
-        if script.use.call.outcome is Outcome.FAILED:
-            # The failure is counted once, as the call's.
-            script.use.call.outcome = Outcome.UNKNOWN
-            self._close(waiting[waiting.index(culprit) + 1 :], Outcome.INTERRUPTED)
-        return True
+        reported = [use for use in script.steps if use.reported]
+        declined = _suspects([use for use in reported if use.call.outcome is Outcome.REFUSED], error)
+        failed = _suspects([use for use in reported if use.call.outcome is Outcome.FAILED], error)
+        culprit = declined[0] if declined else self._blame(waiting, line, index, error) or next(iter(failed), None)
+        if culprit:
+            script.use.call.outcome = Outcome.UNKNOWN  # The failure counts once, as the call's.
+            if script.sequential:
+                _never_made([use for use in script.steps[script.steps.index(culprit) + 1 :] if not use.reported])
+        return culprit is not None
+
+    def _blame(self, waiting: list[Use], line: Line, index: int, error: str) -> Use | None:
+        """Give an error to the call that it names."""
+        unsettled = [use for use in waiting if use.call.outcome is Outcome.RUNNING]
+        if not tools.trouble(error) or not (suspects := _suspects(unsettled, error)):
+            return None
+        self._calls.answer(suspects[0], Output(error), line.picked(error, _error, index))
+        return suspects[0]
 
     def _share_out(self, script: _Script, line: Line, parts: list[str], said: list[int]) -> list[int]:
         """Give the calls what the script printed for them, where it is plain which part is whose."""
-        steps = [
-            use
-            for use in script.steps
-            if (_gives_output(use) or "__" in use.call.name) and (use.reported or use.call.outcome is Outcome.RUNNING)
-        ]
+        unsettled = [use for use in script.steps if use.reported or use.call.outcome is Outcome.RUNNING]
+        steps = [use for use in unsettled if _returns_failure(use)]
+        if said and len(script.steps) == 1 and not steps:
+            steps = [use for use in unsettled if not use.reported and use.call.name != tools.PATCH]
         if not script.complete or not steps or (len(steps) > 1 and not script.ordered):
             return said
         commands = [use for use in steps if _gives_output(use)]
@@ -285,12 +308,13 @@ class CodeMode:
     def _give(self, script: _Script, use: Use, line: Line, indexes: tuple[int, ...]) -> None:
         body = _printed(line.record, indexes)
         text = line.picked(body, _printed, indexes)
-        if script.prints_status and _gives_output(use) and (output := tools.labelled_output(body)):
+        output = tools.cut_output(body) or (tools.labelled_output(body) if script.prints_status else None)
+        if output and _gives_output(use):
             self._calls.answer(use, output, text)
         elif use.polls:
             self._calls.answer(use, Output(body), text)
         else:
-            use.call.outcome = Outcome.UNKNOWN
+            use.call.outcome = Outcome.UNKNOWN if script.hides_errors or _returns_failure(use) else Outcome.OK
             self._calls.show(use, body, text)
 
     def end_turn(self, outcome: Outcome) -> None:
@@ -303,6 +327,19 @@ class CodeMode:
                 remember(self._outlasting, mark, use)
             script.unmatched.clear()
         self._running.clear()
+
+
+def _never_made(uses: list[Use]) -> None:
+    for use in uses:
+        use.call.outcome, use.never_made = Outcome.INTERRUPTED, True
+        use.call.actions = tuple(action for action in use.call.actions if type(action) is Bridged)
+
+
+def _suspects(uses: list[Use], error: str) -> list[Use]:
+    # "apply_patch verification failed", "patch rejected", "exec_command failed"
+    first_words = error[:40].replace("_", " ").split()[:2]
+    suspects = [use for use in uses if use.call.name.rpartition("_")[2] in first_words]
+    return suspects if len(suspects) < 2 else [use for use in suspects if _is_named(use.call, error)]
 
 
 def _is_named(call: Call, error: str) -> bool:

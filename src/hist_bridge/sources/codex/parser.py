@@ -302,6 +302,8 @@ class CodexParser(Parser):
     def _agent_message(self, line: Line, payload: Record) -> None:
         if "author" in payload:
             self._timeline.emit(Kind.NOTICE, line.text(speech.words))
+        elif payload.get("delivery") == "async":
+            self._timeline.commentary = self._timeline.emit(Kind.REPLY, line.text(speech.words))
         elif payload.get("phase") != "commentary" and speech.words(line.record):
             self.understood = True
             self._unechoed = line

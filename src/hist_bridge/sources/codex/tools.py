@@ -27,6 +27,7 @@ _HEADER = re.compile(
     r"(?:[A-Z][a-z ]{1,40}: \d{1,20}\n){0,3}Output:\n?"
 )
 _STATUS_LINE = re.compile(r'[\[{(]?"?(?:(exit(?:[ _]?code)?)|session(?:[ _]?id)?)"?[:= ]{1,3}(-?\d{1,10})[\]})]?', re.I)
+_CUT_RESULT = re.compile(r'\{"chunk_id":"\w+","wall_time_seconds":[\d.e-]+,"(exit_code|session_id)":(-?\d{1,10}),')
 _STOPPED = re.compile(r"(?:Wall time: [^\n]{0,40}\n)?(?:aborted(?: by user|$)|\w+ was cancelled before)")
 _REFUSED = re.compile(
     r"rejected by (?:the )?user|user (?:rejected|cancelled) MCP|Rejected\(\\*\"(?!Failed)"
@@ -208,6 +209,16 @@ def printed_output(part: str) -> Output | None:
     if not isinstance(printed.get("output"), str) or (code is None and session is None):
         return None
     return Output(printed["output"], code, str(session) if code is None else None)
+
+
+def without_cut_warning(part: str) -> str:
+    return part.partition("\n\n")[2] if part.startswith("Warning: truncated output") else part
+
+
+def cut_output(body: str) -> Output | None:
+    """A command's result, where a script printed it whole and Codex cut out the middle."""
+    start = _CUT_RESULT.match(without_cut_warning(body[:400]))
+    return start and (Output(body, int(start[2])) if start[1] == "exit_code" else Output(body, session=start[2]))
 
 
 def labelled_output(body: str) -> Output | None:

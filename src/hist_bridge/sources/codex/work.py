@@ -38,7 +38,7 @@ class Work:
         id_ = string(payload.get("call_id"))
         if id_ in self._scripts.by_call:
             self._scripts.output(line, id_)
-        else:
+        elif id_ or payload.get("name") != "goal_objective":  # Which is injected context, in the guise of an output.
             self.calls.output(line, id_, payload)
 
     def _requested(self, item: Record) -> Use | None:
