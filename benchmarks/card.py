@@ -65,7 +65,8 @@ def sizes(home: Path, least: int) -> bool:
 
 def grow(home: Path, folder: Path, size: int) -> None:
     transcripts = sorted(path for path in home.glob(".claude/projects/*/*.jsonl") if "agent-" not in path.name)
-    lines = [line for path in transcripts for line in path.read_bytes().splitlines() if line.count(b'"uuid"') == 1]
+    lines = [line for path in transcripts for line in path.read_bytes().splitlines() if b'"uuid"' in line]
+    lines = [line for line in lines if is_json(line)]
     target = folder / ".claude/projects/-grown/00000000-0000-4000-8000-000000000000.jsonl"
     target.parent.mkdir(parents=True)
     with target.open("wb") as file:
@@ -77,6 +78,14 @@ def grow(home: Path, folder: Path, size: int) -> None:
             file.write(orjson.dumps(record) + b"\n")
             if file.tell() >= size:
                 return
+
+
+def is_json(line: bytes) -> bool:
+    try:
+        orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return False
+    return True
 
 
 def vary(message: dict, repeat: int) -> None:

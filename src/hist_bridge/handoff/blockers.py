@@ -1,4 +1,4 @@
-"""The last result of each check, and the failures that nothing later made good."""
+"""The failures that nothing later made good."""
 
 from __future__ import annotations
 
@@ -7,21 +7,19 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hist_bridge.handoff.checks import Check
 from hist_bridge.handoff.commits import had_nothing_to_commit
-from hist_bridge.handoff.facts import Blocker, CheckResult, Place, Result
+from hist_bridge.handoff.facts import Blocker, Place, Result
 from hist_bridge.handoff.files import Ledger, touches
 from hist_bridge.handoff.output import cleaned, in_order, telling_lines
 from hist_bridge.handoff.programs import Effect, operands
 from hist_bridge.handoff.runs import Run
 from hist_bridge.handoff.steps import Step, join
+from hist_bridge.handoff.verdicts import SETTLED, Verdict, Verdicts
 from hist_bridge.model import Call
 
 RECENT_TURNS = 3
-_MAX_CHECKS = 200
-_MAX_RECENT_RUNS = 1000
-_MAX_EXPLAINED = 20
-_SETTLED = (Result.PASSED, Result.FAILED)
+_MAX_EXPLAINED = 8
+_MAX_RIVALS = 200
 _MAY_FAIL = ("kill", "pkill", "killall", "taskkill", "rmdir")  # Failing means that there was nothing to remove.
 
 
@@ -32,111 +30,36 @@ class FailedEdit:
     call: Call
 
 
-@dataclass(slots=True)
-class _Checked:
-    run: Run
-    step: Step
-    check: Check
-    result: Result
-    folder: str  # Below the project's, where the command itself went there.
-
-    def settles(self, earlier: _Checked) -> bool:
-        """Whether this later run leaves nothing for the earlier one to say."""
-        mine, theirs = self.check, earlier.check
-        if self.is_elsewhere(earlier.folder):
-            return False
-        if mine.includes(theirs):
-            return True
-        if self.result is not Result.PASSED:
-            return False
-        if mine.tool and mine.tool.proves and mine.spans(theirs):
-            if mine.tool.proves == theirs.name:
-                return True
-            if theirs.tool and theirs.tool.proves == mine.tool.proves and theirs.tool.unbuilt:
-                return bool(re.search(theirs.tool.unbuilt, earlier.run.output_of(earlier.step), re.MULTILINE))
-        if not mine.is_whole or bool(mine.tool) == bool(theirs.tool):
-            return False
-        # A task and a tool: they are the same work if the task's output has the tool's lines.
-        task, tool = (earlier, mine.tool) if mine.tool else (self, theirs.tool)
-        heard = task.run.signs(task.step).tools
-        if tool is None or (task is earlier and (len(heard) > 1 or not theirs.is_whole)):
-            return False
-        return tool.name in heard or (task is self and tool.commands[0] in self.run.output)
-
-    def is_elsewhere(self, folder: str) -> bool:
-        """Two packages of one repository have different tests under the same command."""
-        nested = f"{folder}/".startswith(f"{self.folder}/") or self.folder.startswith(f"{folder}/")
-        return bool(self.folder and folder) and not nested
-
-    def fact(self) -> CheckResult:
-        signs = self.run.signs(self.step)
-        summary = {Result.PASSED: "" if signs.partial else signs.success, Result.FAILED: signs.failure}
-        command = f"cd {self.folder} && {self.step.bare}" if self.folder else self.step.bare
-        result = self.result
-        if result is Result.FAILED and len(self.run.suspects) > 1 and self.step in self.run.suspects:
-            result = Result.UNKNOWN
-        return CheckResult(
-            self.run.place, command, self.check.purpose, result, summary.get(result, ""), self.check.is_whole
-        )
-
-
 class Audit:
-    """Goes through the runs from the newest, so that the output of one that was superseded is never read."""
+    """Goes through the runs from the newest, so that it knows at each what came later."""
 
     def __init__(self, runs: list[Run], ledger: Ledger, turns: int) -> None:
         self._ledger = ledger
         self._first_recent_turn = turns - RECENT_TURNS + 1
-        self._checked: list[_Checked] = []
-        self._seen: set[tuple[Check, str]] = set()
         self._later: dict[str, list[tuple[Run, Step]]] = {}
         self._scripted_edits: list[Run] = []
-        self._unread: set[Check] = set()
-        self.checks: list[CheckResult] = []
+        self.verdicts = Verdicts()
         self.blockers: list[Blocker] = []
-        for age, run in enumerate(reversed(runs)):
-            self._visit(run, recent=run.place.turn >= self._first_recent_turn and age < _MAX_RECENT_RUNS)
-
-    @property
-    def unread_checks(self) -> int:
-        return len(self._unread)
+        for run in reversed(runs):
+            self._visit(run, recent=run.place.turn >= self._first_recent_turn)
 
     def _visit(self, run: Run, recent: bool) -> None:
         broken: list[Step] = []
+        failed_check = None
         for step in reversed(run.steps):
             if step.stashed:
                 continue
             if step.check:
-                is_open = self._is_open_check(run, step, step.check)
-            else:
-                is_open = recent and self._is_open_command(run, step)
-            if is_open:
+                folder = run.folder(step)
+                shown = self._ledger.shown(folder)
+                verdict = self.verdicts.add(run, step, step.check, "" if shown == folder else shown)
+                if verdict and verdict.result is Result.FAILED:
+                    failed_check = verdict
+                    broken.insert(0, step)
+            elif recent and self._is_open_command(run, step):
                 broken.insert(0, step)
         if broken:
-            self.blockers.append(self._blocker(run, broken))
-
-    def _subfolder(self, run: Run, step: Step) -> str:
-        folder = run.folder(step)
-        return "" if (shown := self._ledger.shown(folder)) == folder else shown
-
-    def _is_open_check(self, run: Run, step: Step, check: Check) -> bool:
-        folder = self._subfolder(run, step)
-        if (check, folder) in self._seen:
-            return False
-        if len(self._checked) >= _MAX_CHECKS:
-            self._unread.add(check)
-            return False
-        this = _Checked(run, step, check, Result.UNKNOWN, folder)
-        later = [each for each in self._checked if each.settles(this)]
-        if any(each.result in _SETTLED for each in later):
-            self._seen.add((check, folder))
-            return False
-        this.result = run.result(step)
-        if this.result is Result.NOT_RUN or (later and this.result not in _SETTLED):
-            return False
-        self._checked.append(this)
-        if not any(each.place == run.place and each.command.endswith(step.bare) for each in self.checks):
-            self.checks.append(this.fact())
-        return this.result is Result.FAILED
+            self.blockers.append(self._blocker(run, broken, failed_check))
 
     def _is_open_command(self, run: Run, step: Step) -> bool:
         if not step.words or (step.effect <= Effect.READS and not self._written(run, step)):
@@ -144,7 +67,9 @@ class Audit:
         rivals = self._later.setdefault(_program(step), [])
         is_open = (
             _is_setback(run, step)
-            and not any(_is_retry(later, step) and _ended(later_run, later) for later_run, later in rivals)
+            and not any(
+                _is_retry(later, step) and _ended(later_run, later) for later_run, later in rivals[-_MAX_RIVALS:]
+            )
             and not self._was_changed_later(self._written(run, step), run.place)
         )
         rivals.append((run, step))
@@ -160,23 +85,17 @@ class Audit:
         files = self._ledger.files
         return bool(paths) and all(path in files and files[path].place > place for path in paths)
 
-    def _blocker(self, run: Run, broken: list[Step]) -> Blocker:
+    def _blocker(self, run: Run, broken: list[Step], check: Verdict | None) -> Blocker:
         work = [step for step in run.steps if step.effect > Effect.NONE]
         parts = list(dict.fromkeys(step.bare for step in broken))
-        blocker = Blocker(run.place, run.command, exit_code=run.call.exit_code, is_check=any(s.check for s in broken))
+        blocker = Blocker(run.place, run.command, exit_code=run.call.exit_code, is_check=check is not None)
         if any(step not in broken and run.result(step) is Result.FAILED for step in work if step.effect > Effect.READS):
             blocker.command = " && ".join(parts)  # The rest has been made good.
-        elif len(parts) < len({step.text for step in work}):
+        elif len(parts) < len({step.bare for step in work}):
             blocker.parts = parts
         if len(self.blockers) < _MAX_EXPLAINED:
             _explain(blocker, run.output_of(broken[0]) or run.output, run.signs(broken[0]).failure)
-        if check := broken[0].check:
-            retries = (
-                each for each in self._checked if each.run.place > run.place and each.result is not Result.FAILED
-            )
-            folder = self._subfolder(run, broken[0])
-            heard = {check.name, *run.signs(broken[0]).tools}
-            retry = next((each for each in retries if each.check.name in heard and not each.is_elsewhere(folder)), None)
+            retry = check and self.verdicts.retry_of(check)
             blocker.retry = retry.fact() if retry else None
         return blocker
 
@@ -228,7 +147,7 @@ def _explain(blocker: Blocker, output: str, verdict: str) -> None:
 
 def _ended(run: Run, step: Step) -> bool:
     """A retry that failed too takes the earlier failure's place; so does one that shows no sign of failing."""
-    return run.result(step) in (*_SETTLED, Result.UNKNOWN)
+    return run.result(step) in (*SETTLED, Result.UNKNOWN)
 
 
 def _launched(step: Step) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from hist_bridge.handoff.programs import is_formatting, names, operands, program_name
 from hist_bridge.handoff.tools import RUNNERS, TASK_WORDS, TOOLS, Purpose, Runner, Tool
@@ -21,8 +22,7 @@ _TEST_SCRIPT = re.compile(
 _RERUNS = names("--lf --last-failed --onlyFailures --onlyChanged --changed --lib --doc -DskipTests")
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(NamedTuple):
     """Two commands that differ only in wrappers, pipes or harmless flags are the same check."""
 
     name: str  # The tool's, or the task's.
@@ -33,8 +33,25 @@ class Check:
     runner: Runner | None = None
 
     @property
+    def is_general(self) -> bool:
+        """A tool, or a task such as `test` rather than `test:e2e`."""
+        return self.tool is not None or self.name in _WHOLE_TASKS
+
+    @property
     def is_whole(self) -> bool:
-        return not self.targets and not self.filters and (self.tool is not None or self.name in _WHOLE_TASKS)
+        return not self.targets and not self.filters and self.is_general
+
+    @property
+    def keys(self) -> set[str]:
+        """To file it under. If it spans another check, one of these is among that one's `wider_keys`."""
+        if self.filters:
+            return {min(self.filters)}
+        return {""} if self.targets <= _TEST_FOLDERS else {target.rpartition("/")[2] for target in self.targets}
+
+    @property
+    def wider_keys(self) -> list[str]:
+        parts = min(self.targets).split("/") if self.targets else []
+        return list(dict.fromkeys(["", *sorted(self.filters), *parts]))
 
     def spans(self, other: Check) -> bool:
         """Whether its paths and filters leave out nothing that the other's take in."""
@@ -91,15 +108,20 @@ def recognise(words: list[str]) -> list[Check]:
             if (is_formatting(words) and "--fix" not in words) or (words[0] == "black" and "--check" not in words):
                 return []
             return [Check(row.name, row.purpose, *_scope(_operands(row, arguments), row, arguments), tool=row)]
-    if len(words[0]) < 100 and _TEST_SCRIPT.fullmatch(words[0]) and _NOT_RUNS.isdisjoint(words):
+    if "test" in words[0] and len(words[0]) < 100 and _TEST_SCRIPT.fullmatch(words[0]) and _NOT_RUNS.isdisjoint(words):
         tool = TOOLS[0] if words[0].endswith(".py") and words[0].startswith("test_") else None
         targets = frozenset(map(_target, [words[0]] if tool else operands(words[1:])))
         return [Check(tool.name if tool else words[0], Purpose.TEST, targets, frozenset(), tool)]
     return []
 
 
+@cache
+def _options(*lists: str) -> frozenset[str]:
+    return names(" ".join(lists))
+
+
 def _operands(row: Tool | Runner, arguments: list[str]) -> list[str]:
-    found = operands(arguments, names(f"{row.filters} {row.valued}"))
+    found = operands(arguments, _options(row.filters, row.valued))
     return [word for word in found if word not in _VERBS and not word.isdigit()]
 
 
@@ -120,6 +142,7 @@ def _tasks(runner: Runner, arguments: list[str]) -> list[Check]:
     return [Check(task.lstrip(":"), purpose, *scope, runner=runner) for task, purpose in named if purpose]
 
 
+@lru_cache(maxsize=256)
 def _purpose(task: str, runner: Runner) -> Purpose | None:
     if task in _NOT_TASKS:
         return Purpose.BUILD if task == "install" and "mvn" in runner.commands else None
@@ -130,12 +153,13 @@ def _purpose(task: str, runner: Runner) -> Purpose | None:
 
 
 def _scope(given: list[str], row: Tool | Runner, arguments: list[str]) -> tuple[frozenset[str], frozenset[str]]:
-    narrowing = names(row.filters)
-    filters = set(_RERUNS.intersection(arguments))
-    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        option, equals, value = word.partition("=")
-        if option in narrowing:
-            filters.add(f"{option}={value if equals else following}")
+    narrowing = _options(row.filters)
+    filters = []
+    for at, word in enumerate(arguments):
+        if word in narrowing:
+            filters.append("=".join(arguments[at : at + 2]))
+        elif word in _RERUNS or ("=" in word and word.partition("=")[0] in narrowing):
+            filters.append(word)
     targets = frozenset(map(_target, given))
     return (targets if targets.isdisjoint(_EVERYTHING) else frozenset()), frozenset(filters)
 
@@ -143,12 +167,13 @@ def _scope(given: list[str], row: Tool | Runner, arguments: list[str]) -> tuple[
 def _target(word: str) -> str:
     """`./tests/test_a.py::Case`, `tests.test_a.Case` and `./tests/test_a/Case/...` come out alike."""
     path = word.replace("\\", "/").removesuffix("...").replace(".py::", "/").removesuffix(".py").replace("::", "/")
-    return "/".join(part for part in re.split(r"[./]", path) if part)
+    return "/".join(filter(None, path.replace(".", "/").split("/")))
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern or r"(?!)", re.MULTILINE)
+    """A line feed stands in for `^`, since a search can skip ahead to a character."""
+    return re.compile(re.sub(r"(?<![\[\\])\^", r"\\n", pattern), re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -163,12 +188,12 @@ class Signs:
 
 
 def read_signs(check: Check, output: str) -> Signs:
-    signs = Signs()
+    signs, output = Signs(), f"\n{output}"
     last = {True: -1, False: -1}
     rows: list[Tool | Runner] = [*check.speakers, *filter(None, [check.runner])]
     for row in rows:
         for failing, pattern in ((True, row.failed), (False, row.passed)):
-            at = max((found.end() for found in _compiled(pattern).finditer(output)), default=-1)
+            at = max((found.end() for found in _compiled(pattern).finditer(output)), default=-1) if pattern else -1
             if at >= 0 and isinstance(row, Tool):
                 signs.tools |= {row.name}
             # A runner's last word ("task failed") says less than the tool's before it.

@@ -146,7 +146,6 @@ class Work:
     pull_requests: list[PullRequest] = field(default_factory=list)
     deeds: list[Deed] = field(default_factory=list)
     checks: list[CheckResult] = field(default_factory=list)
-    unread_checks: int = 0  # Past the number that are looked into.
     blockers: list[Blocker] = field(default_factory=list)
     unknown_outcomes: int = 0  # Edits and commands whose record has no result.
 

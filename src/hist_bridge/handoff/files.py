@@ -83,11 +83,12 @@ class Ledger:
 
     def __init__(self, project: str | None) -> None:
         self.project = join("", project or "")
+        self._prefix = f"{self.project.lower().rstrip('/')}/"
         self.files: dict[str, File] = {}
 
     def shown(self, path: str) -> str:
-        inside = self.project and path.lower().startswith(f"{self.project.lower().rstrip('/')}/")
-        return path[len(self.project.rstrip("/")) + 1 :] if inside else path
+        size = len(self._prefix)
+        return path[size:] if self.project and path[:size].lower() == self._prefix else path
 
     def is_scratch(self, path: str) -> bool:
         return path != self.project and self.shown(path) == path and bool(_SCRATCH.match(path))
@@ -121,7 +122,7 @@ class Ledger:
             if not (sweep and self._sweep(path, fate, place)) or fate is Fate.DELETED:
                 self.files[path] = file = File(self.shown(path), fate, place.turn, place)
                 file.outside = bool(self.project) and file.path == path
-                file.incidental = self.is_scratch(path) or (file.outside and bool(_DOTFILE.match(path)))
+                file.incidental = file.path == path and bool(_SCRATCH.match(path) or _DOTFILE.match(path))
             return
         if known.fate in (Fate.DELETED, Fate.RESTORED) and fate is Fate.ADDED:
             known.fate = Fate.MODIFIED

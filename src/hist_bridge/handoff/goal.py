@@ -15,6 +15,7 @@ _MAX_ORIGINS = 12
 _OPENING_TURNS = 3
 _MAX_PROPOSALS = 12
 _PROPOSAL_CHARS = 500
+_SPEECH = (Kind.PROMPT, Kind.ANSWER)
 _SUBSTANTIAL = (Intent.REQUEST, Intent.CONSTRAINT, Intent.STEERING, Intent.QUESTION, Intent.PASTE)
 _OFFER = re.compile(
     r"(?i)\b(?:want|shall|should i|if you|i can|i could|i['’]d|let me know|next|propos|recommend|suggest)"
@@ -31,7 +32,7 @@ def requests_of(conversation: Conversation) -> list[Request]:
     arrivals = {conversation.turn_at(hop.start + 1) for hop in conversation.hops[1:]}
     found: list[Request] = []
     understood: dict[str, tuple[str, Intent]] = {}
-    said = [(at, message) for at, message in enumerate(messages) if message.kind in (Kind.PROMPT, Kind.ANSWER)]
+    said = [(at, message) for at, message in enumerate(messages) if message.kind in _SPEECH]
     for position, message in said:
         text = message.text.read().strip()
         if text not in understood:

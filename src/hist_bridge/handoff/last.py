@@ -11,15 +11,16 @@ _LAST_CALLS = 3
 _MAX_RUNNING = 20
 _RECENT_TURNS = 3
 _SHORT_REPLY_CHARS = 400
+_UNUSUAL = (Outcome.RUNNING, Outcome.REFUSED)
 _OUTCOMES = {Outcome.OK: "", Outcome.UNKNOWN: "outcome unknown"}
 
 
 def last_state(conversation: Conversation) -> LastState:
     messages = conversation.messages
-    final_hop = conversation.hops[-1].start if conversation.hops else 0
+    backwards = [message.kind for message in reversed(messages)]
 
     def newest(*kinds: Kind) -> int:
-        return next((at for at in range(len(messages) - 1, -1, -1) if messages[at].kind in kinds), -1)
+        return max((len(messages) - 1 - backwards.index(kind) for kind in kinds if kind in backwards), default=-1)
 
     def said(at: int) -> Said | None:
         return Said(messages[at].turn, text) if at >= 0 and (text := messages[at].text.read().strip()) else None
@@ -32,18 +33,27 @@ def last_state(conversation: Conversation) -> LastState:
     if reply >= 0 and messages[reply].text.size < _SHORT_REPLY_CHARS:
         state.earlier_reply = said(_earlier_reply(messages, reply))
 
-    calls = [(at, m) for at, m in enumerate(messages) if m.kind is Kind.CALL and at >= final_hop]
-    running = [message for _, message in calls if _is_running(message, conversation.turns)]
-    state.running = [_note(message) for message in running[-_MAX_RUNNING:]]
-    state.last_calls = [_note(m) for at, m in calls[-_LAST_CALLS:] if at > max(prompt, reply) and m not in running]
-    recent = [
-        m
-        for at, m in calls
-        if m.turn > conversation.turns - _RECENT_TURNS and m.call and m.call.outcome is Outcome.REFUSED
-    ]
-    acts = [m for m in recent if m.call and any(type(action) in (Ran, Edited) for action in m.call.actions)]
-    state.refused = [note for note in map(_note, acts[-_LAST_CALLS:]) if note not in state.last_calls]
+    _add_calls(state, conversation, after=max(prompt, reply))
     return state
+
+
+def _add_calls(state: LastState, conversation: Conversation, after: int) -> None:
+    """A call that an earlier hop left without a result is not still running."""
+    start = conversation.hops[-1].start if conversation.hops else 0
+    turns, kind = conversation.turns, Kind.CALL
+    calls = [(at, m, m.call) for at, m in enumerate(conversation.messages[start:], start) if m.kind is kind and m.call]
+    unusual = [(message, call) for _, message, call in calls if call.outcome in _UNUSUAL]
+    running = [message for message, _ in unusual if _is_running(message, turns)]
+    state.running = [_note(message) for message in running[-_MAX_RUNNING:]]
+    last = [message for at, message, _ in calls[-_LAST_CALLS:] if at > after and message not in running]
+    state.last_calls = [_note(message) for message in last]
+    refused = [
+        message
+        for message, call in unusual
+        if call.outcome is Outcome.REFUSED and message.turn > turns - _RECENT_TURNS and message not in last
+        if any(type(action) in (Ran, Edited) for action in call.actions)
+    ]
+    state.refused = [_note(message) for message in refused[-_LAST_CALLS:]]
 
 
 def _earlier_reply(messages: list[Message], last: int) -> int:

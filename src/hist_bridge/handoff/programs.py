@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 
 from hist_bridge.handoff.scripts import writes_files
@@ -39,6 +40,8 @@ _READERS = names(
     "select-string select-object where-object foreach-object sort-object measure-object format-table format-list "
     "test-path resolve-path out-string out-null gc gci sls tasklist"
 )
+PLAIN = dict.fromkeys(_IDLE, Effect.NONE) | dict.fromkeys(_READERS - names("sed yq find curl env"), Effect.READS)
+"""Programs whose arguments make no difference."""
 _EDITORS = names(
     "rm mv cp touch ln patch truncate unlink rsync unzip rename sd remove-item move-item copy-item rename-item "
     "set-content add-content out-file del black isort rustfmt"
@@ -88,6 +91,7 @@ _WRITING_SQL = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def program_name(word: str) -> str:
     name = word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
     if found := _VERSIONED.fullmatch(name):
@@ -132,8 +136,9 @@ def inner_script(words: list[str]) -> str | None:
 
 def operands(arguments: list[str], valued: frozenset[str] = frozenset()) -> list[str]:
     """The arguments that are neither options nor the values of those in `valued`."""
-    pairs = zip(["", *arguments], arguments, strict=False)
-    return [word for before, word in pairs if word and word[0] != "-" and before not in valued]
+    if valued and not valued.isdisjoint(arguments):
+        arguments = [word for before, word in pairwise(["", *arguments]) if before not in valued]
+    return [word for word in arguments if word and word[0] != "-"]
 
 
 def git_words(words: list[str]) -> list[str]:

@@ -15,6 +15,8 @@ from hist_bridge.handoff.tools import Purpose
 from hist_bridge.model import Call, Outcome
 
 COMMITTED = re.compile(r"^\[[^\]\n]{1,200}? ([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_PLAIN = {Outcome.OK: Result.PASSED, Outcome.FAILED: Result.FAILED}
+_WORKED = (Result.PASSED, Result.UNKNOWN)
 _UNFINISHED = {
     Outcome.REFUSED: Result.NOT_RUN,
     Outcome.INTERRUPTED: Result.INTERRUPTED,
@@ -39,7 +41,7 @@ class Run:
     _results: dict[Step, Result] = field(default_factory=dict)
 
     def folder(self, step: Step) -> str:
-        return join(self.cwd, step.folder)
+        return join(self.cwd, step.folder) if step.folder else self.cwd
 
     @cached_property
     def output(self) -> str:
@@ -90,9 +92,11 @@ class Run:
 
     def took_effect(self, step: Step) -> bool:
         """Whether a step that changes something ran and, as far as the record shows, worked."""
-        return self.result(step) in (Result.PASSED, Result.UNKNOWN)
+        return self.result(step) in _WORKED
 
     def result(self, step: Step) -> Result:
+        if len(self.steps) == 1 and not step.piped and step.then == ";" and self.call.outcome in _PLAIN:
+            return _PLAIN[self.call.outcome]
         if step not in self._results:
             self._results[step] = _UNFINISHED.get(self.call.outcome) or self._result(step)
         return self._results[step]
@@ -106,7 +110,7 @@ class Run:
                 return Result.NOT_RUN
             exited_well = step.order < self.suspects[0].order
         if exited_well and not step.piped:
-            return Result.FAILED if self._fails_despite_exit_code(step) else Result.PASSED
+            return Result.PASSED
         if self._follows_failure(step):
             return Result.NOT_RUN
         if echoed := self._echoed(step):
@@ -117,10 +121,15 @@ class Run:
             return self._check_by_output(step)
         return Result.FAILED if self._crashed(step) else Result.UNKNOWN
 
-    def _fails_despite_exit_code(self, step: Step) -> bool:
+    def fails_despite_exit_code(self, step: Step) -> bool:
         """A script around the tests can swallow their exit code."""
         is_test = step.check is not None and step.check.purpose is Purpose.TEST
-        return is_test and self._is_alone(step) and self.signs(step).ends_failing
+        return is_test and self.result(step) is Result.PASSED and self._is_alone(step) and self.signs(step).ends_failing
+
+    @cached_property
+    def announced(self) -> str:
+        """Task runners print the commands that they run."""
+        return " ".join(re.findall(r"\n[$>]( .{1,200})", f"\n{self.output}"))
 
     def _crashed(self, step: Step) -> bool:
         return self._is_alone(step) and bool(CRASH.search(self.output_of(step)[-_END_CHARS:]))
@@ -186,6 +195,8 @@ class Run:
         output = self.output_of(step)
         if not step.program or step.program not in output:
             return False
+        if not any(sign in output for sign in (f"{step.program}:", "not found", "No module named")):
+            return False
         name = re.escape(step.program[:100])
         pattern = rf"\b{name}[\d.]*: (?:command )?not found|command not found: {name}\b|No module named '?{name}'?$"
         if step.effect in (Effect.NONE, Effect.READS, Effect.EDITS):  # Others log under their name too.
@@ -197,6 +208,8 @@ class Run:
         """The step that made the call fail, or all that may have where the output does not say which."""
         if self.call.outcome is not Outcome.FAILED:
             return []
+        if len(self.steps) == 1 and not self.steps[0].filter:
+            return self.steps
         chain = self._after_last_success(self._chain)
         if named := next((step for step in chain if not step.piped and self._is_named(step)), None):
             return [named]

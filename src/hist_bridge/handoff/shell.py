@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 _MAX_HEREDOCS = 50
 _MAX_CHARS = 50_000
@@ -18,6 +19,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _QUOTED = re.compile(rf"""'([^']*+)'?|({_DOUBLE})|\\([ '"()$;&|<>*!`])""", re.DOTALL)
+_SYNTAX = re.compile(r"""['"\\;&|<>()`#\n]""")
+_ESCAPED = re.compile(r'\\(["$`\\])')
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w-]{0,40})\1""")
 _CAT_HEREDOC = re.compile(r"\$\(\s*cat <<(\d{1,3})\s*\)")
 _OPENERS = frozenset({"if", "while", "until", "for", "case"})
@@ -42,6 +45,8 @@ class Pipeline:
 
 
 def parse(line: str) -> list[Pipeline]:
+    if not _SYNTAX.search(line) and (words := line[:_MAX_CHARS].split()) and words[0] not in _KEYWORDS:
+        return [Pipeline([Command(words)], line.strip(), ";", False, 0)]
     line, bodies = _lift_heredocs(line) if "<<" in line else (line, [])
     return _Parser(line[:_MAX_CHARS], bodies).run()
 
@@ -73,7 +78,8 @@ def _terminator(line: str, delimiter: str, start: int) -> tuple[int, int] | None
 
 def _unquote(found: re.Match[str]) -> str:
     if found[2]:
-        return re.sub(r'\\(["$`\\])', r"\1", found[2][1:].removesuffix('"'))
+        inner = found[2][1:].removesuffix('"')
+        return _ESCAPED.sub(itemgetter(1), inner) if "\\" in inner else inner
     return found[1] or found[3] or ""
 
 

@@ -42,29 +42,33 @@ _CHORE_PADDING = (
 
 
 def _phrases(*lists: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{'|'.join(lists)})(?:(?<=[一-鿿])|(?![a-z0-9]))")
+    return re.compile(rf"[\W_]*+(?:{'|'.join(lists)})(?:(?<=[一-鿿])|(?![a-z0-9]))[\W_]*+")
 
 
 _PLEASANTRY = _phrases(_THANKS, "a lot|very much|so much|[了啦啊]")
 _ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
-_CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, _GO_ON, _THANKS, _PADDING)
+_CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, "do|go on|continue|继续", _THANKS, _PADDING)
 _AGREES = re.compile(rf"(?:{_YES})(?:[\s,，。.!！]|$)")
 _POINTS = re.compile(
     r"(?:yes|yep|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)"
     r"|.{0,30}\b(?:option \w|(?:do|fix|apply|implement|address) (?:it|that|this|them|both|all|\d))(?:[,. ]|$)"
     r"|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]|.{0,6}按你"
 )
-STEERS = re.compile(
-    r"^(?:no|nope|wait|stop|actually|but|sorry)\b|\b(?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never"
+# Each starts with a character class, not `\b`, which lets the search skip ahead: this runs on every prompt.
+_STEERS = re.compile(
+    r"[ \n(*\"](?:don['’]?t(?! (?:know|see|understand|think|get)\b)|do not|never"
     r"|must|always|instead|rather than|no longer|no need|not allowed|shouldn['’]?t|should not|avoid|scratch that"
     r"|without (?:\w+ing|any)|change (?:of|in) plans?|changed my mind|on second thought|forget|revert|undo|roll ?back"
     r"|stick (?:to|with)|switch(?:ing)? to|make sure|remember|from now on|on purpose|prefer|keep(?! going)|stays?"
-    r"|leave \S+ (?:alone|as)|only (?:use|change|touch|edit|in|for|if|when)|(?:use|change|touch) only|at most"
-    r"|no more than|that['’]?s (?:not|wrong)|not what i|out of scope|ignore|skip|drop)\b|[,;:] (?:no|not) \w"
-    r"|不要|不用|不能|不许|不准|不得|不可以|不需要|不应该?|不对|不行|不是这|别再?[用动改加删碰写做提把]|禁止|严禁"
-    r"|必须|务必|一定要|千万|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原"
-    r"|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃",
+    r"|leave \S+ (?:alone|as)|only (?:use|change|touch|edit|in|for|if|when)|use only|change only|touch only|at most"
+    r"|no more than|that['’]?s (?:not|wrong)|not what i|out of scope|ignore|skip|drop|no(?<=[,;:] no)t?(?= \w))\b"
 )
+_STEERS_CHINESE = re.compile(
+    r"不要|不用|不能|不许|不准|不得|不可以|不需要|不应该?|不对|不行|不是这|别再?[用动改加删碰写做提把]|禁止|严禁"
+    r"|必须|务必|一定要|千万|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原"
+    r"|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃"
+)
+_OBJECTS = re.compile(r"(?:no|nope|wait|stop|actually|sorry|only)\b")
 _BINDS = re.compile(
     r"(?:^|[.,;:!\n] ?|- |\b(?:and|but|please|also|so) )(?:don['’]?t|do not|never|always|stop|only|keep(?! going))\b"
     r"|^no\b|\bmust\b|\bi (?:don['’]?t|do not) want|from now on|change (?:of|in) plans?|changed my mind|scratch that"
@@ -102,24 +106,33 @@ def weight(words: str) -> float:
     return sum(0.6 if "一" <= word <= "鿿" else 1 for word in _WORD.findall(words[:400]))
 
 
+def _steering(lowered: str) -> re.Match[str] | None:
+    """Words that may make it a correction or a constraint."""
+    found = _OBJECTS.match(lowered) or _STEERS.search(f" {lowered}")
+    return found or (None if lowered.isascii() else _STEERS_CHINESE.search(lowered))
+
+
 def _made_of(phrases: re.Pattern[str], text: str) -> bool:
-    return not any(map(str.isalnum, re.sub(rf"(?<![a-z0-9]){phrases.pattern}", " ", text)))
+    at = 0
+    while found := phrases.match(text, at):
+        at = found.end()
+    return at == len(text)
 
 
 def intent_of(words: str) -> Intent:
     """Of the words that `own_words` leaves."""
-    own = _MARKER.sub(" ", words).strip().lower()
+    own = (_MARKER.sub(" ", words) if "[" in words else words).strip().lower()
     if not any(map(str.isalnum, own)):
         return Intent.PASTE if "[" in words else Intent.PLEASANTRY
     if len(own) < _SHORT_CHARS and "[pasted " not in words:
-        if is_greeting(own) or _made_of(_PLEASANTRY, own):
+        if (len(own) < 40 and is_greeting(own)) or _made_of(_PLEASANTRY, own):
             return Intent.PLEASANTRY
         if _made_of(_ASSENT, own):
             return Intent.ASSENT
         if _made_of(_CHORE, own):
             return Intent.CHORE
     ends = own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"
-    steers = STEERS.search(ends)
+    steers = _steering(ends)
     if steers and _BINDS.search(ends):
         return Intent.CONSTRAINT if len(own) < _DOCUMENT_CHARS else Intent.STEERING
     if _is_question(own, bool(steers)) and not _ORDER.search(ends):
@@ -138,7 +151,7 @@ def leans_on_reply(words: str) -> bool:
     """Whether it starts with a yes or points at an option, and says too little to stand alone."""
     if len(words) > 2 * _SHORT_CHARS or words.endswith(("?", "？")):
         return False
-    return bool(_POINTS.match(words.lower()) or (weight(words) < 7 and _AGREES.match(words.lower())))
+    return bool(_POINTS.match(words.lower()) or (_AGREES.match(words.lower()) and weight(words) < 7))
 
 
 def only_resumes(words: str) -> bool:
@@ -146,7 +159,7 @@ def only_resumes(words: str) -> bool:
     own = _MARKER.sub(" ", words).strip().lower()
     clauses = re.split(r"[.!?;:,](?:\s|$)|[。！？；，：\n]|\b(?:and|then|but)\b|然后|并且?", own)
     return len(own) < 400 and all(
-        weight(clause) < 2 or _made_of(_ASSENT, clause) or (_RESUMES.search(clause) and not STEERS.search(clause))
+        weight(clause) < 2 or _made_of(_ASSENT, clause) or (_RESUMES.search(clause) and not _steering(clause))
         for clause in clauses
     )
 
@@ -186,7 +199,7 @@ def _pasted(lines: list[str]) -> list[bool]:
     for at, line in enumerate(lines):
         if not marks[at] and line.strip():
             apart = at == 0 or at == len(lines) - 1 or not lines[at - 1].strip() or not lines[at + 1].strip()
-            speaks = bool(_PERSONAL.search(line[:400]) or STEERS.search(line[:400].lower()))
+            speaks = bool(_PERSONAL.search(line[:400]) or _steering(line[:400].lower()))
             outer = (at < first and (at == 0 or speaks or at < first - 1)) or (at > last and not lines[at - 1].strip())
             marks[at] = not (outer or (speaks and (apart or at > last) and (at > last or weight(line) > 5)))
     return marks
@@ -206,7 +219,7 @@ def gist(words: str, limit: int) -> str:
     if not sentences:
         return ""
     lowered = [sentence[:600].lower() for sentence in sentences]
-    steering = [at for at, sentence in enumerate(lowered) if STEERS.search(sentence)]
+    steering = [at for at, sentence in enumerate(lowered) if _steering(sentence)]
     # In a long document, most such words describe things; only an order is worth a jump.
     orders = [at for at in steering if _BINDS.search(lowered[at])]
     steering = orders + (steering if len(sentences) < 8 else [])
@@ -235,7 +248,7 @@ def _cut(sentence: str, limit: int, keep_steering: bool) -> str:
         data = text.encode()
         return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"
 
-    found = STEERS.search(sentence[:600].lower()) if keep_steering else None
+    found = _steering(sentence[:600].lower()) if keep_steering else None
     if found and limit > 100 and len(sentence[: found.end()].encode()) > limit - 30:
         return f"{start_of(sentence, limit // 2)} {start_of(sentence[found.start() :], limit // 2)}"
     return start_of(sentence, limit)

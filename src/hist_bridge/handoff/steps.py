@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
 from hist_bridge.handoff import programs, shell
 from hist_bridge.handoff.checks import Check, recognise
@@ -14,6 +17,10 @@ _MAX_NESTING = 2
 _MAX_STEPS = 100
 _PASS_THROUGH = programs.names("tail head tee cat less more out-string select-object")
 _TRIMMING = re.compile(r" 2>&1| ?\| ?(?:tail|head)(?: -n)?(?: -?\d+)?$")
+_ARGUMENTS = r"""(?: (?:[^;&|<>'"`$\n]++|'[^']*+'|"[^"`$\\]*+")*+)?"""
+_READ = rf"(?:ls|cat|rg|grep|head|tail|wc|nl|sed -n|git (?:status|diff|log|show)){_ARGUMENTS}"
+_PLAIN_READ = re.compile(rf"{_READ}(?:\| {_READ})*+")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _ABSOLUTE = re.compile(r"[/~$]|[A-Za-z]:/")
 
 
@@ -35,17 +42,17 @@ class Step:
     filter: str = ""  # A command that lets only some lines of its output through.
     head: int = 0  # How many lines `| head` lets through.
     conditional: bool = False
+    program: str = ""
     order: int = 0  # Its place in the line.
     stashed: bool = False  # It ran with the changes put aside, so it says nothing of them.
 
-    @property
-    def program(self) -> str:
-        return self.words[0] if self.words else ""
+    def __post_init__(self) -> None:
+        self.program = self.words[0] if self.words else ""
 
     @property
     def bare(self) -> str:
         """Its text, without what only trims the output."""
-        return _TRIMMING.sub("", self.text[:2000])
+        return _TRIMMING.sub("", self.text[:2000]) if self.piped or "2>" in self.text else self.text
 
     @property
     def label(self) -> str:
@@ -74,26 +81,35 @@ class Step:
         return " ".join(self.words[:3]) if self.program in ("gh", "glab") else self.program
 
 
+@lru_cache(maxsize=1024)
 def join(folder: str, path: str) -> str:
     path = path.replace("\\", "/")
     joined = path if _ABSOLUTE.match(path) or not folder else f"{folder}/{path}"
+    if joined[1:3] == ":/":  # A drive's letter comes in either case.
+        joined = joined[0].upper() + joined[1:]
     return posixpath.normpath(joined) if joined else ""
+
+
+def is_plain_read(line: str) -> bool:
+    """A quick test for the commonest commands, which need not be taken apart."""
+    return bool(_PLAIN_READ.fullmatch(line))
 
 
 def steps_of(line: str, folder: str = "", nesting: int = 0) -> list[Step]:
     steps: list[Step] = []
-    folders = {0: folder}
+    folders = [(0, folder)]
     variables: dict[str, str] = {}
-    pipefail = "pipefail" in line
+    pipefail, has_variables = "pipefail" in line, "$" in line and "=" in line
     for pipeline in shell.parse(line)[:_MAX_STEPS]:
-        folders = {depth: path for depth, path in folders.items() if depth <= pipeline.depth}
-        here = folders[max(folders)]
-        if "=" in line:
+        while folders[-1][0] > pipeline.depth:  # A subshell's `cd` ends with it.
+            folders.pop()
+        here = folders[-1][1]
+        if has_variables:
             _substitute(pipeline, variables)
         found = _steps(pipeline, here, pipefail)
         first = found[0]
         if first.program in ("cd", "pushd", "set-location"):
-            folders[pipeline.depth] = join(here, first.words[-1] if first.words[1:] else "~")
+            folders.append((pipeline.depth, join(here, first.words[-1] if first.words[1:] else "~")))
         elif nesting < _MAX_NESTING and (script := programs.inner_script(first.words)):
             found = steps_of(script, here, nesting + 1) or found
             found[-1].then = pipeline.then
@@ -110,53 +126,59 @@ def steps_of(line: str, folder: str = "", nesting: int = 0) -> list[Step]:
 
 def _substitute(pipeline: shell.Pipeline, variables: dict[str, str]) -> None:
     """Follow `F=src/a.py; sed -i ... $F`."""
-    for command in pipeline.commands if variables else ():
-        for words in (command.words, command.writes):
-            words[:] = [
-                re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], name[0]), word)
-                if len(word) < 300
-                else word
-                for word in words
-            ]
+
+    def expanded(word: str) -> str:
+        known = "$" in word and len(word) < 300
+        return _VARIABLE.sub(lambda name: variables.get(name[1], name[0]), word) if known else word
+
+    for command in pipeline.commands if variables and "$" in pipeline.text else ():
+        command.words, command.writes = list(map(expanded, command.words)), list(map(expanded, command.writes))
     words = [word for word in pipeline.commands[0].words[:3] if word != "export"]
     if len(words) == 1 and (found := re.fullmatch(r"(\w{1,40})=([^`\n]{1,300})", words[0])):
         variables[found[1]] = "/tmp/scratch" if "mktemp" in found[2] else found[2]
 
 
 def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
-    commands = pipeline.commands
-    lines = [programs.unwrap(command.words) for command in commands]
-    checks = [recognise(words) if words else [] for words in lines]
-    effects = [
-        Effect.CHECKS if check else programs.effect_of(words, command)
-        for check, words, command in zip(checks, lines, commands, strict=True)
-    ]
+    """One for each check that it runs, else one."""
+    stages = [_stage(command, first=not at) for at, command in enumerate(pipeline.commands)]
+    main = max(stages, key=attrgetter("effect"))
+    step = Step(pipeline.text, main.words, main.effect, folder, pipeline.then, conditional=pipeline.conditional)
+    if main.words and main.words[0] not in programs.PLAIN:
+        step.heredoc, step.fed = main.command.heredoc, "xargs" in main.command.words[:2]
+        step.code = programs.inline_code(main.words, main.command)
+    for stage in stages:
+        step.writes += tuple(stage.command.writes)
+        if stage.words[:1] == ["tee"]:
+            step.writes += tuple(programs.operands(stage.words[1:]))
+    if main is not stages[-1]:
+        after = [stage.words for stage in stages[stages.index(main) + 1 :] if stage.words]
+        step.piped = not pipefail
+        step.filter = " | ".join(" ".join(words) for words in after if words[0] not in _PASS_THROUGH)
+        step.head = next((_lines_kept(words) for words in after if words[0] == "head"), 0)
+    # `make lint test` stops at the first failure.
+    step.check = main.checks[-1] if main.checks else None
+    return (
+        [*(replace(step, check=check, then="&&") for check in main.checks[:-1][:_MAX_STEPS]), step]
+        if main.checks[1:]
+        else [step]
+    )
+
+
+class _Stage(NamedTuple):
+    command: shell.Command
+    words: list[str]
+    checks: list[Check]
+    effect: Effect
+
+
+def _stage(command: shell.Command, first: bool) -> _Stage:
+    if command.words and (plain := programs.PLAIN.get(command.words[0])) is not None:
+        return _Stage(command, command.words, [], plain)
+    words = programs.unwrap(command.words)
+    checks = recognise(words) if words else []
+    effect = Effect.CHECKS if checks else programs.effect_of(words, command)
     # Inline code after a pipe only reshapes what a read produced.
-    ranks = [Effect.READS if at and effect is Effect.TRIES else effect for at, effect in enumerate(effects)]
-    main = ranks.index(max(ranks))
-    found: list[Check | None] = [*checks[main]] or [None]
-    words, after = lines[main], [later for later in lines[main + 1 :] if later]
-    writes = [path for command in commands for path in command.writes]
-    writes += [path for later in lines if later[:1] == ["tee"] for path in programs.operands(later[1:])]
-    return [
-        Step(
-            pipeline.text,
-            words,
-            ranks[main],
-            folder,
-            pipeline.then if check is found[-1] else "&&",  # `make lint test` stops at the first failure.
-            check,
-            code=programs.inline_code(words, commands[main]) if words else "",
-            heredoc=commands[main].heredoc,
-            writes=tuple(writes),
-            fed="xargs" in commands[main].words[:2],
-            piped=bool(after) and not pipefail,
-            filter=" | ".join(" ".join(later) for later in after if later[0] not in _PASS_THROUGH),
-            head=next((_lines_kept(later) for later in after if later[0] == "head"), 0),
-            conditional=pipeline.conditional,
-        )
-        for check in found
-    ]
+    return _Stage(command, words, checks, Effect.READS if effect is Effect.TRIES and not first else effect)
 
 
 def _lines_kept(words: list[str]) -> int:

@@ -25,10 +25,10 @@ def agenda(conversation: Conversation, requests: list[Request], work: Work) -> t
         message = conversation.messages[position]
         if given and position == given.position:
             plan = plan or Plan(given.turn, given.text, "given by the user", since(position, given.turn))
-        if not message.call or message.kind is not Kind.CALL:
-            continue
-        outcome = message.call.outcome
-        for action in message.call.actions:
+        for action in message.call.actions if message.call else ():
+            if type(action) not in (SetTodos, Planned) or message.kind is not Kind.CALL or not message.call:
+                continue
+            outcome = message.call.outcome
             if type(action) is SetTodos and outcome not in (Outcome.FAILED, Outcome.REFUSED):
                 left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
                 items = [(todo.text.read(), todo.progress) for todo in left]
@@ -40,4 +40,5 @@ def agenda(conversation: Conversation, requests: list[Request], work: Work) -> t
 
 
 def _is_plan(text: str) -> bool:
-    return bool(re.search(r"(?i)\bplan\b|计划|方案", text[:120])) and len(_HEADING.findall(text[:20_000])) >= 3
+    is_outlined = "# " in text and len(_HEADING.findall(text[:20_000])) >= 3
+    return is_outlined and bool(re.search(r"(?i)\bplan\b|计划|方案", text[:120]))

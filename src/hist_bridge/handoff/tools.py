@@ -154,7 +154,7 @@ TOOLS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Runner:
     """A program that runs named tasks. A task is a check if its name says so, and any tool may speak in its output."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from heapq import merge
+from operator import itemgetter
 
 from hist_bridge.handoff import commits
 from hist_bridge.handoff.blockers import Audit, FailedEdit
@@ -13,9 +13,12 @@ from hist_bridge.handoff.facts import Deed, Fate, Place, Result, Work
 from hist_bridge.handoff.files import Ledger
 from hist_bridge.handoff.programs import Effect, names
 from hist_bridge.handoff.runs import Run
-from hist_bridge.handoff.steps import Step, join, steps_of
+from hist_bridge.handoff.steps import Step, is_plain_read, join, steps_of
 from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran
 
+# On Python 3.11, looking up an enum's member costs more than the rest of these loops.
+_CALL, _READS = Kind.CALL, Effect.READS
+_CHANGING = (Effect.UNKNOWN, Effect.CHANGES, Effect.EDITS)
 _FATES = {Change.ADDED: Fate.ADDED, Change.MODIFIED: Fate.MODIFIED, Change.DELETED: Fate.DELETED}
 _PROSE = re.compile(r"\.(?:mdx?|rst)$")  # A change to these does not put a check out of date.
 # These bring in or throw away changes to files that they do not name.
@@ -41,7 +44,7 @@ def work_of(conversation: Conversation) -> Work:
     work.deeds = list(reversed(tally.deeds.values()))
     audit = Audit(tally.runs, tally.ledger, conversation.turns)
     audit.add_edits(reversed(tally.failed_edits))
-    work.checks, work.blockers, work.unread_checks = audit.checks, audit.blockers, audit.unread_checks
+    work.checks, work.blockers = audit.verdicts.facts(), audit.blockers
     edits = sorted(file.place.order for file in work.files if not file.incidental and not _PROSE.search(file.path))
     for result in work.checks:
         result.edits_after = len(edits) - bisect_right(edits, result.place.order)
@@ -57,11 +60,13 @@ def _asides(asides: list[Aside], by: str) -> Iterator[tuple[int, Call, str]]:
 
 
 def _calls(conversation: Conversation) -> Iterator[tuple[Place, Call]]:
-    messages = enumerate(conversation.messages)
-    own = ((at, m.call, "") for at, m in messages if m.call and m.call.actions and m.kind is Kind.CALL)
-    calls = merge(own, _asides(conversation.subagent_work, "subagent"), key=lambda each: each[0])
+    calls = [
+        (at, m.call, "") for at, m in enumerate(conversation.messages) if m.kind is _CALL and m.call and m.call.actions
+    ]
+    calls = sorted([*calls, *_asides(conversation.subagent_work, "subagent")], key=itemgetter(0))
     for order, (position, call, by) in enumerate(calls):
-        yield Place(order, position, conversation.turn_at(position + 1), by), call
+        turn = conversation.turn_at(position + 1) if by else conversation.messages[position].turn
+        yield Place(order, position, turn, by), call
 
 
 class _Tally:
@@ -74,12 +79,14 @@ class _Tally:
         self._steps: dict[str, list[Step]] = {}
 
     def add(self, place: Place, call: Call) -> None:
-        edits = [action for action in call.actions if type(action) is Edited]
+        edits = []
+        for action in call.actions:
+            if type(action) is Edited:
+                edits.append(action)
+            elif type(action) is Ran:
+                self._run(place._replace(by="user") if action.by_user else place, call, action)
         if edits:
             self._edit(place, call, edits)
-        for action in call.actions:
-            if type(action) is Ran and call.outcome is not Outcome.REFUSED:
-                self._run(place._replace(by="user") if action.by_user else place, call, action)
 
     def _edit(self, place: Place, call: Call, edits: list[Edited]) -> None:
         paths = [join(self.ledger.project, edit.path) for edit in edits]
@@ -95,17 +102,17 @@ class _Tally:
 
     def _run(self, place: Place, call: Call, action: Ran) -> None:
         command = action.command.read()
+        if is_plain_read(command) or call.outcome is Outcome.REFUSED:
+            return
         if (steps := self._steps.get(command)) is None:
             steps = self._steps[command] = steps_of(command)
-        if not any(step.effect > Effect.READS or step.writes for step in steps):
+        if not any(step.effect > _READS or step.writes for step in steps):
             return
         self.work.unknown_outcomes += call.outcome is Outcome.UNKNOWN and not action.by_user
         run = Run(command, steps, call, place, join(self.ledger.project, action.cwd or ""))
         self.runs.append(run)
         for step in steps:
-            if not step.stashed and (
-                step.writes or Effect.UNKNOWN <= step.effect <= Effect.EDITS or step.program == "rmdir"
-            ):
+            if not step.stashed and (step.writes or step.effect in _CHANGING or step.program == "rmdir"):
                 self._step(run, step)
 
     def _step(self, run: Run, step: Step) -> None:

@@ -54,13 +54,13 @@ def counted(number: int, noun: str) -> str:
 def turn_list(turns: Iterable[int]) -> str:
     """As `t2, t5-9`. Too many ranges become one."""
     ranges: list[list[int]] = []
-    for turn in sorted(set(turns)):
+    for turn in (ordered := sorted(set(turns))):
         if ranges and ranges[-1][1] == turn - 1:
             ranges[-1][1] = turn
+        elif len(ranges) == _MAX_RANGES:
+            return f"within t{ordered[0]}-{ordered[-1]}"
         else:
             ranges.append([turn, turn])
-    if len(ranges) > _MAX_RANGES:
-        return f"within t{ranges[0][0]}-{ranges[-1][1]}"
     return ", ".join(f"t{first}" if first == last else f"t{first}-{last}" for first, last in ranges)
 
 

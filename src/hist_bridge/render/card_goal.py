@@ -9,7 +9,7 @@ from hist_bridge.handoff.speech import gist
 from hist_bridge.render.card_budget import Block, Item, Part, growing, single, turn_list
 from hist_bridge.render.quoting import clip, size, span
 
-_MAX_DRAWN = 100
+_MAX_DRAWN = 70
 _VERBATIM_BYTES = 200
 # What the newest of a kind is worth, what each later one of that kind takes off, and the least that is left.
 _WORTH = {

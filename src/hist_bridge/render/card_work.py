@@ -13,7 +13,8 @@ from hist_bridge.model import brief
 from hist_bridge.render.card_budget import Block, Item, Part, counted
 from hist_bridge.render.quoting import clip, fence, span
 
-_MAX_FILES = 200
+_MAX_FILES = 150
+_MAX_BLOCKERS = 20
 _PATH_CHARS = 200
 
 
@@ -47,7 +48,7 @@ def _command(text: str, limit: int = 110) -> str:
 def done(work: Work) -> list[Part]:
     deeds = sorted((deed for deed in work.deeds if deed.certain), key=lambda deed: not deed.weighty)
     others = sorted((deed for deed in work.deeds if not deed.certain), key=lambda deed: not deed.weighty)
-    checks = sorted(work.checks, key=lambda check: (check.result is not Result.FAILED, not check.whole))
+    checks = sorted(work.checks, key=lambda check: not check.whole)
     parts: list[Part] = [
         *_file_blocks(work),
         Block("file", file_items(work.undone_files, 70), "Edited in turns that were undone; may still be on disk:"),
@@ -63,8 +64,6 @@ def done(work: Work) -> list[Part]:
         parts.insert(0, "No edit to a named file recorded.")
     if any(deed.hides_files for deed in deeds) or others:
         parts.append("The file list may be incomplete: some commands do not name the files that they change.")
-    if work.unread_checks:
-        parts.append(f"Not looked into: {counted(work.unread_checks, 'older check')}.")
     if work.unknown_outcomes:
         parts.append(f"The outcome is unknown for {counted(work.unknown_outcomes, 'call')}: the record does not say.")
     return parts
@@ -153,14 +152,14 @@ def blockers(work: Work) -> list[Part]:
     if not work.blockers:
         return ["None recorded."]
     items = []
-    for rank, blocker in enumerate(work.blockers):
-        value, headline = 95.0 - 4 * rank, _headline(blocker)
+    for rank, blocker in enumerate(work.blockers[:_MAX_BLOCKERS]):
+        value, headline = 95.0 - 5 * rank, _headline(blocker)
         forms = [(max(value, 60 - rank), headline)]
-        for cost, lines in ((3 + 2 * rank, blocker.key_lines), (36, blocker.lines)):
-            if lines and rank < 8:
+        for cost, lines in ((3 + 4 * rank, blocker.key_lines), (36 + 4 * rank, blocker.lines)):
+            if lines:
                 forms.append((value - cost, f"{headline}\n{fence(chr(10).join(clip(line, 240) for line in lines))}"))
-        items.append(Item(forms if rank < 20 else [], blocker.place.turn))
-    return [Block("failure", items)]
+        items.append(Item(forms, blocker.place.turn))
+    return [Block("failure", items + [Item([], blocker.place.turn) for blocker in work.blockers[_MAX_BLOCKERS:]])]
 
 
 def _headline(blocker: Blocker) -> str:
@@ -174,7 +173,7 @@ def _headline(blocker: Blocker) -> str:
     if blocker.exit_code:
         text += f" (exit {blocker.exit_code})"
     if retry := blocker.retry:
-        how = "a different or narrower run passed" if retry.result is Result.PASSED else f"a later run: {retry.result}"
+        how = "a narrower run passed" if retry.result is Result.PASSED else f"a rerun's result: {retry.result}"
         text += f"; {how} (t{retry.place.turn}, {_command(retry.command, 90)})"
     elif blocker.is_check and blocker.edits_after:
         text += f"; not rerun, though {counted(blocker.edits_after, 'file')} changed since"

@@ -1,0 +1,152 @@
+import pytest
+from support.cards import Talk
+
+from hist_bridge.model import Edited, Outcome
+
+FAILS = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s"
+PASSES = "3 passed in 0.1s"
+GO_PASSES = "ok  \tshop/cart\t0.1s"
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed"),
+    [
+        ("pytest -q", "cd /srv/app && uv run pytest -x -vv 2>&1 | tail -5"),
+        ("cd api && pytest", "pytest"),
+        ("pytest tests/test_cart.py::test_total", "pytest ./tests/test_cart.py"),
+        ("pytest tests/test_cart.py -k total", "pytest tests/"),
+        ("pytest tests/test_cart.py", "cd tests && pytest test_cart.py"),
+        ("python -m unittest tests.test_cart", "pytest"),
+        ("pytest tests/test_cart.py", "make test"),
+        ("make test", "pytest"),
+        ("npm test", "pnpm run test"),
+        ("python3 seed.py --force", "python ./seed.py"),
+        ("git push", "git push -u origin coupons"),
+    ],
+)
+def test_a_rerun_or_a_wider_run_makes_a_failure_good(failed, passed):
+    talk = Talk().shell(failed, FAILS, 1)
+    assert talk.blockers() == [failed]
+    assert talk.shell(passed, PASSES).blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed"),
+    [
+        ("pytest", "pytest tests/test_tax.py"),
+        ("pytest tests/test_cart.py", "pytest tests/test_cart.py::test_empty"),
+        ("pytest tests/test_cart.py", "pytest tests/test_cart_old.py"),
+        ("pytest", "pytest -k total"),
+        ("pytest", "pytest --collect-only"),
+        ("pytest", "ruff check ."),
+        ("cd api && pytest", "cd worker && pytest"),
+        ("npm test", "npm test -- cart"),
+        ("npm run test:e2e", "npm test"),
+        ("python seed.py", "python export.py"),
+        ("python -c 'import stripe'", "python -c 'import json'"),
+    ],
+)
+def test_a_narrower_or_another_run_does_not(failed, passed):
+    assert Talk().shell(failed, FAILS, 1).shell(passed, PASSES).blockers() == [failed]
+
+
+def test_a_rerun_that_settles_nothing_is_mentioned():
+    talk = Talk().shell("pytest", FAILS, 1).edit("cart.py")
+    assert "not rerun, though 1 file changed since" in talk.card()["blockers"]
+    assert "a narrower run passed (t1, `pytest -k tax`)" in talk.shell("pytest -k tax", PASSES).card()["blockers"]
+    assert "a rerun's result: interrupted" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+
+
+def test_tests_that_pass_were_compiled_but_not_vetted():
+    def after(command, output):
+        return Talk().shell(command, output, 1).shell("go test ./...", GO_PASSES).blockers()
+
+    assert after("go build ./...", "a.go:1:2: undefined: x") == []
+    assert after("go vet ./...", "vet: a.go:1:2: undefined: x") == []
+    assert after("go vet ./...", "a.go:1:2: copies lock value") == ["go vet ./..."]
+
+
+def test_only_a_check_stays_a_blocker_past_three_turns():
+    talk = Talk().shell("ruff check .", "Found 1 error.", 1).shell("./deploy.sh", "denied", 1).turns(2)
+    assert talk.blockers() == ["./deploy.sh", "ruff check ."]
+    assert talk.turns(1).blockers() == ["ruff check ."]
+
+
+def test_the_failed_part_of_a_chain_is_named_and_what_follows_did_not_run():
+    talk = Talk().shell("ruff check . && pytest && rm old.py", f"All checks passed!\n{FAILS}", 1)
+    work = talk.facts().work
+    assert work.blockers[0].parts == ["pytest"]
+    assert {check.command: check.result for check in work.checks} == {"ruff check .": "passed", "pytest": "failed"}
+    assert work.files == []
+    assert talk.shell("pytest", PASSES).blockers() == []
+
+
+def test_parts_that_may_have_failed_are_made_good_one_by_one():
+    talk = Talk().shell("npm run lint && npm run build", "something broke", 1)
+    assert {check.result for check in talk.facts().work.checks} == {"unknown"}
+    assert talk.shell("npm run lint").blockers() == ["npm run build"]
+    assert talk.shell("npm run build").blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cd src && grep -rn coupon .", ""),
+        ("test -f LICENSE", ""),
+        ("git diff --exit-code", "+x"),
+        ("which jq || command -v jq", ""),
+        ("make build && ls out", "ls: cannot access 'out': No such file or directory"),
+        ("make build && grep -c x out.txt", "0"),
+        ("pytest 2>&1 | grep FAILED", ""),
+        ("git add -A && git commit -m x", "nothing to commit, working tree clean"),
+        ("pkill -f devserver", ""),
+        ("rm build.lock", "rm: build.lock: No such file or directory"),
+        ("git stash && pytest; git stash pop", FAILS),
+    ],
+)
+def test_these_are_no_blockers(command, output):
+    assert Talk().shell(command, output, 1).blockers() == []
+
+
+@pytest.mark.parametrize("outcome", [Outcome.REFUSED, Outcome.INTERRUPTED, Outcome.RUNNING])
+def test_a_call_that_was_stopped_is_no_blocker(outcome):
+    assert Talk().shell("pytest", FAILS, outcome=outcome).edit("cart.py", outcome).blockers() == []
+
+
+def test_a_failure_behind_a_pipe_counts_for_other_commands_too():
+    push, script = "git push 2>&1 | tail -3", "python seed.py 2>&1 | tail"
+    talk = Talk().shell(push, "error: failed to push some refs")
+    assert talk.shell(script, "Traceback (most recent call last):\nKeyError: 1").blockers() == [script, push]
+
+
+def test_the_telling_lines_are_found_in_a_long_log():
+    noise = "".join(f"log line {number}\n" for number in range(500))
+    output = f"{noise}E   assert 90 == 100\n{noise}{FAILS}\n{noise}"
+    (blocker,) = Talk().shell("pytest", output, 1).facts().work.blockers
+    assert blocker.lines == ["E   assert 90 == 100", *FAILS.split("\n")]
+
+
+@pytest.mark.parametrize(
+    "mend",
+    [
+        lambda talk: talk.edit("/srv/app/cart.py"),
+        lambda talk: talk.edit("shop/cart.py"),
+        lambda talk: talk.shell("sed -i s/a/b/ cart.py"),
+        lambda talk: talk.shell("grep -l a cart.py | xargs sed -i s/a/b/"),
+    ],
+)
+def test_a_failed_edit_is_made_good_by_a_later_change(mend):
+    talk = Talk().edit("cart.py").edit("cart.py", Outcome.FAILED, output="No match.").edit("tax.py")
+    assert talk.blockers() == [["cart.py"]]
+    assert mend(talk).blockers() == []
+
+
+def test_a_failed_patch_is_judged_by_the_file_at_fault():
+    talk = Talk().call(Edited("cart.py"), Edited("tax.py"), outcome=Outcome.FAILED, output="No such lines in tax.py")
+    assert talk.blockers() == [["cart.py", "tax.py"]]
+    assert talk.edit("tax.py").blockers() == []
+
+
+def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own():
+    child = Talk().shell("pytest", PASSES).shell("./try.sh", "no", 1).shell("mypy", "Found 1 error in 1 file", 1)
+    assert Talk().shell("pytest", FAILS, 1).aside("subagent_work", child).blockers() == ["mypy"]

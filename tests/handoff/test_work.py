@@ -1,0 +1,109 @@
+import pytest
+from support.cards import Talk
+
+from hist_bridge.model import Change, Outcome
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("sed -i 's/a/b/' a.py b.py", {"a.py": "modified", "b.py": "modified"}),
+        ("sed -i '' -e 's/a/b/' -e 's/c/d/' a.py", {"a.py": "modified"}),
+        ("perl -pi -e 's/a/b/' a.py", {"a.py": "modified"}),
+        ("cd docs && cat > 说明.md <<EOF\nrm a.py\nEOF", {"docs/说明.md": "modified"}),
+        ("echo x | tee -a .env.example", {".env.example": "modified"}),
+        ('F=src/a.py; sed -i s/a/b/ "$F"', {"src/a.py": "modified"}),
+        ("git mv a.py src", {"src/a.py": "moved"}),
+        ("cp a.py b.py && rm -f a.py", {"b.py": "modified", "a.py": "deleted"}),
+        ("jq . a.json > /tmp/a && mv /tmp/a a.json", {"a.json": "modified"}),
+        ("git checkout -- a.py", {"a.py": "restored by git"}),
+        ("gofmt -w a.go", {"a.go": "modified"}),
+        ("python - <<'E'\np = Path('a.py')\np.write_text(p.read_text())\nE", {"a.py": "modified"}),
+        ("node -e \"fs.writeFileSync('a.json', '{}')\"", {"a.json": "modified"}),
+        ("sed -n 1,9p a.py > /tmp/part; grep '>' a.py 2>/dev/null", {}),
+        ("rm -rf node_modules dist; cp a.py a.py.bak", {}),
+    ],
+)
+def test_files_that_a_command_names(command, files):
+    talk = Talk().shell(command)
+    assert talk.files() == files
+    assert "may be incomplete" not in talk.card()["done"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -rl old . | xargs sed -i s/old/new/",
+        "sed -i s/a/b/ src/*.py",
+        "python -c \"for p in paths: open(p, 'w')\"",
+        "python codemod.py",
+        "git stash pop",
+        "prettier --write .",
+    ],
+)
+def test_a_command_that_does_not_name_them_is_shown_with_a_warning(command):
+    talk = Talk().shell(command)
+    assert talk.files() == {}
+    assert command in talk.card()["done"]
+    assert "may be incomplete" in talk.card()["done"]
+
+
+def test_only_what_took_effect_is_listed():
+    talk = Talk().edit("failed.py", Outcome.FAILED).edit("refused.py", Outcome.REFUSED).edit("cut.py", Outcome.RUNNING)
+    talk.shell("rm kept.py", outcome=Outcome.REFUSED).shell("rm gone.py; ls", "rm: cannot remove 'gone.py'")
+    assert talk.shell("touch done.py && make", "make: *** [all] Error 1", 2).files() == {"done.py": "modified"}
+
+
+def test_a_file_is_followed_through_moves_and_deletion():
+    talk = Talk().edit("old/a.py", change=Change.ADDED).edit("tmp/b.py").turns(1).shell("mv old new; rm -r tmp")
+    assert talk.files() == {"new": "moved", "new/a.py": "moved", "tmp": "deleted", "tmp/b.py": "deleted"}
+    assert "`tmp/b.py` (changed t1, deleted t2)" in talk.card()["done"]
+
+
+def test_windows_paths_name_one_file():
+    talk = Talk(project="C:\\开发\\shop").edit("c:\\开发\\shop\\src\\a.py").shell("Remove-Item src\\a.py")
+    assert talk.files() == {"src/a.py": "deleted"}
+
+
+def test_a_worktree_is_named_once():
+    talk = Talk()
+    for name in ("a.py", "src/b.py", "docs/c.md"):
+        talk.edit(f"/srv/app-trees/coupons/{name}")
+    assert talk.card()["done"].count("/srv/app-trees/coupons/") == 1
+
+
+def test_subagents_count_and_undone_turns_are_set_apart():
+    talk = Talk().aside("subagent_work", Talk().edit("child.py")).aside("undone_work", Talk().edit("undone.py"))
+    live, _, undone = talk.card()["done"].partition("undone; may still be on disk")
+    assert "child.py" in live
+    assert "undone.py" in undone
+    assert "undone.py" not in live
+
+
+def test_commits_and_pull_requests():
+    talk = Talk().edit("a.py").shell("git commit -am 'First try'", "[main (root-commit) 1111111] First try")
+    talk.shell("git commit --amend -m 'Add coupons'", "[main 2222222] Add coupons")
+    talk.shell("git commit -m Refused", "hook failed", 1)
+    talk.shell("git commit -qF - <<E\nAdd tax\n\nWhy.\nE\ngit log --oneline -1", "3333333 Add tax")
+    talk.shell("git commit -m 'Add docs' && git push", "[main 4444444] Add docs\nfatal: no upstream", 128)
+    talk.shell("gh pr create --title Coupons", "https://example.com/shop/app/pull/7").edit("b.py")
+    work = talk.facts().work
+    assert [(c.hash[0], c.subject) for c in work.commits] == [("4", "Add docs"), ("3", "Add tax"), ("2", "Add coupons")]
+    assert [(request.title, request.url[-6:]) for request in work.pull_requests] == [("Coupons", "pull/7")]
+    assert [blocker.parts for blocker in work.blockers] == [["git push"]]
+    after, _, before = talk.card()["done"].partition("before the last commit")
+    assert "b.py" in after
+    assert "a.py" in before
+
+
+def test_a_check_that_passed_before_later_edits_says_so():
+    talk = Talk().shell("pytest", "3 passed in 1s").edit("README.md")
+    assert "`pytest` → passed `3 passed in 1s`\n" in talk.card()["done"]
+    assert "; 1 file changed since" in talk.edit("cart.py").card()["done"]
+
+
+def test_a_record_without_results_says_that_outcomes_are_unknown():
+    talk = Talk().edit("a.py", Outcome.UNKNOWN).shell("tsc", None, outcome=Outcome.UNKNOWN)
+    done = talk.card()["done"]
+    assert "`tsc` → unknown" in done
+    assert "outcome is unknown for 2 calls" in done
