@@ -17,6 +17,7 @@ from hist_bridge.sources.base import Ref
 
 _BATCH_BYTES = 24 << 20
 _BATCH_CONVERSATIONS = 200
+_MAX_DEATHS = 16
 _MAX_WORKERS = 3  # SQLite has one writer, and writing is a third of the work or more.
 
 
@@ -31,6 +32,7 @@ class Crew:
         self._failed = failed
         self._lock = threading.Lock()
         self._workers: set[Worker] = set()
+        self._deaths = 0  # Since a batch last succeeded.
 
     def kill(self) -> None:
         with self._lock:
@@ -67,7 +69,11 @@ class Crew:
                     return
                 try:
                     self._failed(worker.write(batch))
+                    self._deaths = 0
                 except WorkerDiedError as error:
+                    self._deaths += 1
+                    if self._deaths > _MAX_DEATHS:
+                        raise BridgeError(f"Indexing keeps failing: {error}.") from None
                     # One conversation may be the cause, and it must not keep the others out.
                     if len(batch) > 1:
                         batches.extendleft((batch[len(batch) // 2 :], batch[: len(batch) // 2]))

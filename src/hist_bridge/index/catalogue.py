@@ -23,7 +23,8 @@ class Document:
 
     id: int
     stamp: str  # Equal to the ref's when it is indexed as it stands.
-    size: int
+    size: int  # Bytes of history.
+    length: int  # Bytes of text.
     glance: Glance
     entry: Entry | None  # None if nothing was said in it, or while it is first written.
 
@@ -88,28 +89,29 @@ class Catalogue:
                 raise DamagedError("its state is missing")
             if state == self._state:
                 return self.documents
-            same_file = state[0] == self._state[0]
-            documents = dict(self.documents) if same_file else {}
-            self._read(connection, self._state[1] if same_file else 0, documents)
-            if len(documents) != connection.execute("SELECT count(*) FROM documents").get:
-                kept = set(orjson.loads(connection.execute("SELECT json_group_array(id) FROM documents").get))
-                documents = {key: document for key, document in documents.items() if document.id in kept}
+            count = connection.execute("SELECT count(*) FROM documents").get
+            documents = {}
+            if state[0] == self._state[0]:
+                documents = self.documents | self._read(connection, after=self._state[1])
+            if len(documents) != count:  # It is another file, or some were removed.
+                documents = self._read(connection, after=0)
             self._state, self.documents = state, documents
         return documents
 
-    def _read(self, connection: apsw.Connection, after: int, documents: dict[Key, Document]) -> None:
-        known = self._history.known
-        rows = connection.execute("SELECT id, key, stamp, size, facts FROM documents WHERE revision > ?", (after,))
-        for number, key, stamp, size, facts in rows:
+    def _read(self, connection: apsw.Connection, after: int) -> dict[Key, Document]:
+        known, documents = self._history.known, {}
+        query = "SELECT id, key, stamp, size, length, facts FROM documents WHERE revision > ?"
+        for number, key, stamp, size, length, facts in connection.execute(query, (after,)):
             try:
                 source, id_, path = unpacked(key).split("\0")
                 stamp_text = unpacked(stamp)
             except (ValueError, AttributeError):
                 raise DamagedError("a key is garbled") from None
             glance, entry = unpack_facts(source, id_, facts)
-            documents[source, id_, path] = Document(number, stamp_text, size, glance, entry)
+            documents[source, id_, path] = Document(number, stamp_text, size, length, glance, entry)
             if stamp_text:
                 known[source, id_, path] = Known(stamp_text, glance, entry, empty=entry is None)
+        return documents
 
     def cost(self, ref: Ref) -> int:
         """Roughly, the bytes to index to catch up. Reading old ones again costs a fraction of indexing them."""

@@ -15,7 +15,7 @@ from hist_bridge import __version__
 from hist_bridge.errors import BridgeError
 from hist_bridge.index.words import TOKENIZER
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when the tables, the passages or the tokens change. An index with another number is rebuilt."""
 _SCHEMA = f"""
 CREATE TABLE state (identity INTEGER NOT NULL, revision INTEGER NOT NULL);
@@ -25,7 +25,8 @@ CREATE TABLE documents (
     key BLOB NOT NULL UNIQUE,
     revision INTEGER NOT NULL,
     stamp BLOB NOT NULL,  -- Empty while its passages are being written.
-    size INTEGER NOT NULL,
+    size INTEGER NOT NULL,  -- Bytes of history.
+    length INTEGER NOT NULL,  -- Bytes of text.
     facts BLOB NOT NULL,
     bookmark TEXT,
     turn_times BLOB NOT NULL
@@ -48,7 +49,14 @@ PRAGMA user_version = {LAYOUT};
 _NAME = re.compile(r"index-(.+)-(\d+)\.db(-wal|-shm)?")
 _ABANDONED_SECONDS = 24 * 3600
 _LEAST_FREE_BYTES = 16 << 20
-_DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, apsw.FormatError)
+_DAMAGE = (
+    apsw.CorruptError,
+    apsw.NotADBError,
+    apsw.SQLError,
+    apsw.ConstraintError,
+    apsw.FormatError,
+    UnicodeDecodeError,
+)
 
 
 class ReplacedError(BridgeError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from hist_bridge.index.catalogue import unpack_times
 from hist_bridge.index.matching import Haystack
 from hist_bridge.index.passages import Piece
 from hist_bridge.index.query import Term, Vocabulary
-from hist_bridge.model import Entry
+from hist_bridge.index.scope import Candidate
 
 _WORK_WEIGHT = 0.35  # Of a word in a tool's call or result, against one that was said.
 _TITLE_STRENGTH = 0.8
@@ -36,16 +37,6 @@ _CEILING = "SELECT -bm25(words, 1e9) FROM words WHERE words MATCH ? LIMIT 1"
 Place = int
 """A passage's id times two, plus one if it is talk."""
 TITLE: Place = 0
-
-
-@dataclass(slots=True, eq=False)
-class Candidate:
-    """A conversation that may be a result."""
-
-    entry: Entry
-    document: int
-    size: int  # With its subagents.
-    subagents: dict[int, str]  # Their ids, by document.
 
 
 @dataclass(slots=True)
@@ -72,7 +63,7 @@ class Evidence:
         self._vocabulary = vocabulary
         self._owners = {candidate.document: candidate for candidate in candidates}
         self._owners.update((number, each) for each in candidates if each.subagents for number in each.subagents)
-        self._mean_size = (1 + sum(candidate.size for candidate in candidates)) / max(len(candidates), 1)
+        self._mean_length = (1 + sum([candidate.length for candidate in candidates])) / max(len(candidates), 1)
         self._all_titles = words.respell("\n".join([candidate.entry.title for candidate in candidates])).lower()
         self._titled: dict[Term, set[Candidate]] = {}
         self._present: dict[Term, dict[Candidate, Presence]] = {}
@@ -117,7 +108,7 @@ class Evidence:
 
     def strength(self, candidate: Candidate, presence: Presence) -> float:
         """BM25 over the whole conversation, plus its best passage."""
-        damping = 0.25 + 0.75 * min(candidate.size / self._mean_size, 8)
+        damping = 0.25 + 0.75 * min(candidate.length / self._mean_length, 8)
         return presence.total / (presence.total + damping) + presence.best
 
     def by_strength(self, found: dict[Candidate, Presence]) -> list[Candidate]:
@@ -162,23 +153,29 @@ class Evidence:
             if len(self._pieces) == _KEPT_PASSAGES:
                 self._pieces.clear()
             body = self._connection.execute("SELECT body FROM bodies WHERE id = ?", (place >> 1,)).get
-            self._pieces[place] = [(piece, self.haystack(piece.text)) for piece in passages.decompress(body)]
+            self._pieces[place] = [(piece, self.haystack(piece.text)) for piece in passages.pieces_of(body)]
         return self._pieces[place]
 
-    def all_places(self, candidate: Candidate) -> Iterator[Place]:
-        yield TITLE
-        query = "SELECT id * 2 + talk FROM passages WHERE document = ? ORDER BY talk DESC, number"
-        for document in (candidate.document, *candidate.subagents):
-            yield from [place for (place,) in self._connection.execute(query, (document,))]
+    def places_with(self, candidate: Candidate, signs: str, deadline: float) -> Iterator[Place]:
+        """By reading all of its stored text. Raises TimeoutError."""
+        if signs in candidate.entry.title:
+            yield TITLE
+        query = "SELECT id * 2 + talk, body FROM passages JOIN bodies USING (id) WHERE document = ? ORDER BY talk DESC"
+        for document in (candidate.document, *(candidate.subagents or ())):
+            for place, body in self._connection.execute(query, (document,)):
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                if signs.encode() in passages.unpack(body):
+                    yield place
 
     def origin(self, candidate: Candidate, place: Place, piece: Piece) -> tuple[int, str | None]:
         """The conversation's turn that holds a piece, and the subagent that it came from, if one did."""
         execute = self._connection.execute
         document = execute("SELECT document FROM passages WHERE id = ?", (place >> 1,)).get
-        if document not in candidate.subagents:
+        if not candidate.subagents or document not in candidate.subagents:
             return piece.turn, None
         times = execute("SELECT turn_times FROM documents WHERE id = ?", (candidate.document,)).get
-        begun = (turn for turn, time in enumerate(unpack_times(times), 1) if time and time <= piece.time)
+        begun = (turn for turn, start in enumerate(unpack_times(times), 1) if start and start <= piece.time)
         return max(begun, default=1), candidate.subagents[document]
 
 

@@ -14,7 +14,7 @@ import apsw
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found, History
 from hist_bridge.index import tidying
-from hist_bridge.index.catalogue import Catalogue, current
+from hist_bridge.index.catalogue import Catalogue, Document, Key, current
 from hist_bridge.index.database import BusyError, Database, ReplacedError, waiting
 from hist_bridge.index.scope import Scope
 from hist_bridge.sources.base import Ref
@@ -37,7 +37,7 @@ class Keeper:
         self.problem: str | None = None
         """Why the backlog last stopped early."""
         self._failures: dict[Ref, tuple[str, float]] = {}
-        self._files: list[Found] = []  # As the backlog last saw them.
+        self._work: list[Found] = []
         self._exclusions_applied = False
         self._config_time = self._config_changed_at()
         self._closed = threading.Event()
@@ -61,30 +61,28 @@ class Keeper:
         """A changed config may exclude what is about to be indexed. The next call starts afresh with it."""
         return not self._closed.is_set() and self._config_changed_at() == self._config_time
 
-    def refresh(self, connection: apsw.Connection) -> None:
-        self.catalogue.refresh(connection)
+    def refresh(self, connection: apsw.Connection) -> dict[Key, Document]:
+        documents = self.catalogue.refresh(connection)
         if not self._exclusions_applied:
             replaced = tidying.apply_exclusions(self.database, self.history, self.catalogue)
             self._exclusions_applied = True
             if replaced:
                 raise ReplacedError("The search index is being rebuilt without the excluded projects. Try again.")
+        return documents
 
     def pending(self, work: Iterable[Found]) -> list[Found]:
         documents = self.catalogue.documents
         return [found for found in work if not current(documents, found.ref) and not self.failure(found.ref)]
 
     def progress(self) -> tuple[int, int]:
-        """The bytes of history that are indexed, and all of them."""
-        total = sum(found.ref.size for found in self._files)
-        return total - sum(found.ref.size for found in self.pending(self._files)), total
+        """Of the bytes that the backlog last found pending: those that are indexed now, and all of them."""
+        total = sum(found.ref.size for found in self._work)
+        return total - sum(found.ref.size for found in self.pending(self._work)), total
 
     def failure(self, ref: Ref) -> str | None:
         """Why it could not be read, if that was a moment ago."""
         reason, retry = self._failures.get(ref, (None, 0))
         return reason if reason and time.monotonic() < retry else None
-
-    def failures(self, work: Iterable[Found]) -> list[str]:
-        return [reason for found in work if (reason := self.failure(found.ref))] if self._failures else []
 
     def note_failures(self, reasons: dict[Ref, str]) -> None:
         retry = time.monotonic() + _RETRY_SECONDS
@@ -145,5 +143,5 @@ class Keeper:
             self.sweeper.sweep(connection, survey, None, math.inf)
             tidying.give_back_space(connection)
         self.database.remove_old_files()
-        self._files = Scope(survey).files()
-        return self.pending(self._files)
+        self._work = Scope(survey).coverage(self.catalogue.documents, self.failure).pending
+        return self._work

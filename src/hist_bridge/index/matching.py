@@ -46,7 +46,8 @@ class Haystack:
         second = spelling[1].root if len(spelling) > 1 else ""
         start = lower.find(root)
         while start >= 0:
-            if lower.find(second, start, start + _WINDOW_CHARS) >= 0 and (end := self._end(term, spelling, start)):
+            likely = words.may_start_token(self._spelled, start) and second in lower[start : start + _WINDOW_CHARS]
+            if likely and (end := self._end(term, spelling, start)):
                 yield start, end
             start = lower.find(root, start + 1)
 

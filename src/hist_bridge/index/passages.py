@@ -60,16 +60,25 @@ def digest(encoded: bytes) -> int:
     return len(encoded) << 32 | zlib.crc32(encoded)
 
 
-def compress(encoded: bytes) -> bytes:
+def length_in(digest: int) -> int:
+    return digest >> 32
+
+
+def pack(encoded: bytes) -> bytes:
     return zstd.compress(encoded, options=_PACKING)
 
 
-def decompress(body: bytes) -> list[Piece]:
+def unpack(body: bytes) -> bytes:
     try:
-        places, *texts = zstd.decompress(body).decode().split(SEPARATOR)
-        return [Piece(turn, time, text) for (turn, time), text in zip(orjson.loads(places), texts, strict=True)]
-    except (zstd.ZstdError, ValueError, TypeError):
+        return zstd.decompress(body)
+    except (zstd.ZstdError, TypeError):
         raise DamagedError("a passage is garbled") from None
+
+
+def pieces_of(body: bytes) -> list[Piece]:
+    """The checksum has vouched for the bytes by the time that they are parsed."""
+    places, *texts = unpack(body).decode().split(SEPARATOR)
+    return [Piece(turn, time, text) for (turn, time), text in zip(orjson.loads(places), texts, strict=True)]
 
 
 def searchable(conversation: Conversation) -> Iterator[tuple[bool, Piece]]:

@@ -20,6 +20,7 @@ _MAX_TERMS = 32
 _MAX_SPELLINGS = 8
 _MAX_SPLIT_WORDS = 5
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
+_POSSESSIVE = re.compile(r"(?<=[A-Za-z]{2})['’]s(?!\S)")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,39}")
 _FILLER = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how i if in into is it
@@ -75,7 +76,7 @@ class Query:
         found: dict[str, Term] = {}
         for term in self.terms:
             spelling = term.spellings[0]
-            if term.exact or not words.is_unspaced(spelling[0].text) or not spelling[2:]:
+            if term.exact or not words.is_unspaced(spelling[0].text) or len(spelling) < 3:
                 found[term.typed] = term
                 continue
             for first, second in pairwise(spelling):
@@ -103,8 +104,8 @@ class Vocabulary:
 
     def stem(self, token: str) -> str:
         if (stem := self._stems.get(token)) is None:
-            found = self._tokenizer(token.encode(), apsw.FTS5_TOKENIZE_QUERY, None, include_colocated=False)
-            stem = self._stems[token] = "".join(item[2] for item in found)
+            found = self._tokenizer(token.encode(), apsw.FTS5_TOKENIZE_QUERY, None)
+            stem = self._stems[token] = "".join(str(item[-1]) for item in found)
         return stem
 
     def has(self, phrase: str) -> bool:
@@ -139,7 +140,7 @@ def _longest(terms: list[Term]) -> list[Term]:
 def _typed_terms(text: str, vocabulary: Vocabulary) -> Iterator[Term]:
     for place, part in enumerate(_QUOTED.split(text)):
         exact = place % (_QUOTED.groups + 1) > 0
-        for word in [part] if exact and part else (part or "").split():
+        for word in [part] if exact and part else _POSSESSIVE.sub("", part or "").split():
             spelled = words.respell(word)
             found = [(start, token) for start, token in words.tokens(spelled) if vocabulary.stem(token)]
             for group in [found] if exact else _by_script(found):

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hist_bridge.index import matching
-from hist_bridge.index.evidence import TITLE, Candidate, Evidence, Place
+from hist_bridge.index.evidence import TITLE, Evidence, Place
 from hist_bridge.index.matching import Span
 from hist_bridge.index.query import Query, Term
+from hist_bridge.index.scope import Candidate
 from hist_bridge.model import Entry
 
 _NEAR_TOKENS = 12
@@ -141,18 +142,19 @@ def _hit(
 
 def _with_signs(evidence: Evidence, signs: str, limit: int, deadline: float) -> Ranking:
     """Punctuation and emoji are not indexed, so a query of nothing else reads the stored text, newest first."""
-    ranking = Ranking()
+    hits: list[Hit] = []
     for checked, candidate in enumerate(evidence.candidates):
-        if len(ranking.hits) == limit:
-            break
-        for place in evidence.all_places(candidate):
-            if time.monotonic() > deadline:
-                ranking.unchecked = len(evidence.candidates) - checked
-                return ranking
-            if piece := next((piece for piece, _ in evidence.pieces(candidate, place) if signs in piece.text), None):
-                start = piece.text.index(signs)
-                snippet = matching.snippet(piece.text, (start, start + len(signs)))
-                marks = [(at, at + len(signs))] if (at := snippet.find(signs)) >= 0 else []
-                ranking.hits.append(Hit(candidate.entry, snippet, marks, *evidence.origin(candidate, place, piece)))
+        places = evidence.places_with(candidate, signs, deadline)
+        pieces = ((place, piece) for place in places for piece, _ in evidence.pieces(candidate, place))
+        try:
+            found = next(((place, piece) for place, piece in pieces if signs in piece.text), None)
+        except TimeoutError:
+            return Ranking(hits, unchecked=len(evidence.candidates) - checked)
+        if found:
+            start = found[1].text.index(signs)
+            snippet = matching.snippet(found[1].text, (start, start + len(signs)))
+            marks = [(at, at + len(signs))] if (at := snippet.find(signs)) >= 0 else []
+            hits.append(Hit(candidate.entry, snippet, marks, *evidence.origin(candidate, *found)))
+            if len(hits) == limit:
                 break
-    return ranking
+    return Ranking(hits)

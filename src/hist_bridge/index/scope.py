@@ -3,50 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from hist_bridge.history import Found, Survey
 from hist_bridge.index.catalogue import Document, Key, current
-from hist_bridge.index.evidence import Candidate
+from hist_bridge.model import Entry
 from hist_bridge.sources.base import Ref
 
 _MAX_SUBAGENT_DEPTH = 8
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    """A conversation that may be a result."""
+
+    entry: Entry
+    document: int
+    length: int  # Bytes of text, with its subagents'.
+    subagents: dict[int, str] | None = None  # Their ids, by document.
+
+
+@dataclass(slots=True)
+class Coverage:
+    """How much of a scope some documents hold."""
+
+    documents: dict[Key, Document]
+    candidates: list[Candidate] = field(default_factory=list)
+    pending: list[Found] = field(default_factory=list)  # Files, subagents' too.
+    unsearched: int = 0  # Conversations with a pending file.
+    problems: list[str] = field(default_factory=list)
 
 
 class Scope:
     """Conversations, newest first, each with its subagents at any depth."""
 
     def __init__(self, survey: Survey, accepts: Callable[[Found], bool] | None = None) -> None:
-        self.conversations = list(filter(accepts, survey.conversations)) if accepts else survey.conversations
+        self._conversations = list(filter(accepts, survey.conversations)) if accepts else survey.conversations
         self._subagents: dict[tuple[str, str], list[Found]] = {}
         parents = {found.ref[:2]: found.glance.parent_id for found in survey.subagents}
         for found in survey.subagents:
-            top = found.ref[:2]
+            source, top = found.ref[:2]
             for _ in range(_MAX_SUBAGENT_DEPTH):
-                top = (top[0], parents.get(top) or top[1])
-            self._subagents.setdefault(top, []).append(found)
+                if not (parent := parents.get((source, top))):
+                    break
+                top = parent
+            self._subagents.setdefault((source, top), []).append(found)
 
-    def files(self) -> list[Found]:
-        if not self._subagents:
-            return self.conversations
-        return [file for found in self.conversations for file in (found, *self._subagents.get(found.ref[:2], ()))]
+    def coverage(self, documents: dict[Key, Document], failure: Callable[[Ref], str | None]) -> Coverage:
+        """`failure` says why a file could not be read. Such a file is a problem, and no longer pending."""
+        coverage = Coverage(documents)
+        for found in self._conversations:
+            ref = found.ref
+            document = documents.get(ref[:3])
+            children = self._subagents and self._subagents.get(ref[:2])
+            # This loop runs over every conversation on every search, so the usual case makes no call.
+            if document and document.stamp == ref.stamp and not children:
+                if document.entry:
+                    coverage.candidates.append(Candidate(document.entry, document.id, document.length))
+            else:
+                _cover(coverage, found, children or [], failure)
+        return coverage
 
-    def candidates(
-        self, documents: dict[Key, Document], unreadable: Callable[[Ref], object]
-    ) -> tuple[list[Candidate], int]:
-        """What can be searched now, and how many conversations cannot be, in whole or in part."""
-        candidates, unsearched = [], 0
-        for ref, _ in self.conversations:
-            document = current(documents, ref)
-            if document is None:
-                unsearched += not unreadable(ref)
-            elif document.entry:
-                candidates.append(candidate := Candidate(document.entry, document.id, ref.size, {}))
-                complete = True
-                for child, _ in self._subagents.get(ref[:2], ()) if self._subagents else ():
-                    if document := current(documents, child):
-                        candidate.subagents[document.id] = child.id
-                        candidate.size += child.size
-                    elif not unreadable(child):
-                        complete = False
-                unsearched += not complete
-        return candidates, unsearched
+
+def _cover(coverage: Coverage, found: Found, children: list[Found], failure: Callable[[Ref], str | None]) -> None:
+    held: list[tuple[Ref, Document]] = []
+    pending = len(coverage.pending)
+    for file in (found, *children):
+        if document := current(coverage.documents, file.ref):
+            held.append((file.ref, document))
+        elif reason := failure(file.ref):
+            coverage.problems.append(reason)
+        else:
+            coverage.pending.append(file)
+    coverage.unsearched += len(coverage.pending) > pending
+    if held and held[0][0] is found.ref and (entry := held[0][1].entry):
+        subagents = {document.id: ref.id for ref, document in held[1:]}
+        coverage.candidates.append(Candidate(entry, held[0][1].id, sum(each.length for _, each in held), subagents))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import apsw
 
-from hist_bridge.history import Found
+from hist_bridge.history import Found, Survey
 from hist_bridge.index.catch_up import CatchUp
 from hist_bridge.index.database import ReplacedError, StorageError, waiting
 from hist_bridge.index.evidence import Evidence
@@ -24,6 +24,7 @@ _LOCK_SECONDS = 4.2
 _ANSWER_SECONDS = 5.0
 _LEAST_RANKING_SECONDS = 1.0
 _SWEEP_SECONDS = 0.2
+_UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError)
 
 
 @dataclass(slots=True)
@@ -52,33 +53,46 @@ class Searcher:
     def _attempt(
         self, text: str, source: str | None, accepts: Callable[[Found], bool] | None, limit: int, start: float
     ) -> Answer:
-        keeper, wait = self._keeper, waiting(start + _LOCK_SECONDS)
-        trouble = None
-        with keeper.database.open(wait) as connection:
-            keeper.refresh(connection)
+        keeper, trouble = self._keeper, None
+        with keeper.database.open(waiting(start + _LOCK_SECONDS)) as connection:
+            documents = keeper.refresh(connection)
             survey = keeper.history.survey(source)
             scope = Scope(survey, accepts)
-            try:
-                soon = time.monotonic() + _SWEEP_SECONDS
-                connection.set_busy_handler(waiting(soon))
-                with suppress(apsw.BusyError):
-                    keeper.sweeper.sweep(connection, survey, source, soon)
-                connection.set_busy_handler(wait)
-                if work := keeper.pending(scope.files()):
-                    query = parse(text, Vocabulary(connection))
-                    self._catch_up.run(connection, wait, work, query, limit, start + _INDEXING_SECONDS)
-            except apsw.BusyError:
-                pass
-            except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError) as error:
-                trouble = StorageError.of(keeper.database.folder, error)
+            coverage = scope.coverage(documents, keeper.failure)
+            if coverage.pending or keeper.sweeper.is_due(survey):
+                self._sweep(connection, survey, source)
+            if coverage.pending:
+                trouble = self._index(connection, coverage.pending, text, limit, start)
             with connection:  # One snapshot, in which the catalogue and the passages agree.
                 documents = keeper.catalogue.refresh(connection)
-                candidates, unsearched = scope.candidates(documents, keeper.failure)
-                if trouble and not candidates:
+                if coverage.pending or documents is not coverage.documents:
+                    coverage = scope.coverage(documents, keeper.failure)
+                if trouble and not coverage.candidates:
                     raise trouble
                 vocabulary = Vocabulary(connection)
+                evidence = Evidence(connection, vocabulary, coverage.candidates)
                 deadline = max(start + _ANSWER_SECONDS, time.monotonic() + _LEAST_RANKING_SECONDS)
-                ranking = rank(Evidence(connection, vocabulary, candidates), parse(text, vocabulary), limit, deadline)
-        problems = survey.problems + keeper.failures(scope.files())
-        reason = str(trouble) if trouble else keeper.problem if unsearched else None
-        return Answer(ranking.hits, ranking.partial, unsearched + ranking.unchecked, problems, reason)
+                ranking = rank(evidence, parse(text, vocabulary), limit, deadline)
+        reason = str(trouble) if trouble else keeper.problem if coverage.unsearched else None
+        unsearched = coverage.unsearched + ranking.unchecked
+        return Answer(ranking.hits, ranking.partial, unsearched, survey.problems + coverage.problems, reason)
+
+    def _sweep(self, connection: apsw.Connection, survey: Survey, source: str | None) -> None:
+        """No answer depends on it, so it gets little time and may fail."""
+        soon = time.monotonic() + _SWEEP_SECONDS
+        connection.set_busy_handler(waiting(soon))
+        with suppress(apsw.BusyError, *_UNWRITABLE):
+            self._keeper.sweeper.sweep(connection, survey, source, soon)
+
+    def _index(
+        self, connection: apsw.Connection, work: list[Found], text: str, limit: int, start: float
+    ) -> StorageError | None:
+        wait = waiting(start + _LOCK_SECONDS)
+        connection.set_busy_handler(wait)
+        try:
+            with suppress(apsw.BusyError):
+                query = parse(text, Vocabulary(connection))
+                self._catch_up.run(connection, wait, work, query, limit, start + _INDEXING_SECONDS)
+        except _UNWRITABLE as error:
+            return StorageError.of(self._keeper.database.folder, error)
+        return None

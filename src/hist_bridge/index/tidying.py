@@ -10,7 +10,7 @@ import apsw
 
 from hist_bridge.history import History, Survey
 from hist_bridge.index import writer
-from hist_bridge.index.catalogue import Catalogue, Key, packed
+from hist_bridge.index.catalogue import Catalogue, Document, Key, packed
 from hist_bridge.index.database import Database
 
 _VACUUM_PAGES = 2000
@@ -22,6 +22,10 @@ class Sweeper:
         self._catalogue = catalogue
         self._others: set[Key] = set()  # Found to exist, though this process does not show them.
 
+    def is_due(self, survey: Survey) -> bool:
+        """A quick test for a search. What it misses, the next sweep finds."""
+        return len(self._catalogue.documents) > len(survey.conversations) + len(survey.subagents) + len(self._others)
+
     def sweep(self, connection: apsw.Connection, survey: Survey, source: str | None, deadline: float) -> None:
         """`survey` is of `source`, or of them all."""
         shown = {found.ref[:3] for found in survey.conversations} | {found.ref[:3] for found in survey.subagents}
@@ -30,7 +34,7 @@ class Sweeper:
         if not unknown:
             return
         arrivals = {key[:2]: key for key in shown - documents.keys()}
-        for key in self._gone(unknown):
+        for key in self._gone(unknown, documents):
             if time.monotonic() > deadline:
                 break
             if moved := arrivals.pop(key[:2], None):
@@ -39,14 +43,15 @@ class Sweeper:
                 writer.remove(connection, key)
         self._catalogue.refresh(connection)
 
-    def _gone(self, unknown: list[Key]) -> list[Key]:
+    def _gone(self, unknown: list[Key], documents: dict[Key, Document]) -> list[Key]:
         gone = [key for key in unknown if not os.path.exists(key[2])]
         others = set(unknown).difference(gone)
         # A database outlives the conversations in it. It is ours to judge if it is under one of our roots.
         for name in {key[0] for key in others}:
             source = self._history.sources.get(name)
             if source and source.enabled and not (discovery := source.discover()).problems:
-                present = {ref[:3] for ref in discovery.refs}
+                # One that is not shown, and has shrunk, was emptied.
+                present = {r[:3] for r in discovery.refs if r[:3] in others and r.size >= documents[r[:3]].size}
                 roots = tuple(os.path.join(root, "") for root in source.roots)
                 gone += [k for k in others if k[0] == name and k not in present and (k[2] + os.sep).startswith(roots)]
         self._others |= others.difference(gone)

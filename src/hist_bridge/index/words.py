@@ -55,6 +55,12 @@ def _spaced(text: str) -> str:
     return " ".join(parts)
 
 
+def may_start_token(text: str, offset: int) -> bool:
+    """A quick test that rules out the inside of a plain word, and of a run of capitals."""
+    pair = text[offset - 1 : offset + 1]
+    return not (offset and pair.isascii() and pair.isalnum()) or _HUMP.match(text, offset) is not None
+
+
 def tokens(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
     """The tokens of a respelled text that begin at `start` or later, each with its offset."""
     first = start

@@ -54,7 +54,9 @@ class _Update:
     id: int | None = None
     revision: int | None = None
     bookmark: str | None = None
-    entry: Entry | None = None
+    entry: Entry | None = None  # As it was.
+    facts: bytes = b""
+    length: int = 0
     turn_times: list[int] = field(default_factory=list)
     held: dict[tuple[bool, int], _Held] = field(default_factory=dict)
     rows: list[_Row] = field(default_factory=list)
@@ -84,6 +86,10 @@ class Writer:
                 self._add(found, deadline)
             except UnreadableError as error:
                 problems[found.ref] = str(error)
+            except (apsw.Error, DamagedError):
+                raise
+            except Exception as error:  # A fault in reading one conversation must not fail every search.
+                problems[found.ref] = f"{found.ref.path} could not be indexed: {type(error).__name__}."
         self._flush()
         return problems
 
@@ -102,11 +108,12 @@ class Writer:
         for passage in passages.cut(chain(carried, passages.searchable(reading.conversation)), first_numbers):
             encoded = passage.encode()
             digest = passages.digest(encoded)
+            update.length += len(encoded)
             old = update.held.pop((passage.talk, passage.number), None)
             if old is None or old.digest != digest:
                 update.dropped += [old.id] if old else []
                 words = segment("\n".join([piece.text for piece in passage.pieces]))
-                body = passages.compress(encoded)
+                body = passages.pack(encoded)
                 update.rows.append(_Row(passage.talk, passage.number, passage.pieces[-1].turn, digest, body, words))
                 self._chars += len(words)
                 self._flush_if_due()
@@ -153,8 +160,11 @@ class Writer:
                 if self._revision(update) == update.revision:
                     raise DamagedError("a passage is missing")
                 raise LookupError(old.id)
-            carried += [(talk, piece) for piece in passages.decompress(body) if piece.turn < first_turn]
+            carried += [(talk, piece) for piece in passages.pieces_of(body) if piece.turn < first_turn]
             first_numbers[talk] = number
+        update.length = sum(
+            passages.length_in(old.digest) for (t, n), old in update.held.items() if n < first_numbers[t]
+        )
         update.held = {place: old for place, old in update.held.items() if place[1] >= first_numbers[place[0]]}
         return carried, first_numbers
 
@@ -191,13 +201,12 @@ class Writer:
         return revision
 
     def _apply(self, update: _Update, revision: int) -> None:
-        (ref, glance), execute = update.found, self._connection.execute
-        stamp, bookmark = (ref.stamp, update.bookmark) if update.complete else ("", None)
-        facts, times = pack_facts(glance, update.entry), orjson.dumps(update.turn_times)
-        # Not an upsert: a statement that could fail halfway makes FTS5 write out a segment first.
+        ref, execute = update.found.ref, self._connection.execute
+        stamp, bookmark = (packed(ref.stamp), update.bookmark) if update.complete else (b"", None)
+        times = orjson.dumps(update.turn_times)
         execute(
-            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (update.id, packed(*ref[:3]), revision, packed(stamp), ref.size, facts, bookmark, times),
+            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (update.id, packed(*ref[:3]), revision, stamp, ref.size, update.length, update.facts, bookmark, times),
         )
         update.id, update.revision = self._connection.last_insert_rowid(), revision
         for row in update.rows:
@@ -213,9 +222,9 @@ def _describe(update: _Update, reading: Reading) -> None:
     update.bookmark = reading.bookmark
     del update.turn_times[reading.first_turn - 1 :]
     update.turn_times.extend(int(m.time or 0) for m in conversation.messages if m.kind is Kind.PROMPT)
-    update.entry = entry = None if is_empty(conversation) else conversation.entry()
+    entry = None if is_empty(conversation) else conversation.entry()
     if reading.first_turn > 1 and entry and earlier:
-        update.entry = replace(
+        entry = replace(
             earlier,
             model=entry.model or earlier.model,
             updated=entry.updated or earlier.updated,
@@ -224,6 +233,7 @@ def _describe(update: _Update, reading: Reading) -> None:
             ending=entry.ending,
             last_request=entry.last_request,
         )
+    update.facts = pack_facts(update.found.glance, entry)
 
 
 def _drop_passages(connection: apsw.Connection, ids: list[int]) -> None:

@@ -72,12 +72,13 @@ def find(
         raise BridgeError("limit must be 1 or more.")
     index, serving = _index(request.bridge), request.hint is not None
     filters, caller = request.filters(project, since), request.caller
-    calling = caller and (caller.source, caller.id)
 
     def accepts(found: Found) -> bool:
-        return found.ref[:2] != calling and filters.accepts(found)
+        ref = found.ref
+        return not (caller and ref.id == caller.id and ref.source == caller.source) and filters.accepts(found)
 
-    answer = index.searcher.search(query, source, accepts, min(limit, _MOST_IN_A_REPLY) if serving else limit)
+    limit = min(limit, _MOST_IN_A_REPLY) if serving else limit
+    answer = index.searcher.search(query, source, accepts if caller or project or since else None, limit)
     if answer.unsearched and serving:
         index.keeper.start_backlog()
     return answer
@@ -129,8 +130,7 @@ def index_health(bridge: Bridge) -> IndexHealth:
 
     index = _index(bridge)
     index.prime()
-    scope = Scope(bridge.history.survey())
-    candidates, pending = scope.candidates(index.catalogue.documents, index.keeper.failure)
-    database = index.database
-    unreadable = tuple(map(cause, index.keeper.failures(scope.files())))
-    return IndexHealth(database.path, database.size(), len(candidates), pending, database.obstacle(), unreadable)
+    coverage = Scope(bridge.history.survey()).coverage(index.catalogue.documents, index.keeper.failure)
+    database, unreadable = index.database, tuple(map(cause, coverage.problems))
+    counts = len(coverage.candidates), coverage.unsearched
+    return IndexHealth(database.path, database.size(), *counts, database.obstacle(), unreadable)

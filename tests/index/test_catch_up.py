@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from support.claude import ClaudeChat
+from support.search import eventually, filler, ids
+
+from hist_bridge.index import catch_up
+from hist_bridge.index.keeper import Keeper
+
+
+@pytest.fixture
+def backlog(home, monkeypatch):
+    """Old conversations that count as too many for one call, with nothing indexing them in the background."""
+    monkeypatch.setattr(catch_up, "_TRIFLE", 5000)
+    monkeypatch.setattr(catch_up, "_WORTH_FINISHING", 5000)
+    monkeypatch.setattr(Keeper, "start_backlog", lambda _: None)
+    texts = ["We retried `loadBadgerManifest`.", "加上限流逻辑", *["Nothing."] * 8]
+    chats = [ClaudeChat(home).user("Look.").reply(text).shell("run", filler(6000)) for text in texts]
+    for chat in chats:
+        os.utime(chat.path, (0, 0))
+    return chats
+
+
+@pytest.mark.parametrize(("query", "place"), [("retry", 0), ("BADGERMANIFEST", 0), ("限流", 1)])
+def test_the_first_search_finds_an_old_conversation_and_counts_the_rest(agent, backlog, query, place):
+    reply = agent.data("search_conversations", query=query)
+    assert [result["id"] for result in reply["results"]] == [backlog[place].id]
+    assert reply["unsearched"] == 9
+    assert "Ask again" in reply["note"]
+
+
+def test_what_was_just_written_is_indexed_whatever_its_bytes_look_like(agent, home, backlog):
+    chat = ClaudeChat(home).user("Look.").reply("The al\x1b[1mpaca.")
+    assert [result["id"] for result in agent.data("search_conversations", query="alpaca")["results"]] == [chat.id]
+
+
+def test_a_file_too_large_to_read_in_a_call_goes_to_a_worker(agent, home, monkeypatch):
+    monkeypatch.setattr(catch_up, "_TOO_LARGE_HERE", 10)
+    monkeypatch.setattr(catch_up, "Writer", None)
+    monkeypatch.setattr(Keeper, "start_backlog", lambda _: None)
+    chat = ClaudeChat(home).user("The alpaca.")
+    eventually(lambda: not agent.data("search_conversations", query="alpaca")["unsearched"])
+    assert ids(agent, "alpaca") == [chat.id]
