@@ -18,6 +18,7 @@ import tempfile
 import time
 import uuid
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 CAP = 500_000_000
@@ -85,8 +86,9 @@ def screenshots(rollout):
     rollout.write("compacted", message="", replacement_history=[{"role": "user", "content": content}])
 
 
-def long_output(rollout):
-    block = rollout.prose(100_000)
+def long_output(mark, rollout):
+    """One character decides whether Python holds the text in one, two or four bytes a character."""
+    block = rollout.prose(100_000).encode("ascii", "ignore").decode() + mark
     rollout.command("make verbose", block * (LONG_LINE // len(json.dumps(block, ensure_ascii=False).encode()) + 1))
 
 
@@ -168,7 +170,9 @@ def main():
         sys.exit(f"{options.folder} has too little room for the rollout and its index.")
     cases = {
         "54 MB line of screenshots": lambda rollout: around(rollout, screenshots),
-        "54 MB line of output": lambda rollout: around(rollout, long_output),
+        "54 MB line of ASCII": lambda rollout: around(rollout, partial(long_output, ".")),
+        "54 MB line with Chinese": lambda rollout: around(rollout, partial(long_output, "好")),
+        "54 MB line with emoji": lambda rollout: around(rollout, partial(long_output, "✅🚀")),
         "huge rollout": lambda rollout: huge(rollout, options.megabytes),
     }
     held = []
