@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import closing
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -28,7 +29,7 @@ def _complete_host(incomplete: str) -> list[str]:
 
 Hosts = Annotated[
     list[str] | None,
-    Argument(metavar="[HOST]...", help="By default, every agent on this machine.", autocompletion=_complete_host),
+    Argument(metavar="HOST...", help="By default, every agent on this machine.", autocompletion=_complete_host),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and do nothing.")]
 
@@ -60,7 +61,7 @@ def uninstall(hosts: Hosts = None, dry_run: DryRun = False) -> None:
 def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> None:
     for report in reports:
         for step in report.steps:
-            print(f"{report.host}: {'would ' * dry_run}{step.purpose} ({step.path})")
+            print(f"{report.host}: {'would ' * dry_run}{step.purpose} ({step.path}){'' if dry_run else ': done'}")
             if step.command:
                 print(f"  through: {step.command}")
             if step.backup:
@@ -77,7 +78,7 @@ def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> 
     if not reports:
         print("No agent was found.")
     elif any(report.steps for report in reports):
-        print("Nothing was changed." if dry_run else "Done. Agents that are running notice at their next start.")
+        print("Nothing was changed." if dry_run else "Restart the agents that are running.")
     if any(report.problem for report in reports):
         raise Exit(1)
 
@@ -111,16 +112,16 @@ def _print_check(check: Check) -> None:
     name = check.name if check.name == check.area else f"{check.area} {check.name}"
     status = (check.status.ljust(len(_MARGIN)), _STYLES[check.status])
     lines = [Text.assemble(status, (name.ljust(16), "bold"), " ", output.one_line(check.summary))]
-    for problem in check.problems:
-        lines.append(Text.assemble(_MARGIN, (output.one_line(problem.what), _STYLES[problem.status])))
-        lines.append(Text.assemble(_MARGIN, ("fix: ", "bold"), output.one_line(problem.fix)))
+    for fix, problems in groupby(check.problems, lambda problem: problem.fix):
+        lines += (Text.assemble(_MARGIN, (output.one_line(each.what), _STYLES[each.status])) for each in problems)
+        lines.append(Text.assemble(_MARGIN, ("fix: ", "bold"), output.one_line(fix)))
     output.console().print(*lines, sep="\n", soft_wrap=True)
 
 
 def continue_(
     host: Annotated[str, Argument(metavar="HOST", help="The agent to start.", autocompletion=_complete_host)],
     source: options.AnySource = None,
-    id_: Annotated[str | None, Argument(metavar="[ID]", help="A whole id, a unique prefix, or latest.")] = None,
+    id_: Annotated[str | None, Argument(metavar="ID", help="A whole id, a unique prefix, or latest.")] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Start an agent to continue a conversation: by default the newest one here from another agent."""

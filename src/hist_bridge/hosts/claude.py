@@ -70,7 +70,8 @@ class Claude(JsonHost):
         projects = table(self.parse(ConfigFile.read(path)), "projects", path)
         here = table(table(projects, self.settings.cwd.as_posix(), path), self.servers_key, path)
         if SERVER in here:
-            return self.described(table(here, SERVER, path), path, self.env)
+            repair = f"In this folder: claude mcp remove --scope local {SERVER}; then: hist-bridge install {self.name}"
+            return replace(self.described(table(here, SERVER, path), path, self.env), repair=repair)
         return super().registration() or self._plugin()
 
     def install(self, server: list[str]) -> list[Edit]:

@@ -25,10 +25,7 @@ class Cursor(JsonHost):
 
     @property
     def present(self) -> bool:
-        # From WSL the history of the Windows editor is in view, but that editor reads no config here.
-        roots = CursorSource(self.settings).default_roots()
-        own = (root for root in roots if self.settings.platform == "win32" or not root.is_relative_to("/mnt"))
-        return super().present or any(map(os.path.exists, own))
+        return super().present or any(map(os.path.exists, CursorSource(self.settings).default_roots()))
 
     def fields(self, server: list[str], entry: dict[str, Any]) -> dict[str, object]:
         """Only variables in use are named: what Cursor makes of one that is not set is not documented."""

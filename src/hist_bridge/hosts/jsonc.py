@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENTS = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z))")
-_TRAILING_COMMAS = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
+_COMMENTS = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)\*/)|/\*(?s:.*)")
+_TRAILING_COMMAS = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder()
 

@@ -209,13 +209,17 @@ def _index(bridge: Bridge, checked: bool) -> Check:
     if not checked:
         check.summary, check.absent = "not checked while the config is wrong", True
         return check
-    health = search.index_health(bridge)
+    rebuild = "When that is mended: hist-bridge index --rebuild"
+    try:
+        health = search.index_health(bridge)
+    except BridgeError as error:
+        check.summary = str(bridge.defaults.cache_folder)
+        check.fail(str(error), rebuild)
+        return check
     check.facts = {"path": str(health.path), "bytes": health.size, "indexed": health.indexed, "pending": health.pending}
     check.summary = f"{health.path}: {health.indexed} indexed, {health.pending} to go, {health.size / 1e6:.1f} MB"
     if health.problem:
-        check.fail(
-            health.problem, f"Make {health.path.parent} writable, with free space; then: hist-bridge index --rebuild"
-        )
+        check.fail(health.problem, rebuild)
     return check
 
 
