@@ -201,8 +201,8 @@ def _copy_consistently(path: str, file: str, selections: Mapping[str, Select]) -
         before = state_of(path)
         if before.database is None:
             raise UnreadableError(f"{path} is gone, or is not a file.")
-        has_log = bool(before.log and before.log[1])
-        if os.path.exists(path + "-journal") or (before.log and os.path.exists(path + "-shm")):
+        has_log, has_journal = bool(before.log and before.log[1]), os.path.exists(path + "-journal")
+        if has_journal or (before.log and os.path.exists(path + "-shm")):
             access = _Access.LOCKED if locks_work else _Access.UNLOCKED
         else:
             access = _Access.UNLOCKED if has_log else _Access.IMMUTABLE
@@ -211,9 +211,12 @@ def _copy_consistently(path: str, file: str, selections: Mapping[str, Select]) -
         try:
             found = _copy(path, access, file, selections)
         except (apsw.CantOpenError, apsw.IOError, apsw.ProtocolError, apsw.ReadOnlyError, apsw.BusyError):
-            # Locks fail on some mounts, such as Windows drives seen from WSL.
+            if has_journal:
+                # The file itself may hold half a transaction, which only a writer can roll back.
+                raise UnreadableError(f"{path} has an unfinished write. Try again once its agent has run.") from None
             if access is _Access.IMMUTABLE:
                 raise
+            # Locks fail on some mounts, such as Windows drives seen from WSL.
             locks_work, log_is_readable = False, access is _Access.LOCKED
         except apsw.Error:
             if _held_still(path, access, before):

@@ -18,6 +18,7 @@ from hist_bridge.sources.sqlite import State, snapshot
 
 _MEASURED_BUBBLES = 8
 _HEADS_AT_ONCE = 64
+_SECONDS_APART = 300
 
 
 class IdeDatabase(Database):
@@ -49,10 +50,10 @@ class IdeDatabase(Database):
             for id_, place, size, bubbles, bubble_size, chunks in copy.rows("roots"):
                 stamp = f"{place}:{checksum(size, bubbles, bubble_size, chunks, indexed.get(id_), copy.notes)}"
                 total = (size or 0) + int(int(bubbles.split()[0]) * (bubble_size or 0))
-                # A root saved later has a higher rowid, which is all the order that work needs.
                 refs.append(Ref(self.source, id_, self.path, self.path, stamp, total, place))
+        # Rows have no time. A root saved later has a higher rowid, and work needs only that order.
         by_age = sorted(refs, key=lambda ref: -ref.modified)
-        return [ref._replace(modified=state.modified - 3600 * age) for age, ref in enumerate(by_age)]
+        return [ref._replace(modified=state.modified - _SECONDS_APART * age) for age, ref in enumerate(by_age)]
 
     def head(self, ref: Ref) -> Head:
         """Read together with its neighbours in the listing, which a survey asks for next."""

@@ -18,7 +18,14 @@ from hist_bridge.sources.cursor.ide import IdeDatabase
 from hist_bridge.sources.database import Recent, matches
 
 _DATABASE = ("Cursor", "User", "globalStorage", "state.vscdb")
-_APPLICATION_FOLDERS = ("", ".config", "Library/Application Support", "AppData/Roaming")
+_APPLICATION_FOLDERS = (
+    "",
+    ".config",
+    "Library/Application Support",
+    "Application Support",
+    "AppData/Roaming",
+    "Roaming",
+)
 _STORES, _TRANSCRIPTS = "chats", "projects"
 
 
