@@ -150,3 +150,13 @@ def test_a_failed_patch_is_judged_by_the_file_at_fault():
 def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own():
     child = Talk().shell("pytest", PASSES).shell("./try.sh", "no", 1).shell("mypy", "Found 1 error in 1 file", 1)
     assert Talk().shell("pytest", FAILS, 1).aside("subagent_work", child).blockers() == ["mypy"]
+
+
+def test_what_passing_tests_logged_is_not_quoted():
+    output = "a_test.go:3: fine\n--- PASS: TestA (0s)\na_test.go:9: got 1\n--- FAIL: TestB (0s)\nFAIL"
+    (blocker,) = Talk().shell("go test -v", output, 1).facts().work.blockers
+    assert blocker.lines == ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"]
+
+
+def test_a_script_keeps_its_lines():
+    assert "```\ncd api\npytest\n```" in Talk().shell("cd api\npytest", FAILS, 1).card()["blockers"]

@@ -94,3 +94,10 @@ def test_a_conversation_loaded_for_reference_later_is_not_the_goal():
     talk = Talk().edit("cart.py").user("See how that other session did the rounding.").load(other)
     assert talk.facts(other).origins == []
     assert "loaded agent:other" in talk.card(other)["goal"]
+
+
+def test_long_questions_give_way_to_their_answers():
+    question = "Which of the stores that we looked at should hold the counters? " * 8
+    goal = Talk().add(Kind.ANSWER, f"{question} → SQLite\n{question} → One hour").card()["goal"]
+    assert "→ SQLite" in goal
+    assert "→ One hour" in goal

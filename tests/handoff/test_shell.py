@@ -77,6 +77,8 @@ def test_wrappers_are_taken_off(line):
         ("curl -X POST localhost/reset", Effect.UNKNOWN),
         ("git branch -D old", Effect.CHANGES),
         ("git stash", Effect.CHANGES),
+        ("npm ci", Effect.CHANGES),
+        ("npm run ci", Effect.CHECKS),
         ("npm install left-pad", Effect.CHANGES),
         ("psql -c 'drop table carts'", Effect.CHANGES),
         ("find . -name '*.py' -exec sed -i s/a/b/ {} +", Effect.EDITS),

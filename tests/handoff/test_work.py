@@ -107,3 +107,8 @@ def test_a_record_without_results_says_that_outcomes_are_unknown():
     done = talk.card()["done"]
     assert "`tsc` → unknown" in done
     assert "outcome is unknown for 2 calls" in done
+
+
+def test_git_restores_only_what_was_not_committed():
+    talk = Talk().edit("a.py").shell("git commit -am A", "[main 1234567] A").edit("b.py").shell("git reset --hard")
+    assert talk.files() == {"a.py": "modified", "b.py": "restored by git"}

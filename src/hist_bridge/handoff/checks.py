@@ -127,6 +127,8 @@ def _operands(row: Tool | Runner, arguments: list[str]) -> list[str]:
 
 def _tasks(runner: Runner, arguments: list[str]) -> list[Check]:
     given = _operands(runner, arguments)
+    if given[:1] == ["ci"] and "npm" in runner.commands and "run" not in arguments:  # It installs.
+        return []
     if given[:1] == ["workspace"]:
         given = [*given[2:], *given[1:2]]
     if given and given[0] in _by_program() and not runner.many:  # `pnpm vitest`

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from hist_bridge.handoff.facts import Commit, PullRequest, Result
+from hist_bridge.handoff.output import TROUBLE
 from hist_bridge.handoff.runs import COMMITTED, Run
 from hist_bridge.handoff.steps import Step
 from hist_bridge.model import Outcome, brief
@@ -31,7 +32,15 @@ def commit_of(run: Run, step: Step) -> Commit | None:
     subject = _value(step, r"-[a-z]{0,3}m|--message") or _first_line(step.heredoc)
     # A quiet commit is often followed by `git log --oneline`.
     logged = subject and re.search(rf"(?m)^([0-9a-f]{{7,40}}) .{{0,200}}?{re.escape(subject[:40])}", run.output)
-    return Commit(run.place, subject, logged[1][:10] if logged else "", bool(logged) or result is Result.PASSED)
+    silent = (
+        run.call.outcome is Outcome.OK
+        and {"-q", "--quiet"} & set(step.words)
+        and not TROUBLE.search(run.output_of(step))
+    )
+    confirmed = bool(
+        logged or result is Result.PASSED or (silent and "2>/dev/null" not in step.text and not step.writes)
+    )
+    return Commit(run.place, subject, logged[1][:10] if logged else "", confirmed)
 
 
 def pull_request_of(run: Run, step: Step) -> PullRequest | None:

@@ -84,6 +84,7 @@ class Ledger:
     def __init__(self, project: str | None) -> None:
         self.project = join("", project or "")
         self._prefix = f"{self.project.lower().rstrip('/')}/"
+        self.committed = -1  # The order of the last commit: git restores no change from before it.
         self.files: dict[str, File] = {}
 
     def shown(self, path: str) -> str:
@@ -98,6 +99,8 @@ class Ledger:
         if step.program == "rmdir":  # A folder that was moved, and then emptied.
             for typed in operands(step.words[1:]):
                 self.files.pop(join(folder, typed), None)
+        elif "--hard" in step.words and step.verb == "git reset":
+            self._sweep(folder, Fate.RESTORED, place)
         found = touches(step)
         if found is None:
             return self.is_scratch(folder)
@@ -124,6 +127,8 @@ class Ledger:
                 file.outside = bool(self.project) and file.path == path
                 file.incidental = file.path == path and bool(_SCRATCH.match(path) or _DOTFILE.match(path))
             return
+        if fate is Fate.RESTORED and known.place.order <= self.committed:
+            return
         if known.fate in (Fate.DELETED, Fate.RESTORED) and fate is Fate.ADDED:
             known.fate = Fate.MODIFIED
         elif fate not in (Fate.MODIFIED, Fate.ADDED) or known.fate in (Fate.DELETED, Fate.RESTORED):
@@ -139,7 +144,7 @@ class Ledger:
             path
             for path, file in self.files.items()
             if path.startswith(f"{pattern}/") or (is_glob and path.count("/") == depth and fnmatchcase(path, pattern))
-            if fate is Fate.DELETED or file.fate is Fate.MODIFIED
+            if fate is Fate.DELETED or (file.fate is Fate.MODIFIED and file.place.order > self.committed)
         ]
         for path in reached:
             self.note(path, fate, place)

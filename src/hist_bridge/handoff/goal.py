@@ -13,6 +13,7 @@ Lookup = Callable[[Address], Conversation | None]
 
 _MAX_ORIGINS = 12
 _OPENING_TURNS = 3
+_MAX_TASK_TURNS = 20
 _MAX_PROPOSALS = 12
 _PROPOSAL_CHARS = 500
 _SPEECH = (Kind.PROMPT, Kind.ANSWER)
@@ -56,7 +57,7 @@ def requests_of(conversation: Conversation) -> list[Request]:
 def mark_work_in_hand(requests: list[Request], files: list[File]) -> None:
     """The newest request is often a small correction to a task that was set many turns before."""
     file = next((file for file in files if not file.incidental), None)
-    if file and file.fate is Fate.ADDED and file.first_turn < file.place.turn:
+    if file and file.fate is Fate.ADDED and 0 < file.place.turn - file.first_turn <= _MAX_TASK_TURNS:
         for request in requests:
             if (
                 request.turn == file.first_turn

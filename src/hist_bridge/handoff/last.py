@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from hist_bridge.handoff.facts import CallNote, LastState, Said
 from hist_bridge.handoff.programs import Effect
 from hist_bridge.handoff.steps import steps_of
-from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, brief
+from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, SetTodos, brief
 
 _LAST_CALLS = 3
 _MAX_RUNNING = 20
@@ -44,16 +46,19 @@ def _add_calls(state: LastState, conversation: Conversation, after: int) -> None
     calls = [(at, m, m.call) for at, m in enumerate(conversation.messages[start:], start) if m.kind is kind and m.call]
     unusual = [(message, call) for _, message, call in calls if call.outcome in _UNUSUAL]
     running = [message for message, _ in unusual if _is_running(message, turns)]
-    state.running = [_note(message) for message in running[-_MAX_RUNNING:]]
-    last = [message for at, message, _ in calls[-_LAST_CALLS:] if at > after and message not in running]
-    state.last_calls = [_note(message) for message in last]
+    state.running = [_note(message, conversation.project) for message in running[-_MAX_RUNNING:]]
+    latest = [
+        (at, message) for at, message, call in calls[-2 * _LAST_CALLS :] if SetTodos not in map(type, call.actions)
+    ]
+    last = [message for at, message in latest[-_LAST_CALLS:] if at > after and message not in running]
+    state.last_calls = [_note(message, conversation.project) for message in last]
     refused = [
         message
         for message, call in unusual
         if call.outcome is Outcome.REFUSED and message.turn > turns - _RECENT_TURNS and message not in last
         if any(type(action) in (Ran, Edited) for action in call.actions)
     ]
-    state.refused = [_note(message) for message in refused[-_LAST_CALLS:]]
+    state.refused = [_note(message, conversation.project) for message in refused[-_LAST_CALLS:]]
 
 
 def _earlier_reply(messages: list[Message], last: int) -> int:
@@ -80,9 +85,13 @@ def _is_running(message: Message, last_turn: int) -> bool:
     return message.turn > last_turn - _RECENT_TURNS and any(type(action) is Delegated for action in call.actions)
 
 
-def _note(message: Message) -> CallNote:
+def _note(message: Message, project: str | None) -> CallNote:
     assert message.call
     call = message.call
     paths = [action.path for action in call.actions if type(action) is Edited]
-    text = brief(", ".join(paths) or message.text.read(), 200)
-    return CallNote(message.turn, call.title, text, _OUTCOMES.get(call.outcome, call.outcome.value))
+    text = ", ".join(paths) or message.text.read()
+    if project and Ran in map(type, call.actions):
+        text = re.sub(rf"^cd {re.escape(project)}(?: &&|;|\n)", "", text).strip().replace("\n", " ⏎ ")
+    elif project:
+        text = text.replace(f"{project}/", "")
+    return CallNote(message.turn, call.title, brief(text, 200), _OUTCOMES.get(call.outcome, call.outcome.value))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 
 from hist_bridge.model import Text
 
@@ -46,17 +47,26 @@ def telling_lines(output: str, verdict: str = "", most: int = 8) -> list[str]:
     lines = list(dict.fromkeys(line.strip()[:_LINE_CHARS] for line in output.split("\n")))
     lines = [line for line in lines if any(map(str.isalnum, line))]
     causes, names = list(filter(_CAUSE.match, lines)), list(filter(_CULPRIT.match, lines))
-    if names:  # Passing tests log too, so what stands next to a failing one comes first.
-        places = {line: at for at, line in enumerate(lines)}
-        causes.sort(key=lambda line: abs(places[line] - places[names[0]] - 0.5))
+    if names:
+        causes = _beside(names, causes, lines)
     elif "Traceback (most recent call last):" in lines:
         causes.reverse()
         names = [line for line in reversed(lines) if line.startswith('File "')][:1]
-    best = [*names[:1], *causes[:1], verdict[:_LINE_CHARS], *names[1:3], *causes[1:4], *names[3:most], *causes[4:most]]
+    verdict = verdict[:_LINE_CHARS] if " " in verdict or not names else ""
+    best = [*names[:1], *causes[:1], verdict, *names[1:3], *causes[1:4], *names[3:most], *causes[4:most]]
     if not names and len(causes) < 2:
         best += [line for line in reversed(lines[-200:]) if TROUBLE.search(line)][:3]
         best += lines[:-4:-1] if not causes else []
     return list(dict.fromkeys(filter(None, best)))[:most]
+
+
+def _beside(names: list[str], causes: list[str], lines: list[str]) -> list[str]:
+    """Passing tests log too. Keep what no passing test parts from a failing one, the nearest to the first first."""
+    places = {line: at for at, line in enumerate(lines)}
+    passes = [at for at, line in enumerate(lines) if line.startswith("--- PASS")]
+    failing = {bisect(passes, places[name]) for name in names if name.startswith("--- FAIL")}
+    kept = [line for line in causes if not failing or bisect(passes, places[line]) in failing]
+    return sorted(kept, key=lambda line: abs(places[line] - places[names[0]] - 0.5))
 
 
 def in_order(lines: list[str], output: str) -> list[str]:

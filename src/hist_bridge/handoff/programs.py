@@ -80,7 +80,8 @@ _WRAPPERS = {
     "poetry run": "", "pdm run": "", "pipenv run": "", "hatch run": "", "pipx run": "", "rye run": "", "pixi run": "-e",
     "conda run": "-n --name -p", "bundle exec": "", "npm exec": "", "pnpm exec": "", "pnpm dlx": "", "yarn dlx": "",
     "yarn exec": "", "bun x": "", "mise exec": "", "mise x": "", "coverage run": "--source", "go tool": "",
-    "python -m": "", "docker exec": "-e -u -w", "docker compose exec": "-e -u -w", "docker compose run": "-e -u -w -v",
+    "python -m": "", "python -u -m": "", "python -B -m": "",
+    "docker exec": "-e -u -w", "docker compose exec": "-e -u -w", "docker compose run": "-e -u -w -v",
 }  # fmt: skip
 _WRAPPER_STARTS = frozenset(name.split()[0] for name in _WRAPPERS)
 _WITH_OPERAND = names("timeout gtimeout docker")  # A duration or a container comes before the command.

@@ -19,7 +19,8 @@ _YES = (
     r"|好的?|好啊|好吧|行|可以|是的?|对的?|嗯+|没问题|同意|确认|确定|要|需要"
 )
 _GO_ON = (
-    r"go on|go|continue|proceed|carry on|keep going|next|resume|start|(?:do|apply|implement|fix|try|make|add|ship|use)"
+    r"until (?:it['’]?s |you['’]?re )?(?:done|finished)|直到完成|go on|go|continue|proceed|carry on|keep going"
+    r"|next|resume|start|(?:do|apply|implement|fix|try|make|add|ship|use)"
     r"|继续|接着|开始|执行|动手|下一步|就?[按照]你?(?:说的|的建议|的方案|这个|这样|计划)?|就?这[么样]"
     r"|[做干办改来搞修]|实[现施]"
 )
@@ -50,8 +51,9 @@ _ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
 _CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, "do|go on|continue|继续", _THANKS, _PADDING)
 _AGREES = re.compile(rf"(?:{_YES})(?:[\s,，。.!！]|$)")
 _POINTS = re.compile(
-    r"(?:yes|yep|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)"
-    r"|.{0,30}\b(?:option \w|(?:do|fix|apply|implement|address) (?:it|that|this|them|both|all|\d))(?:[,. ]|$)"
+    r"(?:yes|yep|yeah(?! but)|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)"
+    r"|.{0,30}\b(?:option \w|(?:do|fix|add|patch|apply|implement|address) (?:it|that|this|them|both|all|\d))"
+    r"(?:[,.? ]|$)"
     r"|.{0,10}(?:方案|选项|第)[\d一二三四五a-d]|.{0,6}按你"
 )
 # Each starts with a character class, not `\b`, which lets the search skip ahead: this runs on every prompt.
@@ -89,6 +91,10 @@ _RESUMES = re.compile(
     r"|left off|continue|resume|carry on|take over|\bback\b|what \S+ (?:did|was)|quota|usage limit|ran out|catch up"
     r"|where \S+ stopped|finish (?:it|the (?:job|work|task))|会话|对话|聊天|记录|继续|接着|接手|交接|额度|限额"
     r"|回来|做完"
+)
+_SETS_TASK = re.compile(
+    r"\s*(?:(?:also|please|now) )?(?:fix|add|implement|write|make|remove|change|refactor|test)\b"
+    r"|\s*再?(?:修|加|实现|把|给)"
 )
 _MACHINE = re.compile(
     r"(?:\t| {2})\s*+(?![-*•◦]\s|\d+[.)、]|[一-鿿])|[$❯>➜✓✔✗✘×⎿│├└╭╰+@{}<\]]|={3}|-{3} \w|_{3}|\[[^\]]{1,40}\] ?(?!\()"
@@ -149,7 +155,7 @@ def _is_question(own: str, steers: bool) -> bool:
 
 def leans_on_reply(words: str) -> bool:
     """Whether it starts with a yes or points at an option, and says too little to stand alone."""
-    if len(words) > 2 * _SHORT_CHARS or words.endswith(("?", "？")):
+    if len(words) > 2 * _SHORT_CHARS or (words.endswith(("?", "？")) and not _ORDER.search(words.lower())):
         return False
     return bool(_POINTS.match(words.lower()) or (_AGREES.match(words.lower()) and weight(words) < 7))
 
@@ -159,7 +165,9 @@ def only_resumes(words: str) -> bool:
     own = _MARKER.sub(" ", words).strip().lower()
     clauses = re.split(r"[.!?;:,](?:\s|$)|[。！？；，：\n]|\b(?:and|then|but)\b|然后|并且?", own)
     return len(own) < 400 and all(
-        weight(clause) < 2 or _made_of(_ASSENT, clause) or (_RESUMES.search(clause) and not _steering(clause))
+        weight(clause) < 2
+        or _made_of(_ASSENT, clause)
+        or (_RESUMES.search(clause) and not _steering(clause) and not _SETS_TASK.match(clause))
         for clause in clauses
     )
 
@@ -211,6 +219,16 @@ def _marker(lines: list[str]) -> str:
     return f"[pasted {len(lines)} lines: {brief(line, 90)}]"
 
 
+def answers(text: str, limit: int) -> str:
+    """A dialog's lines of `question → answer` in about `limit` bytes. The questions give way."""
+    pairs = [line.partition(" → ")[::2] for line in text[:_HEAD_CHARS].split("\n") if line.strip()]
+    if len(pairs) > 8 or not all(answer for _, answer in pairs):
+        return gist(text, limit)
+    share = max(limit // len(pairs), 120)
+    kept = [(question, gist(answer, share * 2 // 3)) for question, answer in pairs]
+    return "; ".join(f"{_cut(question, share - len(answer.encode()))} → {answer}" for question, answer in kept)
+
+
 def gist(words: str, limit: int) -> str:
     """About `limit` bytes on one line: the start, then any constraint and the end, which a plain cut would lose."""
     if len(words) <= limit and len(words.encode()) <= limit:
@@ -222,6 +240,8 @@ def gist(words: str, limit: int) -> str:
     steering = [at for at, sentence in enumerate(lowered) if _steering(sentence)]
     # In a long document, most such words describe things; only an order is worth a jump.
     orders = [at for at in steering if _BINDS.search(lowered[at])]
+    if len(words) > _DOCUMENT_CHARS:
+        orders = [at for at in orders if not lowered[at].startswith("no ")]
     steering = orders + (steering if len(sentences) < 8 else [])
     last = len(sentences) - 1
     ending = [last] if _PERSONAL.search(sentences[last][:400]) else []
@@ -243,7 +263,7 @@ def gist(words: str, limit: int) -> str:
     return (text if last in chosen or text.endswith("…") else f"{text} …").replace("… …", "…")
 
 
-def _cut(sentence: str, limit: int, keep_steering: bool) -> str:
+def _cut(sentence: str, limit: int, keep_steering: bool = False) -> str:
     def start_of(text: str, size: int) -> str:
         data = text.encode()
         return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"

@@ -121,7 +121,7 @@ TOOLS = (
     ),
     Tool(("py_compile", "compileall"), BUILD, r"^(?:Syntax|Indentation)Error"),
     Tool(
-        ("ruff check", "ruff"), LINT,
+        ("ruff check",), LINT,
         failed=rf"^Found {_SOME} errors?(?:\.| \(\d+ fixed, [1-9])|^\S{{1,300}}\.pyi?:\d+:\d+: [A-Z]+\d+ ",
         passed=r"^All checks passed|fixed, 0 remaining", filters="--select", valued="--config --output-format --ignore",
     ),
@@ -169,7 +169,7 @@ class Runner:
 
 RUNNERS = (
     Runner(
-        ("npm", "pnpm", "yarn", "bun run", "turbo", "nx", "deno task", "composer"),
+        ("npm", "pnpm", "yarn", "bun", "turbo", "nx", "deno task", "composer"),
         failed=r"^npm (?:ERR!|error) |ELIFECYCLE|ERR_PNPM_|^error Command failed|^error: script .{1,80} exited",
         filters=f"--filter -F -w --workspace --prefix -C --dir --cwd {_JS_FILTERS}", valued=_JS_VALUED,
     ),

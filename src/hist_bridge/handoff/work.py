@@ -125,7 +125,7 @@ class _Tally:
             self.work.pull_requests += filter(None, [commits.pull_request_of(run, step)])
         elif run.took_effect(step):
             listed = self.ledger.note_step(step, folder, run.place)
-            if not listed or step.effect in (Effect.UNKNOWN, Effect.CHANGES):
+            if not listed or (step.effect in (Effect.UNKNOWN, Effect.CHANGES) and not self.ledger.is_scratch(folder)):
                 hides_files = not listed or verb in _SWEEPING
                 result = Result.UNKNOWN if run.call.outcome is Outcome.UNKNOWN else Result.PASSED
                 text = f"{step.bare.partition('<<')[0]}<< {step.code}" if step.code and "<<" in step.text else step.bare
@@ -140,3 +140,4 @@ class _Tally:
                 commit.subject = commit.subject or self.work.commits[-1].subject
                 self.work.commits.pop()
             self.work.commits.append(commit)
+            self.ledger.committed = run.place.order

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from hist_bridge.handoff.facts import Facts, Intent, Origin, Request
-from hist_bridge.handoff.speech import gist
+from hist_bridge.handoff.speech import answers, gist
 from hist_bridge.render.card_budget import Block, Item, Part, growing, single, turn_list
 from hist_bridge.render.quoting import clip, size, span
 
@@ -104,6 +104,8 @@ def line(request: Request, limit: int, current: str = "current") -> str:
 
 def quoted(request: Request, limit: int) -> str:
     """Pasted output is kept only where the whole is short, or is what the person wants now."""
+    if request.intent is Intent.ANSWER and request.text:
+        return span(answers(request.text, limit))
     room = limit if request.current else min(limit, _VERBATIM_BYTES)
     whole = len(request.text) <= room and size(request.text) <= room
     return span(request.text if whole else gist(request.words, limit))

@@ -102,7 +102,7 @@ def last_state(facts: Facts) -> list[Part]:
         parts.append(_quotation(title, last.reply, [(value - 14 * unanswered, limit) for value, limit in steps]))
     parts.append(Block("", _calls(last.last_calls, 81), "Last calls, after that:"))
     parts.append(Block("call", _calls(last.running, 92), "Still running, or with no result recorded:"))
-    parts.append(Block("", _calls(last.refused, 64), "Not allowed to run:"))
+    parts.append(Block("", _calls(last.refused, 64), "Recent calls that were not allowed:"))
     if said := last.earlier_reply:
         parts.append(
             _quotation(

@@ -15,6 +15,7 @@ from hist_bridge.render.quoting import clip, fence, span
 
 _MAX_FILES = 150
 _MAX_BLOCKERS = 20
+_SCRIPT_LINES = 3
 _PATH_CHARS = 200
 
 
@@ -70,7 +71,7 @@ def done(work: Work) -> list[Part]:
 
 
 def _file_blocks(work: Work) -> list[Block]:
-    last = next((commit.place for commit in work.commits if commit.confirmed), None)
+    last = work.commits[0].place if work.commits else None
     if last is None:
         return _by_tree(work.files, "Files changed", 85)
     after = [file for file in work.files if file.place > last]
@@ -139,7 +140,7 @@ def _pull_request_line(request: PullRequest) -> str:
 
 
 def check_line(check: CheckResult) -> str:
-    summary = f" {span(brief(check.summary, 70))}" if check.summary else ""
+    summary = f" {span(brief(check.summary, 70))}" if " " in check.summary else ""
     stale = f"; {counted(check.edits_after, 'file')} changed since" if check.edits_after else ""
     return f"- {_when(check.place)}: {_command(check.command)} → {check.result}{summary}{stale}"
 
@@ -167,7 +168,9 @@ def _headline(blocker: Blocker) -> str:
         more = f" and {len(blocker.paths) - 3} more" if len(blocker.paths) > 3 else ""
         paths = ", ".join(span(brief(path, _PATH_CHARS)) for path in blocker.paths[:3])
         return f"- {_when(blocker.place)}: an edit to {paths}{more} failed"
-    text = f"- {_when(blocker.place)}: {_command(blocker.command, 160)} failed"
+    script = blocker.command.replace("\\\n", " ").strip().split("\n")
+    subject = _command(blocker.command, 160) if len(script) == 1 else "this"
+    text = f"- {_when(blocker.place)}: {subject} failed"
     if blocker.parts:
         text += f" at {' or '.join(_command(part, 70) for part in blocker.parts[:3])}"
     if blocker.exit_code:
@@ -177,4 +180,7 @@ def _headline(blocker: Blocker) -> str:
         text += f"; {how} (t{retry.place.turn}, {_command(retry.command, 90)})"
     elif blocker.is_check and blocker.edits_after:
         text += f"; not rerun, though {counted(blocker.edits_after, 'file')} changed since"
+    if len(script) > 1:  # On one line, its commands would run together.
+        lines = [clip(line, 120) for line in script[:_SCRIPT_LINES]] + ["…"] * (len(script) > _SCRIPT_LINES)
+        text += ":\n" + fence("\n".join(lines))
     return text
