@@ -63,6 +63,13 @@ def _is_subagents(record: Record) -> bool:
     return bool(record.get("agentId") or record["data"].get("parentToolCallId"))
 
 
+def _title(fields: dict[str, str]) -> str | None:
+    """Unless the person gave it, it may be the first prompt cut short, and half a secret is not known as one."""
+    name = fields.get("name") or fields.get("summary") or ""
+    is_unfit = name.removesuffix(" (fork)").endswith(("...", "…")) or TRANSCRIPT_HEADING in name or CARD_HEADING in name
+    return None if is_unfit and fields.get("user_named") != "true" else name or None
+
+
 class CopilotParser(Parser):
     def __init__(self, ref: Ref, partial: bool = False) -> None:
         super().__init__(ref, partial)
@@ -72,6 +79,7 @@ class CopilotParser(Parser):
         self._aborted: dict[str, Call] = {}  # These may yet report.
         self._shells: dict[str, Call] = {}  # Commands that are still running, by shell id.
         self._polls: dict[Call, str] = {}
+        self._questions: dict[Call, str] = {}
         self._agents: dict[str, Call] = {}  # Tasks whose subagent has not ended, by call id.
         self._todo_writes: list[Call] = []
         self._project: str | None = None
@@ -161,6 +169,8 @@ class CopilotParser(Parser):
         call = self._calls[id_] = Call(name, tools.actions_of(name, arguments, text, self._cwd or None, by_user))
         if name in tools.POLLS:
             self._polls[call] = str(mapping(arguments).get("shellId") or mapping(arguments).get("sessionId"))
+        elif name == "ask_user":
+            self._questions[call] = string(mapping(arguments).get("message") or mapping(arguments).get("question"))
         elif tools.writes_todos(name, arguments) and not _is_subagents(line.record):
             self._todo_writes.append(call)
         return Message(Kind.CALL, text, time, call)
@@ -187,7 +197,7 @@ class CopilotParser(Parser):
         elif call in self._polls:
             self._polled(call, data, text)
         messages = [assemble.result(call, body, text, time)]
-        if said := tools.said_in_result(call, body):
+        if said := tools.said_in_result(call, body, self._questions.pop(call, "")):
             messages.append(Message(Kind.ANSWER, Text(said), time))
         return messages
 
@@ -269,7 +279,7 @@ class CopilotParser(Parser):
             self.ref.id,
             messages,
             ending,
-            name=self._name(fields),
+            name=_title(fields),
             project=None if self.partial else self._project or fields.get("cwd") or None,
             branch=self._branch or (None if self.partial else fields.get("branch")) or None,
             model=self._model or None,
@@ -291,14 +301,3 @@ class CopilotParser(Parser):
             return False
         last.actions = () if todos is None else (SetTodos(todos),)
         return todos is not None
-
-    def _name(self, fields: dict[str, str]) -> str | None:
-        name = fields.get("name") or fields.get("summary")
-        if not name or fields.get("user_named") == "true":
-            return name or None
-        if self.partial or TRANSCRIPT_HEADING in name or CARD_HEADING in name:
-            return None
-        # Unless it is generated, it is the first prompt cut short, and half a secret is no longer known as one.
-        first = next((message.text for message in self._messages if message.kind is Kind.PROMPT), Text())
-        is_cut = first.size > len(name.rstrip(".…")) and first.mentions(name.split(" ")[0][:20])
-        return None if is_cut and "[redacted:" in first.read() else name

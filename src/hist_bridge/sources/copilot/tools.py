@@ -129,8 +129,8 @@ def _note_edits(call: Call, reported: list[Record]) -> None:
         call.actions = tuple(action for action in call.actions if type(action) is not Edited) + found
 
 
-def said_in_result(call: Call, body: str) -> str:
+def said_in_result(call: Call, body: str, question: str) -> str:
     """A rejection note or the answer to a question."""
     if call.outcome is Outcome.REFUSED and body.startswith(_FEEDBACK):
         return body[len(_FEEDBACK) :]
-    return body.partition(": ")[2] if call.name == "ask_user" and body.startswith(_ANSWERS) else ""
+    return f"{question} → {body.partition(': ')[2]}" if question and body.startswith(_ANSWERS) else ""

@@ -25,7 +25,7 @@ def _folder(ref: Ref) -> str | None:
 
 
 def fields(ref: Ref) -> dict[str, str]:
-    """The top-level scalars of `workspace.yaml`, each on one line."""
+    """The top-level scalars of `workspace.yaml`."""
     folder = _folder(ref)
     data = (folder and side_file(os.path.join(folder, WORKSPACE), folder)) or b""
     text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
@@ -34,9 +34,13 @@ def fields(ref: Ref) -> dict[str, str]:
 
 def _scalar(written: str) -> str:
     first, *rest = (line.strip() for line in written.split("\n"))
-    if first.startswith(("|", ">")):
-        return " ".join(filter(None, rest))
-    value = " ".join(filter(None, [first, *rest]))
+    if first.startswith("|"):
+        return "\n".join(rest).strip()
+    is_block = first.startswith(">")
+    paragraphs = "\n".join(rest if is_block else [first, *rest]).strip().split("\n\n")
+    value = "\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
+    if is_block:
+        return value
     if value.startswith("'"):
         return value[1:].removesuffix("'").replace("''", "'")
     if value.startswith('"'):

@@ -6,7 +6,7 @@ model still sees, so it is not applied.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran, Text
 from hist_bridge.sources import assemble
@@ -21,6 +21,8 @@ _SUMMARY_THANKS = "Got it. Thanks for the additional context"
 _NUDGE = "Please continue."
 _NUDGE_SECONDS = 5
 _CANCELLED = ("Request cancelled", "User cancelled the request")
+_STOPS = frozenset({Kind.INTERRUPTION, Kind.ERROR, Kind.LIMIT})
+_WITHDRAWN = "A last prompt was taken back unanswered, as Gemini CLI does when a headless request fails."
 _UNRECORDED_ERRORS = "Gemini CLI records no API error in a headless run, so this may have ended in one."
 _LOST_REWIND = "A rewind names a message that is missing, so undone turns may be shown."
 
@@ -60,6 +62,7 @@ class GeminiParser(Parser):
         self._places: dict[str, int] = {}
         self._copies: list[_Entry] | None = None  # While a compaction is writing recent turns again.
         self._just_said: _Entry | None = None
+        self._withdrawn: _Entry | None = None  # A prompt that was rewound before any answer.
         self._last: Message | None = None
         self._first_time: float | None = None
         self._updated: float | None = None
@@ -95,6 +98,9 @@ class GeminiParser(Parser):
             return
         self.understood = True
         time = moment(record.get("timestamp"))
+        withdrawn, self._withdrawn = self._withdrawn, None
+        if withdrawn and type_ == "error":
+            self._put(replace(withdrawn, undone=[]), None)  # Its request failed, so it is still wanted.
         if type_ == "gemini" and (record.get("model") or record.get("toolCalls")):
             self._end_compaction()
             self._put(_Entry(id_, self._reply(line, time)), time)
@@ -214,6 +220,13 @@ class GeminiParser(Parser):
             self._lost_rewind = self._needs_earlier = True
             return
         target = self._entries[place]
+        spoken = [entry for entry in self._entries[place:] if entry.messages]
+        kinds = [message.kind for entry in spoken for message in entry.messages]
+        # A person rewinds to a prompt. The client also takes a stopped or failed exchange out of what the model
+        # sees, but that exchange did take place.
+        if target.words is None and not _STOPS.isdisjoint(kinds):
+            return
+        self._withdrawn = spoken[0] if kinds == [Kind.PROMPT] else None
         self._needs_earlier |= not target.messages and not target.original
         place = self._places.get(target.original or id_, place)
         undone = self._entries[place - 1].undone
@@ -232,7 +245,8 @@ class GeminiParser(Parser):
             messages += entry.messages
             undone += [Aside(len(messages), message) for message in entry.undone]
         assemble.number_turns(messages)
-        ending, notes = assemble.ending(messages), [_LOST_REWIND] * self._lost_rewind
+        ending = assemble.ending(messages)
+        notes = [_LOST_REWIND] * self._lost_rewind + [_WITHDRAWN] * bool(self._withdrawn)
         if ending is Ending.MID_TURN and (last := messages[-1]).kind is Kind.RESULT and last.call:
             if last.call.name == "complete_task" and last.call.outcome is Outcome.OK:
                 ending = Ending.COMPLETED
