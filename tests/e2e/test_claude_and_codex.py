@@ -137,8 +137,12 @@ def test_the_plugin_installs_and_resume_delivers_a_card_with_only_uv(machine):
     assert not (machine.home / "market/.venv").exists()
     assert machine.shell(f"git -C {PROJECT} status --porcelain; git -C ~/market status --porcelain") == ""
 
-    del machine.env["UV_OFFLINE"]  # Once built, it must start with no network and no help.
-    assert machine.ask("claude", "/hist-bridge:resume", card, say("ok"), server=PLUGIN_SERVER).results[0][0] == "#"
     checks = machine.json(f"{KIT}/installed/hist-bridge doctor --json")["checks"]
     assert next(check for check in checks if (check["area"], check["name"]) == ("host", "claude"))["starts"]
     assert "already installed" in machine.shell(f"{KIT}/installed/hist-bridge install claude")
+
+    # Once built, it starts with no network. Both starts share a sandbox: a new one touches the files, and uv rebuilds.
+    config = machine.home / ".claude.json"
+    trusted = {"projects": {PROJECT: {"hasTrustDialogAccepted": True}}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | trusted))
+    assert machine.shell("claude mcp list && env -u UV_OFFLINE claude mcp list").count("Connected") == 2

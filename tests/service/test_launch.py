@@ -27,7 +27,7 @@ def test_the_agent_starts_in_the_project_with_an_id_and_no_history(home, project
     (run,) = codex.runs
     (prompt,) = run["arguments"]
     assert (done.returncode, done.stderr, run["cwd"], run["env"]["PWD"]) == (7, "", str(project), str(project))
-    assert f"source claude and id {chat.id}" in prompt
+    assert f"claude:{chat.id}" in prompt
     assert "paging" not in str(run)
     assert not set(prompt) & set("\"'%&|<>^()!$`\n")
     assert "add paging" in done.stdout
@@ -91,3 +91,16 @@ def test_on_windows_the_command_is_found_by_its_ending_and_not_in_the_project(ho
     write(project / "codex.exe", "").chmod(0o755)
     shim = FakeProgram(home, "codex.cmd")
     assert prepare(bridge("win32", PATH=f".;;{home / 'bin'}"), "codex").command[0] == str(shim.path)
+
+
+def test_the_prompt_does_not_become_the_goal_of_the_next_card(home, project, agent):
+    first = ClaudeChat(home, project).user("给订单导出加上分页，不要改数据库").quota()
+    FakeProgram(home, "codex")
+    second = ClaudeChat(home, project).user(prepare(bridge(), "codex").command[-1])
+    second.tool(
+        "mcp__hist-bridge__summarize_conversation", first.ref, agent.text("summarize_conversation", **first.ref)
+    )
+    thread = agent.data("link_thread", members=[first.ref, second.ref])["thread"]
+    card = agent.text("summarize_thread", thread_id=thread["id"])
+    (current,) = [line for line in card.splitlines() if line.startswith("- t") and "current" in line]
+    assert "给订单导出加上分页" in current

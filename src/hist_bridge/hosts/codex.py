@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 import tomllib
+from collections import Counter
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -175,10 +176,10 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
 def _keeping_comments(before: str, after: str) -> str:
     """tomlkit takes the comments above the next table for part of the one removed, so they are put back."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    lost = {line for line in Counter(old) - Counter(new) if line.lstrip().startswith("#")}
     lines: list[str] = []
     for _, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        kept = new[new_start:new_end]
-        lines += kept or [line for line in old[start:end] if line.lstrip().startswith("#")]
+        lines += new[new_start:new_end] or [line for line in old[start:end] if line in lost]
     text = "".join(lines)
     return text[:-1] if text.endswith("\n\n") and not before.endswith("\n\n") else text
 

@@ -22,10 +22,10 @@ from hist_bridge.service.resolve import resolve
 # An id is a file's name or a field of a record, so it could be any words. Ours go into a prompt, and on Windows through
 # a batch file; neither the id nor the prompt has a character that cmd.exe acts on.
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+# It asks for nothing but to go on: any further wish would stand on later cards as the person's current goal.
 _PROMPT = (
-    "Continue the work of conversation {address}. Call the hist-bridge tool summarize_conversation with source "
-    "{address.source} and id {address.id}, compare the card with the working tree, state goal, done and open in the "
-    "language I used there, make the call on the last line of the card, and go on."
+    "Continue the work of conversation {address}, in the language of that conversation. "
+    "Start with hist-bridge summarize_conversation."
 )
 
 
