@@ -137,6 +137,12 @@ ASSIGNMENTS = [
     "密钥为 {}",
     "我的token是{}",
     "API Key：{}",
+    "密码（测试环境）：{}",
+    "| password | {} |",
+    "password:\u00a0{}",
+    "DB_PW={}",
+    "CLOUD_SK={}",
+    "API_KEYS={0},{0}",
 ]
 INNOCENT = [
     "commit " + noise(40, HEX),
@@ -168,6 +174,8 @@ INNOCENT = [
     "find /var/lib/mysql -print",
     "docker run --name mysql -p3306:3306 db",
     "密码是 bcrypt 加密的",
+    "密码SHA256加密",
+    "password: hashed",
     'api_key=os.environ["API_KEY"]',
     "API_KEY=os.getenv('API_KEY')",
     "connect(user=user, password=password)",
@@ -226,11 +234,22 @@ def test_only_the_value_of_an_assignment_is_masked(form):
         for place, surround in SURROUNDINGS.items():
             assert not leaks(secret, mask(surround(form.format(secret)))), place
     kept = re.sub(r"\[redacted:[a-z-]+\]", "", mask(form.format(secret)))
-    assert kept == form.format("").replace("theme=dark; sid=", "").replace("Basic ==", "Basic ")
+    assert kept == form.format("").replace("theme=dark; sid=", "").replace("Basic ==", "Basic ").replace("=,", "=")
 
 
 @pytest.mark.parametrize(
-    "password", ["swordfish", "hunter2", "123456", "P@ssw0rd!", "Admin@2024", "s3cr3t#$%x", "my_pw_2024", "supersecret"]
+    "password",
+    [
+        "swordfish",
+        "hunter2",
+        "123456",
+        "P@ssw0rd!",
+        "Admin@2024",
+        "s3cr3t#$%x",
+        "my_pw_2024",
+        "supersecret",
+        "hunter2secret",
+    ],
 )
 @pytest.mark.parametrize(
     "form", ["DB_PASSWORD={}", "password: {}", '"password": "{}"', "密码：{}", "mysql://root:{}@db/shop", "mysql -p{}"]
@@ -243,6 +262,13 @@ def test_passwords_that_people_choose(form, password):
 def test_ordinary_text_stays(text):
     for surround in SURROUNDINGS.values():
         assert mask(surround(text)) == surround(text)
+
+
+@pytest.mark.parametrize(
+    "form", ["API key: {}", "here is my api key {}", "key 是 {}", "AMAP_KEY={}", "/geo?key={}&x=1"]
+)
+def test_a_key_that_looks_like_a_digest(form):
+    assert mask(form.format(noise(32, HEX))) == form.format("[redacted:api-key]")
 
 
 def test_a_uuid_is_a_secret_only_under_a_secret_name():

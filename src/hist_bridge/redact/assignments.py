@@ -11,7 +11,7 @@ from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
 
 _LONGEST_NAME = 64
-_GAP = r"(?:[ \t]|\\t){0,40}+"
+_GAP = r"(?:[ \t\xa0\u3000]|\\t){0,40}+"
 _LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}+"
 _SIGN = Lazy(
     rf"""(?x)
@@ -22,11 +22,13 @@ _SIGN = Lazy(
     | (?: {QUOTE} )?+ ,? {_LINE_BREAK} (?:{QUOTE})? (?P<pair> value (?:{QUOTE})? [:=] ) {_GAP}
     | (?P<argument> {QUOTE} , \ ? | (?:{QUOTE}[\])])? \ (?:\|\||\?\?|or)\  | \( ) (?={QUOTE})
     | (?P<tag> > ) (?=[^<\s]{{1,200}}</)
-    | (?P<said> \ is:?\  | \ ?[是为][:：]?\ ? )
+    | (?P<told> \ ?[是为][:：]?\ ? )
+    | (?P<said> \ is:?\  | \ {{1,40}}\|\  )
     | (?P<space> [ \t]{{1,20}} )
     """
 )
 _STATEMENTS = ("ENV ", "ARG ", "setx ", "setenv ", "set ", "-x ", "-gx ")
+_KEY_KINDS = ("api ", "secret ", "access ", "private ", "app ")
 _ESCAPE_TAIL = Lazy(ESCAPE_TAIL)
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\w-]{1,20} credential=")
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
@@ -34,7 +36,8 @@ _COOKIES = Lazy(rf"{_COOKIE}(?:; ?{_COOKIE})*+")
 _CHINESE_NAME = Lazy(r"(密码|密碼|口令)|密钥|秘钥|密鑰|金鑰|私钥|令牌|授权码")
 _CHINESE_MARKS = "密令钥鑰授"
 _CHINESE_SIGN = Lazy(
-    rf"(?:{QUOTE}|\*\*)? ?([就都也]?是|(?:设置|修改|重置|改|设|换)?[为為成])? ?([:：=＝])?(?:\*\*)? {{0,4}}"
+    rf"(?:{QUOTE}|\*\*|[（(][^\n)）]{{1,12}}[)）](?=[:：]))? ?"
+    r"([就都也]?是|(?:设置|修改|重置|改|设|换)?[为為成])? ?([:：=＝])?(?:\*\*)? {0,4}"
 )
 
 
@@ -46,19 +49,18 @@ def after_name(text: str, words: bytes, at: int) -> Secret | None:
         return None
     if start and text[start - 1] in "\\%[;":
         start = _ESCAPE_TAIL.end(text, start)
-    name = text[start:end]
+    name, before = text[start:end], text[max(start - 8, 0) : start]
+    if name.lower() == "key" and before.lower().endswith(_KEY_KINDS):
+        name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or not (sign := _SIGN.match(text, end)):
         return None
     if meant.expect is Expect.HEADER:
         return _credentials(text, OPENING.end(text, sign.end()))
     if meant.expect is Expect.COOKIES:
         return _cookies(text, OPENING.end(text, sign.end()))
-    before = text[max(start - 8, 0) : start]
     # Between two colons it is one part of a longer name.
     if (sign[0] == ":" and before.endswith(":")) or not (value := value_at(text, sign.end())):
         return None
-    if name == "key" and before.endswith(("?", "&")):
-        name = "?key"
     found = is_secret(Assignment(name, meant, _form(name, before, sign), value))
     return value.secret(text, meant.kind) if found else None
 
@@ -78,6 +80,8 @@ def _form(name: str, before: str, sign: re.Match[str]) -> Form:
             return Form.CODE if is_default or name.startswith("set") else Form.MENTION
         case "space", _ if name.isupper() and before.endswith(_STATEMENTS):
             return Form.SETTING
+        case "told", _:
+            return Form.SETTING if name.lower() == "key" else Form.FIELD
         case "space" | "said", _:
             return Form.SPOKEN if is_flag or name.lower() in ("password", "requirepass") else Form.MENTION
     return Form.SETTING

@@ -16,16 +16,16 @@ from hist_bridge.redact.values import token_at
 def _name(word: bytes, after_space: bytes = rb"[a-z]*+[0-9+/_-]|[a-z]{16}") -> bytes:
     """A name is worth a look only if something follows that could give it a value. `?` is any wide character."""
     sign = rb"""[ \t]{0,40}+[:=?]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+["\\]*+value"""
-    spaced = rb"""[ \t]{1,20}+(?:is|["'`\\]|%b)""" % after_space
+    spaced = rb"""[ \t]{1,20}+(?:is|\| |["'`\\]|%b)""" % after_space
     return rb"""%b[\w-]{0,24}+(?=[\\"'`*\]]{0,8}+(?:%b|%b|r\\+n))(?P<name>)""" % (word, sign, spaced)
 
 
 _CUES = (
     Lazy(
         rb"k(?:ey(?<=private key)(?: block)?[- ]----(?P<armour>)|(?<=hook)(?=[s/.])(?P<hook>)|%b)"
-        % _name(rb"(?:ey|(?<=tok)en|(?<=cook)ie)")
+        % _name(rb"(?:ey|(?<=tok)en|(?<=cook)ie|(?<=sk)(?<![a-z]sk)(?![a-z-]))")
     ),
-    Lazy(_name(rb"p(?:ass|wd)", after_space=rb"[!-~]{6}")),
+    Lazy(_name(rb"p(?:ass|wd|w(?![a-z]))", after_space=rb"[!-~]{6}")),
     Lazy(_name(rb"cre(?:t|dential)")),
     Lazy(rb"u(?:re=(?<=signature=)(?P<token>)|%b)" % _name(rb"th(?<=auth)(?:orization|(?![a-z]))")),
     Lazy(rb"""b(?:earer (?P<token>)|y (?<=identified by )(?=\\?["'])(?P<password>))"""),
@@ -35,7 +35,7 @@ _CUES = (
 )
 SHORT = 100
 """Up to this length one search for `ANY` cue is quicker than a search for each."""
-ANY = Lazy(rb"""k(?:e[yn]|ie|[s/.])|p(?:ass|wd)|cre[td]|u(?:th|re=)|b(?:earer|y [\\"'])|g=| -[-pua]|@""")
+ANY = Lazy(rb"""k(?:e[yn]|ie|[s/.])|sk[^a-z-]|p(?:ass|w)|cre[td]|u(?:th|re=)|b(?:earer|y [\\"'])|g=| -[-pua]|@""")
 
 
 def find(text: str, lower: bytes, words: bytes) -> list[Secret]:

@@ -41,8 +41,8 @@ def is_secret(assignment: Assignment) -> bool:
     if value.quote in ("", "`") and _is_code(value.text, form):
         return False
     if meant.expect is Expect.LONG_RANDOM:
-        # `key` alone, and any such name outside settings, mostly holds a digest or an id.
-        digest = (form is not Form.SETTING or name == "key") and _HASH.fullmatch(literal)
+        # Outside settings such a name mostly holds a digest or an id.
+        digest = form is not Form.SETTING and _HASH.fullmatch(literal)
         unbroken = "." not in literal and _UNBROKEN.search(literal)
         return form is not Form.MENTION and not digest and bool(unbroken) and _is_generated(literal, 20)
     if form is Form.MENTION:
@@ -55,7 +55,7 @@ def _is_generated(literal: str, shortest: int) -> bool:
 
 
 def _is_issued(value: Value, form: Form) -> bool:
-    literal = value.literal
+    literal = value.literal.partition(",")[0]  # Several keys may be listed.
     if len(literal) < 8 or not TOKEN.fullmatch(literal):
         return False
     if literal.replace("_", "").isdigit() and not value.quote:
@@ -87,11 +87,14 @@ def _is_code(bare: str, form: Form) -> bool:
         return bare[0] in "([{"
     name, rest = found[0], bare[found.end() :]
     if rest.startswith(("(", "[", "<", "{")):
-        return not is_random(name) or (len(name) < 16 and form is not Form.SETTING)
+        if form is Form.SETTING:
+            return rest[-1] in "([)],;" and not is_random(name)
+        return len(name) < 16 or not is_random(name)
     if rest.strip(".,;:)]}>!?"):
         return False
     is_word = name.isalpha() and name.islower()
-    if not is_word and not name[-1].isdigit() and (meaning(name) or name.endswith("Key")):
+    is_spelled_apart = not (name.isalnum() and name.islower())
+    if is_spelled_apart and not name[-1].isdigit() and (meaning(name) or name.endswith("Key")):
         return form is not Form.SETTING or "." in name
     if form is Form.SETTING or is_word or is_random(name):
         return False

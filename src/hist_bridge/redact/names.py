@@ -51,13 +51,13 @@ def meaning(name: str) -> Meaning | None:
     if not words or words[0] in _QUESTIONS:
         return None
     last, before = words[-1], words[-2] if len(words) > 1 else ""
-    if last.endswith("key"):
-        return _key(last.removesuffix("key") or before, name)
+    if last.endswith("key") or (before, last) == ("api", "keys"):
+        return _key(last.removesuffix("s").removesuffix("key") or before, name)
     if last.endswith("token"):
         return None if before in _OPEN_TOKENS else Meaning("token", Expect.GENERATED)
     if last.endswith(("password", "passwd", "passphrase")) or last in ("requirepass", "sshpass", "storepass"):
         return Meaning("password", Expect.ANYTHING)
-    if last in ("pass", "pwd", "dbpass") and name != "PASS":
+    if last in ("pass", "pwd", "pw", "dbpass") and name != "PASS":
         return Meaning(
             "password", Expect.ANYTHING if last == "pwd" or (before and name.isupper()) else Expect.GENERATED
         )
@@ -66,6 +66,7 @@ def meaning(name: str) -> Meaning | None:
     return {
         "authorization": Meaning("token", Expect.HEADER),
         "cookie": Meaning("cookie", Expect.COOKIES),
+        "sk": Meaning("secret", Expect.LONG_RANDOM),
         "auth": Meaning("token", Expect.LONG_RANDOM),
         "credential": Meaning("secret", Expect.LONG_RANDOM),
         "credentials": Meaning("secret", Expect.LONG_RANDOM),

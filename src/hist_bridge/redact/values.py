@@ -17,7 +17,7 @@ _CLOSING = {"“": "”", "‘": "’", "「": "」"}
 # A separator ends a bare value where another setting follows it.
 _BARE = Lazy(r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?![\w. -]{1,40}[=:]|["'\\])|<(?!/))++""")
 _TRAILING = ".,;:)]}>"
-_LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)""")
+_LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)| \w{1,20}=""")
 _PAIR = Lazy(r"(?=([A-Za-z0-9]{2}))")
 # The letters that often follow each letter in English and in code.
 _FOLLOWERS = """
@@ -33,13 +33,14 @@ _REFERENCE = Lazy(
       \$[{(] | \$\d$ | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*)(?:$|[-.\[/:]) | \{[{%\w$]*[\w}(.\[ ]
     | %[(\w]\w*[%)] | %[sdrvq](?:$|\W) | \#\{ | <[\w /|-]*(?:>|$) | \[[\w -]*\]$ | @\w+@$ | __\w+__$ | ![A-Z][a-z]+$
     | (?:~|\.\.?)/ | /[a-z_.]+(?:/|$) | /Users/ | [A-Za-z]:[\\/] | [a-z]+://
+    | (?i:(?:sha|md|aes|rsa|sm|base|argon|pbkdf)-?\d{1,4}|[bs]crypt|hashed|encrypted)$
     | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
     """
 )
 _VOCABULARY = frozenset(
     """
     password passwd pass pwd pw passphrase secret token key apikey api auth credential credentials access private
-    my the a an some new old current confirm user username db admin here value name test fake dummy mock sample foo bar
+    my the a an some new old current confirm user username db here value name test fake dummy mock sample foo bar
     change changeme me todo tbd replace insert enter with hidden masked omitted empty unset not set missing invalid
     true false yes no on off none null nil undefined required optional default include omit same origin auto env
     str string bytes int bool boolean any unknown object number text varchar char option type bearer basic sk
