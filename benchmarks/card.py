@@ -9,6 +9,7 @@ Exits 1 if the target is missed.
 """
 
 import argparse
+import gc
 import os
 import statistics
 import sys
@@ -106,6 +107,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def timing(home: Path) -> bool:
     ref = next(ref for ref in conversations(home) if ref.path.endswith(".jsonl"))
+
+    gc.set_threshold(50_000)  # As the program's entry point does.
 
     def bare() -> None:
         with open(ref.path, "rb") as file:

@@ -22,6 +22,8 @@ GO_PASSES = "ok  \tshop/cart\t0.1s"
         ("npm test", "pnpm run test"),
         ("python3 seed.py --force", "python ./seed.py"),
         ("git push", "git push -u origin coupons"),
+        ("pip install rich", "uv pip install rich"),
+        ("npm install", "pnpm install"),
     ],
 )
 def test_a_rerun_or_a_wider_run_makes_a_failure_good(failed, passed):
@@ -43,6 +45,7 @@ def test_a_rerun_or_a_wider_run_makes_a_failure_good(failed, passed):
         ("npm test", "npm test -- cart"),
         ("npm run test:e2e", "npm test"),
         ("python seed.py", "python export.py"),
+        ("pip install rich", "uv pip install typer"),
         ("python -c 'import stripe'", "python -c 'import json'"),
     ],
 )

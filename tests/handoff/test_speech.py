@@ -62,5 +62,6 @@ def test_a_gist_keeps_a_constraint_from_the_middle(filler, rule):
 def test_a_request_to_resume_is_told_from_one_that_adds_a_task():
     assert only_resumes("My quota ran out. Load my last conversation and continue.")
     assert only_resumes("额度用完了，接着刚才的会话继续做")
+    assert only_resumes("把我昨天聊的余额问题载入进来，接着做。")
     assert not only_resumes("Load my last conversation, then add a CSV export.")
     assert not only_resumes("Continue that session but don't push.")

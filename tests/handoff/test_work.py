@@ -112,3 +112,9 @@ def test_a_record_without_results_says_that_outcomes_are_unknown():
 def test_git_restores_only_what_was_not_committed():
     talk = Talk().edit("a.py").shell("git commit -am A", "[main 1234567] A").edit("b.py").shell("git reset --hard")
     assert talk.files() == {"a.py": "modified", "b.py": "restored by git"}
+
+
+def test_work_in_a_scratch_repository_is_not_the_projects():
+    talk = Talk().shell("git -C /tmp/demo commit -m Seed; cd $(mktemp -d); git -C /srv/app/api rm a.py")
+    assert talk.facts().work.commits == []
+    assert talk.files() == {"api/a.py": "deleted"}

@@ -37,6 +37,7 @@ class Audit:
         self._ledger = ledger
         self._first_recent_turn = turns - RECENT_TURNS + 1
         self._later: dict[str, list[tuple[Run, Step]]] = {}
+        self._succeeded: list[Step] = []
         self._scripted_edits: list[Run] = []
         self.verdicts = Verdicts()
         self.blockers: list[Blocker] = []
@@ -70,9 +71,12 @@ class Audit:
             and not any(
                 _is_retry(later, step) and _ended(later_run, later) for later_run, later in rivals[-_MAX_RIVALS:]
             )
+            and not any(_does_the_same(later, step) for later in self._succeeded[-_MAX_RIVALS:])
             and not self._was_changed_later(self._written(run, step), run.place)
         )
         rivals.append((run, step))
+        if step.effect in (Effect.UNKNOWN, Effect.CHANGES) and run.took_effect(step):
+            self._succeeded.append(step)
         if step.effect is Effect.EDITS and touches(step) is None and run.took_effect(step):
             self._scripted_edits.append(run)
         return is_open
@@ -169,3 +173,10 @@ def _is_retry(later: Step, earlier: Step) -> bool:
         return True
     mine, theirs = (set(re.findall(r"\w+", s.code[:5000]) if s.code else _launched(s)[1:]) for s in (later, earlier))
     return (theirs <= mine and bool(later.code) == bool(earlier.code)) or 2 * len(mine & theirs) >= len(mine | theirs)
+
+
+def _does_the_same(later: Step, earlier: Step) -> bool:
+    """By another program, with the same verb and object: `uv pip install x` after `pip install x`."""
+    mine, theirs = ({posixpath.basename(word) for word in operands(s.words[1:])} for s in (later, earlier))
+    is_specific = len(theirs) > 1 or (mine == theirs == {"install"})
+    return later.program != earlier.program and not earlier.code and is_specific and theirs <= mine

@@ -139,9 +139,11 @@ def _tasks(runner: Runner, arguments: list[str]) -> list[Check]:
         tasks, targets = given[:1], given[1:]
     if runner.default == "test":
         tasks, targets = [], given
-    scope = _scope(targets, runner, arguments)
-    named = ((task, _purpose(task, runner)) for task in tasks or [runner.default])
-    return [Check(task.lstrip(":"), purpose, *scope, runner=runner) for task, purpose in named if purpose]
+    named = [(task, purpose) for task in tasks or [runner.default] if (purpose := _purpose(task, runner))]
+    if not named:
+        return []
+    paths, filters = _scope(targets, runner, arguments)
+    return [Check(task.lstrip(":"), purpose, paths, filters, None, runner) for task, purpose in named]
 
 
 @lru_cache(maxsize=256)

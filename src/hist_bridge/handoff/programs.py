@@ -38,7 +38,7 @@ _READERS = names(
     "dirname xxd od hexdump strings md5 md5sum shasum sha1sum sha256sum base64 man dig nslookup ping nc curl tee open "
     "cloc tokei zcat journalctl dmesg nvidia-smi sw_vers otool ldd nm objdump fold rev expr bc jobs mktemp pbpaste "
     "select-string select-object where-object foreach-object sort-object measure-object format-table format-list "
-    "test-path resolve-path out-string out-null gc gci sls tasklist"
+    "test-path resolve-path out-string out-null gc gci sls tasklist json.tool"
 )
 PLAIN = dict.fromkeys(_IDLE, Effect.NONE) | dict.fromkeys(_READERS - names("sed yq find curl env"), Effect.READS)
 """Programs whose arguments make no difference."""

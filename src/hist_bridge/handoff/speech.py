@@ -82,7 +82,7 @@ _ASKS = re.compile(
     r"(?:question|how(?! about)|what(?! about)s?|why|where|which|who|is|isn['’]?t|are|was|does|did|do (?:we|you|i))\b"
 )
 _QUESTION = re.compile(
-    r"(?:[.,:\n] ?|\b(?:but|and|so) )(?:how|what|why|where|which|who|is|are|was|does|did|do (?:we|you|i))\b"
+    r"(?:[.,:?`\n] ?|\b(?:but|and|so) )(?:how|what|why|where|which|who|is|are|was|does|did|do (?:we|you|i))\b"
     r"|^so\b|\b(?:right|or) ?\?$|为什么|是什么|怎么|是不是|吗"
 )
 _ORDER = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s|i['’]d like|i want)\b|帮我|请|能不能")
@@ -90,11 +90,11 @@ _RESUMES = re.compile(
     r"conversation|session|\bchat|thread|history|transcript|hand-?off|hist-bridge|pick(?:ing)? (?:it |this )?up"
     r"|left off|continue|resume|carry on|take over|\bback\b|what \S+ (?:did|was)|quota|usage limit|ran out|catch up"
     r"|where \S+ stopped|finish (?:it|the (?:job|work|task))|会话|对话|聊天|记录|继续|接着|接手|交接|额度|限额"
-    r"|回来|做完"
+    r"|回来|做完|载入|加载|读取|\bload"
 )
 _SETS_TASK = re.compile(
     r"\s*(?:(?:also|please|now) )?(?:fix|add|implement|write|make|remove|change|refactor|test)\b"
-    r"|\s*再?(?:修|加|实现|把|给)"
+    r"|\s*再?(?:修|加(?!载)|实现|给|把(?!.{0,40}(?:载入|加载|会话|对话)))"
 )
 _MACHINE = re.compile(
     r"(?:\t| {2})\s*+(?![-*•◦]\s|\d+[.)、]|[一-鿿])|[$❯>➜✓✔✗✘×⎿│├└╭╰+@{}<\]]|={3}|-{3} \w|_{3}|\[[^\]]{1,40}\] ?(?!\()"

@@ -155,13 +155,14 @@ def _steps(pipeline: shell.Pipeline, folder: str, pipefail: bool) -> list[Step]:
         step.piped = not pipefail
         step.filter = " | ".join(" ".join(words) for words in after if words[0] not in _PASS_THROUGH)
         step.head = next((_lines_kept(words) for words in after if words[0] == "head"), 0)
-    # `make lint test` stops at the first failure.
-    step.check = main.checks[-1] if main.checks else None
-    return (
-        [*(replace(step, check=check, then="&&") for check in main.checks[:-1][:_MAX_STEPS]), step]
-        if main.checks[1:]
-        else [step]
-    )
+    if step.program == "git" and step.words[1:2] == ["-C"] and step.words[2:]:
+        step.folder = join(folder, step.words[2])
+    steps = [step]
+    if main.checks:
+        *earlier, step.check = main.checks[-_MAX_STEPS:]
+        # `make lint test` stops at the first failure.
+        steps[:0] = [replace(step, check=check, then="&&") for check in earlier]
+    return steps
 
 
 class _Stage(NamedTuple):

@@ -25,10 +25,12 @@ def agenda(conversation: Conversation, requests: list[Request], work: Work) -> t
         message = conversation.messages[position]
         if given and position == given.position:
             plan = plan or Plan(given.turn, given.text, "given by the user", since(position, given.turn))
-        for action in message.call.actions if message.call else ():
-            if type(action) not in (SetTodos, Planned) or message.kind is not Kind.CALL or not message.call:
+        if not message.call:
+            continue
+        outcome = message.call.outcome
+        for action in message.call.actions:
+            if type(action) not in (SetTodos, Planned) or message.kind is not Kind.CALL:
                 continue
-            outcome = message.call.outcome
             if type(action) is SetTodos and outcome not in (Outcome.FAILED, Outcome.REFUSED):
                 left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
                 items = [(todo.text.read(), todo.progress) for todo in left]

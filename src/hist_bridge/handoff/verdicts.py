@@ -29,7 +29,9 @@ class Verdict:
             return False
         if mine.includes(theirs):
             return True
-        return self.result is Result.PASSED and (self._proves(earlier) or self._is_same_work(earlier))
+        if self.result is not Result.PASSED:
+            return False
+        return self._proves(earlier) if mine.tool and theirs.tool else self._is_same_work(earlier)
 
     def _proves(self, earlier: Verdict) -> bool:
         """Tests that pass were compiled."""
@@ -44,7 +46,7 @@ class Verdict:
         """A task and a tool are, if the task's output has the tool's lines."""
         mine, theirs = self.check, earlier.check
         tool = mine.tool or theirs.tool
-        if tool is None or (mine.tool and theirs.tool) or not mine.is_whole:
+        if tool is None or not mine.is_whole:
             return False
         if mine.tool:
             return earlier.run.signs(earlier.step).tools == {tool.name} and theirs.is_general
@@ -81,15 +83,18 @@ class Verdicts:
         if (check, folder) in self._superseded:
             return None
         this = Verdict(run, step, check, folder)
-        rivals = (each for key in check.wider_keys for each in self._by_key.get(key, ())[:_MAX_RIVALS])
-        later = [each for each in rivals if each.covers(this)]
-        if any(each.result in SETTLED for each in later):
-            self._superseded.add((check, folder))
-            return None
+        was_rerun = False
+        for key in check.wider_keys:
+            for later in self._by_key.get(key, ())[:_MAX_RIVALS]:
+                if later.covers(this):
+                    if later.result in SETTLED:
+                        self._superseded.add((check, folder))
+                        return None
+                    was_rerun = True
         this.result = run.result(step)
         if (len(self.standing) < _QUOTED or check.is_whole) and run.fails_despite_exit_code(step):
             this.result = Result.FAILED
-        if this.result is Result.NOT_RUN or (later and this.result not in SETTLED):
+        if this.result is Result.NOT_RUN or (was_rerun and this.result not in SETTLED):
             return None
         self.standing.append(this)
         for key in check.keys:
