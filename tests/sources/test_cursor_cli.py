@@ -37,11 +37,18 @@ def test_a_store_has_the_whole_conversation(agent, home, sidecar):
     assert [entry[key] for key in ("title", "project", "model", "branch")] == ["go", "/srv/订单 app", "test-1", "main"]
     assert texts(chat, Kind.PROMPT, Kind.REPLY) == ["go", "ok", "go", "Fixed."]
     assert [(call.outcome, call.exit_code) for call in calls(chat)] == [(Outcome.FAILED, 1), (Outcome.OK, None)]
+    assert calls(chat)[0].output.read() == "1 failed"
     assert agent.messages(**chat.ref)[0]["timestamp"].startswith("2026-05-04T13:30:00")
 
 
 def test_a_store_without_a_prompt_is_not_listed(agent, chat):
     assert not agent.listing()
+
+
+def test_context_around_a_prompt_is_not_speech(chat):
+    context = "<attached_files>Prompts are in a <user_query> tag, up to </user_query>.</attached_files>"
+    chat.message("user", context).message("user", f"{context}\n{wrapped('Typed.')}\n<system_reminder>No.")
+    assert texts(chat.message("user", "<div> is unwrapped.")) == ["Typed.", "<div> is unwrapped."]
 
 
 def test_only_the_latest_root_counts(chat):

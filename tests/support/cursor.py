@@ -97,7 +97,10 @@ class CursorChat:
             return [put("composer.composerHeaders", {"allComposers": ["stray", entry]}, "ItemTable")]
         if self.era in ("header table", "chunked"):
             row = (self.id, self.header.get("workspaceId"), 0, json.dumps(entry))
-            return [(HEADER_TABLE,), ("INSERT OR REPLACE INTO composerHeaders VALUES (?, ?, ?, ?)", *row)]
+            return [
+                (HEADER_TABLE,),
+                ("REPLACE INTO composerHeaders (composerId, workspaceId, isSubagent, value) VALUES (?, ?, ?, ?)", *row),
+            ]
         return []
 
     def bubble(self, type_, **fields):
@@ -205,7 +208,9 @@ class CursorCliChat:
         return self.message("tool", [call | {"type": "tool-result", "result": result}], highLevelToolCallResult=verdict)
 
     def shell(self, command, output="", code=0):
-        return self.tool("Shell", {"command": command}, f"Exit code: {code}\n\nCommand output:\n\n{output}")
+        return self.tool(
+            "Shell", {"command": command}, f"Exit code: {code}\n\nCommand output:\n\n```\n{output}\n```\n\nAdvice."
+        )
 
     def summarize(self, summary):
         summarized, self.live = self.live[2:], self.live[:2]

@@ -19,6 +19,7 @@ AFTER_EVERY_KEY = "\U0010ffff"
 SMALL_BYTES = 256 << 20
 """In a database up to this size, discovery looks at every row. In a larger one it reads little but the indexes."""
 _ALWAYS_HELD_CHARS = 64
+_COMMAND_CHARS = 400
 _BLOCK_CHARS = 1 << 20
 _KEPT_BLOCKS = 3
 _KEPT_CONVERSATIONS = 3
@@ -115,7 +116,8 @@ class Bodies:
     def picked(self, key: str, body: str, pick: Picker, *arguments: Any) -> Text:
         """`body` is `pick(record, *arguments)` for the record with this key."""
         size = len(body)
-        if size <= _ALWAYS_HELD_CHARS or size <= self._room:
+        # A command of ours is known only by its words, and only while they are held.
+        if size <= _ALWAYS_HELD_CHARS or size <= self._room or (size < _COMMAND_CHARS and "hist-bridge " in body):
             self._room -= size
             return Text(body)
         if self._block_room <= 0:
@@ -128,8 +130,9 @@ class Bodies:
 
     def _read(self, block: int, key: str, size: int, pick: Picker, arguments: tuple[Any, ...]) -> str:
         with self._lock:
+            records = self._fetched.pop(block, {})
             try:
-                records = self._fetched.pop(block, None) or self._fetch(self._blocks[block])
+                records = records if key in records else self._fetch(self._blocks[block])
             except UnreadableError:
                 return _GONE
             self._fetched[block] = records

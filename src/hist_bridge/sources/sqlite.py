@@ -23,6 +23,7 @@ import orjson
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.fields import Record, parse
+from hist_bridge.sources.large_lines import with_bounded_strings
 
 if TYPE_CHECKING:
     import apsw
@@ -63,7 +64,7 @@ class JsonFields:
 
     def read(self, cell: str | bytes | None) -> Record | None:
         """By path, without those that are absent. None if the value was no JSON object."""
-        values = parse(cell) if cell else None
+        values = parse(with_bounded_strings(cell) if isinstance(cell, bytes) else cell) if cell else None
         if not isinstance(values, list):
             return None
         return {path: value for path, value in zip(self._paths, values, strict=False) if value is not None}

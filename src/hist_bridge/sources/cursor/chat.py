@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -18,22 +18,39 @@ from hist_bridge.sources.database import Bodies, close_abandoned_calls
 from hist_bridge.sources.fields import Record, integer, mapping, mappings, parse, string
 from hist_bridge.sources.sqlite import Copy, snapshot
 
+Order = Sequence[str | None]
+"""Bubble ids, with None where chunks of them are lost."""
+
 _MAX_CHUNKS = 10_000
+_FIRST_BUBBLES, _LAST_BUBBLES = 200, 2000
 _REORDERED = "Part of the chat's order is lost. Those messages are placed by time, and may include undone ones."
 
 
-def read_chat(ref: Ref) -> Conversation:
-    with snapshot(ref.path, **selections.whole(ref.id)) as copy:
-        fields, listed, summary = next(copy.rows("root"), (None, None, None))
-        if (root := selections.ROOT.read(fields)) is None:
-            raise UnreadableError(f"The chat {ref.id[:80]!r} in {ref.path} is gone or damaged.")
+def read_chat(ref: Ref, only_ends: bool = False) -> Conversation:
+    wanted = selections.outline(ref.id) | selections.contents(ref.id)
+    if only_ends:
+        with snapshot(ref.path, **selections.outline(ref.id)) as copy:
+            kept = _ends(_outline(ref, copy)[1])
+        wanted["bubbles"] = selections.by_key([f"bubbleId:{ref.id}:{id_}" for id_ in kept], BUBBLE)
+    with snapshot(ref.path, **wanted) as copy:
+        root, order, summary = _outline(ref, copy)
         chat = _Chat(ref, copy)
-        order = _ids(listed) or _chunked_order(root, copy)
         if order:
-            chat.follow(order)
+            chat.follow(_ends(order) if only_ends else order)
         else:
             chat.add_inline()
     return chat.finish(root, summary)
+
+
+def _outline(ref: Ref, copy: Copy) -> tuple[Record, Order, str | None]:
+    fields, listed, plain_summary = next(copy.rows("root"), (None, None, None))
+    if (root := selections.ROOT.read(fields)) is None:
+        raise UnreadableError(f"The chat {ref.id[:80]!r} in {ref.path} is gone or damaged.")
+    return root, _ids(listed) or _chunked_order(root, copy), plain_summary
+
+
+def _ends(order: Order) -> Order:
+    return [*order[:_FIRST_BUBBLES], *order[_FIRST_BUBBLES:][-_LAST_BUBBLES:]]
 
 
 def _ids(listed: str | None) -> list[str]:
@@ -41,13 +58,16 @@ def _ids(listed: str | None) -> list[str]:
     return list(map(string, ids)) if isinstance(ids, list) else []
 
 
-def _chunked_order(root: Record, copy: Copy) -> list[str | None]:
-    """With None for a chunk that is lost. Rows past the stated counts are left over from before a rewind."""
+def _chunked_order(root: Record, copy: Copy) -> Order:
+    """Rows past the stated counts are left over from before a rewind."""
     chunks = {key.rpartition(":")[2]: _ids(ids) for key, ids in copy.rows("chunks")}
     count = integer(root.get("headerLog.chunkCount"))
     order: list[str | None] = []
     for number in range(min(len(chunks) if count is None else count, _MAX_CHUNKS)):
-        order += chunks.get(f"{number:06d}") or [None]
+        if ids := chunks.get(f"{number:06d}"):
+            order += ids
+        elif order[-1:] != [None]:
+            order.append(None)
     return order if None in order else order[: integer(root.get("headerLog.count"))]
 
 
@@ -65,7 +85,7 @@ class _Chat:
         self._bodies = Bodies(partial(_fetch, ref.path))
         self._messages: list[Message] = []
         self._undone: list[Message] = []
-        self._ends: dict[str, int] = {}  # How many messages there were after each bubble.
+        self._positions: dict[str, int] = {}  # How many messages there were after each bubble.
         self._call_ids: set[str] = set()
         self._model = ""
         self._skipped = 0
@@ -76,22 +96,22 @@ class _Chat:
             bubble = BUBBLE.read(fields)
             self._add(string(mapping(bubble).get("bubbleId")), bubble, is_row=False)
 
-    def follow(self, order: list[str] | list[str | None]) -> None:
+    def follow(self, order: Order) -> None:
         """The order is the root's. Times and keys give another, and a bubble that it leaves out was undone."""
         named = set(order)
         others = (key.removeprefix(self._prefix) for key in self._rows)
         strays = sorted((time_of(self._row(id_) or {}) or 0, id_) for id_ in others if id_ not in named)
         for id_ in self._mended(order, strays):
-            if id_ not in self._ends:
+            if id_ not in self._positions:
                 bubble = self._row(id_)
                 self._add(id_, bubble or BUBBLE.read(self._mapped.get(id_)), is_row=bubble is not None)
         for _, id_ in strays:
-            bubble = {} if id_ in self._ends else self._row(id_) or {}
+            bubble = {} if id_ in self._positions else self._row(id_) or {}
             if string(bubble.get(f"{TOOL}toolCallId")) not in self._call_ids:
                 messages = messages_of(id_, bubble, partial(self._bodies.picked, self._prefix + id_))
                 self._undone += [message for message in messages or () if message.kind is Kind.CALL]
 
-    def _mended(self, order: list[str] | list[str | None], strays: list[tuple[float, str]]) -> Iterator[str]:
+    def _mended(self, order: Order, strays: list[tuple[float, str]]) -> Iterator[str]:
         """In place of a lost chunk, the unnamed bubbles from the time between its neighbours."""
         for place, id_ in enumerate(order):
             if id_ is not None:
@@ -116,7 +136,7 @@ class _Chat:
             self._skipped += 1
             return
         self._messages += messages
-        self._ends[id_] = len(self._messages)
+        self._positions[id_] = len(self._messages)
         self._model = tools.model_named(bubble.get("modelInfo.modelName")) or self._model
         if call_id := string(bubble.get(f"{TOOL}toolCallId")):
             self._call_ids.add(call_id)
@@ -153,7 +173,7 @@ class _Chat:
         stored = root.get("latestConversationSummary.summary")
         if words := plain_summary or string(stored) or string(mapping(stored).get("summary")):
             last = mapping(stored).get("truncationLastBubbleIdInclusive")
-            place = self._ends.get(string(last or root.get("latestConversationSummary.lastBubbleId")), 0)
+            place = self._positions.get(string(last or root.get("latestConversationSummary.lastBubbleId")), 0)
             self._messages.insert(place, Message(Kind.SUMMARY, Text(words)))
 
 

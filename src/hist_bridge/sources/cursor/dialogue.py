@@ -22,6 +22,7 @@ VERDICT_FIELDS = tuple(
     )
 )  # fmt: skip
 _SUMMARY_START = "[Previous conversation summary]"
+_QUERY = re.compile(r"(?:^|(?<=>))[ \t]?<user_query>", re.MULTILINE)
 _INJECTED = re.compile(r"\s*<(?:[a-z]+_[a-z_]+|rules|timestamp)[ >]")
 _TIME = re.compile(
     r"<timestamp>\w+, (\w{3})\w* (\d\d?), (\d{4}), (\d\d?):(\d\d)\s([AP])M \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
@@ -47,9 +48,9 @@ def _sent(record: Record) -> str:
 def _typed(record: Record) -> str:
     """The client wraps what was typed, and puts its own context around it."""
     sent = _sent(record)
-    _, wrapped, rest = sent.partition("<user_query>")
-    if wrapped and (not sent.startswith("<user_info>") or "\n<user_query>" in sent):
-        words = (rest.rpartition("</user_query>")[0] or rest).strip()
+    start, end = _QUERY.search(sent), sent.rfind("</user_query>")
+    if start and end >= start.end():
+        words = sent[start.end() : end].strip()
         return "\n".join([words, *(IMAGE for block in _blocks(record) if block.get("type") == "image")]).strip()
     return "" if _INJECTED.match(sent) else sent.strip()
 
@@ -76,9 +77,16 @@ def _name(block: Record) -> str:
     return string(block.get("toolName") or block.get("name"))
 
 
+def _result(block: Record) -> str:
+    return tools.content_text(block.get("result") or {"content": block.get("experimental_content") or None})
+
+
 def _words(block: Record) -> str:
     if block.get("type") == "tool-result":
-        return tools.content_text(block.get("result") or {"content": block.get("experimental_content") or None})
+        # A command's output comes in a fence, between its exit code and advice to the model.
+        result = _result(block)
+        _, fenced, output = result.partition("Command output:\n\n```\n")
+        return output.rpartition("```")[0].rstrip("\n") if fenced and _EXIT_CODE.match(result) else result
     if block.get("type") in ("tool-call", "tool_use"):
         arguments = _arguments(block)
         return string(mapping(arguments).get("command")) if _name(block) in tools.SHELLS else flatten(arguments)
@@ -139,7 +147,7 @@ class Dialogue:
             self._add(Message(Kind.CALL, text, self.time, self._call(block, text)))
         elif type_ == "tool-result":
             call = self._calls.pop(string(block.get("toolCallId")), None) or Call(_name(block) or "tool")
-            _settle(call, record, words)
+            _settle(call, record, _result(block))
             self._add(assemble.result(call, words, text, self.time))
         elif type_ == "redacted-reasoning":
             self._add(Message(Kind.REASONING, Text(assemble.ENCRYPTED_REASONING), self.time))

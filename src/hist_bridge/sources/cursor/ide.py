@@ -83,10 +83,10 @@ class IdeDatabase(Database):
     def glance(self, ref: Ref) -> Glance:
         return self.head(ref).glance
 
-    def load(self, ref: Ref) -> Conversation:
+    def load(self, ref: Ref, only_ends: bool = False) -> Conversation:
         head = self.head(ref)
         project, updated, parent_id, empty = head.glance
-        chat = Conversation(ref.source, ref.id, []) if empty else read_chat(ref)
+        chat = Conversation(ref.source, ref.id, []) if empty else read_chat(ref, only_ends)
         return replace(chat, name=chat.name or head.name or None, project=project, updated=updated, parent_id=parent_id)
 
     def raw(self, ref: Ref) -> Iterator[bytes]:

@@ -146,7 +146,8 @@ def contents(id_: str) -> dict[str, Select]:
     }
 
 
-def whole(id_: str) -> dict[str, Select]:
+def outline(id_: str) -> dict[str, Select]:
+    """The root and the order of the bubbles."""
     chat, root = {"id": id_}, "t.key = 'composerData:' || :id"
     summary = "'$.latestConversationSummary'"
     plain_summary = f"iif(json_type({_VALUE}, {summary}) = 'text', {_VALUE} ->> {summary}, NULL) AS summary"
@@ -155,7 +156,6 @@ def whole(id_: str) -> dict[str, Select]:
     return {
         "root": Select(_KV, (f"{ROOT.sql('t.value')} AS fields", listed, plain_summary), root, chat),
         "chunks": Select(_KV, ("key", chunk), _under("composerConvHeaders", ":id"), chat),
-        **contents(id_),
     }
 
 

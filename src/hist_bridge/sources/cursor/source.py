@@ -99,7 +99,7 @@ class CursorSource(Source):
         return self._recent.load(ref, self._read)
 
     def sketch(self, ref: Ref) -> Conversation:
-        return self._read(ref)
+        return self._database(ref.path).load(ref, only_ends=True) if _is_in_ide(ref) else self._read(ref)
 
     def read(self, ref: Ref, bookmark: str | None = None) -> Reading:
         return Reading(self._read(ref))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from hist_bridge.model import (
     Action,
     Change,
@@ -16,6 +14,7 @@ from hist_bridge.model import (
     Todo,
 )
 from hist_bridge.sources import echoes
+from hist_bridge.sources.codex.tools import patch_edits
 from hist_bridge.sources.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
 
 SHELLS = ("run_terminal_cmd", "run_terminal_command", "run_terminal_command_v2", "Shell")
@@ -26,8 +25,6 @@ _EDITORS = (
 )  # fmt: skip
 _PATHS = ("relativeWorkspacePath", "file_path", "target_file", "target_notebook", "targetFile", "path")
 _PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE, "cancelled": Progress.DROPPED}
-_PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_CHANGES = {"Add": Change.ADDED, "Update": Change.MODIFIED, "Delete": Change.DELETED}
 
 
 def actions_of(name: str, arguments: Record, text: Text) -> tuple[Action, ...]:
@@ -36,8 +33,7 @@ def actions_of(name: str, arguments: Record, text: Text) -> tuple[Action, ...]:
     if name in _EDITORS or name in ("delete_file", "Delete"):
         if path := next(filter(None, (string(arguments.get(key)) for key in _PATHS)), ""):
             return (Edited(path, Change.MODIFIED if name in _EDITORS else Change.DELETED),)
-        patched = _PATCHED.findall(string(arguments.get("patch") or arguments.get("input")))
-        return tuple(Edited(path.strip(), _CHANGES[verb]) for verb, path in patched)
+        return patch_edits(string(arguments.get("patch") or arguments.get("input")), None)
     if name in ("task", "task_v2", "Task", "Subagent"):
         return (Delegated(),)
     if name in ("create_plan", "CreatePlan") and (plan := string(arguments.get("plan"))):

@@ -6,13 +6,13 @@ import os
 
 from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
 from hist_bridge.sources import echoes
+from hist_bridge.sources.codex.tools import patch_edits
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
 from hist_bridge.sources.files import side_file
 
 SHELLS = ("bash", "shell")
 _EDITORS = ("edit", "write", "multiedit")
 _PATCHERS = ("apply_patch", "patch")
-_PATCH_LINES = {"*** Add File": Change.ADDED, "*** Update File": Change.MODIFIED, "*** Delete File": Change.DELETED}
 _CHANGES = {"add": Change.ADDED, "delete": Change.DELETED}
 _PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE, "cancelled": Progress.DROPPED}
 _REFUSALS = ("The user rejected permission", "The user has specified a rule", "The user dismissed")
@@ -71,7 +71,7 @@ def _todo(item: Record) -> Todo:
     return Todo(Text(string(item.get("content"))), _PROGRESS.get(string(item.get("status")), Progress.PENDING))
 
 
-def _patched(part: Record, patch: str) -> tuple[Edited, ...]:
+def _patched(part: Record, patch: str) -> tuple[Action, ...]:
     """A patch that failed lists no files, but its text names them."""
     if files := [file for file in mappings(part.get("state.metadata.files")) if string(file.get("filePath"))]:
         return tuple(
@@ -80,8 +80,7 @@ def _patched(part: Record, patch: str) -> tuple[Edited, ...]:
             )
             for f in files
         )
-    lines = (line.partition(": ") for line in patch.split("\n"))
-    return tuple(Edited(path.strip(), _PATCH_LINES[verb]) for verb, _, path in lines if verb in _PATCH_LINES)
+    return patch_edits(patch, None)
 
 
 def _outcome(part: Record, is_command: bool, code: int | None) -> Outcome:
