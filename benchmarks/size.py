@@ -11,6 +11,7 @@ import base64
 import json
 import random
 import resource
+import select
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from functools import partial
 from pathlib import Path
 
 CAP = 500_000_000
+PATIENCE_SECONDS = 240
 LONG_LINE = 54 << 20
 COMMANDS_PER_TURN = 10
 WORDS = "alpha build cache delta error fetch graph index merge parse query route shard token value 缓存 索引".split()  # noqa: SIM905
@@ -126,6 +128,9 @@ def call(process, tool, **arguments):
     """The reply, and the seconds that it took."""
     began = time.perf_counter()
     send(process, id=1, method="tools/call", params={"name": tool, "arguments": arguments})
+    if not select.select([process.stdout], [], [], PATIENCE_SECONDS)[0]:
+        process.kill()
+        sys.exit(f"{tool} got no answer in {PATIENCE_SECONDS} s")
     result = json.loads(process.stdout.readline() or "{}").get("result")
     if not result or result.get("isError"):
         sys.exit(f"{tool} failed: {result or 'the server died'}")

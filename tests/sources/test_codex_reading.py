@@ -4,11 +4,12 @@ import json
 import random
 
 import pytest
-from support.codex import CodexChat, load, ref_of, source, texts
+from support.codex import CodexChat, actions, load, ref_of, source, texts
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Kind
+from hist_bridge.model import Edited, Kind
 from hist_bridge.sources import jsonl
+from hist_bridge.sources.codex import parser, timeline
 
 both_eras = pytest.mark.parametrize("legacy", [False, True], ids=["paginated", "legacy"])
 FILLER = "long enough not to be held in memory " * 3
@@ -146,3 +147,24 @@ def test_a_rollout_that_vanishes_is_unreadable(home):
     chat.path.unlink()
     with pytest.raises(UnreadableError):
         codex.load(ref)
+
+
+def test_past_the_message_limit_old_commands_go_and_are_counted(home, monkeypatch):
+    chat = CodexChat(home, legacy=True)
+    for turn in range(8):
+        chat.user(f"Request {turn}").edit(f"{turn}.py")
+        for step in range(10):
+            chat.shell(f"make {turn} {step}", "made")
+        chat.reply("Done.")
+    whole = load(chat.undo()).messages
+    for module in (parser, timeline):
+        monkeypatch.setattr(module, "MAX_MESSAGES", 100)
+    conversation = load(chat)
+    assert texts(conversation, Kind.PROMPT) == [f"Request {turn}" for turn in range(7)]
+    assert actions(conversation.messages, Edited) == actions(whole, Edited)
+    assert outline(conversation.messages[-5:]) == outline(whole[-5:])
+    assert f" {len(whole) - len(conversation.messages)} of its oldest" in conversation.notes[0]
+    for _ in range(100):
+        chat.say("More words.")
+    with pytest.raises(UnreadableError, match="past the limit of 100"):
+        load(chat)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from hist_bridge.errors import UnreadableError
@@ -48,9 +49,8 @@ class Home:
         while pending:
             folder, depth = pending.pop()
             for entry in entries(folder, found):
-                if name := _NAME.match(entry.name):
-                    thread_id = name[1] or name[3]
-                    yield Rollout(thread_id, name[2] or thread_id, entry)
+                if ids := _ids_in(entry.name):
+                    yield Rollout(ids[0], ids[1], entry)
                 elif depth and "." not in entry.name:
                     pending.append((entry.path, depth - 1))
 
@@ -86,6 +86,13 @@ class Home:
         if known is None or known[0] != stamp:
             known = self._read[name] = stamp, read(path) if os.path.isfile(path) else {}
         return known[1]
+
+
+@lru_cache(maxsize=1 << 15)
+def _ids_in(file_name: str) -> tuple[str, str] | None:
+    """The thread's and the rollout's."""
+    name = _NAME.match(file_name)
+    return name and (name[1] or name[3], name[2] or name[1] or name[3])
 
 
 def _titles(path: str) -> dict[str, str]:

@@ -26,7 +26,7 @@ from hist_bridge.sources.base import Ref
 from hist_bridge.sources.codex import imported, lineage, speech
 from hist_bridge.sources.codex.home import Home
 from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, activity_stamp, header_of
-from hist_bridge.sources.codex.timeline import Timeline
+from hist_bridge.sources.codex.timeline import MAX_MESSAGES, Timeline
 from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, moment, string
 from hist_bridge.sources.jsonl import HELD_CHARS, Line, LineFile
@@ -34,6 +34,7 @@ from hist_bridge.sources.streaming import Parser
 
 _ENCRYPTED_REASONING = Text(assemble.ENCRYPTED_REASONING)
 _UNEXPLAINED_END = "The turn ended without a reply, and the record does not say why. A usage limit looks like this."
+_THINNED = "It is too long to hold whole: {:,} of its oldest commands, results and reasoning steps are left out."
 _NO_REPLIES = (imported.CLOSING_MARK, "Compact task completed")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]{1,4096})")
@@ -274,6 +275,8 @@ class CodexParser(Parser):
         if self._unconfirmed:
             self._confirm(lost_event=line.file.skipped + self.skipped > self._damage_before)
         self._timeline.verdict = self._unechoed = None
+        if len(self._timeline.messages) > MAX_MESSAGES and not self._timeline.make_room():
+            raise UnreadableError(f"{self.ref.path} is past the limit of {MAX_MESSAGES:,} prompts, replies and edits.")
 
     def _confirm(self, lost_event: bool = False) -> None:
         """Only what the person typed gets an event, so text without one counts only where events are missing."""
@@ -398,7 +401,7 @@ class CodexParser(Parser):
         waiting += filter(None, [self._lone_reply()])
         messages = timeline.messages + waiting
         assemble.number_turns(messages)
-        if self.partial and self._calls.looked_back:
+        if timeline.shed or (self.partial and self._calls.looked_back):
             self.restarts.clear()
         last_time = next((message.time for message in reversed(messages) if message.time), None)
         return Conversation(
@@ -414,7 +417,7 @@ class CodexParser(Parser):
             parent_id=header.parent_id,
             copied_from=self._origin(header),
             undone_work=[Aside(aside.position, aside.message) for aside in timeline.undone],
-            notes=list(self._notes),
+            notes=[*self._notes, *([_THINNED.format(timeline.shed)] if timeline.shed else [])],
         )
 
     def _origin(self, header: Header) -> Address | None:

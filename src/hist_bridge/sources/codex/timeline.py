@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Aside, Call, Ending, Kind, Message, Text
+from itertools import accumulate
+
+from hist_bridge.model import Aside, Call, Ending, Kind, Message, Ran, Text
 from hist_bridge.sources import assemble
 from hist_bridge.sources.fields import moment
+
+MAX_MESSAGES = 400_000
+"""An outline takes about 500 bytes a message. Past this, the oldest commands and results make room."""
 
 
 class Timeline:
@@ -17,6 +22,7 @@ class Timeline:
         self.verdict: Ending | None = None  # How the last turn ended, once an event has said so.
         self.commentary: Message | None = None  # The latest reply, if more was to follow it.
         self.restart_at: int | None = None  # Where the records that lead up to the next message begin.
+        self.shed = 0  # Messages dropped to make room.
         self._user_turns: list[int] = []
 
     def emit(self, kind: Kind, text: Text, call: Call | None = None) -> Message:
@@ -52,6 +58,18 @@ class Timeline:
     def set_aside(self, dropped: list[Message]) -> None:
         self.undone += [Aside(len(self.messages), message) for message in dropped if message.kind is Kind.CALL]
 
+    def make_room(self) -> bool:
+        """Thin out all but the newest quarter. False if there is too little to drop."""
+        old = len(self.messages) * 3 // 4
+        kept = [index >= old or _lasts(message) for index, message in enumerate(self.messages)]
+        places = [0, *accumulate(kept)]
+        self.shed += len(kept) - places[-1]
+        self.messages = [message for message, keep in zip(self.messages, kept, strict=True) if keep]
+        self._user_turns = [places[start] for start in self._user_turns]
+        for aside in self.undone:
+            aside.position = places[aside.position]
+        return len(self.messages) < MAX_MESSAGES * 0.9
+
     def ending(self, messages: list[Message]) -> Ending:
         if self.verdict:
             return self.verdict
@@ -60,3 +78,13 @@ class Timeline:
             replies = (message for message in reversed(messages) if message.kind is Kind.REPLY)
             return Ending.MID_TURN if next(replies, None) is self.commentary else ending
         return ending
+
+
+def _lasts(message: Message) -> bool:
+    """Whether it is speech, or a call that changed a file, the plan or the context."""
+    if message.call:
+        actions = message.call.actions
+        return message.loaded is not None or (
+            message.kind is Kind.CALL and bool(actions) and type(actions[0]) is not Ran
+        )
+    return message.kind is not Kind.REASONING
