@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import apsw
 import pytest
@@ -144,5 +145,16 @@ def test_a_module_in_the_current_folder_does_not_run_in_a_worker(home):
     ClaudeChat(home).user("Look.")
     (home / "pickle.py").write_text("raise SystemExit(3)")
     with closing(Index(History(default_settings()))) as index:
+        index.keeper.complete(low_priority=False)
+    assert indexed() == 1
+
+
+def test_the_background_leaves_a_nearly_full_disk_alone(home, monkeypatch):
+    ClaudeChat(home).user("Look.")
+    monkeypatch.setattr(backlog.shutil, "disk_usage", lambda _: SimpleNamespace(free=100 << 20))
+    with closing(Index(History(default_settings()))) as index:
+        index.keeper.start_backlog()
+        assert "256 MB is free" in eventually(lambda: index.keeper.problem)
+        assert indexed() == 0
         index.keeper.complete(low_priority=False)
     assert indexed() == 1

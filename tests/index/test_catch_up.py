@@ -1,3 +1,4 @@
+import math
 import os
 
 import pytest
@@ -6,6 +7,8 @@ from support.search import eventually, filler, ids
 
 from hist_bridge.index import catch_up
 from hist_bridge.index.keeper import Keeper
+from hist_bridge.index.query import Query
+from hist_bridge.index.scan import Scan
 
 
 @pytest.fixture
@@ -41,3 +44,9 @@ def test_a_file_too_large_to_read_in_a_call_goes_to_a_worker(agent, home, monkey
     chat = ClaudeChat(home).user("The alpaca.")
     eventually(lambda: not agent.data("search_conversations", query="alpaca")["unsearched"])
     assert ids(agent, "alpaca") == [chat.id]
+
+
+def test_the_scan_sees_a_word_that_lies_across_two_blocks():
+    scan = Scan(Query("alpaca"))
+    assert scan.finds([b"an ALP", b"aca"], math.inf)
+    assert not scan.finds([b"an alp", b"ine llama"], math.inf)

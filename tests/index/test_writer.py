@@ -5,6 +5,7 @@ import pytest
 from support.claude import ClaudeChat
 from support.client import connect
 from support.codex import CodexChat
+from support.cursor import CursorChat, execute
 from support.search import contents, database, filler, found, ids, rows
 
 from hist_bridge.config import default_settings
@@ -12,6 +13,7 @@ from hist_bridge.history import History
 from hist_bridge.index import writer
 from hist_bridge.index.database import waiting
 from hist_bridge.model import Text
+from hist_bridge.sources.cursor import CursorSource
 from hist_bridge.sources.streaming import JsonlSource
 
 if sys.version_info >= (3, 14):
@@ -134,7 +136,7 @@ def test_a_conversation_that_is_half_written_is_taken_over(agent, home, monkeypa
             raise KeyboardInterrupt
         return segment(text)
 
-    monkeypatch.setattr(writer, "_MOST_CHARS", 1)
+    monkeypatch.setattr(writer, "_MOST_BYTES", 1)
     monkeypatch.setattr(writer, "segment", interrupt)
     try:
         with database().open(wait) as connection:
@@ -162,3 +164,15 @@ def test_a_fault_in_one_conversation_costs_only_that_one(agent, home, monkeypatc
     monkeypatch.setattr(writer, "segment", lambda text: 1 / 0 if "cursed" in text else segment(text))
     reply = agent.data("search_conversations", query="alpaca")
     assert ([result["id"] for result in reply["results"]], reply["unsearched"], reply["skipped"]) == ([sound.id], 0, 1)
+
+
+def test_of_a_database_only_the_conversations_that_changed_are_read(agent, home, monkeypatch):
+    grown, _, deleted = (CursorChat(home).user(f"The {word}.").reply("Yes.") for word in ("alpaca", "bison", "dingo"))
+    assert ids(agent, "dingo") == [deleted.id]
+    loaded, read = [], CursorSource.read
+    monkeypatch.setattr(CursorSource, "read", lambda self, ref: loaded.append(ref.id) or read(self, ref))
+    grown.user("The emu.")
+    execute(deleted.path, ("DELETE FROM cursorDiskKV WHERE key LIKE ?", f"%{deleted.id}%"))
+    assert (ids(agent, "emu"), ids(agent, "dingo")) == ([grown.id], [])
+    assert loaded == [grown.id]
+    assert_as_a_clean_build(agent)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from hist_bridge.sources.base import Ref
 
 _BATCH_BYTES = 24 << 20
 _BATCH_CONVERSATIONS = 200
+_SPARED_BYTES = 256 << 20
 _MAX_DEATHS = 16
 _MAX_WORKERS = 3  # SQLite has one writer, and writing is a third of the work or more.
 
@@ -67,6 +69,8 @@ class Crew:
                     batch = batches.popleft()
                 except IndexError:
                     return
+                if low_priority:
+                    self._spare_the_disk()
                 try:
                     self._failed(worker.write(batch))
                     self._deaths = 0
@@ -80,6 +84,13 @@ class Crew:
                     elif self._is_wanted():
                         self._failed({batch[0].ref: f"{batch[0].ref.path} could not be indexed: {error}."})
                     return
+
+    def _spare_the_disk(self) -> None:
+        """Work that nobody asked for must not take a disk's last space."""
+        folder = self._settings.cache_folder
+        with suppress(OSError):
+            if shutil.disk_usage(folder).free < _SPARED_BYTES:
+                raise StorageError.of(folder, f"less than {_SPARED_BYTES >> 20} MB is free")
 
     @contextmanager
     def _worker(self, low_priority: bool) -> Iterator[Worker]:

@@ -24,7 +24,9 @@ _WORTH_FINISHING = 48 << 20
 _LIKELY = 24 << 20
 _TOO_LARGE_HERE = 64 << 20  # Reading a file cannot be interrupted, so a worker takes these.
 _RECENT_SECONDS = 900
-_SCAN_SHARE = 0.7
+# Seconds before the deadline at which the scan stops: when it has found something, and when it has not.
+_EARLY_STOP = 1.8
+_LATE_STOP = 0.3
 _ROUNDS = 3
 
 
@@ -52,10 +54,7 @@ class CatchUp:
 
         if self._cost(work) > _TRIFLE:
             write(list(self._just_written(work)))
-            now = time.monotonic()
-            likely = self._likely(
-                self._keeper.pending(work), Scan(query), 2 * limit, now + (deadline - now) * _SCAN_SHARE
-            )
+            likely = self._likely(self._keeper.pending(work), Scan(query), 2 * limit, deadline)
             write(sorted(likely, key=lambda found: found.ref.size))
             # From the oldest end, since the backlog's workers come from the other.
             work = self._keeper.pending(work)[::-1]
@@ -75,22 +74,22 @@ class CatchUp:
 
     def _likely(self, work: list[Found], scan: Scan, most: int, deadline: float) -> list[Found]:
         """The same query, asked again, goes on where its last scan stopped."""
-        clues, ruled_out = self._scanned
+        clues, scanned = self._scanned
         if clues != scan.clues:
-            _, ruled_out = self._scanned = (scan.clues, set())
+            _, scanned = self._scanned = (scan.clues, set())
         likely: list[Found] = []
         for found in work:
-            if found.ref in ruled_out:
+            if found.ref in scanned:
                 continue
-            blocks = self._sources[found.ref.source].raw(found.ref)
-            if scan.finds(blocks, deadline):
+            stop = deadline - (_EARLY_STOP if likely else _LATE_STOP)
+            if time.monotonic() > stop:
+                break
+            if scan.finds(self._sources[found.ref.source].raw(found.ref), stop):
                 likely.append(found)
                 if len(likely) == most or self._cost(likely) > _LIKELY:
                     break
             else:
-                ruled_out.add(found.ref)
-            if time.monotonic() > deadline:
-                break
+                scanned.add(found.ref)
         return likely
 
     def _write(

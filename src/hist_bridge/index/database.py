@@ -15,7 +15,7 @@ from hist_bridge import __version__
 from hist_bridge.errors import BridgeError
 from hist_bridge.index.words import TOKENIZER
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when the tables, the passages or the tokens change. An index with another number is rebuilt."""
 _SCHEMA = f"""
 CREATE TABLE state (identity INTEGER NOT NULL, revision INTEGER NOT NULL);

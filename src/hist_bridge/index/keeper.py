@@ -15,7 +15,7 @@ from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found, History
 from hist_bridge.index import tidying
 from hist_bridge.index.catalogue import Catalogue, Document, Key, current
-from hist_bridge.index.database import BusyError, Database, ReplacedError, waiting
+from hist_bridge.index.database import BusyError, DamagedError, Database, ReplacedError, waiting
 from hist_bridge.index.scope import Scope
 from hist_bridge.sources.base import Ref
 
@@ -114,7 +114,7 @@ class Keeper:
         # What is written meanwhile makes another round, so the rounds need an end.
         while rounds < _ROUNDS and self._is_wanted():
             try:
-                if not (work := self._backlog()):
+                if not (work := self._backlog(suspicious=rounds == _ROUNDS - 2)):
                     return
                 from hist_bridge.index.backlog import elected
 
@@ -136,8 +136,11 @@ class Keeper:
                 if free:
                     return
 
-    def _backlog(self) -> list[Found]:
+    def _backlog(self, suspicious: bool) -> list[Found]:
+        """Work that is still pending after it was done twice is suspicious: damage can hide a row and raise nothing."""
         with self.database.open(waiting(time.monotonic() + _LOCK_SECONDS)) as connection:
+            if suspicious and connection.execute("PRAGMA integrity_check(documents)").get != "ok":
+                raise DamagedError("its catalogue is inconsistent")
             self.refresh(connection)
             survey = self.history.survey()
             self.sweeper.sweep(connection, survey, None, math.inf)

@@ -79,9 +79,9 @@ def best_window(haystack: Haystack, weights: dict[Term, float]) -> tuple[float, 
         for (other_start, other_end), term in found[place : place + _SPANS_WEIGHED]:
             if other_start == start or other_end <= start + _WINDOW_CHARS:
                 inside.setdefault(term, other_end)
-        weight = sum(weights[term] for term in inside)
-        if best is None or weight > best[0]:
-            best = weight, (start, max(end, *inside.values()))
+        weight, span = sum(weights[term] for term in inside), (start, max(end, *inside.values()))
+        if best is None or (weight, span[0] - span[1]) > (best[0], best[1][0] - best[1][1]):
+            best = weight, span
     return best
 
 

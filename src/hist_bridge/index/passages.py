@@ -27,7 +27,7 @@ SEPARATOR = "\0"
 _TALK = frozenset({Kind.PROMPT, Kind.LOCAL_COMMAND, Kind.ANSWER, Kind.REPLY, Kind.SUMMARY, Kind.RECAP})
 _WORK = frozenset({Kind.CALL, Kind.RESULT, Kind.REASONING, Kind.ERROR})
 # By whether it is talk. Short passages rank better; long ones make a smaller index, and work is nine tenths of it.
-_FULL_CHARS = {True: 4_000, False: 64_000}
+_FULL_CHARS = {True: 1_000, False: 64_000}
 _PIECE_CHARS = 48_000
 _OVERLAP_CHARS = 1_200  # More than the longest query, so that no phrase is cut in two.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z0-9])")

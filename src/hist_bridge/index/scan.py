@@ -10,6 +10,7 @@ from hist_bridge.index import words
 from hist_bridge.index.query import Query, Term
 
 _CLUES = 3
+_SEAM_BYTES = 128
 
 
 class Scan:
@@ -20,15 +21,17 @@ class Scan:
         self._cased = any(text != text.upper() for text in texts[:_CLUES])
 
     def finds(self, blocks: Iterable[bytes], deadline: float) -> bool:
-        missing = self.clues
+        missing, tail = self.clues, b""
         for block in blocks:
             lower = block.lower() if self._cased else block
-            missing = tuple(forms for forms in missing if not any(form in lower for form in forms))
-            if not missing:
-                return True
-            if time.monotonic() > deadline:
+            seam, tail = tail + lower[:_SEAM_BYTES], lower[-_SEAM_BYTES:]
+            for forms in missing:
+                for form in forms:
+                    if form in lower or form in seam:
+                        missing = tuple(others for others in missing if others is not forms)
+            if not missing or time.monotonic() > deadline:
                 break
-        return False
+        return not missing
 
 
 def _clue(term: Term) -> str:

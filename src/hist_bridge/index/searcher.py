@@ -19,10 +19,10 @@ from hist_bridge.index.ranking import Hit, rank
 from hist_bridge.index.scope import Scope
 
 # Counted from the start of the call.
-_INDEXING_SECONDS = 3.8
-_LOCK_SECONDS = 4.2
+_INDEXING_SECONDS = 4.4
+_LOCK_SECONDS = 4.7
 _ANSWER_SECONDS = 5.0
-_LEAST_RANKING_SECONDS = 1.0
+_LEAST_RANKING_SECONDS = 0.6
 _SWEEP_SECONDS = 0.2
 _UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError)
 
@@ -73,7 +73,9 @@ class Searcher:
                 evidence = Evidence(connection, vocabulary, coverage.candidates)
                 deadline = max(start + _ANSWER_SECONDS, time.monotonic() + _LEAST_RANKING_SECONDS)
                 ranking = rank(evidence, parse(text, vocabulary), limit, deadline)
-        reason = str(trouble) if trouble else keeper.problem if coverage.unsearched else None
+        reason = None
+        if coverage.unsearched:
+            reason = str(trouble) if trouble else keeper.database.obstacle() or keeper.problem
         unsearched = coverage.unsearched + ranking.unchecked
         return Answer(ranking.hits, ranking.partial, unsearched, survey.problems + coverage.problems, reason)
 

@@ -22,9 +22,9 @@ from hist_bridge.index.words import segment
 from hist_bridge.model import Entry, Kind, is_greeting
 from hist_bridge.sources.base import Reading, Ref, Source
 
-# Characters in a transaction. Large ones index faster; small ones keep the wait for the lock short.
-_ENOUGH_CHARS = 2_000_000
-_MOST_CHARS = 6_000_000
+# Text in a transaction. Large ones index faster; small ones keep the wait for the lock short.
+_ENOUGH_BYTES = 2_000_000
+_MOST_BYTES = 4_000_000
 
 
 class _Held(NamedTuple):
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
     last_turn: int
     digest: int
     body: bytes
-    words: str
+    words: bytes
 
 
 @dataclass(slots=True, eq=False)
@@ -73,8 +73,8 @@ class Writer:
         self._sources = sources
         self._wait = wait
         self._updates: list[_Update] = []
-        self._chars = 0
-        connection.execute("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000")
+        self._bytes = 0
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
 
     def write(self, work: Iterable[Found], deadline: float = math.inf) -> dict[Ref, str]:
         """Returns why the conversations that could not be read could not. What the deadline cuts off stays pending."""
@@ -99,10 +99,10 @@ class Writer:
             if not self._recall(update):
                 return
         reading = self._read(update)
-        try:
+        with self._connection:
+            if self._revision(update) != update.revision:
+                return
             carried, first_numbers = self._reopen(update, reading.first_turn)
-        except LookupError:  # Another writer has replaced the passages.
-            return
         _describe(update, reading)
         self._updates.append(update)
         for passage in passages.cut(chain(carried, passages.searchable(reading.conversation)), first_numbers):
@@ -112,10 +112,10 @@ class Writer:
             old = update.held.pop((passage.talk, passage.number), None)
             if old is None or old.digest != digest:
                 update.dropped += [old.id] if old else []
-                words = segment("\n".join([piece.text for piece in passage.pieces]))
+                words = segment("\n".join([piece.text for piece in passage.pieces])).encode()
                 body = passages.pack(encoded)
                 update.rows.append(_Row(passage.talk, passage.number, passage.pieces[-1].turn, digest, body, words))
-                self._chars += len(words)
+                self._bytes += len(words)
                 self._flush_if_due()
             if update.overtaken or time.monotonic() >= deadline:
                 return
@@ -156,22 +156,16 @@ class Writer:
                 continue
             number, old = next((item for item in held if item[1].last_turn >= first_turn), held[-1])
             body = self._connection.execute("SELECT body FROM bodies WHERE id = ?", (old.id,)).get
-            if body is None:
-                if self._revision(update) == update.revision:
-                    raise DamagedError("a passage is missing")
-                raise LookupError(old.id)
             carried += [(talk, piece) for piece in passages.pieces_of(body) if piece.turn < first_turn]
             first_numbers[talk] = number
-        update.length = sum(
-            passages.length_in(old.digest) for (t, n), old in update.held.items() if n < first_numbers[t]
-        )
-        update.held = {place: old for place, old in update.held.items() if place[1] >= first_numbers[place[0]]}
+            for full in range(number):
+                update.length += passages.length_in(update.held.pop((talk, full)).digest)
         return carried, first_numbers
 
     def _flush_if_due(self) -> None:
-        if self._chars >= _MOST_CHARS:
+        if self._bytes >= _MOST_BYTES:
             self._flush()
-        elif self._chars >= _ENOUGH_CHARS:
+        elif self._bytes >= _ENOUGH_BYTES:
             # While another process writes, preparing more is better than waiting.
             self._connection.set_busy_handler(None)
             try:
@@ -193,7 +187,7 @@ class Writer:
             for update in applied:
                 self._apply(update, revision)
         self._updates = [update for update in applied if not update.complete]
-        self._chars = 0
+        self._bytes = 0
 
     def _revision(self, update: _Update) -> int | None:
         key = packed(*update.found.ref[:3])
