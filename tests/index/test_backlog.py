@@ -15,7 +15,7 @@ from support.search import contents, database, eventually, filler, found, rows
 
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
-from hist_bridge.index import backlog, workers
+from hist_bridge.index import backlog, keeper, workers
 from hist_bridge.index.index import Index
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
@@ -104,17 +104,19 @@ def test_a_worker_has_low_priority_and_pipes_of_its_own_and_ends_with_its_server
         eventually(lambda: not is_running(worker), 20)
 
 
-def test_only_the_elected_process_works_and_another_takes_over(home, monkeypatch):
-    monkeypatch.setattr("hist_bridge.index.keeper._ELECTION_SECONDS", 0.01)
+@pytest.mark.parametrize("elected_one", ["ends", "is suspended"])
+def test_only_the_elected_process_works_until_another_takes_over(home, monkeypatch, elected_one):
+    monkeypatch.setattr(keeper, "_ELECTION_SECONDS", 0.01)
+    monkeypatch.setattr(keeper, "_IDLE_ELECTIONS", 10**6)
     ClaudeChat(home).user("Look.")
     database().discard()
-    with closing(Index(History(default_settings()))) as index:
-        with backlog.elected(default_settings()) as ours:
-            assert ours
-            index.keeper.start_backlog()
-            eventually(lambda: index.keeper.progress()[1])
-            time.sleep(0.5)
-            assert indexed() == 0
+    with closing(Index(History(default_settings()))) as index, ExitStack() as other:
+        assert other.enter_context(backlog.elected(default_settings()))
+        index.keeper.start_backlog()
+        eventually(lambda: index.keeper.progress()[1])
+        time.sleep(0.5)
+        assert indexed() == 0
+        other.close() if elected_one == "ends" else monkeypatch.setattr(keeper, "_IDLE_ELECTIONS", 3)
         eventually(indexed)
 
 

@@ -1,5 +1,8 @@
+import pytest
 from support.claude import ClaudeChat
 from support.search import filler, found, ids
+
+from hist_bridge.index import searcher
 
 
 def test_the_title_comes_first_then_a_row_then_a_neighbourhood_then_all_the_words(agent, home):
@@ -69,3 +72,14 @@ def test_a_reply_has_only_as_many_results_as_fit(agent, home):
     reply = agent.data("search_conversations", query="部署", limit=1000)
     assert 5 < len(reply["results"]) < 40
     assert f"best {len(reply['results'])}" in reply["note"]
+
+
+@pytest.mark.parametrize("query", ["alpaca", "=>"])
+def test_what_time_ran_out_on_is_counted_as_unsearched(agent, home, monkeypatch, query):
+    chat = ClaudeChat(home).user("Look.").reply("alpaca => pen")
+    assert ids(agent, query) == [chat.id]
+    monkeypatch.setattr(searcher, "_ANSWER_SECONDS", -1)
+    monkeypatch.setattr(searcher, "_LEAST_RANKING_SECONDS", -1)
+    reply = agent.data("search_conversations", query=query)
+    assert (reply["results"], reply["unsearched"]) == ([], 1)
+    assert "Time ran out" in reply["note"]

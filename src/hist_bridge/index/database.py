@@ -117,6 +117,13 @@ class Database:
                 total += (self.folder / name[0]).stat().st_size
         return total
 
+    def revision(self) -> int | None:
+        """It changes with every write. None if it cannot be read this instant."""
+        with suppress(BridgeError), self.open(waiting(0)) as connection:
+            revision: int = connection.execute("SELECT revision FROM state").get
+            return revision
+        return None
+
     def obstacle(self) -> str | None:
         """What would keep the index from being written, as far as can be told without trying."""
         import shutil

@@ -142,6 +142,8 @@ class Evidence:
         """A place that really holds the term. The index knows neither exact endings nor what lies between tokens."""
         presence = self.present(term).get(candidate)
         for place in presence.places() if presence else ():
+            if term.exact and place != TITLE and not _may_quote(passages.unpack(self._body(place)), term):
+                continue
             if any(haystack.has(term) for _, haystack in self.pieces(candidate, place)):
                 return place
         return None
@@ -152,9 +154,13 @@ class Evidence:
         if place not in self._pieces:
             if len(self._pieces) == _KEPT_PASSAGES:
                 self._pieces.clear()
-            body = self._connection.execute("SELECT body FROM bodies WHERE id = ?", (place >> 1,)).get
-            self._pieces[place] = [(piece, self.haystack(piece.text)) for piece in passages.pieces_of(body)]
+            pieces = passages.pieces_of(self._body(place))
+            self._pieces[place] = [(piece, self.haystack(piece.text)) for piece in pieces]
         return self._pieces[place]
+
+    def _body(self, place: Place) -> bytes:
+        body: bytes = self._connection.execute("SELECT body FROM bodies WHERE id = ?", (place >> 1,)).get
+        return body
 
     def places_with(self, candidate: Candidate, signs: str, deadline: float) -> Iterator[Place]:
         """By reading all of its stored text. Raises TimeoutError."""
@@ -177,6 +183,12 @@ class Evidence:
         times = execute("SELECT turn_times FROM documents WHERE id = ?", (candidate.document,)).get
         begun = (turn for turn, start in enumerate(unpack_times(times), 1) if start and start <= piece.time)
         return max(begun, default=1), candidate.subagents[document]
+
+
+def _may_quote(text: bytes, term: Term) -> bool:
+    """A quick test, for the thousands of passages that may have a quoted word with another ending."""
+    lower = text.lower()
+    return any(all(t.text.encode() in lower for t in spelling if t.text.isascii()) for spelling in term.spellings)
 
 
 def _add(found: dict[Candidate, Presence], candidate: Candidate, presence: Presence) -> None:

@@ -6,7 +6,8 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import apsw
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 60  # A file that could not be read may only have been locked.
 _LOCK_SECONDS = 60
 _ELECTION_SECONDS = 1.0
+_IDLE_ELECTIONS = 20
 _ROUNDS = 4
 
 
@@ -116,27 +118,29 @@ class Keeper:
             try:
                 if not (work := self._backlog(suspicious=rounds == _ROUNDS - 2)):
                     return
-                from hist_bridge.index.backlog import elected
-
-                with elected(self.history.settings) as ours:
-                    if ours:
-                        rounds += 1
-                        self.write_on_workers(work, low_priority)
-                if not ours:
-                    self._await_turn()
+                with self._turn() as waited:
+                    rounds += 1
+                    self.write_on_workers(self._backlog() if waited and self._is_wanted() else work, low_priority)
             except (ReplacedError, BusyError):
                 if (rounds := rounds + 1) >= _ROUNDS:
                     raise
 
-    def _await_turn(self) -> None:
+    @contextmanager
+    def _turn(self) -> Iterator[bool]:
+        """Waits to be elected, and yields whether it had to. A suspended process keeps its lock, so is passed over."""
         from hist_bridge.index.backlog import elected
 
-        while not self._closed.wait(_ELECTION_SECONDS):
-            with elected(self.history.settings) as free:
-                if free:
+        stored, idle, waited = None, 0, False
+        while True:
+            with elected(self.history.settings) as ours:
+                if ours or idle >= _IDLE_ELECTIONS or not self._is_wanted():
+                    yield waited
                     return
+            self._closed.wait(_ELECTION_SECONDS)
+            before, stored, waited = stored, self.database.revision(), True
+            idle = idle + 1 if stored == before else 0
 
-    def _backlog(self, suspicious: bool) -> list[Found]:
+    def _backlog(self, suspicious: bool = False) -> list[Found]:
         """Work that is still pending after it was done twice is suspicious: damage can hide a row and raise nothing."""
         with self.database.open(waiting(time.monotonic() + _LOCK_SECONDS)) as connection:
             if suspicious and connection.execute("PRAGMA integrity_check(documents)").get != "ok":

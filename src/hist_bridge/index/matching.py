@@ -37,13 +37,12 @@ class Haystack:
 
     def spans(self, term: Term) -> Iterator[Span]:
         for spelling in term.spellings:
-            if all(token.root in self._lower for token in spelling):
-                yield from self._spans(term, spelling)
+            roots = [token.text if term.exact else token.root for token in spelling]
+            if all(root in self._lower for root in roots):
+                yield from self._spans(term, spelling, *roots[:2])
 
-    def _spans(self, term: Term, spelling: Spelling) -> Iterator[Span]:
+    def _spans(self, term: Term, spelling: Spelling, root: str, second: str = "") -> Iterator[Span]:
         lower = self._lower
-        root = spelling[0].root
-        second = spelling[1].root if len(spelling) > 1 else ""
         start = lower.find(root)
         while start >= 0:
             likely = words.may_start_token(self._spelled, start) and second in lower[start : start + _WINDOW_CHARS]

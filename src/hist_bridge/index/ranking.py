@@ -103,11 +103,13 @@ def _accepted(
     evidence: Evidence, proposals: Iterable[_Proposal], terms: list[Term], phrase: Term | None, limit: int, end: float
 ) -> Ranking:
     hits: dict[Candidate, Hit] = {}
+    checked: set[Candidate] = set()
     for candidate, required, telling in proposals:
         if candidate in hits:
             continue
         if time.monotonic() > end:
-            return Ranking(list(hits.values()), unchecked=len(evidence.candidates) - len(hits))
+            return Ranking(list(hits.values()), unchecked=len(set(evidence.candidates) - checked | {candidate}))
+        checked.add(candidate)
         confirmed = []
         for term in required:
             if (place := evidence.confirm(candidate, term)) is None:

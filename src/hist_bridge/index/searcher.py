@@ -24,6 +24,7 @@ _LOCK_SECONDS = 4.7
 _ANSWER_SECONDS = 5.0
 _LEAST_RANKING_SECONDS = 0.6
 _SWEEP_SECONDS = 0.2
+_OUT_OF_TIME = "Time ran out before every likely match was checked. Add a rarer word, or narrow by project or since."
 _UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError)
 
 
@@ -73,7 +74,7 @@ class Searcher:
                 evidence = Evidence(connection, vocabulary, coverage.candidates)
                 deadline = max(start + _ANSWER_SECONDS, time.monotonic() + _LEAST_RANKING_SECONDS)
                 ranking = rank(evidence, parse(text, vocabulary), limit, deadline)
-        reason = None
+        reason = _OUT_OF_TIME if ranking.unchecked else None
         if coverage.unsearched:
             reason = str(trouble) if trouble else keeper.database.obstacle() or keeper.problem
         unsearched = coverage.unsearched + ranking.unchecked

@@ -45,6 +45,8 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 creationflags=flags,
+                # Ctrl-Z in the agent's terminal must not stop it while it holds the write lock.
+                process_group=None if sys.platform == "win32" else 0,
             )
         except OSError as error:
             raise BridgeError(f"No indexing process could be started: {error.strerror}.") from None
