@@ -58,7 +58,11 @@ def _read(settings: Settings) -> _Config:
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             return _Config()
-        hint = "Write a Windows path with / or \\\\." if "escape" in error.msg else "Comments are not allowed."
+        hint = (
+            "Write a Windows path with / or \\\\."
+            if "escape" in error.msg
+            else "JSON has no comments, and no comma before } or ]."
+        )
         raise BridgeError(f"{file} is not valid JSON at line {error.lineno}: {error.msg}. {hint}") from None
     except ValidationError as error:
         first = error.errors()[0]

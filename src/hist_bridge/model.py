@@ -269,6 +269,7 @@ class Conversation:
     updated: float | None = None
     parent_id: str | None = None  # Set on a subagent's transcript.
     copied_from: Address | None = None  # The origin of a fork or an import, where the record names it.
+    imported: int = 0  # How many of the first messages were rewritten from another agent's conversation.
     subagent_work: list[Aside] = field(default_factory=list)
     undone_work: list[Aside] = field(default_factory=list)  # CALL messages of undone turns: edits may be on disk.
     hops: list[Hop] = field(default_factory=list)  # Set on a thread.

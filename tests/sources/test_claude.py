@@ -207,6 +207,14 @@ def test_a_bookmark_resumes_unless_a_rewind_reaches_behind_it(chat):
     assert read(reading.bookmark).first_turn == 1
 
 
+def test_running_out_of_memory_is_a_refusal(agent, chat, monkeypatch):
+    def feed(parser, line):
+        raise MemoryError
+
+    monkeypatch.setattr(ClaudeParser, "feed", feed)
+    assert "too many messages" in agent.refusal("get_conversation", **chat.user("One.").ref)
+
+
 def mutate(value, rng):
     if isinstance(value, dict) and value and rng.random() < 0.8:
         key = rng.choice(list(value))

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 from support.claude import ClaudeChat
+from support.codex import CodexChat
 
 CARD = "mcp__hist-bridge__summarize_conversation"
 
@@ -61,6 +62,24 @@ def test_what_a_fork_copied_appears_once_but_equal_words_are_no_copy(agent, home
     branch.user("continue").reply("Another way.")
     stranger = ClaudeChat(home).user("Design it.").shell("make", "built").reply("Designed.")
     assert story(agent, origin, branch, stranger) == ["Design it.", "continue", "continue", "Design it."]
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+def test_a_codex_fork_appears_once(agent, home, legacy):
+    origin = CodexChat(home, legacy=legacy).user("Design it.").shell("make").reply("Designed.")
+    branch = origin.fork().user("Build it.").reply("Built.")
+    texts = [m["text"] for m in agent.messages("get_thread", thread_id=link(agent, origin, branch))]
+    assert [texts.count(text) for text in ("Design it.", "make", "Designed.", "Build it.")] == [1, 1, 1, 1]
+
+
+def test_what_codex_imported_appears_once(agent, home):
+    origin = ClaudeChat(home).user("Design it.").reply("Designed.").user("continue").reply("Refined.")
+    imported = CodexChat(home, legacy=True)
+    record = {"source_path": str(origin.path), "imported_thread_id": imported.id}
+    (imported.root / "external_agent_session_imports.json").write_text(json.dumps({"records": [record]}))
+    imported.begin("external-import-turn-1").user("Design it.").reply("Designed.")
+    imported.user("continue").reply("Built.")
+    assert story(agent, origin, imported) == ["Design it.", "continue", "continue"]
 
 
 def test_ten_round_trips_add_no_nested_history(agent, home):

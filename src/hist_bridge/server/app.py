@@ -22,6 +22,7 @@ from hist_bridge.render.quoting import clip, printable
 from hist_bridge.server.tools import INSTRUCTIONS, Tools
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
+from hist_bridge.sources.sqlite import sweep
 
 # Codex asks no approval for a tool that is read-only, or neither destructive nor open to the world.
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -105,6 +106,7 @@ def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
 
 def serve(settings: Settings) -> None:
     """Until stdin closes."""
+    sweep()
     bridge = Bridge(settings)
     server = BridgeServer(bridge)
     gc.freeze()  # Or every full collection walks all that the SDK imported.

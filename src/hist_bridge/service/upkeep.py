@@ -10,9 +10,6 @@ from hist_bridge.service.bridge import Bridge
 
 
 def upkeep(bridge: Bridge) -> None:
-    from hist_bridge.sources.sqlite import sweep
-
-    sweep()
     with suppress(BridgeError):  # A wrong config is reported by each call.
         threads.refresh_copies(bridge)
         search.start_backlog(bridge)

@@ -49,7 +49,7 @@ def bridged(tool_name: str, arguments: object) -> Bridged | None:
 
 def shrink_result(call: Call, body: str) -> tuple[str, Address | None] | None:
     """The one line for a result that is our own reply, and what it loaded; None for any other result."""
-    ours = next((action for action in call.actions if type(action) is Bridged), None)
+    ours = first if call.actions and type(first := call.actions[0]) is Bridged else None
     if ours is None:
         if not _is_our_output(call, body):
             return None

@@ -12,6 +12,7 @@ import orjson
 
 Record = dict[str, Any]
 IMAGE = "[image]"
+_SCALARS = frozenset((str, int, bool, float))
 _YEAR_3000 = 32_503_680_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 LENIENT = json.JSONDecoder(strict=False)
@@ -77,6 +78,8 @@ def scrub(value: Any) -> Any:
 
 def flatten(arguments: object) -> str:
     """A tool's arguments as `name: value` lines. JSON escapes would hide words from search and from the reader."""
+    if isinstance(arguments, dict) and _SCALARS.issuperset(map(type, arguments.values())):
+        return "\n".join([f"{name}: {value}" for name, value in arguments.items()])
     return arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
 
 

@@ -106,6 +106,10 @@ class LineFile:
                 self.skipped += 1
                 continue
             records, lost = decode(data)
+            if not lost and len(records) == 1:
+                self.offset += size
+                yield Line(records[0], self, start, size, 0)
+                continue
             if data[-1] != 10 and (lost or not records):
                 # An unfinished last line is not written yet, which is no damage.
                 if not records:

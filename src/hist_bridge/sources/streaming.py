@@ -18,6 +18,7 @@ from hist_bridge.sources.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fi
 
 _KEPT_OUTLINES = 4
 _KEPT_BYTES = 64 << 20
+_READ_HELD_CHARS = 3 << 20  # The index reads each text once, and a list reads none.
 _SKETCH_BYTES = 8 << 20
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -48,6 +49,10 @@ class Parser(ABC):
                 feed(line)
             except _MALFORMED:
                 self.skipped += 1
+
+    def release(self) -> None:
+        """An error's traceback keeps the parser alive, and answering takes memory too."""
+        vars(self).clear()
 
 
 @dataclass(slots=True)
@@ -105,6 +110,7 @@ class JsonlSource(Source):
         if bookmark and (reading := self._read_on(ref, bookmark)):
             return reading
         file, parser = LineFile(ref.path), self.parser(ref)
+        file.room = _READ_HELD_CHARS
         return _reading(parser, file, _finish(parser, file), 1, 0)
 
     def _read_on(self, ref: Ref, bookmark: str) -> Reading | None:
@@ -112,6 +118,7 @@ class JsonlSource(Source):
         if is_compressed(ref.path) or ref.size <= end or fingerprint(ref.path, end) != mark:
             return None
         file, parser = LineFile(ref.path, offset), self.parser(ref, partial=True)
+        file.room = _READ_HELD_CHARS
         conversation = _finish(parser, file)
         if not conversation.messages or parser.restarts.get(conversation.messages[0]) != offset:
             return None
@@ -121,9 +128,9 @@ class JsonlSource(Source):
 
     def raw(self, ref: Ref) -> Iterator[bytes]:
         try:
-            with opened(ref.path) as file:
-                while block := file.read(1 << 20):
-                    yield block + file.readline(1 << 16)
+            with opened(ref.path, buffer=4096) as file:
+                while block := file.read(1 << 16):
+                    yield block
         except UnreadableError:
             return
 
@@ -138,6 +145,14 @@ def _only_grew(outline: _Outline) -> bool:
 
 
 def _finish(parser: Parser, file: LineFile) -> Conversation:
+    try:
+        return _read_to_end(parser, file)
+    except MemoryError:
+        parser.release()
+    raise UnreadableError(f"{file.path} has too many messages for the memory that this process may use.")
+
+
+def _read_to_end(parser: Parser, file: LineFile) -> Conversation:
     parser.consume(file.lines())
     if not (parser.understood or parser.partial) and _has_content(file):
         raise UnreadableError(f"{file.path} is in a format that hist-bridge does not understand.")

@@ -34,7 +34,7 @@ from hist_bridge.sources.jsonl import Line, LineFile
 
 FORMAT = "hist-bridge-copy"
 VERSION = 1
-_FIELDS = ("source", "id", "name", "project", "branch", "model", "updated", "parent_id", "skipped", "notes")
+_FIELDS = ("source", "id", "name", "project", "branch", "model", "updated", "parent_id", "imported", "skipped", "notes")
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 

@@ -40,7 +40,9 @@ class Library:
         return brief(mask(thread.title), 2 * TITLE_CHARS) if thread.title else self.member_title(thread.members[0])
 
     def member_title(self, member: Member) -> str:
-        return "(excluded)" if self._history.is_excluded(member.project) else brief(mask(member.title), TITLE_CHARS)
+        return (
+            "(excluded)" if self._history.is_excluded(member.project) else brief(mask(member.title or ""), TITLE_CHARS)
+        )
 
     def refresh(self, threads: Iterable[Thread]) -> list[str]:
         """Bring the copies up to date. What went wrong is returned: a thread works without its copies."""

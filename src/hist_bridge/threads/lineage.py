@@ -16,8 +16,8 @@ def copied_length(conversation: Conversation, other: Conversation) -> int:
         origin and origin.id in (peer.id, peer.copied_from and peer.copied_from.id)
         for origin, peer in zip(origins, (other, conversation), strict=True)
     )
-    if conversation.source != other.source and related:
-        return _imported_length(conversation, other)
+    if conversation.source != other.source and related and other.messages:
+        return conversation.imported or _imported_length(conversation, other)
     return _forked_length(conversation, other, related)
 
 
@@ -60,7 +60,7 @@ def _past_followers(conversation: Conversation, other: Conversation, length: int
 
 
 def _imported_length(conversation: Conversation, other: Conversation) -> int:
-    """An import keeps the prompts, or some of them, and rewrites the rest."""
+    """For an original that is linked after its import, which kept the prompts and rewrote the rest."""
     theirs = (message.text.read().split() for message in other.messages if message.role == "user")
     matched = False
     for index, message in enumerate(conversation.messages):

@@ -16,13 +16,13 @@ _Id = Annotated[str, Field(min_length=1, max_length=255)]
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(extra="allow")  # What a person added by hand survives a rewrite.
+    model_config = ConfigDict(extra="allow", str_strip_whitespace=True)  # What a person added survives a rewrite.
 
 
 class Member(_Record):
     source: _Id
     id: _Id
-    title: str = ""  # As it was when linked, to name a member that has gone.
+    title: str | None = None  # As it was when linked, to name a member that has gone.
     project: str | None = None
 
     @property

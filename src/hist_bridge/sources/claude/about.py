@@ -36,7 +36,8 @@ class About:
 
     def note_tree_record(self, record: Record, time: float | None) -> None:
         self.updated = time or self.updated
-        self.branch = string(record.get("gitBranch")) or self.branch
+        if (branch := record.get("gitBranch")) != self.branch:
+            self.branch = string(branch) or self.branch
         if not self.project and string(record.get("cwd")):
             self.project, self.session = record["cwd"], string(record.get("sessionId"))
         if "forkedFrom" in record or "requestSessionId" in record:

@@ -34,8 +34,16 @@ _BOOKKEEPING = (
 )  # fmt: skip
 _EARLY_RESULTS = 16
 _EARLY_RESULT_BYTES = 1 << 20
+_LOST = "?"  # As a parent, it means the record before.
 _POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
 _LOCAL_COMMANDS = ("/clear", "/compact", "/exit", "/quit", "/model", "/resume", "/rename", "/login", "/config")
+
+
+def _link(record: Record) -> str | None:
+    """The parent of a record that names none. A compaction is no new start: the turns before it stay."""
+    parent = record.get("parentUuid") or record.get("logicalParentUuid")
+    is_root = not (parent or record.get("type") == "system" or record.get("isCompactSummary"))
+    return None if is_root else string(parent) or _LOST
 
 
 def _said(record: Record) -> str:
@@ -79,34 +87,33 @@ class ClaudeParser(Parser):
         self._about = About(ref.id)
 
     def feed(self, line: Line) -> None:
-        record = line.record
+        record, tree = line.record, self._tree
         type_, uuid = record.get("type"), record.get("uuid")
-        if not isinstance(uuid, str) and type_ not in ("user", "assistant"):
-            self.understood |= type_ in _BOOKKEEPING
-            self._about.note_other_record(string(type_), record)
-            return
-        if string(uuid) and uuid in self._tree.by_uuid:
+        if type(uuid) is not str:
+            if type_ not in ("user", "assistant"):
+                self.understood |= type_ in _BOOKKEEPING
+                self._about.note_other_record(string(type_), record)
+                return
+            uuid = ""
+        elif uuid and uuid in tree.by_uuid:
             return
         time = record_time(record)
         self._about.note_tree_record(record, time)
         if record.get("isSidechain") is True and not self._is_subagent:
-            place = len(self._tree.nodes)
-            self._inline_subagents += [(place, message) for message in self._messages(line, time)]
+            self._inline_subagents += [(len(tree.nodes), message) for message in self._messages(line, type_, time)]
             return
-        parent = record.get("parentUuid", "?") or record.get("logicalParentUuid")
-        # A compaction without a link back is no new start: the turns before it stay.
-        is_root = not (parent or type_ == "system" or record.get("isCompactSummary"))
-        parent = None if is_root else string(parent) or "?"
-        node = Node(parent, len(self._tree.nodes))
-        self._tree.nodes.append(node)
-        self._tree.by_uuid[string(uuid)] = node
-        node.messages = self._messages(line, time)
+        parent = record.get("parentUuid", _LOST)
+        node = tree.by_uuid[uuid] = Node(parent if parent and type(parent) is str else _link(record), len(tree.nodes))
+        tree.nodes.append(node)
+        node.messages = self._messages(line, type_, time)
         if type_ == "assistant":
             node.reply_id = string(record["message"].get("id")) or None
+        # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
+        for message in node.messages:
+            message.key = node.reply_id or uuid or None
 
-    def _messages(self, line: Line, time: float | None) -> list[Message]:
+    def _messages(self, line: Line, type_: object, time: float | None) -> list[Message]:
         record = line.record
-        type_ = record.get("type")
         if type_ == "assistant":
             messages = self._assistant(line, time)
         elif type_ == "user":
@@ -119,10 +126,6 @@ class ClaudeParser(Parser):
             self._unknown_records += type_ not in ("attachment", "progress")
             return []
         self.understood = True
-        # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
-        key = string(record["message"].get("id") if type_ == "assistant" else record.get("uuid")) or None
-        for message in messages:
-            message.key = key
         return messages
 
     def _assistant(self, line: Line, time: float | None) -> list[Message]:
@@ -130,6 +133,8 @@ class ClaudeParser(Parser):
         reply = record["message"]
         content = reply["content"]
         blocks = [{"type": "text"}] if isinstance(content, str) else content
+        if type(blocks) is not list:
+            raise TypeError(content)
         if reply.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
             words = speech.words_of(content)
             kind = (
@@ -143,10 +148,11 @@ class ClaudeParser(Parser):
         self._last_command = None
         messages = []
         for index, block in enumerate(blocks):
-            type_ = mapping(block).get("type")
+            type_ = block.get("type") if type(block) is dict else None
             if type_ == "tool_use":
                 messages.append(self._call(line, index, block, time))
-                messages += self._early_result(string(block.get("id")))
+                if self._early:
+                    messages += self._early_result(string(block.get("id")))
             elif type_ == "text" and (words := _block_text(record, index, "text")).strip() not in ("", "(no content)"):
                 messages.append(Message(Kind.REPLY, line.picked(words, _block_text, index, "text"), time))
             elif type_ in ("thinking", "redacted_thinking"):
@@ -175,7 +181,7 @@ class ClaudeParser(Parser):
         messages: list[Message] = []
         if isinstance(content, list):
             for index, block in enumerate(content):
-                if mapping(block).get("type") == "tool_result":
+                if type(block) is dict and block.get("type") == "tool_result":
                     messages += self._result(line, index, block, time)
             if messages and len(content) == 1:
                 return messages

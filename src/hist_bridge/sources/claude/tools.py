@@ -59,12 +59,12 @@ def result_text(record: Record, index: int) -> str:
             string(b.get("text") or b.get("tool_name")) or marker(b.get("type")) for b in blocks or mappings(content)
         )
         text = "\n".join(filter(None, parts))
-    while text.rstrip().endswith("</system-reminder>") and (start := text.rfind("<system-reminder>")) >= 0:
+    while text[-40:].rstrip().endswith("</system-reminder>") and (start := text.rfind("<system-reminder>")) >= 0:
         text = text[:start].rstrip()
     if text.startswith("<tool_use_error>"):
         return inside("tool_use_error", text)
-    rest, _, last = text.rpartition("\n")
-    return rest if last.startswith("Shell cwd was reset to ") else text
+    start = text.rfind("\n") + 1
+    return text[: max(start - 1, 0)] if text.startswith("Shell cwd was reset to ", start) else text
 
 
 def spilled(body: str, preview: Text, ref: Ref) -> Text:

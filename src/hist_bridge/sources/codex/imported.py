@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from hist_bridge.model import Call, Kind, Outcome, Text
+from hist_bridge.model import Call, Kind, Message, Outcome, Text
 from hist_bridge.sources.claude import speech as claude_speech
 from hist_bridge.sources.claude import tools as claude_tools
 from hist_bridge.sources.claude.speech import Form
@@ -92,3 +92,9 @@ class Flattened:
 
     def end_turn(self) -> None:
         self._unanswered.clear()
+
+
+def count(messages: list[Message]) -> int:
+    """How many of the first messages the import wrote. A message's key is its turn's id."""
+    own = (index for index, message in enumerate(messages) if not (message.key or "").startswith(TURN_PREFIX))
+    return next(own, len(messages))

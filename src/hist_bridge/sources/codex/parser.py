@@ -150,7 +150,8 @@ class CodexParser(Parser):
         turn_id = string(payload.get("turn_id"))[:80]
         self._importing = turn_id.startswith(imported.TURN_PREFIX)
         # Only a UUID tells this turn from one of another thread.
-        self._timeline.turn_id = turn_id if len(turn_id) == 36 else None
+        other = f"{turn_id}:{self.ref.id}" if self._importing else None
+        self._timeline.turn_id = turn_id if len(turn_id) == 36 else other
         self._timeline.restart_at = None if line.part else line.offset
 
     def _task_complete(self, line: Line, payload: Record) -> None:
@@ -416,6 +417,7 @@ class CodexParser(Parser):
             updated=moment(self._last_activity) or last_time,
             parent_id=header.parent_id,
             copied_from=self._origin(header),
+            imported=imported.count(messages),
             undone_work=[Aside(aside.position, aside.message) for aside in timeline.undone],
             notes=[*self._notes, *([_THINNED.format(timeline.shed)] if timeline.shed else [])],
         )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from hist_bridge.model import Action, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
 from hist_bridge.sources import echoes
 from hist_bridge.sources.fields import IMAGE, Record, flatten, integer, mapping, mappings, parse, string
+from hist_bridge.sources.patches import CHANGES, patch_edits, resolved
 
 SHELLS = frozenset(("exec_command", "shell", "shell_command", "local_shell", "container.exec"))
 PATCH = "apply_patch"
@@ -16,11 +17,9 @@ ENCRYPTED = "[encrypted]"
 
 _AGENT_TOOLS = ("spawn_agent", "send_message", "followup_task")
 _PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE}
-_CHANGES = {"add": Change.ADDED, "delete": Change.DELETED, "update": Change.MODIFIED}
 _SCRIPT_FLAGS = ("-c", "-ic", "-command", "/c")
 _SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.IGNORECASE)
 _SHELL_PATCH = re.compile(r"\s*+(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
-_PATCH_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+)(?:\n\*\*\* Move to: ([^\n]+))?")
 _HEADER = re.compile(
     r"(?:Exit code: (-?\d{1,10})\n|Chunk ID: \w+\n)?Wall time: [^\n]{0,40}\n"
     r"(?:Process exited with code (-?\d{1,10})\n)?(?:Process running with session ID (\d{1,20})\n)?"
@@ -111,18 +110,6 @@ def _todo(step: Record) -> Todo:
     return Todo(Text(string(step.get("step"))), _PROGRESS.get(string(step.get("status")), Progress.PENDING))
 
 
-def resolved(path: str, folder: str | None) -> str:
-    """Codex reports an applied patch with absolute paths, so a failed one must name the same file the same way."""
-    if not folder or path.startswith(("/", "\\", "~")) or path[1:2] == ":":
-        return path
-    if path == ".":
-        return folder
-    path = path.removeprefix("./")
-    if "\\" in folder:
-        return folder.rstrip("\\") + "\\" + path.replace("/", "\\")
-    return f"{folder.rstrip('/')}/{path}"
-
-
 def local_path(location: str) -> str:
     """A path, which newer releases write as a `file://` URL."""
     if not location.startswith("file://"):
@@ -135,19 +122,12 @@ def local_path(location: str) -> str:
     return path[1:].replace("/", "\\") if path[2:3] == ":" else path
 
 
-def patch_edits(patch: str, cwd: str | None) -> tuple[Action, ...]:
-    return tuple(
-        Edited(resolved(path.strip(), cwd), _CHANGES[verb.lower()], resolved(to.strip(), cwd) if to else None)
-        for verb, path, to in _PATCH_HEADER.findall(patch)
-    )
-
-
 def reported_edits(changes: Record) -> tuple[Action, ...]:
     edits = []
     for path, change in sorted(changes.items()):
         type_ = change.get("type") or next(iter(change))
         moved_to = string(mapping(change.get(type_, change)).get("move_path"))
-        edits.append(Edited(local_path(path), _CHANGES.get(type_, Change.MODIFIED), local_path(moved_to) or None))
+        edits.append(Edited(local_path(path), CHANGES.get(type_, Change.MODIFIED), local_path(moved_to) or None))
     return tuple(edits)
 
 

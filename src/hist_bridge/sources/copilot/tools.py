@@ -19,8 +19,8 @@ from hist_bridge.model import (
     Todo,
 )
 from hist_bridge.sources import echoes
-from hist_bridge.sources.codex.tools import patch_edits
 from hist_bridge.sources.fields import Record, embedded, flatten, integer, mapping, mappings, string
+from hist_bridge.sources.patches import patch_edits
 
 _SHELLS = ("bash", "powershell", "local_shell")
 POLLS = tuple(f"{verb}_{shell}" for verb in ("read", "write", "stop") for shell in _SHELLS[:2])

@@ -14,8 +14,8 @@ from hist_bridge.model import (
     Todo,
 )
 from hist_bridge.sources import echoes
-from hist_bridge.sources.codex.tools import patch_edits
 from hist_bridge.sources.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
+from hist_bridge.sources.patches import patch_edits
 
 SHELLS = ("run_terminal_cmd", "run_terminal_command", "run_terminal_command_v2", "Shell")
 TODO_WRITERS = ("todo_write", "TodoWrite")

@@ -6,9 +6,9 @@ import os
 
 from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.codex.tools import patch_edits
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
 from hist_bridge.sources.files import side_file
+from hist_bridge.sources.patches import patch_edits
 
 SHELLS = ("bash", "shell")
 _EDITORS = ("edit", "write", "multiedit")
