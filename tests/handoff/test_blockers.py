@@ -163,3 +163,19 @@ def test_what_passing_tests_logged_is_not_quoted():
 
 def test_a_script_keeps_its_lines():
     assert "```\ncd api\npytest\n```" in Talk().shell("cd api\npytest", FAILS, 1).card()["blockers"]
+
+
+def test_a_failing_check_that_the_person_pasted_stands_until_it_passes():
+    talk = Talk().user(f"Why is this?\n\n❯ pytest -q\n{FAILS}").turns(4)
+    assert "t2 (by the user): `pytest -q` failed" in talk.card()["blockers"]
+    assert talk.shell("pytest", PASSES).blockers() == []
+
+
+def test_a_command_in_an_instruction_is_no_run():
+    assert Talk("When done, run\n$ pytest -q\nand fix what fails.").facts().work.checks == []
+
+
+@pytest.mark.parametrize(("removed", "is_open"), [("../trees/coupons", False), ("../trees/taxes", True)])
+def test_another_program_may_remove_what_the_first_could_not(removed, is_open):
+    talk = Talk().shell("trees remove main", "coupons: Failed to remove worktree", 1)
+    assert bool(talk.shell(f"git worktree remove {removed}").blockers()) is is_open

@@ -101,3 +101,50 @@ def test_long_questions_give_way_to_their_answers():
     goal = Talk().add(Kind.ANSWER, f"{question} → SQLite\n{question} → One hour").card()["goal"]
     assert "→ SQLite" in goal
     assert "→ One hour" in goal
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "先到这里,退款明天再说",
+        "好的，今天就到这儿吧，辛苦了",
+        "导出下次再做",
+        "That's all for today, thanks.",
+        "Let's stop here and leave the refunds for tomorrow.",
+        "ok, the export can wait",
+    ],
+)
+def test_a_sign_off_is_shown_but_is_not_current(words):
+    talk = Talk().user("Now show the discount on the receipt.").user(words)
+    assert current(talk) == ["Now show the discount on the receipt."]
+    assert words in talk.card()["goal"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "先把登录修好，退款明天再说",
+        "把提醒时间改到明天",
+        "下班时间要能配置",
+        "Fix the rounding and leave the docs for tomorrow.",
+        "Let's schedule the job for tomorrow",
+        "The parser should stop here",
+    ],
+)
+def test_a_task_beside_a_sign_off_is_current(words):
+    assert current(Talk().user(words)) == [words]
+
+
+def test_an_option_named_by_its_letter_is_spelled_out():
+    talk = Talk().reply("A. Build a release\nB. Build from source\n\nWhich?").user("can we have B in the same repo?")
+    assert "in reply to `B. Build from source`" in talk.card()["goal"]
+
+
+@pytest.mark.parametrize("rule", ["; never force-push", ". The first line is as is", ". Review after each step"])
+def test_a_rule_deep_in_a_long_request_is_kept(rule):
+    request = "Add coupons to " + "the cart and " * 150 + "the receipt" + rule + ". Then the totals. And the tax."
+    assert rule[2:] in Talk(request).user("Now the docs, please.").card()["goal"]
+
+
+def test_a_subagent_shows_the_task_that_it_was_given():
+    assert "`Review the tracker.`" in Talk(None).add(Kind.NOTICE, "Review the tracker.").reply("Fine.").card()["goal"]

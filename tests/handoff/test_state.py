@@ -66,3 +66,9 @@ def test_a_summary_and_a_recap_are_labelled_and_bounded():
     assert "wire the route" in last
     assert "Long ago" not in last
     assert "recap (t1): `Goal: coupons.`" in last
+
+
+def test_a_recap_goes_once_the_work_has_gone_on():
+    talk = Talk().add(Kind.RECAP, "Next: commit.").turns(1)
+    assert "Next: commit." in talk.card()["last"]
+    assert "Next: commit." not in talk.shell("git commit -m x", "[main 1234567] x").card()["last"]

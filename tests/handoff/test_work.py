@@ -118,3 +118,28 @@ def test_work_in_a_scratch_repository_is_not_the_projects():
     talk = Talk().shell("git -C /tmp/demo commit -m Seed; cd $(mktemp -d); git -C /srv/app/api rm a.py")
     assert talk.facts().work.commits == []
     assert talk.files() == {"api/a.py": "deleted"}
+
+
+def test_a_file_moved_twice_names_the_path_that_git_knows():
+    talk = Talk().shell("git mv pkg/shop shop").shell("git mv shop/cart.go .")
+    assert "`cart.go` (moved from `pkg/shop/cart.go`" in talk.card()["done"]
+
+
+def test_a_commit_on_another_branch_says_so():
+    talk = Talk().shell("git commit -m x", "[coupons 1234567] x")
+    talk.conversation.branch = "main"
+    assert "the newest is on branch `coupons`" in talk.card()["done"]
+    talk.conversation.branch = "coupons"
+    assert "on branch" not in talk.card()["done"]
+
+
+def test_a_pull_request_opened_by_a_tool_counts():
+    talk = Talk().call(output='{"url":"https://code.example/shop/app/pull/7","draft":true}')
+    assert talk.facts().work.pull_requests == []
+    talk.conversation.messages[-1].call.name = "mcp__forge__create_pull_request"
+    assert [request.url for request in talk.facts().work.pull_requests] == ["https://code.example/shop/app/pull/7"]
+
+
+def test_a_bulk_edit_shows_what_it_replaced():
+    command = f"grep -rl {'shop/' * 10} . | xargs sed -i 's|{'shop/' * 10}|storefront|g'"
+    assert "storefront" in Talk().shell(command).card()["done"]

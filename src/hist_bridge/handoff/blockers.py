@@ -71,7 +71,10 @@ class Audit:
             and not any(
                 _is_retry(later, step) and _ended(later_run, later) for later_run, later in rivals[-_MAX_RIVALS:]
             )
-            and not any(_does_the_same(later, step) for later in self._succeeded[-_MAX_RIVALS:])
+            and not any(
+                _does_the_same(later, step) or _removes_instead(later, run, step)
+                for later in self._succeeded[-_MAX_RIVALS:]
+            )
             and not self._was_changed_later(self._written(run, step), run.place)
         )
         rivals.append((run, step))
@@ -173,6 +176,15 @@ def _is_retry(later: Step, earlier: Step) -> bool:
         return True
     mine, theirs = (set(re.findall(r"\w+", s.code[:5000]) if s.code else _launched(s)[1:]) for s in (later, earlier))
     return (theirs <= mine and bool(later.code) == bool(earlier.code)) or 2 * len(mine & theirs) >= len(mine | theirs)
+
+
+def _removes_instead(later: Step, run: Run, earlier: Step) -> bool:
+    """Another program removed the very thing that the output says could not be removed."""
+    if later.program == earlier.program or "remove" not in earlier.words[1:3] or "remove" not in later.words[1:3]:
+        return False
+    objects = {posixpath.basename(word) for word in operands(later.words[later.words.index("remove") + 1 :])}
+    failures = (line for line in run.output_of(earlier).split("\n") if "failed to remove" in line.lower())
+    return any(not objects.isdisjoint(re.findall(r"[\w.-]+", line)) for line in failures)
 
 
 def _does_the_same(later: Step, earlier: Step) -> bool:

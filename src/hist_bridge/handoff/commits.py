@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 
-from hist_bridge.handoff.facts import Commit, PullRequest, Result
+from hist_bridge.handoff.facts import Commit, Place, PullRequest, Result
 from hist_bridge.handoff.output import TROUBLE
 from hist_bridge.handoff.runs import COMMITTED, Run
 from hist_bridge.handoff.steps import Step
-from hist_bridge.model import Outcome, brief
+from hist_bridge.model import Call, Outcome, brief
 
 OPENS_PULL_REQUEST = ("gh pr create", "glab mr create")
+PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")
 _SUBJECT_CHARS = 120
+_ADDRESS = re.compile(r"https?://[\w.:/-]{1,300}/(?:pull|merge_requests)/\d+")
 _NOTHING = re.compile(r"^(?:nothing (?:added )?to commit|no changes added to commit)", re.MULTILINE)
 _URL = re.compile(r"^https?://\S{1,300}/(?:pull|merge_requests)/\d+", re.MULTILINE)
 
@@ -25,7 +27,9 @@ def commit_of(run: Run, step: Step) -> Commit | None:
         return None
     rank = [each for each in run.steps if each.verb == "git commit"].index(step)
     if printed := COMMITTED.findall(run.output)[rank : rank + 1]:
-        return Commit(run.place, brief(printed[0][1], _SUBJECT_CHARS), printed[0][0][:10])
+        hash_, subject = printed[0]
+        branch = re.search(rf"(?m)^\[(\S{{1,200}}) (?:\(root-commit\) )?{hash_}\]", run.output)
+        return Commit(run.place, brief(subject, _SUBJECT_CHARS), hash_[:10], branch=branch[1] if branch else "")
     result = run.result(step)
     if result not in (Result.PASSED, Result.UNKNOWN) or had_nothing_to_commit(run, step):
         return None
@@ -48,6 +52,12 @@ def pull_request_of(run: Run, step: Step) -> PullRequest | None:
     if "already exists" in run.output or not (url or run.result(step) is Result.PASSED):
         return None
     return PullRequest(run.place, _value(step, "-t|--title"), url[0] if url else "")
+
+
+def pull_request_by_tool(place: Place, call: Call) -> PullRequest | None:
+    """A code host's own tool, which answers with the address."""
+    url = call.outcome is Outcome.OK and call.output and _ADDRESS.search(call.output.read()[:20_000])
+    return PullRequest(place, "", url[0]) if url else None
 
 
 def _value(step: Step, option: str) -> str:

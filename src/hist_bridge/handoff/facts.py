@@ -40,6 +40,7 @@ class Intent(StrEnum):
     ASSENT = "assent"
     CHORE = "chore"  # Commit, push, try again.
     RESUMPTION = "resumption"  # No more than "load that conversation and go on".
+    SIGN_OFF = "sign-off"  # It ends the sitting, or puts something off.
     PLEASANTRY = "pleasantry"
 
 
@@ -92,6 +93,7 @@ class Commit:
     subject: str
     hash: str = ""
     confirmed: bool = True
+    branch: str = ""  # As git printed it.
 
 
 @dataclass(slots=True)

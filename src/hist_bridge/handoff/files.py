@@ -154,14 +154,25 @@ class Ledger:
         inner = [path for path in self.files if path.startswith(f"{source}/")] if len(self.files) <= _MAX_SWEPT else []
         for old in (source, *inner):
             new = target + old[len(source) :]
+            origin = self._origin(old)
             before = self.files.pop(old, None)
             self.files.pop(new, None)
             self.note(new, Fate.MOVED, place)
             file = self.files[new]
-            file.moved_from = self.shown(old)
+            file.moved_from = origin if origin != file.path else self.shown(old)
             if before:
                 file.first_turn, file.changes = before.first_turn, before.changes + 1
                 file.fate = before.fate if before.fate is Fate.DELETED else Fate.MOVED
+
+    def _origin(self, path: str) -> str:
+        """Where it was before any move since the last commit, its own or its folder's: that is the path git knows."""
+        head = path
+        while head:
+            file = self.files.get(head)
+            if file and file.fate is Fate.MOVED and file.place.order > self.committed:
+                return file.moved_from + path[len(head) :]
+            head = head.rpartition("/")[0]
+        return self.shown(path)
 
     def newest_first(self) -> list[File]:
         return sorted(self.files.values(), key=lambda file: -file.place.order)

@@ -18,6 +18,8 @@ _MAX_PROPOSALS = 12
 _PROPOSAL_CHARS = 500
 _SPEECH = (Kind.PROMPT, Kind.ANSWER)
 _SUBSTANTIAL = (Intent.REQUEST, Intent.CONSTRAINT, Intent.STEERING, Intent.QUESTION, Intent.PASTE)
+_NO_OPENING = (Intent.PLEASANTRY, Intent.SIGN_OFF, Intent.ANSWER)
+_LETTER = re.compile(r"(?<= )[B-D](?= [a-z])")  # As in "can we have C in the same repo?"
 _OFFER = re.compile(
     r"(?i)\b(?:want|shall|should i|if you|i can|i could|i['’]d|let me know|next|propos|recommend|suggest)"
     r"|要不要|是否|建议|可以|下一步"
@@ -74,7 +76,7 @@ def _is_substantial(request: Request) -> bool:
 
 def _mark_opening(requests: list[Request]) -> None:
     """A word or two, such as `/init`, give way to a real request that follows soon."""
-    candidates = [request for request in requests if request.intent not in (Intent.PLEASANTRY, Intent.ANSWER)][:3]
+    candidates = [request for request in requests if request.intent not in _NO_OPENING][:3]
     real = (r for r in candidates if r.intent is Intent.RESUMPTION or _is_substantial(r))
     if candidates:
         next(real, candidates[0]).opening = True
@@ -116,6 +118,10 @@ def _add_proposals(requests: list[Request], messages: list[Message]) -> None:
     )
     for _, request in zip(range(_MAX_PROPOSALS), leaning, strict=False):
         request.proposal = _proposal(_reply_before(messages, request.position), request.words)
+    for request in requests[-_MAX_TASK_TURNS:]:
+        if not request.proposal and (letter := _LETTER.search(request.words[:60])):
+            options = _option(_reply_before(messages, request.position)[-8000:], letter[0])
+            request.proposal = brief(options[0], 160) if options else ""
 
 
 def _reply_before(messages: list[Message], position: int) -> str:

@@ -49,6 +49,19 @@ def _phrases(*lists: str) -> re.Pattern[str]:
 _PLEASANTRY = _phrases(_THANKS, "a lot|very much|so much|[了啦啊]")
 _ASSENT = _phrases(_YES, _GO_ON, _THANKS, _CHOICE, _PADDING)
 _CHORE = _phrases(_CHORES, _CHORE_PADDING, _YES, "do|go on|continue|继续", _THANKS, _PADDING)
+_STOPS = re.compile(
+    r"(?:that['’]?s |that is )?(?:all|it|enough|done) for (?:today|tonight|now|the day)|call it a (?:day|night)"
+    r"|(?:stop|pause|wrap up|leave it) (?:here|there|for (?:today|tonight|now))|good ?night"
+    r"|see you(?: tomorrow| later)?|signing off"
+    r"|(?:今天|今晚)?[先就]{1,2}到这[里儿]?|到此为止|今天[先就]{1,2}这样|收工|下班|晚安|明天见"
+)
+_PUTS_OFF = re.compile(
+    r"(?:.{0,15}\b(?:leave|save) .{1,40} (?:for|until)|(?:we['’]?ll|i['’]?ll|we can|let['’]?s) "
+    r"(?:do|continue|finish|pick|look at|handle|tackle)\b.{0,40}|continue|the rest) "
+    r"(?:tomorrow|later|next time|next week)|.{1,40} can wait(?: until \w+)?"
+    r"|.{0,8}(?:明天|下次|改天|回头|以后|下周|晚点)(?:再[说做弄搞看聊]|再处理|再?继续)吧?"
+)
+_CLAUSE_END = re.compile(r"[.!;,](?:\s|$)|[。！；，\n]|,(?=[一-鿿])|\b(?:and|but)\b")
 _AGREES = re.compile(rf"(?:{_YES})(?:[\s,，。.!！]|$)")
 _POINTS = re.compile(
     r"(?:yes|yep|yeah(?! but)|sure|agreed|go ahead|sounds good|可以|同意|是的)(?:[\s,，。.!！]|$)"
@@ -62,6 +75,7 @@ _STEERS = re.compile(
     r"|must|always|instead|rather than|no longer|no need|not allowed|shouldn['’]?t|should not|avoid|scratch that"
     r"|without (?:\w+ing|any)|change (?:of|in) plans?|changed my mind|on second thought|forget|revert|undo|roll ?back"
     r"|stick (?:to|with)|switch(?:ing)? to|make sure|remember|from now on|on purpose|prefer|keep(?! going)|stays?"
+    r"|as[ -]is|not subject to|after (?:each|every)|every time"
     r"|leave \S+ (?:alone|as)|only (?:use|change|touch|edit|in|for|if|when)|use only|change only|touch only|at most"
     r"|no more than|that['’]?s (?:not|wrong)|not what i|out of scope|ignore|skip|drop|no(?<=[,;:] no)t?(?= \w))\b"
 )
@@ -70,11 +84,11 @@ _STEERS_CHINESE = re.compile(
     r"|必须|务必|一定要|千万|只[能用改要准许]|改[成用为回]|换[成用回]|算了|等等|等一下|撤销|回滚|回退|还原"
     r"|保持|保留|记住|注意|以后|而不是|还是用|错了|先不|无需|放弃"
 )
-_OBJECTS = re.compile(r"(?:no|nope|wait|stop|actually|sorry|only)\b")
+_OBJECTS = re.compile(r"(?:(?:oh |ah )?no|nope|wait|stop|actually|sorry|only)\b")
 _BINDS = re.compile(
     r"(?:^|[.,;:!\n] ?|- |\b(?:and|but|please|also|so) )(?:don['’]?t|do not|never|always|stop|only|keep(?! going))\b"
     r"|^no\b|\bmust\b|\bi (?:don['’]?t|do not) want|from now on|change (?:of|in) plans?|changed my mind|scratch that"
-    r"|on second thought|on purpose|not allowed"
+    r"|on second thought|on purpose|not allowed|\bas[ -]is\b|not subject to"
     r"|不要|不许|不准|不得|禁止|严禁|必须|务必|一定要|千万|只能|别再?[用动改加删碰]|改用|算了|记住|以后"
 )
 _ASKS = re.compile(
@@ -137,6 +151,8 @@ def intent_of(words: str) -> Intent:
             return Intent.ASSENT
         if _made_of(_CHORE, own):
             return Intent.CHORE
+        if _signs_off(own):
+            return Intent.SIGN_OFF
     ends = own if len(own) < 3600 else f"{own[:3000]} {own[-600:]}"
     steers = _steering(ends)
     if steers and _BINDS.search(ends):
@@ -144,6 +160,16 @@ def intent_of(words: str) -> Intent:
     if _is_question(own, bool(steers)) and not _ORDER.search(ends):
         return Intent.QUESTION
     return Intent.STEERING if steers else Intent.REQUEST
+
+
+def _signs_off(own: str) -> bool:
+    """Whether it stops or puts work off, and sets no task besides."""
+    rest, count = _STOPS.subn("", own)
+    if not count and not any(word in own for word in ("tomorrow", "later", "next ", "can wait", "再", "继续")):
+        return False
+    clauses = [clause.strip() for clause in _CLAUSE_END.split(rest)]
+    others = [clause for clause in clauses if not _PUTS_OFF.fullmatch(clause)]
+    return bool(count or others != clauses) and all(weight(c) < 1.5 or _made_of(_CHORE, c) for c in others)
 
 
 def _is_question(own: str, steers: bool) -> bool:
@@ -233,7 +259,9 @@ def gist(words: str, limit: int) -> str:
     """About `limit` bytes on one line: the start, then any constraint and the end, which a plain cut would lose."""
     if len(words) <= limit and len(words.encode()) <= limit:
         return " ".join(words.split())
-    sentences = [" ".join(part.split()) for part in _SENTENCE_END.split(words) if part.strip()]
+    # A sentence that cannot fit may end in a rule: "...; never force-push".
+    parts = (p for s in _SENTENCE_END.split(words) for p in (re.split(r"(?<=;) ", s) if len(s) > limit else (s,)))
+    sentences = [" ".join(part.split()) for part in parts if part.strip()]
     if not sentences:
         return ""
     lowered = [sentence[:600].lower() for sentence in sentences]

@@ -11,13 +11,14 @@ from hist_bridge.handoff import commits
 from hist_bridge.handoff.blockers import Audit, FailedEdit
 from hist_bridge.handoff.facts import Deed, Fate, Place, Result, Work
 from hist_bridge.handoff.files import Ledger
+from hist_bridge.handoff.pasted import pasted_check
 from hist_bridge.handoff.programs import Effect, names
 from hist_bridge.handoff.runs import Run
 from hist_bridge.handoff.steps import Step, is_plain_read, join, steps_of
 from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran
 
 # On Python 3.11, looking up an enum's member costs more than the rest of these loops.
-_CALL, _READS = Kind.CALL, Effect.READS
+_CALL, _PROMPT, _READS = Kind.CALL, Kind.PROMPT, Effect.READS
 _CHANGING = (Effect.UNKNOWN, Effect.CHANGES, Effect.EDITS)
 _FATES = {Change.ADDED: Fate.ADDED, Change.MODIFIED: Fate.MODIFIED, Change.DELETED: Fate.DELETED}
 _PROSE = re.compile(r"\.(?:mdx?|rst)$")  # A change to these does not put a check out of date.
@@ -60,9 +61,13 @@ def _asides(asides: list[Aside], by: str) -> Iterator[tuple[int, Call, str]]:
 
 
 def _calls(conversation: Conversation) -> Iterator[tuple[Place, Call]]:
-    calls = [
-        (at, m.call, "") for at, m in enumerate(conversation.messages) if m.kind is _CALL and m.call and m.call.actions
-    ]
+    calls: list[tuple[int, Call, str]] = []
+    for at, message in enumerate(conversation.messages):
+        if message.kind is _CALL:
+            if (call := message.call) and (call.actions or call.name.endswith(commits.PULL_REQUEST_TOOLS)):
+                calls.append((at, call, ""))
+        elif message.kind is _PROMPT and (call := pasted_check(message.text.read())):
+            calls.append((at, call, ""))
     calls = sorted([*calls, *_asides(conversation.subagent_work, "subagent")], key=itemgetter(0))
     for order, (position, call, by) in enumerate(calls):
         turn = conversation.turn_at(position + 1) if by else conversation.messages[position].turn
@@ -87,6 +92,8 @@ class _Tally:
                 self._run(place._replace(by="user") if action.by_user else place, call, action)
         if edits:
             self._edit(place, call, edits)
+        elif not call.actions and call.name.endswith(commits.PULL_REQUEST_TOOLS):
+            self.work.pull_requests += filter(None, [commits.pull_request_by_tool(place, call)])
 
     def _edit(self, place: Place, call: Call, edits: list[Edited]) -> None:
         paths = [join(self.ledger.project, edit.path) for edit in edits]

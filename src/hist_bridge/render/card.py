@@ -31,7 +31,7 @@ def render_card(facts: Facts, notices: list[str], closing: str) -> str:
         "\n## 🎯 目标 · Goal",
         *card_goal.goal(facts),
         "\n## ✅ 已完成 · Done",
-        *card_work.done(facts.work),
+        *card_work.done(facts.work, conversation.branch),
         "\n## ⚠️ 卡点 · Blockers",
         *card_work.blockers(facts.work),
         "\n## 📋 待办 · To do",

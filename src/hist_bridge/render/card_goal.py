@@ -6,17 +6,20 @@ from functools import partial
 
 from hist_bridge.handoff.facts import Facts, Intent, Origin, Request
 from hist_bridge.handoff.speech import answers, gist
+from hist_bridge.model import Kind
 from hist_bridge.render.card_budget import Block, Item, Part, growing, single, turn_list
 from hist_bridge.render.quoting import clip, size, span
 
 _MAX_DRAWN = 70
 _VERBATIM_BYTES = 200
+_SLACK_BYTES = 40  # A cut that saves less is not worth the end of a sentence.
 # What the newest of a kind is worth, what each later one of that kind takes off, and the least that is left.
 _WORTH = {
     Intent.CONSTRAINT: (84, 0.2, 70),
     Intent.ANSWER: (82, 0.7, 60),
     Intent.STEERING: (80, 1.5, 56),
     Intent.REQUEST: (72, 2.5, 36),
+    Intent.SIGN_OFF: (66, 20, 12),
     Intent.ASSENT: (52, 6, 14),
     Intent.QUESTION: (50, 4, 24),
     Intent.RESUMPTION: (40, 4, 12),
@@ -37,7 +40,15 @@ def goal(facts: Facts) -> list[Part]:
         is_root = depth == len(facts.origins) - 1
         parts += _origin(origin, depth, is_live, discount=0 if is_live or is_root else min(3 * depth, 20))
     own = Block("message", _items(facts.requests), title="In this conversation:" if facts.origins else "")
-    return [*parts, own] if facts.requests or parts else ["No request recorded."]
+    return [*parts, own] if facts.requests or parts else [_without_request(facts)]
+
+
+def _without_request(facts: Facts) -> Part:
+    """A subagent's task comes from its parent, as a notice."""
+    first = next(iter(facts.conversation.messages), None)
+    if first is None or first.kind is not Kind.NOTICE:
+        return "No request recorded."
+    return single(98, f"No request from a person recorded. It began with: {span(gist(first.text.read()[:4000], 800))}")
 
 
 def _origin(origin: Origin, depth: int, is_live: bool, discount: int) -> list[Part]:
@@ -106,6 +117,8 @@ def quoted(request: Request, limit: int) -> str:
     """Pasted output is kept only where the whole is short, or is what the person wants now."""
     if request.intent is Intent.ANSWER and request.text:
         return span(answers(request.text, limit))
+    if len(request.words) <= limit + _SLACK_BYTES and size(request.words) <= limit + _SLACK_BYTES:
+        limit += _SLACK_BYTES
     room = limit if request.current else min(limit, _VERBATIM_BYTES)
     whole = len(request.text) <= room and size(request.text) <= room
     return span(request.text if whole else gist(request.words, limit))

@@ -112,12 +112,18 @@ def last_state(facts: Facts) -> list[Part]:
                 counts=False,
             )
         )
-    if said := last.recap:
+    if (said := last.recap) and not _worked_after(said, facts):
         value = 74 - 4 * min(turns - said.turn, 12)
         parts.append(single(value, f"The agent's own recap (t{said.turn}): {span(clip(said.text, 600))}"))
     if said := last.summary:
         parts.append(_summary(said, turns))
     return parts
+
+
+def _worked_after(recap: Said, facts: Facts) -> bool:
+    """A recap ends with the next step, which is wrong once the work has gone on."""
+    places = [fact.place for fact in facts.work.files[:1]] + [fact.place for fact in facts.work.commits[:1]]
+    return any(place.turn > recap.turn for place in places)
 
 
 def _request(request: Said, facts: Facts) -> Block:

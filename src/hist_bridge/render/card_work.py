@@ -46,14 +46,14 @@ def _command(text: str, limit: int = 110) -> str:
     return span(brief(text.replace("\\\n", " "), limit))
 
 
-def done(work: Work) -> list[Part]:
+def done(work: Work, branch: str | None) -> list[Part]:
     deeds = sorted((deed for deed in work.deeds if deed.certain), key=lambda deed: not deed.weighty)
     others = sorted((deed for deed in work.deeds if not deed.certain), key=lambda deed: not deed.weighty)
     checks = sorted(work.checks, key=lambda check: not check.whole)
     parts: list[Part] = [
         *_file_blocks(work),
         Block("file", file_items(work.undone_files, 70), "Edited in turns that were undone; may still be on disk:"),
-        Block("commit", ranked(work.commits, commit_line, 86, 6, 10), f"Commits ({len(work.commits)}), newest first:"),
+        Block("commit", ranked(work.commits, commit_line, 86, 6, 10), _commits_title(work.commits, branch)),
         Block("pull request", ranked(work.pull_requests, _pull_request_line, 87, 8, 6), "Pull requests opened:"),
         Block("check", _newest_first(ranked(checks, check_line, 87, 8, 10)), "Last result of each check:"),
         Block("command", _newest_first(ranked(deeds, _deed_line, 76, 6, 12)), "Commands that changed something:"),
@@ -68,6 +68,13 @@ def done(work: Work) -> list[Part]:
     if work.unknown_outcomes:
         parts.append(f"The outcome is unknown for {counted(work.unknown_outcomes, 'call')}: the record does not say.")
     return parts
+
+
+def _commits_title(commits: list[Commit], branch: str | None) -> str:
+    """Some clients record only the branch that a conversation began on."""
+    last = commits[0].branch if commits else ""
+    elsewhere = f"; the newest is on branch {span(brief(last, 100))}" if last and last != branch else ""
+    return f"Commits ({len(commits)}), newest first{elsewhere}:"
 
 
 def _file_blocks(work: Work) -> list[Block]:
@@ -146,7 +153,8 @@ def check_line(check: CheckResult) -> str:
 
 
 def _deed_line(deed: Deed) -> str:
-    return f"- {_when(deed.place)}: {_command(deed.command)}" + " (outcome unknown)" * (deed.result is Result.UNKNOWN)
+    command = _command(deed.command, 200 if deed.hides_files else 110)  # It is the only trace of those edits.
+    return f"- {_when(deed.place)}: {command}" + " (outcome unknown)" * (deed.result is Result.UNKNOWN)
 
 
 def blockers(work: Work) -> list[Part]:
