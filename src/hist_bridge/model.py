@@ -5,6 +5,7 @@ Every string that came from a history is masked: a long one lazily, behind `Text
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -191,6 +192,7 @@ TRANSCRIPT_HEADING = "# 历史会话:"
 TRANSCRIPT_FOOTER = "End of the record of "
 CARD_HEADING = "# 🗂 交接摘要:"
 CARD_FOOTER = "If you continue this work, "
+_PASTED_REPLY = re.compile(r"\[hist-bridge: loaded [^\]\n]{1,200}\]")
 
 
 @dataclass(slots=True)
@@ -303,7 +305,8 @@ class Conversation:
         if self.name:
             return self.name
         first = self.opening or next((message for message in self.messages if message.role == "user"), None)
-        return (brief(first.text.read(), TITLE_CHARS) if first else "") or "(untitled)"
+        words = first.text.read() if first else ""
+        return brief(_PASTED_REPLY.sub("", words).strip() or words, TITLE_CHARS) or "(untitled)"
 
     def turn_at(self, position: int) -> int:
         """The turn in progress after the first `position` messages."""

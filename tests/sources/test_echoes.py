@@ -24,6 +24,7 @@ def test_a_pasted_reply_shrinks_and_the_persons_words_stay(agent, home, origin, 
     reply = agent.text("get_conversation", format=format_, **origin.ref)
     chat = ClaudeChat(home).user(f"看这个：{reply}\n用蓝色。")
     assert agent.said(**chat.ref) == [f"看这个：[hist-bridge: loaded claude:{origin.id}]\n用蓝色。"]
+    assert agent.listing()[0]["title"] == "看这个： 用蓝色。"
 
 
 def test_our_command_line_and_a_renamed_server_shrink_too(agent, home, origin):
