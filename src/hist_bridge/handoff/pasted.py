@@ -15,9 +15,11 @@ _TYPED = re.compile(r"\n[$❯] (.{1,200})\n")
 _OUTPUT_END = re.compile(r"\n(?:[$❯] |```)")
 
 
-def pasted_check(prompt: str) -> Call | None:
+def pasted_check(prompt: Text) -> Call | None:
     """The first one, if the tool's own lines show that it failed: `$ npm test` alone may be an instruction."""
-    text = f"\n{prompt[:_MAX_CHARS]}"
+    if not (prompt.mentions("$ ") or prompt.mentions("❯ ")):
+        return None
+    text = f"\n{prompt.read()[:_MAX_CHARS]}"
     typed = _TYPED.search(text)
     if not typed:
         return None

@@ -117,6 +117,7 @@ _MACHINE = re.compile(
     r"|(?:INFO|WARN|WARNING|DEBUG|ERROR|FAIL|FAILED|PASS|npm ERR!)\b|ok\s+\S+\s+[\d(]|[^:]{1,40}: +\S*[/\d]\S*$"
     r"|.{0,200}(?:[{;]|\)[,:]|=>)$|\S{1,40}@\S{1,40}.{0,60} ?[$%#] "
 )
+_TELLING = re.compile(r"error\b|fail(?<!\wfail)|fatal|panic|cannot|✗")
 _PERSONAL = re.compile(r"(?i)\b(?:i|we|you|please|let['’]?s|why|fix)\b|\?$|[一-鿿]{4}")
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[。！？；])|(?<![:：])\n(?! {0,4}[a-z])")
 
@@ -240,7 +241,7 @@ def _pasted(lines: list[str]) -> list[bool]:
 
 
 def _marker(lines: list[str]) -> str:
-    telling = (line for line in lines if re.search(r"(?i)error\b|\bfail|fatal|panic|cannot|✗", line[:300]))
+    telling = (line for line in lines if _TELLING.search(line[:300].lower()))
     line = next(telling, lines[0])
     return f"[pasted {len(lines)} lines: {brief(line, 90)}]"
 

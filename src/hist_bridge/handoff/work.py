@@ -66,7 +66,7 @@ def _calls(conversation: Conversation) -> Iterator[tuple[Place, Call]]:
         if message.kind is _CALL:
             if (call := message.call) and (call.actions or call.name.endswith(commits.PULL_REQUEST_TOOLS)):
                 calls.append((at, call, ""))
-        elif message.kind is _PROMPT and (call := pasted_check(message.text.read())):
+        elif message.kind is _PROMPT and (call := pasted_check(message.text)):
             calls.append((at, call, ""))
     calls = sorted([*calls, *_asides(conversation.subagent_work, "subagent")], key=itemgetter(0))
     for order, (position, call, by) in enumerate(calls):
