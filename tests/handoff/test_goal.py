@@ -33,6 +33,13 @@ def test_an_assent_carries_what_it_accepted(reply, assent, proposal):
     assert proposal in Talk().reply(reply).user(assent).card()["goal"]
 
 
+def test_a_change_of_plan_that_was_only_agreed_to_outlasts_many_later_assents():
+    talk = Talk().reply("Redis 不太合适。我建议改用数据库轮询，可以吗？").user("好的，就这么做")
+    for step in range(150):
+        talk.reply(f"Step {step} is done. Shall I go on to the next part of the work?").user("ok, go on")
+    assert "改用数据库轮询" in talk.card()["goal"]
+
+
 def test_going_on_after_a_stop_accepts_nothing():
     talk = Talk().reply("Shall I drop the table?").add(Kind.INTERRUPTION, "Stopped.").user("continue")
     assert "drop the table" not in talk.card()["goal"]

@@ -52,6 +52,7 @@ class Request:
     words: str  # With pasted output reduced to a marker.
     intent: Intent
     proposal: str = ""  # What the agent had just offered, where the words lean on it.
+    redirects: bool = False  # The proposal that it accepted was a change of plan.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
     loaded: Address | None = None
     opening: bool = False

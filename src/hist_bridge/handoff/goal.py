@@ -25,6 +25,10 @@ _OFFER = re.compile(
     r"|要不要|是否|建议|可以|下一步"
 )
 _ACCEPTS = re.compile(r"(?i)\b(?:do|apply|implement|fix|ahead|y|yes|sure|approved?)\b|[做干办改按照是]|同意|执行")
+_BARE_GO_ON = re.compile(r"(?i)(?:continue|go on|next|keep going|继续吧?|下一步)\W*")
+_REDIRECTS = re.compile(
+    r" (?:instead|rather than|switch(?:ing)? to|abandon|drop(?:ping)?)\b|改用|改为|换成|换用|放弃|不再"
+)
 _CHOICE = re.compile(r"(?i)\b\d\b|\b[a-d]\b(?! \w)|first|second|third|(?<=[案第项选])[一二三四五\da-d]")
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "一": "1", "二": "2", "三": "3", "四": "4", "五": "5"}
 
@@ -116,8 +120,14 @@ def _add_proposals(requests: list[Request], messages: list[Message]) -> None:
         for request in reversed(requests)
         if request.intent is Intent.ASSENT or (request.intent in _SUBSTANTIAL and speech.leans_on_reply(request.words))
     )
-    for _, request in zip(range(_MAX_PROPOSALS), leaning, strict=False):
-        request.proposal = _proposal(_reply_before(messages, request.position), request.words)
+    for number, request in enumerate(leaning):
+        # Of the older ones, only a yes to a change of plan still matters.
+        is_recent = number < _MAX_PROPOSALS
+        if is_recent or not _BARE_GO_ON.fullmatch(request.words):
+            reply = _reply_before(messages, request.position)
+            proposal = _proposal(reply, request.words) if is_recent or _REDIRECTS.search(reply[-2000:]) else ""
+            request.redirects = bool(_REDIRECTS.search(proposal))
+            request.proposal = proposal if is_recent or request.redirects else ""
     for request in requests[-_MAX_TASK_TURNS:]:
         if not request.proposal and (letter := _LETTER.search(request.words[:60])):
             options = _option(_reply_before(messages, request.position)[-8000:], letter[0])

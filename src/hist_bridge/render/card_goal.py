@@ -55,11 +55,13 @@ def _origin(origin: Origin, depth: int, is_live: bool, discount: int) -> list[Pa
     lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(origin.address), 150)}"
     if origin.requests is None:
         return [single(99 - discount, f"{lead}, which can no longer be read.")]
-    kept = [r for r in origin.requests if r.opening or r.current or r.intent in (*_BINDING, Intent.REQUEST)]
+    kept = [
+        r for r in origin.requests if r.opening or r.current or r.redirects or r.intent in (*_BINDING, Intent.REQUEST)
+    ]
     kept = [request for request in kept if request.intent is not Intent.RESUMPTION]
     items = _items(kept, current="current" if is_live else "latest there")
     for item, request in zip(items, kept, strict=True):
-        minor = not (request.opening or request.current or request.intent in _BINDING)
+        minor = not (request.opening or request.current or request.redirects or request.intent in _BINDING)
         item.forms = [(value - discount - (25 if minor else 2), text) for value, text in item.forms]
     lead += ", whose goal was (by its own turns):" if kept else "."
     return [single(99 - discount, lead), Block("message", items)]
@@ -90,6 +92,8 @@ def _worth(request: Request, later: int, is_recent: bool, follows_current: bool)
         return [(87, 220), (60, 500)]
     if request.proposal and follows_current and later < 2:
         return [(88, 200), (62, 440)]  # It is what the person agreed to last.
+    if request.redirects:
+        return [(max(78 - later, 55), 170)]
     if request.intent is Intent.ASSENT and not request.proposal:
         return [(12, 120)]
     top, step, least = _WORTH[request.intent]

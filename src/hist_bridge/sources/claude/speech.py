@@ -35,7 +35,12 @@ _OPENINGS = {
     Form.NOTIFICATION: ("<task-notification>", "<bash-notification>", "<agent-notification>", "<teammate-message"),
     Form.INTERRUPTION: ("[Request interrupted by user",),
     Form.SUMMARY: ("This session is being continued from a previous conversation",),
-    Form.INJECTED: ("Caveat: The messages below were generated", "Stop hook feedback:", "<post-tool-use-hook>"),
+    Form.INJECTED: (
+        "Caveat: The messages below were generated",
+        "Stop hook feedback:",
+        "Operation stopped by hook:",
+        "<post-tool-use-hook>",
+    ),
 }
 
 
