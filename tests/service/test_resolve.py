@@ -2,6 +2,7 @@ import threading
 
 import pytest
 from support.claude import ClaudeChat
+from support.codex import CodexChat, new_id
 from support.client import connect
 
 LOAD = "mcp__hist-bridge__get_conversation"
@@ -49,6 +50,14 @@ def test_a_caller_is_found_when_its_host_writes_the_call_late(agent, home, proje
     late = threading.Timer(0.2, caller.assistant, [{"type": "tool_use", "id": "toolu_late", "name": LOAD}])
     late.start()
     assert resolved(agent, "current", {"claudecode/toolUseId": "toolu_late"}) == caller.id
+    late.join()
+
+
+def test_a_caller_is_found_when_its_host_saves_the_conversation_late(agent, home):
+    id_ = new_id()
+    late = threading.Timer(0.6, lambda: CodexChat(home, id_=id_).user("Continue."))
+    late.start()
+    assert resolved(agent, "current", {"threadId": id_}) == id_
     late.join()
 
 

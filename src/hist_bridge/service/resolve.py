@@ -18,6 +18,7 @@ CURRENT = "current"
 LATEST = "latest"
 _SIDE_BY_SIDE_SECONDS = 600
 _JUST_NOW_SECONDS = 300
+_SAVING_SECONDS = 4
 _CANDIDATES = 5
 
 
@@ -54,7 +55,7 @@ def _current(request: Request) -> Ref:
         raise BridgeError(
             "current names the calling conversation, and the command line has none. Give an id or latest."
         )
-    if (caller := request.await_caller()) and (found := history.find_all([caller]).get(caller)):
+    if (caller := request.await_caller()) and (found := _once_saved(history, caller)):
         return found.ref
     if hint.id or hint.marker:
         raise NotFoundError(
@@ -68,6 +69,14 @@ def _current(request: Request) -> Ref:
         " own source and id instead; it is probably among these:\n"
         + (history.describe(near[:_CANDIDATES]) or "(none yet)")
     )
+
+
+def _once_saved(history: History, caller: Address) -> Found | None:
+    """A host can name a new conversation a moment before it first writes it down."""
+    deadline = time.monotonic() + _SAVING_SECONDS
+    while not (found := history.find_all([caller]).get(caller)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return found
 
 
 def _listed(history: History, source: str | None) -> list[Found]:
