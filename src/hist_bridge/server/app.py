@@ -24,7 +24,7 @@ from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
 from hist_bridge.sources.sqlite import sweep
 
-# Codex asks no approval for a tool that is read-only, or neither destructive nor open to the world.
+# Hosts that go by these ask no approval for a tool that is read-only, or neither destructive nor open to the world.
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _LINKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _UNLINKS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
@@ -42,7 +42,7 @@ _ANNOTATIONS = {
     "unlink_thread": _UNLINKS,
 }
 _ERROR_BYTES = 8000
-_UPKEEP_DELAY_SECONDS = 0.3  # So as not to slow the handshake, for which Codex waits only a second.
+_UPKEEP_DELAY_SECONDS = 0.3  # So as not to slow the handshake, for which a host may wait only a second.
 
 
 class BridgeServer(MCPServer[None]):

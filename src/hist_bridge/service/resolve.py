@@ -25,7 +25,7 @@ _CANDIDATES = 5
 def resolve(request: Request, source: str, id_: str, subagents: bool = False) -> Conversation:
     history, word = request.history, id_.strip().lower()
     if word == CURRENT:
-        # The host names the caller, which may not know which source it is: GLM runs inside another's client.
+        # The host names the caller, which may not know which source it is: two can share a client.
         if source.strip().lower() not in (CURRENT, *history.sources):
             history.source(source)
         return history.load(_current(request), subagents)
