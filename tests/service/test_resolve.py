@@ -2,8 +2,8 @@ import threading
 
 import pytest
 from support.claude import ClaudeChat
-from support.codex import CodexChat, new_id
 from support.client import connect
+from support.codex import CodexChat, new_id
 
 LOAD = "mcp__hist-bridge__get_conversation"
 
