@@ -11,6 +11,7 @@ from support.reading import calls, load, mutated, recorded_copies, stamps, texts
 from hist_bridge.config import SourceSettings, default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
+from hist_bridge.index.workers import Worker
 from hist_bridge.model import Address, Ending, Kind, Outcome, Progress
 from hist_bridge.sources import database, sqlite
 from hist_bridge.sources.cursor import CursorSource, ide
@@ -403,6 +404,14 @@ def test_the_server_sweeps_at_its_start_and_leaves_no_copy(home, chat):
         assert agent.said(**worked_on(chat).ref) == ["修复登录 bug"]
     assert not list((home / "tmp").iterdir())
     assert os.listdir(chat.path.parent) == ["state.vscdb"]
+
+
+def test_an_indexer_that_is_stopped_in_mid_reading_leaves_no_copy(home):
+    worker = Worker(default_settings(), low_priority=True)
+    (abandoned := home / "tmp" / "hist-bridge-copy-of-the-worker").mkdir()
+    (abandoned / "copy.db").touch()
+    worker.close()
+    assert not abandoned.exists()
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from hist_bridge.history import Found, History
 from hist_bridge.index.database import Database
 from hist_bridge.index.writer import Writer
 from hist_bridge.sources.base import Ref
+from hist_bridge.sources.sqlite import remove_copies_for_good, sweep
 
 _LOCK_SECONDS = 120
 _LOCK_PAUSE_SECONDS = 0.008  # Longer than a search's, which therefore goes first.
@@ -74,6 +75,8 @@ class Worker:
     def kill(self) -> None:
         """From any thread. SQLite drops a transaction that was under way."""
         self._process.kill()
+        self._process.wait()
+        sweep()  # It may have been reading a private copy of a database.
 
     def close(self) -> None:
         self.kill()
@@ -96,6 +99,7 @@ def _serve() -> None:
             while True:
                 requests.put(pickle.load(sys.stdin.buffer))
         finally:
+            remove_copies_for_good()
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()

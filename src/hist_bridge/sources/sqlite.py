@@ -12,6 +12,7 @@ import atexit
 import os
 import stat
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -35,6 +36,8 @@ _PREFIX = "hist-bridge-copy-"
 _BUSY_MILLISECONDS = 2000
 _ATTEMPTS = 6
 _SETTLING_NANOSECONDS = 100_000_000
+_making_folders = threading.Lock()
+_sweeping = threading.Lock()  # Or a thread that ends the process would skip what another has only begun to remove.
 _folders_in_use: dict[str, int] = {}  # With the process that made each, since a forked child inherits this.
 
 
@@ -282,10 +285,11 @@ def _private_file() -> Iterator[str]:
     import tempfile
 
     while True:
-        folder = tempfile.mkdtemp(prefix=_PREFIX)
+        with _making_folders:
+            folder = tempfile.mkdtemp(prefix=_PREFIX)
+            _folders_in_use[folder] = os.getpid()
         file = os.path.join(folder, "copy.db")
         with ExitStack() as stack:
-            _folders_in_use[folder] = os.getpid()
             stack.callback(_remove, folder)
             try:
                 stack.enter_context(_locked(folder, wait=True))
@@ -315,13 +319,15 @@ def _locked(folder: str, wait: bool) -> Iterator[None]:
 def _remove(folder: str) -> None:
     import shutil
 
-    shutil.rmtree(folder, ignore_errors=True)
+    for _ in range(2):  # Another thread may create its file meanwhile.
+        shutil.rmtree(folder, ignore_errors=True)
     _folders_in_use.pop(folder, None)
 
 
 @atexit.register
-def _remove_at_exit() -> None:
-    """A background thread may be in the middle of a reading."""
+def remove_copies_for_good() -> None:
+    """As the process ends. A background thread may be in the middle of a reading, and must start no other."""
+    _making_folders.acquire(timeout=1)
     for folder, process in list(_folders_in_use.items()):
         if process == os.getpid():
             _remove(folder)
@@ -331,7 +337,7 @@ def sweep() -> None:
     """Remove the copies that killed processes left behind."""
     import tempfile
 
-    with suppress(OSError), os.scandir(tempfile.gettempdir()) as listing:
+    with _sweeping, suppress(OSError), os.scandir(tempfile.gettempdir()) as listing:
         for entry in listing:
             if entry.name.startswith(_PREFIX):
                 with suppress(OSError), _locked(entry.path, wait=False):
