@@ -91,22 +91,23 @@ class History:
         return survey
 
     def _newest_copies(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
-        newest: dict[tuple[str, str], Found] = {}
+        # Subagents' ids are short, and those of different parents can clash.
+        newest: dict[tuple[str, str, str | None], Found] = {}
         for ref in refs:
             try:
                 glance = self.glance(ref)
             except UnreadableError as error:
                 problems.append(str(error))
                 continue
-            rival = newest.get(ref[:2])
+            rival = newest.get(key := (ref.source, ref.id, glance.parent_id))
             if not glance.empty and (
                 rival is None or (glance.updated or 0, ref.size) > (rival.glance.updated or 0, rival.ref.size)
             ):
-                newest[ref[:2]] = Found(ref, glance)
+                newest[key] = Found(ref, glance)
         if not self.settings.exclude:
             return list(newest.values())
         hidden = {key for key, found in newest.items() if self.is_excluded(found.glance.project)}
-        return [f for key, f in newest.items() if key not in hidden and (key[0], f.glance.parent_id) not in hidden]
+        return [f for key, f in newest.items() if key not in hidden and (key[0], key[2], None) not in hidden]
 
     def is_excluded(self, project: str | None) -> bool:
         return self._excluded.covers(project)
@@ -156,8 +157,8 @@ class History:
         matches = [ref for ref in refs if ref.id == id_] or refs
         problems: list[str] = []
         found = self._newest_copies(matches, problems)
-        if len(found) > 1:
-            found.sort(key=lambda each: (each.glance.parent_id is not None, -(each.glance.updated or 0)))
+        found.sort(key=lambda each: (each.glance.parent_id is not None, -(each.glance.updated or 0)))
+        if len({each.ref.id for each in found}) > 1:
             raise BridgeError(f"{len(found)} ids start with {id_[:40]!r}. Choose one:\n{self.describe(found)}")
         if found:
             return found[0].ref

@@ -157,6 +157,20 @@ def test_a_subagent_is_unlisted_loads_by_id_and_works_for_its_parent(agent, chat
     assert [aside.message.call.actions for aside in load(chat).subagent_work] == [(Edited("/srv/app/deep.py"),)]
 
 
+def test_subagents_of_different_parents_may_share_an_id(agent, home):
+    parents = {word: ClaudeChat(home).user("Delegate.").start("Agent", {}) for word in ("walnut", "pistachio")}
+    for word, parent in parents.items():
+        parent.subagent("a1").user("Edit it.").edit(f"{word}.py")
+    for word, parent in parents.items():
+        assert [hit["id"] for hit in agent.data("search_conversations", query=word)["results"]] == [parent.id]
+        assert f"{word}.py" in agent.text("summarize_conversation", **parent.ref)
+
+
+def test_a_cycle_of_parents_ends(agent, chat):
+    chat.user("One.", parentUuid="last").reply("1.").user("Two.", uuid="last")
+    assert agent.said(**chat.ref) == ["One.", "Two."]
+
+
 def test_a_spilled_result_is_followed_only_inside_the_history(agent, chat, home):
     (folder := chat.path.with_suffix("") / "tool-results").mkdir(parents=True)
     (folder / "whole.txt").write_text("the whole output")

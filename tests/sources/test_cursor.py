@@ -1,6 +1,8 @@
 import json
 import os
 import random
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -126,6 +128,9 @@ def test_a_damaged_page_costs_only_the_chat_on_it(agent, home, chat):
     chat.user("Doomed. " * 200)
     for _ in range(4):
         other = CursorChat(home, padding="x" * 3000).user("Fine.")
+    # Some builds of SQLite leave a row's old bytes in the root page.
+    with closing(sqlite3.connect(chat.path)) as database:
+        database.executescript("PRAGMA secure_delete = ON; VACUUM")
     data = bytearray(chat.path.read_bytes())
     page = data.index(b"Doomed.") // 4096 * 4096
     data[page : page + 4096] = bytes(4096)

@@ -62,6 +62,7 @@ def test_a_member_with_neither_is_named_and_the_rest_loads(agent, linked, copies
     first.path.unlink()
     shutil.rmtree(copies)
     assert f"claude:{first.id}: This member is missing" in agent.text("summarize_thread", thread_id=thread)
+    assert "cleanupPeriodDays" in agent.text("get_thread", thread_id=thread)
     assert agent.said("get_thread", thread_id=thread) == ["Go on."]
 
 

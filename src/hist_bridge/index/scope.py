@@ -42,7 +42,7 @@ class Scope:
         self._subagents: dict[tuple[str, str], list[Found]] = {}
         parents = {found.ref[:2]: found.glance.parent_id for found in survey.subagents}
         for found in survey.subagents:
-            source, top = found.ref[:2]
+            source, top = found.ref.source, found.glance.parent_id or ""
             for _ in range(_MAX_SUBAGENT_DEPTH):
                 if not (parent := parents.get((source, top))):
                     break

@@ -54,6 +54,7 @@ class Source(ABC):
 
     name: ClassVar[str]
     variables: ClassVar[tuple[str, ...]] = ()  # The environment variables that move its history.
+    clean_up: ClassVar[str] = ""  # How the agent itself deletes conversations.
     hint: ClassVar[str] = ""  # What `list_sources` says beside it.
 
     def __init__(self, settings: Settings) -> None:

@@ -77,7 +77,8 @@ class Library:
         return conversation
 
     def _member(self, member: Member, found: Found | None) -> Conversation:
-        cause = "Its agent may have cleaned it up, or its source is off or its project excluded."
+        source = self._history.sources.get(member.address.source)
+        cause = f"It was deleted, its source is off or its project is excluded. {source.clean_up if source else ''}"
         original = None
         try:
             original = self._history.load(found.ref, subagents=True) if found else None

@@ -18,6 +18,8 @@ _SUBAGENT_DEPTH = 3  # A workflow keeps its agents in folders of its own.
 
 
 class _ClaudeFormat(JsonlSource):
+    clean_up = "Claude Code deletes conversations after 30 days, unless its setting cleanupPeriodDays is raised."
+
     def locate(self, given: Path) -> Path:
         if given.name == "projects":
             return given
