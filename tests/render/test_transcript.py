@@ -89,3 +89,9 @@ def test_a_secret_is_masked_before_the_text_is_shortened(agent, home):
     secret = "ghp_" + "Zq7Lm3Xw9Kd2" * 3
     chat = ClaudeChat(home).user("x " * 32 + secret).shell("env", "y " * 440 + secret + " tail" * 900)
     assert secret[:10] not in agent.text("get_conversation", **chat.ref) + agent.text("list_conversations")
+
+
+def test_a_secret_split_by_a_terminals_colour_reset_is_masked(agent, home):
+    secret = "ghp_" + "Zq7Lm3Xw9Kd2" * 3
+    chat = ClaudeChat(home).user("Find it.").shell("make", f"{secret[:12]}\x1b(B\x1b[m{secret[12:]}")
+    assert "\n[redacted:token]\n" in agent.text("get_conversation", **chat.ref)

@@ -15,7 +15,7 @@ import orjson
 
 from hist_bridge.index.database import DamagedError
 from hist_bridge.model import Conversation, Kind, Message
-from hist_bridge.redact import mask
+from hist_bridge.redact import ESCAPES, mask
 from hist_bridge.sources.assemble import ENCRYPTED_REASONING
 
 if sys.version_info >= (3, 14):
@@ -30,7 +30,7 @@ _WORK = frozenset({Kind.CALL, Kind.RESULT, Kind.REASONING, Kind.ERROR})
 _FULL_CHARS = {True: 1_000, False: 64_000}
 _PIECE_CHARS = 48_000
 _OVERLAP_CHARS = 1_200  # More than the longest query, so that no phrase is cut in two.
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z0-9])")
+_ESCAPES = re.compile(ESCAPES)
 _OUR_NOTE = re.compile(r"\[hist-bridge: [^\]\n]{0,200}\]")
 _PACKING: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 

@@ -7,10 +7,10 @@ is, and only so far, which keeps the time linear.
 from __future__ import annotations
 
 from hist_bridge.redact import assignments, cues, shapes
-from hist_bridge.redact.hidden import CONTROLS, TELLING_ESCAPE, Revealed
+from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
 from hist_bridge.redact.patterns import MARK, Secret
 
-__all__ = ["CONTROLS", "mask"]
+__all__ = ["CONTROLS", "ESCAPES", "mask"]
 
 _SHORTEST = 7
 _PASSES = 4

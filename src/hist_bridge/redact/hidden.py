@@ -6,7 +6,8 @@ from bisect import bisect_right
 
 from hist_bridge.redact.patterns import Lazy, Secret
 
-CONTROLS = r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[\0-\x08\x0b-\x1f\x7f-\x9f]"
+ESCAPES = r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z0-9])"
+CONTROLS = rf"{ESCAPES}|[\0-\x08\x0b-\x1f\x7f-\x9f]"
 """What is removed from text before it is shown."""
 
 # Spelled-out escapes that can hide a secret: colours, punctuation, and the Chinese names and signs.
