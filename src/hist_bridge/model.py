@@ -173,6 +173,11 @@ class Delegated:
     agent_id: str | None = None
 
 
+@dataclass(slots=True)
+class RequestedPull:
+    """A code host's own tool was asked to open a pull request. If it did, the call's output has the address."""
+
+
 @dataclass(slots=True, frozen=True)
 class Address:
     """A conversation, or with the source `thread`, a thread."""
@@ -203,7 +208,7 @@ class Bridged:
     asked: Address | None = None  # As in the arguments, so the id may be a prefix or `latest`.
 
 
-Action = Ran | Edited | SetTodos | Planned | Delegated | Bridged
+Action = Ran | Edited | SetTodos | Planned | Delegated | RequestedPull | Bridged
 
 
 @dataclass(slots=True, eq=False)

@@ -1,7 +1,7 @@
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Change, Outcome
+from hist_bridge.model import Change, Outcome, RequestedPull
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_commit_on_another_branch_says_so():
 def test_a_pull_request_opened_by_a_tool_counts():
     talk = Talk().call(output='{"url":"https://code.example/shop/app/pull/7","draft":true}')
     assert talk.facts().work.pull_requests == []
-    talk.conversation.messages[-1].call.name = "mcp__forge__create_pull_request"
+    talk.conversation.messages[-1].call.actions = (RequestedPull(),)
     assert [request.url for request in talk.facts().work.pull_requests] == ["https://code.example/shop/app/pull/7"]
 
 

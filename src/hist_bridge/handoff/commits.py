@@ -11,7 +11,6 @@ from hist_bridge.handoff.steps import Step
 from hist_bridge.model import Call, Outcome, brief
 
 OPENS_PULL_REQUEST = ("gh pr create", "glab mr create")
-PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")
 _SUBJECT_CHARS = 120
 _ADDRESS = re.compile(r"https?://[\w.:/-]{1,300}/(?:pull|merge_requests)/\d+")
 _NOTHING = re.compile(r"^(?:nothing (?:added )?to commit|no changes added to commit)", re.MULTILINE)

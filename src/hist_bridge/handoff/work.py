@@ -15,7 +15,7 @@ from hist_bridge.handoff.pasted import pasted_check
 from hist_bridge.handoff.programs import Effect, names
 from hist_bridge.handoff.runs import Run
 from hist_bridge.handoff.steps import Step, is_plain_read, join, steps_of
-from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran
+from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Outcome, Ran, RequestedPull
 
 # On Python 3.11, looking up an enum's member costs more than the rest of these loops.
 _CALL, _PROMPT, _READS = Kind.CALL, Kind.PROMPT, Effect.READS
@@ -64,7 +64,7 @@ def _calls(conversation: Conversation) -> Iterator[tuple[Place, Call]]:
     calls: list[tuple[int, Call, str]] = []
     for at, message in enumerate(conversation.messages):
         if message.kind is _CALL:
-            if (call := message.call) and (call.actions or call.name.endswith(commits.PULL_REQUEST_TOOLS)):
+            if (call := message.call) and call.actions:
                 calls.append((at, call, ""))
         elif message.kind is _PROMPT and (call := pasted_check(message.text)):
             calls.append((at, call, ""))
@@ -90,10 +90,10 @@ class _Tally:
                 edits.append(action)
             elif type(action) is Ran:
                 self._run(place._replace(by="user") if action.by_user else place, call, action)
+            elif type(action) is RequestedPull:
+                self.work.pull_requests += filter(None, [commits.pull_request_by_tool(place, call)])
         if edits:
             self._edit(place, call, edits)
-        elif not call.actions and call.name.endswith(commits.PULL_REQUEST_TOOLS):
-            self.work.pull_requests += filter(None, [commits.pull_request_by_tool(place, call)])
 
     def _edit(self, place: Place, call: Call, edits: list[Edited]) -> None:
         paths = [join(self.ledger.project, edit.path) for edit in edits]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hist_bridge.model import Call, Ending, Kind, Message, Outcome, Text
+from hist_bridge.model import Call, Ending, Kind, Message, Outcome, RequestedPull, Text
 from hist_bridge.sources import echoes
 
 _ENDINGS = {
@@ -23,6 +23,7 @@ _LIMIT_WORDS = (
     "quota", "credit balance", "insufficient balance", "out of extra usage", "too many requests", "resource_exhausted",
     "(429)", ": 429", "余额不足", "使用上限", "限额",
 )  # fmt: skip
+_PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")  # MCP tools, so the same in every agent.
 ENCRYPTED_REASONING = "[reasoning is encrypted and unavailable]"
 
 
@@ -36,6 +37,8 @@ def prompt(body: str, text: Text, time: float | None, key: str | None = None) ->
 def result(call: Call, body: str, text: Text, time: float | None, key: str | None = None) -> Message:
     """The result of a call whose outcome is already set. `text` holds `body`, perhaps lazily."""
     line, loaded = echoes.shrink_result(call, body) or (None, None)
+    if not call.actions and call.name.endswith(_PULL_REQUEST_TOOLS):
+        call.actions = (RequestedPull(),)
     call.output = text if line is None else Text(line)
     return Message(Kind.RESULT, call.output, time, call, key, loaded)
 

@@ -25,6 +25,7 @@ from hist_bridge.model import (
     Planned,
     Progress,
     Ran,
+    RequestedPull,
     SetTodos,
     Text,
     Todo,
@@ -85,6 +86,8 @@ def _action(action: Action) -> Record:
             return {"type": "planned", "plan": action.plan.read()}
         case Delegated():
             return {"type": "delegated", "agent_id": action.agent_id}
+        case RequestedPull():
+            return {"type": "requested_pull"}
         case Bridged():
             return {"type": "bridged", "tool": action.tool, "asked": _address(action.asked)}
 
@@ -165,6 +168,8 @@ def _read_action(record: Record) -> Action:
             return Planned(Text(_field(record, "plan")))
         case "delegated":
             return Delegated(record["agent_id"])
+        case "requested_pull":
+            return RequestedPull()
         case "bridged":
             return Bridged(record["tool"], _read_address(record["asked"]))
     raise ValueError(record["type"])
