@@ -11,3 +11,8 @@ class NotFoundError(BridgeError):
 
 class UnreadableError(BridgeError):
     """A conversation's file is gone, unreadable or in a format that we do not understand."""
+
+
+class BadPageError(BridgeError):
+    def __init__(self) -> None:
+        super().__init__("page is not a nextPage of this tool. Pass it exactly as given, or leave it out.")

@@ -67,7 +67,7 @@ def print_entries(history: History, reply: dict[str, Any]) -> None:
         rows = [_row(history, entry) for entry in entries]
         output.print_table(("source", "id", "updated", "ended", "project", "title"), rows)
     if "skipped" in reply:
-        output.warn(f"Skipped {reply['skipped']} that could not be read, such as: {reply['problems'][0]}")
+        output.warn_skipped(reply["skipped"], reply["problems"])
 
 
 def _row(history: History, entry: dict[str, Any]) -> tuple[object, ...]:

@@ -42,6 +42,10 @@ def warn(message: str) -> None:
     print(one_line(message), file=sys.stderr)
 
 
+def warn_skipped(count: int, problems: Sequence[str]) -> None:
+    warn(f"Skipped {count} that could not be read, such as: {problems[0]}")
+
+
 def print_json(data: object) -> None:
     print_json_text([dumps(data, indent=is_terminal())])
 

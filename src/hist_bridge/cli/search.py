@@ -57,7 +57,7 @@ def print_results(history: History, reply: dict[str, Any], hits: "list[Hit]") ->
     if "note" in reply:
         output.warn(reply["note"])
     if "skipped" in reply:
-        output.warn(f"Skipped {reply['skipped']} that could not be read, such as: {reply['problems'][0]}")
+        output.warn_skipped(reply["skipped"], reply["problems"])
 
 
 def _print_highlighted(history: History, results: list[dict[str, Any]], hits: "list[Hit]") -> None:
@@ -94,7 +94,7 @@ def index(
     to_go = f", {health.pending} still changing" if health.pending else ""
     print(output.one_line(f"{health.indexed} conversations indexed{to_go}: {health.path}, {health.size / 1e6:.1f} MB"))
     if health.unreadable:
-        output.warn(f"Skipped {len(health.unreadable)} that could not be read, such as: {health.unreadable[0]}")
+        output.warn_skipped(len(health.unreadable), health.unreadable)
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import json
 from hist_bridge.handoff.facts import Facts, Intent
 from hist_bridge.model import CARD_HEADING, THREAD, Conversation
 from hist_bridge.render import card_goal, card_state, card_work
-from hist_bridge.render.card_budget import Block, Item, Part, counted, fit, single, turn_list
+from hist_bridge.render.card_budget import Block, Item, Part, fit, single, turn_list
 from hist_bridge.render.card_data import card_data
-from hist_bridge.render.quoting import RECORD_NOTICE, clip, header, inline
+from hist_bridge.render.quoting import RECORD_NOTICE, clip, counted, header, inline
 
 __all__ = ["CARD_BYTES", "card_data", "render_card"]
 

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from hist_bridge.render.quoting import size
+from hist_bridge.render.quoting import counted, size
 
 MINOR = 35
 """A form that is worth less is shown only in a card that stays under half the limit: a short card is read better."""
@@ -45,10 +45,6 @@ class Block:
 
 
 Part = str | Block
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def turn_list(turns: Iterable[int]) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from hist_bridge.errors import BridgeError
+from hist_bridge.errors import BadPageError, BridgeError
 from hist_bridge.model import Address, Conversation, Kind, Message, Text
 
 _SHORTENED_TO = {Kind.CALL: 1200, Kind.RESULT: 1500, Kind.NOTICE: 1500, Kind.SUMMARY: 4000}
@@ -161,7 +161,7 @@ def read_token(conversation: Conversation, token: str) -> tuple[Selection, Curso
 
 def _parse(token: str) -> re.Match[str]:
     if len(token) > 500 or not (match := _TOKEN.fullmatch(token.strip())):
-        raise BridgeError("page is not a nextPage of this tool. Pass it exactly as given, or leave it out.")
+        raise BadPageError
     return match
 
 

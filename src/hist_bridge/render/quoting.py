@@ -17,6 +17,10 @@ def size(text: str) -> int:
     return len(text.encode())
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def printable(text: str) -> str:
     """Without escape sequences or control characters, but for tabs and line feeds."""
     return _CONTROLS.sub(lambda found: "\n" if found[0] == "\r" else "", text.replace("\r\n", "\n"))
@@ -65,6 +69,6 @@ def header(heading: str, conversation: Conversation) -> str:
         conversation.branch and f"branch {span(conversation.branch)}",
         conversation.model and inline(conversation.model),
         (time := iso(conversation.updated)) and f"last active {time[:19]}Z",
-        f"{conversation.turns} turn{'s' * (conversation.turns != 1)}",
+        counted(conversation.turns, "turn"),
     ]
     return f"{heading} {inline(conversation.title)}\n{' · '.join(filter(None, facts))}"

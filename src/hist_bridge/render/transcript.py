@@ -11,7 +11,7 @@ from hist_bridge.model import THREAD, TRANSCRIPT_FOOTER, TRANSCRIPT_HEADING, Con
 from hist_bridge.render import pages
 from hist_bridge.render.json_text import dumps
 from hist_bridge.render.pages import Cursor, Item, Page, Selection
-from hist_bridge.render.quoting import RECORD_NOTICE, REPLY_BYTES, clip, fence, header, inline, size
+from hist_bridge.render.quoting import RECORD_NOTICE, REPLY_BYTES, clip, counted, fence, header, inline, size
 
 _OPENING_BYTES = 1500
 _MAX_NOTES = 5
@@ -70,7 +70,7 @@ class Markdown:
         conversation = self.conversation
         lines = [header(TRANSCRIPT_HEADING, conversation), "", f"{RECORD_NOTICE} [N] is the turn.", *self.notices]
         if conversation.skipped:
-            lines.append(f"Skipped {conversation.skipped} damaged record{'s' * (conversation.skipped > 1)}.")
+            lines.append(f"Skipped {counted(conversation.skipped, 'damaged record')}.")
         lines += [f"Note: {inline(note)}" for note in _notes(conversation)]
         first = self.selection.first
         if first and list(islice(replace(self.selection, first=0).backwards(conversation, first - 1), 1)):

@@ -16,6 +16,7 @@ from hist_bridge.hosts.base import VARIABLES, Host, Registration
 from hist_bridge.hosts.probe import probe
 from hist_bridge.model import brief
 from hist_bridge.redact import mask
+from hist_bridge.render.quoting import counted
 from hist_bridge.service import search, threads
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.sources.base import Source
@@ -83,10 +84,6 @@ def examine(bridge: Bridge) -> Iterator[Check]:
     yield from stores
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def _source(history: History, source: Source) -> Check:
     roots = [str(root) for root in source.roots]
     check = Check("source", source.name, facts={"enabled": source.enabled, "roots": roots})
@@ -106,8 +103,8 @@ def _source(history: History, source: Source) -> Check:
     }
     present = [root for root in roots if os.path.exists(root)]
     if survey.conversations or unreadable or present:
-        check.summary = f"{_counted(len(survey.conversations), 'conversation')} in {', '.join(present or roots)}"
-        check.summary += f"; {_counted(len(survey.subagents), 'subagent')}" if survey.subagents else ""
+        check.summary = f"{counted(len(survey.conversations), 'conversation')} in {', '.join(present or roots)}"
+        check.summary += f"; {counted(len(survey.subagents), 'subagent')}" if survey.subagents else ""
         check.summary += f"; the newest {read} were read through" if read < len(survey.conversations) else ""
     else:
         check.summary, check.absent = f"no history in {', '.join(roots) or 'any folder'}", True
@@ -123,9 +120,9 @@ def _source(history: History, source: Source) -> Check:
         check.warn(f"{len(unreadable) - _SHOWN_PROBLEMS} more could not be read.", fix)
     if skipped:
         ids = ", ".join(list(skipped)[:_SHOWN_PROBLEMS])
-        records = _counted(sum(skipped.values()), "damaged record")
+        records = counted(sum(skipped.values()), "damaged record")
         check.warn(
-            f"{records} skipped in {_counted(len(skipped), 'conversation')}: {ids}",
+            f"{records} skipped in {counted(len(skipped), 'conversation')}: {ids}",
             "None is needed, since all intact records load. Only a backup can bring the damaged ones back.",
         )
     return check
@@ -225,7 +222,7 @@ def _index(bridge: Bridge, checked: bool) -> Check:
 
 def _thread_store(bridge: Bridge) -> Check:
     health = threads.store_health(bridge)
-    check = Check("threads", "threads", f"{health.path}: {_counted(health.threads, 'thread')}")
+    check = Check("threads", "threads", f"{health.path}: {counted(health.threads, 'thread')}")
     check.facts = {"path": str(health.path), "threads": health.threads}
     if health.problem:
         check.summary = str(health.path)

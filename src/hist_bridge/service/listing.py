@@ -6,7 +6,7 @@ import os
 import time
 from typing import Any
 
-from hist_bridge.errors import BridgeError
+from hist_bridge.errors import BadPageError, BridgeError
 from hist_bridge.history import Found
 from hist_bridge.model import Entry
 from hist_bridge.render.quoting import clip
@@ -93,4 +93,4 @@ def _read_place(page: str) -> tuple[float, str, str]:
         updated, source, id_ = page.split("~", 2)
         return -float(updated), id_, source
     except ValueError:
-        raise BridgeError("page is not a nextPage of this tool. Pass it exactly as given, or leave it out.") from None
+        raise BadPageError from None

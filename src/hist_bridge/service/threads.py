@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hist_bridge.errors import BridgeError, NotFoundError
+from hist_bridge.errors import BadPageError, BridgeError, NotFoundError
 from hist_bridge.model import TITLE_CHARS, Address, brief
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip
@@ -59,7 +59,7 @@ def list_threads(request: Request, project: str | None = None, page: str | None 
     ]
     if page:
         if "~" not in page:
-            raise BridgeError("page is not a nextPage of this tool. Pass it exactly as given, or leave it out.")
+            raise BadPageError
         threads = [thread for thread in threads if (thread.updated, thread.id) <= tuple(page.split("~", 1))]
     first = threads if request.hint is None else threads[:_THREADS_ON_A_PAGE]
     request.threads.refresh(first)

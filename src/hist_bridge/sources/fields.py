@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 Record = dict[str, Any]
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)  # What reading a damaged record raises.
 IMAGE = "[image]"
 _SCALARS = frozenset((str, int, bool, float))
 _YEAR_3000 = 32_503_680_000

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from hist_bridge.errors import UnreadableError
+from hist_bridge.model import Text
 from hist_bridge.sources.base import Discovery, Ref
 
 SIDE_FILE_BYTES = 32 << 20
@@ -52,6 +53,16 @@ def side_file(path: str | Path, root: str | Path) -> bytes | None:
             return file.read(min(SIDE_FILE_BYTES, real.stat().st_size))
     except (OSError, ValueError):
         return None
+
+
+def spilled_text(path: str, root: str, preview: Text) -> Text:
+    """A result that a client moved to a file, read on demand. Raises `OSError` if the file is not there now."""
+
+    def whole() -> str:
+        data = side_file(path, root)
+        return preview.read() if data is None else data.decode("utf-8", "replace")
+
+    return Text(whole, os.path.getsize(path))
 
 
 def is_compressed(path: str) -> bool:

@@ -12,7 +12,7 @@ import orjson
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Text
-from hist_bridge.sources.fields import LENIENT, Record, scrub
+from hist_bridge.sources.fields import LENIENT, MALFORMED, Record, scrub
 from hist_bridge.sources.files import DamagedArchiveError, is_compressed, opened
 from hist_bridge.sources.large_lines import with_bounded_strings, without_images
 
@@ -194,7 +194,7 @@ class _Stored:
     def __call__(self) -> str:
         try:
             body = self.pick(self.file.record_at(self.offset, self.size, self.part), *self.arguments)
-        except (UnreadableError, LookupError, TypeError, AttributeError, ValueError):
+        except (UnreadableError, *MALFORMED):
             return _GONE
         return body if len(body) == self.chars else _GONE
 

@@ -12,7 +12,7 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Message
 from hist_bridge.sources.base import Reading, Ref, Source
-from hist_bridge.sources.fields import Record
+from hist_bridge.sources.fields import MALFORMED, Record
 from hist_bridge.sources.files import is_compressed, opened
 from hist_bridge.sources.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
 
@@ -20,7 +20,6 @@ _KEPT_OUTLINES = 4
 _KEPT_BYTES = 64 << 20
 _READ_HELD_CHARS = 3 << 20  # The index reads each text once, and a list reads none.
 _SKETCH_BYTES = 8 << 20
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Parser(ABC):
@@ -47,7 +46,7 @@ class Parser(ABC):
         for line in lines:
             try:
                 feed(line)
-            except _MALFORMED:
+            except MALFORMED:
                 self.skipped += 1
 
     def release(self) -> None:

@@ -30,13 +30,12 @@ from hist_bridge.model import (
     Text,
     Todo,
 )
-from hist_bridge.sources.fields import Record, mapping, scrub
+from hist_bridge.sources.fields import MALFORMED, Record, mapping, scrub
 from hist_bridge.sources.jsonl import Line, LineFile
 
 FORMAT = "hist-bridge-copy"
 VERSION = 1
 _FIELDS = ("source", "id", "name", "project", "branch", "model", "updated", "parent_id", "imported", "skipped", "notes")
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def write(conversation: Conversation, stamp: str) -> Iterator[bytes]:
@@ -114,7 +113,7 @@ def read(path: str) -> Conversation:
             copied_from=_read_address(head.get("copied_from")),
             **{name: head[name] for name in _FIELDS if name in head},
         )
-    except _MALFORMED:
+    except MALFORMED:
         raise UnreadableError(f"The saved copy {path} is damaged.") from None
     tracks = {"subagent": conversation.subagent_work, "undone": conversation.undone_work}
     file = LineFile(path)
@@ -125,7 +124,7 @@ def read(path: str) -> Conversation:
                 tracks[line.record["track"]].append(Aside(int(line.record["position"]), _read_message(line, calls)))
             elif line.offset:
                 conversation.messages.append(_read_message(line, calls))
-        except _MALFORMED:
+        except MALFORMED:
             file.skipped += 1
     conversation.skipped += max(file.skipped, head.get("messages", 0) - len(conversation.messages))
     return conversation

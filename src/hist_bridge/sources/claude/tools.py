@@ -24,7 +24,7 @@ from hist_bridge.sources import echoes
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude.speech import inside, marker
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
-from hist_bridge.sources.files import side_file
+from hist_bridge.sources.files import spilled_text
 
 SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -77,19 +77,8 @@ def spilled(body: str, preview: Text, ref: Ref) -> Text:
     for folder in (ref.path.removesuffix(".jsonl"), os.path.join(project, session)):
         path = os.path.join(folder, "tool-results", name)
         if os.path.isfile(path):
-            return Text(_Spill(path, ref.root, preview), os.path.getsize(path))
+            return spilled_text(path, ref.root, preview)
     return preview
-
-
-@dataclass(slots=True)
-class _Spill:
-    path: str
-    root: str
-    preview: Text
-
-    def __call__(self) -> str:
-        data = side_file(self.path, self.root)
-        return self.preview.read() if data is None else data.decode("utf-8", "replace")
 
 
 def actions_of(name: str, arguments: Record, text: Text, cwd: str | None) -> tuple[Action, ...]:

@@ -7,7 +7,7 @@ import os
 from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
 from hist_bridge.sources import echoes
 from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
-from hist_bridge.sources.files import side_file
+from hist_bridge.sources.files import spilled_text
 from hist_bridge.sources.patches import patch_edits
 
 SHELLS = ("bash", "shell")
@@ -36,14 +36,8 @@ def spilled(part: Record, preview: Text, database: str) -> Text:
     # The recorded path is another machine's if the history was synced, so only its last part is used.
     name = string(part.get("state.metadata.outputPath")).replace("\\", "/").rpartition("/")[2]
     folder = os.path.join(os.path.dirname(database), "tool-output")
-    path = os.path.join(folder, name)
-
-    def whole() -> str:
-        data = side_file(path, folder)
-        return preview.read() if data is None else data.decode("utf-8", "replace")
-
     try:
-        return Text(whole, os.path.getsize(path)) if name else preview
+        return spilled_text(os.path.join(folder, name), folder, preview) if name else preview
     except (OSError, ValueError):
         return preview
 
