@@ -7,8 +7,9 @@ from support.cards import CLOSING, HEADINGS, Talk, sections, unquoted_lines
 from support.claude import ClaudeChat
 from support.client import cli
 
-from hist_bridge.model import CARD_HEADING, THREAD, Kind, Outcome, Planned, Text
+from hist_bridge.model import CARD_HEADING, THREAD, Kind, Outcome, Planned
 from hist_bridge.render.card import card_data, render_card
+from hist_bridge.text import Text
 
 PIECES = [
     *HEADINGS.values(), "Ended: error", CLOSING, "\n", "\n\n", "\r", " ", "```", "~~~", "`", "\x1b[31m", "\u2028",

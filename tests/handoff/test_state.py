@@ -1,6 +1,7 @@
 from support.cards import Talk
 
-from hist_bridge.model import Kind, Outcome, Planned, Text
+from hist_bridge.model import Kind, Outcome, Planned
+from hist_bridge.text import Text
 
 PLAN = "# Plan\n\n## Store\n1. Add the table\n```sql\n" + "-- filler\n" * 400 + "```\n## API\n2. Add the route"
 

@@ -15,8 +15,8 @@ from support.search import contents, database, eventually, filler, found, rows
 
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
-from hist_bridge.index import backlog, keeper, workers
 from hist_bridge.index.index import Index
+from hist_bridge.index.sync import backlog, keeper, workers
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 

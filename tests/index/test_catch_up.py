@@ -5,10 +5,10 @@ import pytest
 from support.claude import ClaudeChat
 from support.search import eventually, filler, ids
 
-from hist_bridge.index import catch_up
-from hist_bridge.index.keeper import Keeper
-from hist_bridge.index.query import Query
-from hist_bridge.index.scan import Scan
+from hist_bridge.index.search.query import Query
+from hist_bridge.index.sync import catch_up
+from hist_bridge.index.sync.keeper import Keeper
+from hist_bridge.index.sync.scan import Scan
 
 
 @pytest.fixture

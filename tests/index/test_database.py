@@ -9,7 +9,7 @@ from support.claude import ClaudeChat
 from support.search import database, filler, ids, rows
 
 from hist_bridge.config import default_settings
-from hist_bridge.index import searcher
+from hist_bridge.index.search import searcher
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.search import index_health
 
@@ -105,7 +105,7 @@ def test_with_a_full_disk_search_answers_from_what_it_has_and_says_why(agent, ho
     new = ClaudeChat(home).user("The alpaca.").shell("run", filler(100_000))
     with monkeypatch.context() as full:
         full.setattr(apsw, "connection_hooks", [lambda connection: connection.pragma("max_page_count", 1)])
-        full.setattr("hist_bridge.index.keeper.Keeper.start_backlog", lambda _: None)
+        full.setattr("hist_bridge.index.sync.keeper.Keeper.start_backlog", lambda _: None)
         reply = agent.data("search_conversations", query="alpaca")
         assert ([result["id"] for result in reply["results"]], reply["unsearched"]) == ([old.id], 1)
         assert "disk is full" in reply["note"]

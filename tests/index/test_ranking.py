@@ -2,7 +2,7 @@ import pytest
 from support.claude import ClaudeChat
 from support.search import filler, found, ids
 
-from hist_bridge.index import searcher
+from hist_bridge.index.search import searcher
 
 
 def test_the_title_comes_first_then_a_row_then_a_neighbourhood_then_all_the_words(agent, home):

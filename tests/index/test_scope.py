@@ -2,7 +2,7 @@ from support.claude import ClaudeChat
 from support.codex import CodexChat
 from support.search import database, found, ids, rows
 
-from hist_bridge.index import passages
+from hist_bridge.index.sync import passages
 
 
 def test_arguments_at_any_depth_results_and_summaries_are_searched(agent, home):

@@ -10,11 +10,11 @@ from support.search import contents, database, filler, found, ids, rows
 
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
-from hist_bridge.index import writer
 from hist_bridge.index.database import waiting
-from hist_bridge.model import Text
+from hist_bridge.index.sync import writer
 from hist_bridge.sources.cursor import CursorSource
 from hist_bridge.sources.streaming import JsonlSource
+from hist_bridge.text import Text
 
 if sys.version_info >= (3, 14):
     from compression import zstd

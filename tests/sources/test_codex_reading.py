@@ -8,8 +8,8 @@ from support.codex import CodexChat, actions, load, ref_of, source, texts
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Edited, Kind
-from hist_bridge.sources import jsonl
 from hist_bridge.sources.codex import parser, timeline
+from hist_bridge.storage import jsonl
 
 both_eras = pytest.mark.parametrize("legacy", [False, True], ids=["paginated", "legacy"])
 FILLER = "long enough not to be held in memory " * 3

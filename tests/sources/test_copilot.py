@@ -6,8 +6,8 @@ from support.copilot import CopilotChat
 
 from hist_bridge.config import default_settings
 from hist_bridge.model import Address, Change, Edited, Kind, Outcome
-from hist_bridge.sources import jsonl
 from hist_bridge.sources.copilot import CopilotSource
+from hist_bridge.storage import jsonl
 
 
 @pytest.fixture

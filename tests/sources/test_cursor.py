@@ -13,10 +13,10 @@ from support.reading import calls, load, mutated, recorded_copies, stamps, texts
 from hist_bridge.config import SourceSettings, default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
-from hist_bridge.index.workers import Worker
+from hist_bridge.index.sync.workers import Worker
 from hist_bridge.model import Address, Ending, Kind, Outcome, Progress
-from hist_bridge.sources import database, sqlite
 from hist_bridge.sources.cursor import CursorSource, ide
+from hist_bridge.storage import bodies, sqlite
 
 
 @pytest.fixture
@@ -370,7 +370,7 @@ def test_loading_one_chat_takes_no_more_steps_in_a_larger_database(home, chat, m
 def test_texts_without_room_are_fetched_again(chat, monkeypatch):
     chat.user("p" * 100).shell("c" * 100, "o" * 100).reply("r" * 100)
     whole = texts(chat)
-    monkeypatch.setattr(database, "HELD_CHARS", 0)
+    monkeypatch.setattr(bodies, "HELD_CHARS", 0)
     assert texts(chat) == whole
     first = load(chat).messages[0]
     chat.set(chat.key(0), None)

@@ -7,8 +7,8 @@ from support.gemini import GeminiChat
 
 from hist_bridge.config import default_settings
 from hist_bridge.model import Kind, Outcome
-from hist_bridge.sources import jsonl
 from hist_bridge.sources.gemini import GeminiSource
+from hist_bridge.storage import jsonl
 
 SHELL = "run_shell_command"
 

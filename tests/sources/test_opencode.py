@@ -10,8 +10,8 @@ from support.reading import calls, load, mutated, recorded_copies, stamps, texts
 from hist_bridge.config import SourceSettings, default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Ending, Kind, Outcome
-from hist_bridge.sources import database
 from hist_bridge.sources.opencode import OpenCodeSource, source
+from hist_bridge.storage import bodies
 
 
 @pytest.fixture
@@ -172,7 +172,7 @@ def test_a_stamp_changes_when_its_session_does_and_only_then(home, chat, monkeyp
 
 def test_texts_without_room_are_fetched_again(chat, monkeypatch):
     whole = texts(chat.user("p" * 100).shell("c" * 100, "o" * 100).reply("r" * 100))
-    monkeypatch.setattr(database, "HELD_CHARS", 0)
+    monkeypatch.setattr(bodies, "HELD_CHARS", 0)
     assert texts(chat) == whole
 
 

@@ -18,11 +18,11 @@ from hist_bridge.model import (
     Progress,
     Ran,
     SetTodos,
-    Text,
     Todo,
 )
 from hist_bridge.render.card import render_card
 from hist_bridge.sources import assemble
+from hist_bridge.text import Text
 
 CLOSING = f"{CARD_FOOTER}record it."
 HEADINGS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
 from hist_bridge.model import Kind
-from hist_bridge.sources import sqlite
+from hist_bridge.storage import sqlite
 
 ODD_VALUES = (None, True, 0, -1, 2**70, 1e300, "", "x", "{", "\0", "\ud83d", [], [None], [[]], [{}], {}, {"a": {}})
 

@@ -13,7 +13,7 @@ from hist_bridge.history import History
 from hist_bridge.service import search as service
 
 if TYPE_CHECKING:
-    from hist_bridge.index.ranking import Hit
+    from hist_bridge.index.search.ranking import Hit
 
 
 def register(app: Typer) -> None:

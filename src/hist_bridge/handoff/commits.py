@@ -8,7 +8,8 @@ from hist_bridge.handoff.facts import Commit, Place, PullRequest, Result
 from hist_bridge.handoff.output import TROUBLE
 from hist_bridge.handoff.runs import COMMITTED, Run
 from hist_bridge.handoff.steps import Step
-from hist_bridge.model import Call, Outcome, brief
+from hist_bridge.model import Call, Outcome
+from hist_bridge.text import brief
 
 OPENS_PULL_REQUEST = ("gh pr create", "glab mr create")
 _SUBJECT_CHARS = 120

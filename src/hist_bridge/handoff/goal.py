@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from hist_bridge.handoff import speech
 from hist_bridge.handoff.facts import Fate, File, Intent, Origin, Request
-from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome, Planned, brief
+from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome, Planned
+from hist_bridge.text import brief
 
 Lookup = Callable[[Address], Conversation | None]
 

@@ -7,7 +7,8 @@ import re
 from hist_bridge.handoff.facts import CallNote, LastState, Said
 from hist_bridge.handoff.programs import Effect
 from hist_bridge.handoff.steps import steps_of
-from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, SetTodos, brief
+from hist_bridge.model import Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, SetTodos
+from hist_bridge.text import brief
 
 _LAST_CALLS = 3
 _MAX_RUNNING = 20

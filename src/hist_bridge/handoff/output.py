@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 
-from hist_bridge.model import Text
+from hist_bridge.text import Text
 
 _HEAD_CHARS, _TAIL_CHARS = 20_000, 40_000
 _LINE_CHARS = 200

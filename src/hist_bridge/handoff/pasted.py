@@ -7,7 +7,8 @@ import re
 from hist_bridge.handoff.facts import Place, Result
 from hist_bridge.handoff.runs import Run
 from hist_bridge.handoff.steps import steps_of
-from hist_bridge.model import Call, Outcome, Ran, Text
+from hist_bridge.model import Call, Outcome, Ran
+from hist_bridge.text import Text
 
 _MAX_CHARS = 20_000
 _TYPED = re.compile(r"\n[$❯] (.{1,200})\n")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from hist_bridge.handoff.facts import Intent
-from hist_bridge.model import brief, is_greeting
+from hist_bridge.model import is_greeting
+from hist_bridge.text import brief
 
 _HEAD_CHARS, _TAIL_CHARS = 16_000, 4_000
 _SHORT_CHARS = 120

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hist_bridge.history import History
 from hist_bridge.model import Address
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import embedded, string
+from hist_bridge.storage.fields import embedded, string
 
 _CLAUDE = ("claude", "glm")
 _SOURCES_BY_CLIENT = {

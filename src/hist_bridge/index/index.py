@@ -12,8 +12,8 @@ from hist_bridge.index.catalogue import Catalogue
 from hist_bridge.index.database import Database, waiting
 
 if TYPE_CHECKING:
-    from hist_bridge.index.keeper import Keeper
-    from hist_bridge.index.searcher import Searcher
+    from hist_bridge.index.search.searcher import Searcher
+    from hist_bridge.index.sync.keeper import Keeper
 
 
 class Index:
@@ -34,7 +34,7 @@ class Index:
 
     @property
     def keeper(self) -> Keeper:
-        from hist_bridge.index.keeper import Keeper
+        from hist_bridge.index.sync.keeper import Keeper
 
         with self._lock:
             self._keeper = self._keeper or Keeper(self._history, self.database, self.catalogue)
@@ -44,7 +44,7 @@ class Index:
 
     @property
     def searcher(self) -> Searcher:
-        from hist_bridge.index.searcher import Searcher
+        from hist_bridge.index.search.searcher import Searcher
 
         with self._lock:
             self._searcher = self._searcher or Searcher(self.keeper)

@@ -6,9 +6,10 @@ import re
 
 from hist_bridge.handoff.facts import CallNote, Facts, Plan, Said, Since, TodoList
 from hist_bridge.handoff.speech import gist, own_words
-from hist_bridge.model import Ending, Progress, brief
+from hist_bridge.model import Ending, Progress
 from hist_bridge.render.card_budget import Block, Item, Part, growing, single
 from hist_bridge.render.quoting import clip, counted, fence, inline, size, span
+from hist_bridge.text import brief
 
 _MAX_TODOS = 40
 _STALE_TURNS = 3

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from hist_bridge.handoff.facts import Blocker, CheckResult, Commit, Deed, Fate, File, Place, PullRequest, Result, Work
-from hist_bridge.model import brief
 from hist_bridge.render.card_budget import Block, Item, Part
 from hist_bridge.render.quoting import clip, counted, fence, span
+from hist_bridge.text import brief
 
 _MAX_FILES = 150
 _MAX_BLOCKERS = 20

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from hist_bridge.model import Entry, iso
-from hist_bridge.sources.fields import scrub
+from hist_bridge.storage.fields import scrub
 
 
 def dumps(data: object, indent: bool = False) -> str:

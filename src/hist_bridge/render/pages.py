@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hist_bridge.errors import BadPageError, BridgeError
-from hist_bridge.model import Address, Conversation, Kind, Message, Text
+from hist_bridge.model import Address, Conversation, Kind, Message
+from hist_bridge.text import Text
 
 _SHORTENED_TO = {Kind.CALL: 1200, Kind.RESULT: 1500, Kind.NOTICE: 1500, Kind.SUMMARY: 4000}
 _SMALLEST_PART_BYTES = 1000

@@ -22,7 +22,7 @@ from hist_bridge.render.quoting import clip, printable
 from hist_bridge.server.tools import INSTRUCTIONS, Tools
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
-from hist_bridge.sources.sqlite import sweep
+from hist_bridge.storage.sqlite import sweep
 
 # Hosts that go by these ask no approval for a tool that is read-only, or neither destructive nor open to the world.
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)

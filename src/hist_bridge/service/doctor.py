@@ -14,12 +14,12 @@ from hist_bridge.history import Found, History
 from hist_bridge.hosts import registry
 from hist_bridge.hosts.base import VARIABLES, Host, Registration
 from hist_bridge.hosts.probe import probe
-from hist_bridge.model import brief
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import counted
 from hist_bridge.service import search, threads
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.sources.base import Source
+from hist_bridge.text import brief
 
 # A new release of an agent shows in its newest conversations, so those are read through.
 _READ_CONVERSATIONS = 50

@@ -18,7 +18,7 @@ from hist_bridge.service.request import Request
 
 if TYPE_CHECKING:
     from hist_bridge.index.index import Index
-    from hist_bridge.index.searcher import Answer
+    from hist_bridge.index.search.searcher import Answer
 
 _MOST_IN_A_REPLY = 50  # More never fit.
 _PROGRESS_SECONDS = 0.2
@@ -126,7 +126,7 @@ def build_index(bridge: Bridge, rebuild: bool = False, progress: Progress | None
 
 def index_health(bridge: Bridge) -> IndexHealth:
     """It builds nothing."""
-    from hist_bridge.index.scope import Scope
+    from hist_bridge.index.search.scope import Scope
 
     index = _index(bridge)
     index.prime()

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BadPageError, BridgeError, NotFoundError
-from hist_bridge.model import TITLE_CHARS, Address, brief
+from hist_bridge.model import TITLE_CHARS, Address
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.replies import cause, fit
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
+from hist_bridge.text import brief
 from hist_bridge.threads.library import Library
 from hist_bridge.threads.store import MAX_MEMBERS, ThreadStore
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hist_bridge.model import Call, Ending, Kind, Message, Outcome, RequestedPull, Text
+from hist_bridge.model import Call, Ending, Kind, Message, Outcome, RequestedPull
 from hist_bridge.sources import echoes
+from hist_bridge.text import Text
 
 _ENDINGS = {
     Kind.REPLY: Ending.COMPLETED,

@@ -17,7 +17,7 @@ from hist_bridge.model import (
     Ran,
 )
 from hist_bridge.redact import mask
-from hist_bridge.sources.fields import mapping, string
+from hist_bridge.storage.fields import mapping, string
 
 _LOADING = ("get_conversation", "summarize_conversation", "get_thread", "summarize_thread")
 _OTHERS = ("list_sources", "list_conversations", "search_conversations", "list_threads")

@@ -12,9 +12,9 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Message
 from hist_bridge.sources.base import Reading, Ref, Source
-from hist_bridge.sources.fields import MALFORMED, Record
-from hist_bridge.sources.files import is_compressed, opened
-from hist_bridge.sources.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
+from hist_bridge.storage.fields import MALFORMED, Record
+from hist_bridge.storage.files import is_compressed, opened
+from hist_bridge.storage.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
 
 _KEPT_OUTLINES = 4
 _KEPT_BYTES = 64 << 20

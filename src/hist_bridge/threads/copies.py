@@ -11,9 +11,9 @@ from hist_bridge.errors import BridgeError, UnreadableError
 from hist_bridge.history import History, is_empty
 from hist_bridge.model import Address, Conversation
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import Record, integer
+from hist_bridge.storage.durable import locked, replace_file
+from hist_bridge.storage.fields import Record, integer
 from hist_bridge.threads import copy_format
-from hist_bridge.threads.durable import locked, replace_file
 
 
 @lru_cache(maxsize=2)

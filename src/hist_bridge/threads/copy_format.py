@@ -27,11 +27,11 @@ from hist_bridge.model import (
     Ran,
     RequestedPull,
     SetTodos,
-    Text,
     Todo,
 )
-from hist_bridge.sources.fields import MALFORMED, Record, mapping, scrub
-from hist_bridge.sources.jsonl import Line, LineFile
+from hist_bridge.storage.fields import MALFORMED, Record, mapping, scrub
+from hist_bridge.storage.jsonl import Line, LineFile
+from hist_bridge.text import Text
 
 FORMAT = "hist-bridge-copy"
 VERSION = 1

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.errors import BridgeError, UnreadableError
 from hist_bridge.history import Found, History
-from hist_bridge.model import TITLE_CHARS, Address, Conversation, brief
+from hist_bridge.model import TITLE_CHARS, Address, Conversation
 from hist_bridge.redact import mask
+from hist_bridge.text import brief
 from hist_bridge.threads.copies import Copies
 from hist_bridge.threads.merge import before_asking, last_active, merge
 from hist_bridge.threads.store import ThreadStore

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran, Text
+from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran
 from hist_bridge.sources import assemble
+from hist_bridge.text import Text
 from hist_bridge.threads.lineage import copied_length
 from hist_bridge.threads.stretches import Stretch, in_order
 

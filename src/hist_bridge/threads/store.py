@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.errors import BridgeError, NotFoundError
 from hist_bridge.model import THREAD, Address, iso
-from hist_bridge.threads.durable import locked, replace_file
+from hist_bridge.storage.durable import locked, replace_file
 
 if TYPE_CHECKING:
     from hist_bridge.threads.schema import Member, Thread

@@ -7,7 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import Record, mapping, moment, string
+from hist_bridge.storage.fields import Record, mapping, moment, string
 
 TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 _TIMED = ("user", "assistant", "system", "attachment")

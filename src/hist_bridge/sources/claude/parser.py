@@ -4,29 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect_left
 
-from hist_bridge.model import (
-    Address,
-    Aside,
-    Call,
-    Conversation,
-    Ending,
-    Kind,
-    Message,
-    Outcome,
-    Ran,
-    SetTodos,
-    Text,
-    Todo,
-)
+from hist_bridge.model import Address, Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran, SetTodos, Todo
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude import speech, tools
 from hist_bridge.sources.claude.about import TITLE_KEYS, About, is_subagent_file, record_time
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.claude.tree import Node, Tree
-from hist_bridge.sources.fields import Record, mapping, string
-from hist_bridge.sources.jsonl import Line
 from hist_bridge.sources.streaming import Parser
+from hist_bridge.storage.fields import Record, mapping, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 _BOOKKEEPING = (
     "summary", "progress", "last-prompt", "queue-operation", "file-history-snapshot", "mode", "permission-mode",

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.claude.about import is_subagent_file, record_time
-from hist_bridge.sources.fields import string
-from hist_bridge.sources.files import entries, file_ref
+from hist_bridge.sources.listing import entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
+from hist_bridge.storage.fields import string
 
 _GLM_ROOT = "HIST_BRIDGE_GLM_ROOT"
 _SUFFIX = ".jsonl"

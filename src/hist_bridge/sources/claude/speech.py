@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from enum import Enum, auto
 
-from hist_bridge.sources.fields import IMAGE, mappings, string
+from hist_bridge.storage.fields import IMAGE, mappings, string
 
 _CONTEXT_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook|local-command-caveat"

@@ -6,25 +6,13 @@ import os
 import re
 from dataclasses import dataclass
 
-from hist_bridge.model import (
-    Action,
-    Call,
-    Change,
-    Delegated,
-    Edited,
-    Outcome,
-    Planned,
-    Progress,
-    Ran,
-    SetTodos,
-    Text,
-    Todo,
-)
+from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, SetTodos, Todo
 from hist_bridge.sources import echoes
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude.speech import inside, marker
-from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
-from hist_bridge.sources.files import spilled_text
+from hist_bridge.storage.fields import Record, flatten, integer, mapping, mappings, string
+from hist_bridge.storage.files import spilled_text
+from hist_bridge.text import Text
 
 SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran, Text
+from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran
 from hist_bridge.sources import assemble, echoes
 from hist_bridge.sources.codex import speech, tools
 from hist_bridge.sources.codex.records import item_of, payload_of
 from hist_bridge.sources.codex.tools import Output
-from hist_bridge.sources.fields import Record, flatten, integer, mapping, parse, string
-from hist_bridge.sources.jsonl import Line
+from hist_bridge.storage.fields import Record, flatten, integer, mapping, parse, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 KILLED = (-1, 130, 137, 143)
 _REMEMBERED = 512

@@ -8,15 +8,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome, Text
+from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome
 from hist_bridge.sources import echoes
 from hist_bridge.sources.codex import tools
 from hist_bridge.sources.codex.calls import Calls, Use, item_output, remember
 from hist_bridge.sources.codex.records import payload_of
 from hist_bridge.sources.codex.script import read_script
 from hist_bridge.sources.codex.tools import Output
-from hist_bridge.sources.fields import Record, mapping, parse, string
-from hist_bridge.sources.jsonl import Line
+from hist_bridge.storage.fields import Record, mapping, parse, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 SCRIPT = "exec"
 _HEADER = re.compile(

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Discovery
-from hist_bridge.sources.fields import mapping, mappings, parse, string
-from hist_bridge.sources.files import entries, is_compressed, side_file
-from hist_bridge.sources.jsonl import LineFile
+from hist_bridge.sources.listing import entries
+from hist_bridge.storage.fields import mapping, mappings, parse, string
+from hist_bridge.storage.files import is_compressed, side_file
+from hist_bridge.storage.jsonl import LineFile
 
 FOLDERS = ("sessions", "archived_sessions")
 _DEPTH = 4  # Year, month and day, and one to spare.

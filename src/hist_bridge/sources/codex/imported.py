@@ -6,14 +6,15 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from hist_bridge.model import Call, Kind, Message, Outcome, Text
+from hist_bridge.model import Call, Kind, Message, Outcome
 from hist_bridge.sources.claude import speech as claude_speech
 from hist_bridge.sources.claude import tools as claude_tools
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.codex import speech
 from hist_bridge.sources.codex.calls import Calls, Use
-from hist_bridge.sources.fields import IMAGE, Record, embedded
-from hist_bridge.sources.jsonl import Line
+from hist_bridge.storage.fields import IMAGE, Record, embedded
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 TURN_PREFIX = "external-import-turn-"
 CLOSING_MARK = "<EXTERNAL SESSION IMPORTED>"

@@ -10,9 +10,9 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.codex.home import Home
 from hist_bridge.sources.codex.records import Base, header_of
-from hist_bridge.sources.fields import integer
-from hist_bridge.sources.jsonl import Line, LineFile
 from hist_bridge.sources.streaming import first_records
+from hist_bridge.storage.fields import integer
+from hist_bridge.storage.jsonl import Line, LineFile
 
 MISSING = "Its earlier turns are missing: they are in another rollout, which is gone or unreadable."
 CIRCULAR = "Earlier turns may be missing: the rollouts that hold them refer to each other in a circle."

@@ -8,19 +8,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import (
-    Address,
-    Aside,
-    Call,
-    Conversation,
-    Delegated,
-    Ending,
-    Kind,
-    Message,
-    Outcome,
-    Planned,
-    Text,
-)
+from hist_bridge.model import Address, Aside, Call, Conversation, Delegated, Ending, Kind, Message, Outcome, Planned
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.codex import imported, lineage, speech
@@ -28,9 +16,10 @@ from hist_bridge.sources.codex.home import Home
 from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, activity_stamp, header_of
 from hist_bridge.sources.codex.timeline import MAX_MESSAGES, Timeline
 from hist_bridge.sources.codex.work import Work
-from hist_bridge.sources.fields import Record, flatten, integer, mapping, moment, string
-from hist_bridge.sources.jsonl import HELD_CHARS, Line, LineFile
 from hist_bridge.sources.streaming import Parser
+from hist_bridge.storage.fields import Record, flatten, integer, mapping, moment, string
+from hist_bridge.storage.jsonl import HELD_CHARS, Line, LineFile
+from hist_bridge.text import Text
 
 _ENCRYPTED_REASONING = Text(assemble.ENCRYPTED_REASONING)
 _UNEXPLAINED_END = "The turn ended without a reply, and the record does not say why. A usage limit looks like this."

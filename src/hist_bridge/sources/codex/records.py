@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hist_bridge.sources.fields import Record, integer, mapping, string
+from hist_bridge.storage.fields import Record, integer, mapping, string
 
 # Renaming or opening a thread is no activity in it.
 HOUSEKEEPING = ("thread_name_updated", "thread_settings_applied")

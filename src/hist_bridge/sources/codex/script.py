@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from hist_bridge.sources.fields import scrub
+from hist_bridge.storage.fields import scrub
 
 MAX_STEPS = 200
 _MAX_DEPTH = 12

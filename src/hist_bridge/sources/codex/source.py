@@ -11,9 +11,9 @@ from hist_bridge.config import Settings
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.codex.home import FOLDERS, Home, Rollout
 from hist_bridge.sources.codex.records import activity_stamp, header_of
-from hist_bridge.sources.fields import moment
-from hist_bridge.sources.files import file_ref
+from hist_bridge.sources.listing import file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
+from hist_bridge.storage.fields import moment
 
 _HOME = "CODEX_HOME"
 

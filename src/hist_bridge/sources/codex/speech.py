@@ -7,7 +7,7 @@ import re
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.codex.records import item_of, payload_of
 from hist_bridge.sources.codex.tools import parts_of
-from hist_bridge.sources.fields import IMAGE, Record, flatten, mapping, mappings, parse, string
+from hist_bridge.storage.fields import IMAGE, Record, flatten, mapping, mappings, parse, string
 
 _INJECTED = re.compile(
     r"<(?:skill>|permissions |/?image\b|(?!send_user_)[a-z]{1,30}_[a-z_]{1,40}[ >])|# AGENTS\.md instructions"

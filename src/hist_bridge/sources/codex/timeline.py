@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from hist_bridge.model import Aside, Call, Ending, Kind, Message, Ran, Text
+from hist_bridge.model import Aside, Call, Ending, Kind, Message, Ran
 from hist_bridge.sources import assemble
-from hist_bridge.sources.fields import moment
+from hist_bridge.storage.fields import moment
+from hist_bridge.text import Text
 
 MAX_MESSAGES = 400_000
 """An outline takes about 500 bytes a message. Past this, the oldest commands and results make room."""

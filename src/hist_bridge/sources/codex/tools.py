@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from hist_bridge.model import Action, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
+from hist_bridge.model import Action, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.fields import IMAGE, Record, flatten, integer, mapping, mappings, parse, string
 from hist_bridge.sources.patches import CHANGES, patch_edits, resolved
+from hist_bridge.storage.fields import IMAGE, Record, flatten, integer, mapping, mappings, parse, string
+from hist_bridge.text import Text
 
 SHELLS = frozenset(("exec_command", "shell", "shell_command", "local_shell", "container.exec"))
 PATCH = "apply_patch"

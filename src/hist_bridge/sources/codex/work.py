@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import ClassVar
 
-from hist_bridge.model import Call, Delegated, Kind, Outcome, Ran, Text
+from hist_bridge.model import Call, Delegated, Kind, Outcome, Ran
 from hist_bridge.sources.codex import speech, tools
 from hist_bridge.sources.codex.calls import Calls, Emit, Use, command_text, item_output
 from hist_bridge.sources.codex.code_mode import SCRIPT, CodeMode
-from hist_bridge.sources.fields import Record, integer, string
-from hist_bridge.sources.jsonl import Line
+from hist_bridge.storage.fields import Record, integer, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 
 class Work:

@@ -18,14 +18,14 @@ from hist_bridge.model import (
     Message,
     Outcome,
     SetTodos,
-    Text,
 )
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.copilot import tools, workspace
-from hist_bridge.sources.fields import IMAGE, Record, integer, mapping, mappings, moment, string
-from hist_bridge.sources.jsonl import Line
 from hist_bridge.sources.streaming import Parser
+from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, mappings, moment, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 _TIMED = ("user.message", "assistant.message", "tool.execution_complete", "abort", "session.error")
 _INJECTED = ("<skill-context", "<system_notification>", "<system_reminder>", "<reminder>")

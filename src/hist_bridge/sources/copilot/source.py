@@ -9,7 +9,7 @@ from pathlib import Path
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.copilot.parser import CopilotParser, record_time, start_folder
 from hist_bridge.sources.copilot.workspace import DATABASE, EVENTS, WORKSPACE
-from hist_bridge.sources.files import entries, file_ref
+from hist_bridge.sources.listing import entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
 
 _HOME = "COPILOT_HOME"

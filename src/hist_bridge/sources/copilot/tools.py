@@ -4,23 +4,11 @@ from __future__ import annotations
 
 import re
 
-from hist_bridge.model import (
-    Action,
-    Call,
-    Change,
-    Delegated,
-    Edited,
-    Outcome,
-    Planned,
-    Progress,
-    Ran,
-    SetTodos,
-    Text,
-    Todo,
-)
+from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, SetTodos, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.fields import Record, embedded, flatten, integer, mapping, mappings, string
 from hist_bridge.sources.patches import patch_edits
+from hist_bridge.storage.fields import Record, embedded, flatten, integer, mapping, mappings, string
+from hist_bridge.text import Text
 
 _SHELLS = ("bash", "powershell", "local_shell")
 POLLS = tuple(f"{verb}_{shell}" for verb in ("read", "write", "stop") for shell in _SHELLS[:2])

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 
-from hist_bridge.model import Progress, Text, Todo
+from hist_bridge.model import Progress, Todo
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import parse, string
-from hist_bridge.sources.files import side_file
-from hist_bridge.sources.sqlite import Select, snapshot
+from hist_bridge.storage.fields import parse, string
+from hist_bridge.storage.files import side_file
+from hist_bridge.storage.sqlite import Select, snapshot
+from hist_bridge.text import Text
 
 EVENTS = "events.jsonl"
 WORKSPACE = "workspace.yaml"

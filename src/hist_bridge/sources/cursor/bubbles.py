@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from hist_bridge.model import Call, Delegated, Kind, Message, Outcome, Planned, Ran, SetTodos, Text
+from hist_bridge.model import Call, Delegated, Kind, Message, Outcome, Planned, Ran, SetTodos
 from hist_bridge.sources import assemble
 from hist_bridge.sources.cursor import tools
 from hist_bridge.sources.cursor.selections import TOOL
-from hist_bridge.sources.fields import (
+from hist_bridge.storage.fields import (
     IMAGE,
     Record,
     embedded,
@@ -21,6 +21,7 @@ from hist_bridge.sources.fields import (
     parse,
     string,
 )
+from hist_bridge.text import Text
 
 Hold = Callable[..., Text]
 """`hold(body, pick, *arguments)`, as `Line.picked`."""

@@ -8,15 +8,17 @@ from functools import partial
 from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Planned, SetTodos, Text
+from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Planned, SetTodos
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.cursor import selections, tools
 from hist_bridge.sources.cursor.bubbles import held, messages_of, time_of
 from hist_bridge.sources.cursor.selections import BUBBLE, TOOL
-from hist_bridge.sources.database import Bodies, close_abandoned_calls
-from hist_bridge.sources.fields import Record, integer, mapping, mappings, parse, string
-from hist_bridge.sources.sqlite import Copy, snapshot
+from hist_bridge.sources.database import close_abandoned_calls
+from hist_bridge.storage.bodies import Bodies
+from hist_bridge.storage.fields import Record, integer, mapping, mappings, parse, string
+from hist_bridge.storage.sqlite import Copy, snapshot
+from hist_bridge.text import Text
 
 Order = Sequence[str | None]
 """Bubble ids, with None where chunks of them are lost."""

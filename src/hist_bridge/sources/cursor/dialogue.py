@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from datetime import datetime, timedelta, timezone
 
-from hist_bridge.model import Call, Delegated, Ending, Kind, Message, Outcome, Planned, Ran, SetTodos, Text
+from hist_bridge.model import Call, Delegated, Ending, Kind, Message, Outcome, Planned, Ran, SetTodos
 from hist_bridge.sources import assemble
 from hist_bridge.sources.cursor import tools
 from hist_bridge.sources.cursor.bubbles import Hold
 from hist_bridge.sources.database import close_abandoned_calls
-from hist_bridge.sources.fields import IMAGE, Record, flatten, integer, mapping, mappings, string
+from hist_bridge.storage.fields import IMAGE, Record, flatten, integer, mapping, mappings, string
+from hist_bridge.text import Text
 
 IS_SUMMARY = "providerOptions.cursor.isSummary"
 _VERDICT = "providerOptions.cursor.highLevelToolCallResult"

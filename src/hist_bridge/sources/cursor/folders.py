@@ -11,8 +11,8 @@ from pathlib import Path
 from hist_bridge.sources.base import Discovery, Ref
 from hist_bridge.sources.cursor.store import sidecar_of
 from hist_bridge.sources.database import checksum
-from hist_bridge.sources.files import entries, file_ref
-from hist_bridge.sources.sqlite import state_of
+from hist_bridge.sources.listing import entries, file_ref
+from hist_bridge.storage.sqlite import state_of
 
 STORE = "store.db"
 _SUFFIXES = (".jsonl", ".txt")  # The better first.

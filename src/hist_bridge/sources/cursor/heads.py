@@ -10,8 +10,8 @@ from hist_bridge.sources.base import Glance
 from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.bubbles import time_of
 from hist_bridge.sources.cursor.workspaces import Workspaces, folder_of
-from hist_bridge.sources.fields import Record, integer, moment, parse, string
-from hist_bridge.sources.sqlite import Copy, snapshot
+from hist_bridge.storage.fields import Record, integer, moment, parse, string
+from hist_bridge.storage.sqlite import Copy, snapshot
 
 _UNKNOWN_PARENT = "unknown"
 

@@ -14,7 +14,7 @@ from hist_bridge.sources.cursor.chat import read_chat
 from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
 from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
-from hist_bridge.sources.sqlite import State, snapshot
+from hist_bridge.storage.sqlite import State, snapshot
 
 _MEASURED_BUBBLES = 8
 _HEADS_AT_ONCE = 64

@@ -7,7 +7,7 @@ exact key or a key range, so that it reads nothing of other chats.
 from __future__ import annotations
 
 from hist_bridge.sources.database import AFTER_EVERY_KEY
-from hist_bridge.sources.sqlite import JsonFields, Select, among, json_list, json_object
+from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object
 
 _KV = "cursorDiskKV"
 _ROOT_ID = "substr(t.key, 14)"

@@ -17,10 +17,10 @@ from hist_bridge.sources.cursor import tools
 from hist_bridge.sources.cursor.bubbles import held
 from hist_bridge.sources.cursor.dialogue import IS_SUMMARY, VERDICT_FIELDS, Dialogue
 from hist_bridge.sources.cursor.workspaces import folder_of
-from hist_bridge.sources.database import Bodies
-from hist_bridge.sources.fields import Record, embedded, moment, string
-from hist_bridge.sources.files import side_file
-from hist_bridge.sources.sqlite import JsonFields, Select, among, json_list, json_object, snapshot
+from hist_bridge.storage.bodies import Bodies
+from hist_bridge.storage.fields import Record, embedded, moment, string
+from hist_bridge.storage.files import side_file
+from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object, snapshot
 
 _PARENT = "subagentInfo.parentAgentId"
 _META = JsonFields("latestRootBlobId", "name", "createdAt", "lastUsedModel", _PARENT)

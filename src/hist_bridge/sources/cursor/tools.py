@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import (
-    Action,
-    Change,
-    Delegated,
-    Edited,
-    Planned,
-    Progress,
-    Ran,
-    Text,
-    Todo,
-)
+from hist_bridge.model import Action, Change, Delegated, Edited, Planned, Progress, Ran, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
 from hist_bridge.sources.patches import patch_edits
+from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
+from hist_bridge.text import Text
 
 SHELLS = ("run_terminal_cmd", "run_terminal_command", "run_terminal_command_v2", "Shell")
 TODO_WRITERS = ("todo_write", "TodoWrite")

@@ -11,9 +11,9 @@ from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.cursor.bubbles import held
 from hist_bridge.sources.cursor.dialogue import Dialogue
-from hist_bridge.sources.fields import Record, embedded, string
-from hist_bridge.sources.files import SIDE_FILE_BYTES, opened, side_file
-from hist_bridge.sources.jsonl import LineFile
+from hist_bridge.storage.fields import Record, embedded, string
+from hist_bridge.storage.files import SIDE_FILE_BYTES, opened, side_file
+from hist_bridge.storage.jsonl import LineFile
 
 NO_RESULTS = "Cursor's transcript has no tool results, so the outcome of every command and edit is unknown."
 _SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\n", re.MULTILINE)

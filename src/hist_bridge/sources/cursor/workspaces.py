@@ -11,9 +11,10 @@ from urllib.parse import unquote
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Discovery
-from hist_bridge.sources.fields import embedded, string
-from hist_bridge.sources.files import entries, side_file
-from hist_bridge.sources.sqlite import Select, State, json_object, snapshot, state_of
+from hist_bridge.sources.listing import entries
+from hist_bridge.storage.fields import embedded, string
+from hist_bridge.storage.files import side_file
+from hist_bridge.storage.sqlite import Select, State, json_object, snapshot, state_of
 
 _URI = re.compile(r"([a-z][\w+.-]+)://([^/]*)(/.*)", re.DOTALL)
 _DRIVE = re.compile(r"/[A-Za-z]:")

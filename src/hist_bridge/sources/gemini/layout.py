@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import embedded, mapping
-from hist_bridge.sources.files import side_file
+from hist_bridge.storage.fields import embedded, mapping
+from hist_bridge.storage.files import side_file
 
 CHATS = "chats"
 MARKER = ".project_root"

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran, Text
+from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.fields import Record, mapping, mappings, moment, string
 from hist_bridge.sources.gemini import layout, speech, tools
-from hist_bridge.sources.jsonl import Line
 from hist_bridge.sources.streaming import Parser
+from hist_bridge.storage.fields import Record, mapping, mappings, moment, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
 
 _SUMMARY_START = "<state_snapshot>"
 _SUMMARY_THANKS = "Got it. Thanks for the additional context"

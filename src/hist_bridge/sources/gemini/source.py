@@ -13,12 +13,13 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref
-from hist_bridge.sources.fields import embedded, mappings
-from hist_bridge.sources.files import entries, file_ref, opened
 from hist_bridge.sources.gemini import layout, speech
 from hist_bridge.sources.gemini.parser import GeminiParser, record_time
-from hist_bridge.sources.jsonl import MAX_LINE_BYTES, Line, LineFile
+from hist_bridge.sources.listing import entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
+from hist_bridge.storage.fields import embedded, mappings
+from hist_bridge.storage.files import opened
+from hist_bridge.storage.jsonl import MAX_LINE_BYTES, Line, LineFile
 
 _HOME = "GEMINI_CLI_HOME"
 _LOG, _DOCUMENT = ".jsonl", ".json"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from hist_bridge.sources.fields import IMAGE, Record, mapping, string
+from hist_bridge.storage.fields import IMAGE, Record, mapping, string
 
 _CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context")
 _CONTEXT_STARTS = tuple(f"<{tag}>" for tag in _CONTEXT_TAGS)

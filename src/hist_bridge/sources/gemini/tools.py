@@ -6,24 +6,12 @@ import os
 import re
 from functools import partial
 
-from hist_bridge.model import (
-    Action,
-    Call,
-    Change,
-    Delegated,
-    Edited,
-    Outcome,
-    Planned,
-    Progress,
-    Ran,
-    SetTodos,
-    Text,
-    Todo,
-)
+from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, SetTodos, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
-from hist_bridge.sources.files import side_file
 from hist_bridge.sources.gemini.speech import parts_of
+from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
+from hist_bridge.storage.files import side_file
+from hist_bridge.text import Text
 
 SHELL = "run_shell_command"
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.FAILED, "cancelled": Outcome.INTERRUPTED}

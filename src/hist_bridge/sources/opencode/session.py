@@ -7,13 +7,15 @@ from collections import defaultdict
 from functools import partial
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Aside, Conversation, Ending, Kind, Message, Outcome, Text
+from hist_bridge.model import Aside, Conversation, Ending, Kind, Message, Outcome
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.database import Bodies, close_abandoned_calls
-from hist_bridge.sources.fields import IMAGE, Record, integer, moment, string
+from hist_bridge.sources.database import close_abandoned_calls
 from hist_bridge.sources.opencode import tools
-from hist_bridge.sources.sqlite import Copy, JsonFields, Select, among, json_list, json_object, snapshot
+from hist_bridge.storage.bodies import Bodies
+from hist_bridge.storage.fields import IMAGE, Record, integer, moment, string
+from hist_bridge.storage.sqlite import Copy, JsonFields, Select, among, json_list, json_object, snapshot
+from hist_bridge.text import Text
 
 _MESSAGE = JsonFields(
     "role", "modelID", "finish", "time.completed", "path.cwd", "error.name", "error.data.message",

@@ -13,9 +13,9 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
 from hist_bridge.sources.database import SMALL_BYTES, Database, Recent, checksum, matches
-from hist_bridge.sources.fields import moment, string
 from hist_bridge.sources.opencode.session import parts_of, read_session
-from hist_bridge.sources.sqlite import Select, State, snapshot
+from hist_bridge.storage.fields import moment, string
+from hist_bridge.storage.sqlite import Select, State, snapshot
 
 _FILE = "opencode.db"
 _MEASURED_ROWS = 16

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
-from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Text, Todo
+from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Todo
 from hist_bridge.sources import echoes
-from hist_bridge.sources.fields import Record, flatten, integer, mapping, mappings, string
-from hist_bridge.sources.files import spilled_text
 from hist_bridge.sources.patches import patch_edits
+from hist_bridge.storage.fields import Record, flatten, integer, mapping, mappings, string
+from hist_bridge.storage.files import spilled_text
+from hist_bridge.text import Text
 
 SHELLS = ("bash", "shell")
 _EDITORS = ("edit", "write", "multiedit")

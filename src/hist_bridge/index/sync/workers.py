@@ -20,9 +20,9 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found, History
 from hist_bridge.index.database import Database
-from hist_bridge.index.writer import Writer
+from hist_bridge.index.sync.writer import Writer
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.sqlite import remove_copies_for_good, sweep
+from hist_bridge.storage.sqlite import remove_copies_for_good, sweep
 
 _LOCK_SECONDS = 120
 _LOCK_PAUSE_SECONDS = 0.008  # Longer than a search's, which therefore goes first.

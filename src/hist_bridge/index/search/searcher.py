@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import apsw
 
 from hist_bridge.history import Found, Survey
-from hist_bridge.index.catch_up import CatchUp
 from hist_bridge.index.database import ReplacedError, StorageError, waiting
-from hist_bridge.index.evidence import Evidence
-from hist_bridge.index.keeper import Keeper
-from hist_bridge.index.query import Vocabulary, checked, parse
-from hist_bridge.index.ranking import Hit, rank
-from hist_bridge.index.scope import Scope
+from hist_bridge.index.search.evidence import Evidence
+from hist_bridge.index.search.query import Vocabulary, checked, parse
+from hist_bridge.index.search.ranking import Hit, rank
+from hist_bridge.index.search.scope import Scope
+from hist_bridge.index.sync.catch_up import CatchUp
+from hist_bridge.index.sync.keeper import Keeper
 
 # Counted from the start of the call.
 _INDEXING_SECONDS = 4.4

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import apsw
 import orjson
 
-from hist_bridge.index import passages, words
+from hist_bridge.index import words
 from hist_bridge.index.catalogue import unpack_times
-from hist_bridge.index.matching import Haystack
-from hist_bridge.index.passages import Piece
-from hist_bridge.index.query import Term, Vocabulary
-from hist_bridge.index.scope import Candidate
+from hist_bridge.index.search.matching import Haystack
+from hist_bridge.index.search.query import Term, Vocabulary
+from hist_bridge.index.search.scope import Candidate
+from hist_bridge.index.sync import passages
+from hist_bridge.index.sync.passages import Piece
 
 _WORK_WEIGHT = 0.35  # Of a word in a tool's call or result, against one that was said.
 _TITLE_STRENGTH = 0.8

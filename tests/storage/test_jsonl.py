@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hist_bridge.sources import jsonl, large_lines
-from hist_bridge.sources.jsonl import LineFile
+from hist_bridge.storage import jsonl, large_lines
+from hist_bridge.storage.jsonl import LineFile
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 9) | st.text(max_size=20),

@@ -14,10 +14,10 @@ import orjson
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import Found, is_empty
-from hist_bridge.index import passages
 from hist_bridge.index.catalogue import Key, pack_facts, packed, unpack_facts, unpack_times
 from hist_bridge.index.database import DamagedError, next_revision, writing
-from hist_bridge.index.passages import Piece
+from hist_bridge.index.sync import passages
+from hist_bridge.index.sync.passages import Piece
 from hist_bridge.index.words import segment
 from hist_bridge.model import Entry, Kind, is_greeting
 from hist_bridge.sources.base import Reading, Ref, Source

@@ -13,13 +13,13 @@ from support.cursor import CursorChat, execute
 from hist_bridge.config import default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
-from hist_bridge.sources import sqlite
-from hist_bridge.sources.sqlite import JsonFields, Select, snapshot, sweep
+from hist_bridge.storage import sqlite
+from hist_bridge.storage.sqlite import JsonFields, Select, snapshot, sweep
 
 NOTES = Select("notes", ("body",))
 HOLDER = """
 import sys
-from hist_bridge.sources.sqlite import Select, snapshot
+from hist_bridge.storage.sqlite import Select, snapshot
 with snapshot(sys.argv[1], notes=Select("notes", ("body",))):
     print(flush=True)
     sys.stdin.read()
@@ -211,7 +211,7 @@ def test_sweep_does_not_follow_a_link(home, database):
 def test_no_copy_is_left_by_a_thread_that_is_still_reading_at_exit(home, database):
     script = f"""
 import threading
-from hist_bridge.sources.sqlite import Select, snapshot
+from hist_bridge.storage.sqlite import Select, snapshot
 reading = threading.Event()
 def read():
     with snapshot({str(database)!r}, notes=Select("notes", ("body",))):

@@ -14,14 +14,14 @@ import apsw
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found, History
-from hist_bridge.index import tidying
 from hist_bridge.index.catalogue import Catalogue, Document, Key, current
 from hist_bridge.index.database import BusyError, DamagedError, Database, ReplacedError, waiting
-from hist_bridge.index.scope import Scope
+from hist_bridge.index.search.scope import Scope
+from hist_bridge.index.sync import tidying
 from hist_bridge.sources.base import Ref
 
 if TYPE_CHECKING:
-    from hist_bridge.index.backlog import Crew
+    from hist_bridge.index.sync.backlog import Crew
 
 _RETRY_SECONDS = 60  # A file that could not be read may only have been locked.
 _LOCK_SECONDS = 60
@@ -91,7 +91,7 @@ class Keeper:
         self._failures.update((ref, (reason, retry)) for ref, reason in reasons.items())
 
     def write_on_workers(self, work: list[Found], low_priority: bool = False) -> None:
-        from hist_bridge.index.backlog import Crew
+        from hist_bridge.index.sync.backlog import Crew
 
         with self._lock:
             crew = self._crew = self._crew or Crew(self.history.settings, self._is_wanted, self.note_failures)
@@ -128,7 +128,7 @@ class Keeper:
     @contextmanager
     def _turn(self) -> Iterator[bool]:
         """Waits to be elected, and yields whether it had to. A suspended process keeps its lock, so is passed over."""
-        from hist_bridge.index.backlog import elected
+        from hist_bridge.index.sync.backlog import elected
 
         stored, idle, waited = None, 0, False
         while True:

@@ -9,9 +9,9 @@ import zlib
 import apsw
 
 from hist_bridge.history import History, Survey
-from hist_bridge.index import writer
 from hist_bridge.index.catalogue import Catalogue, Document, Key, packed
 from hist_bridge.index.database import Database
+from hist_bridge.index.sync import writer
 
 _VACUUM_PAGES = 2000
 

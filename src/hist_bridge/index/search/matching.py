@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from hist_bridge.index import words
-from hist_bridge.index.query import Spelling, Term, Vocabulary
+from hist_bridge.index.search.query import Spelling, Term, Vocabulary
 
 Span = tuple[int, int]
 _CONTEXT_CHARS = 80

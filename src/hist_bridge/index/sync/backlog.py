@@ -13,7 +13,7 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found
 from hist_bridge.index.database import StorageError
-from hist_bridge.index.workers import Worker, WorkerDiedError
+from hist_bridge.index.sync.workers import Worker, WorkerDiedError
 from hist_bridge.sources.base import Ref
 
 _BATCH_BYTES = 24 << 20

@@ -12,10 +12,10 @@ import apsw
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import Found
 from hist_bridge.index.catalogue import Key
-from hist_bridge.index.keeper import Keeper
-from hist_bridge.index.query import Query
-from hist_bridge.index.scan import Scan
-from hist_bridge.index.writer import Writer
+from hist_bridge.index.search.query import Query
+from hist_bridge.index.sync.keeper import Keeper
+from hist_bridge.index.sync.scan import Scan
+from hist_bridge.index.sync.writer import Writer
 from hist_bridge.sources.base import Ref
 
 # In bytes of history, of which a core indexes some 20 MB a second.

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 
 from hist_bridge.index import words
-from hist_bridge.index.query import Query, Term
+from hist_bridge.index.search.query import Query, Term
 
 _CLUES = 3
 _SEAM_BYTES = 128

@@ -23,8 +23,8 @@ from urllib.parse import quote
 import orjson
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.sources.fields import Record, parse
-from hist_bridge.sources.large_lines import with_bounded_strings
+from hist_bridge.storage.fields import Record, parse
+from hist_bridge.storage.large_lines import with_bounded_strings
 
 if TYPE_CHECKING:
     import apsw

@@ -11,10 +11,10 @@ from typing import IO, Any
 import orjson
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Text
-from hist_bridge.sources.fields import LENIENT, MALFORMED, Record, scrub
-from hist_bridge.sources.files import DamagedArchiveError, is_compressed, opened
-from hist_bridge.sources.large_lines import with_bounded_strings, without_images
+from hist_bridge.storage.fields import LENIENT, MALFORMED, Record, scrub
+from hist_bridge.storage.files import DamagedArchiveError, is_compressed, opened
+from hist_bridge.storage.large_lines import with_bounded_strings, without_images
+from hist_bridge.text import Text
 
 MAX_LINE_BYTES = 128 << 20
 HELD_CHARS = 12 << 20

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hist_bridge.index import matching
-from hist_bridge.index.evidence import TITLE, Evidence, Place
-from hist_bridge.index.matching import Span
-from hist_bridge.index.query import Query, Term
-from hist_bridge.index.scope import Candidate
+from hist_bridge.index.search import matching
+from hist_bridge.index.search.evidence import TITLE, Evidence, Place
+from hist_bridge.index.search.matching import Span
+from hist_bridge.index.search.query import Query, Term
+from hist_bridge.index.search.scope import Candidate
 from hist_bridge.model import Entry
 
 _NEAR_TOKENS = 12
