@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import os
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
-from hist_bridge.model import Address, Aside, Conversation, Delegated, Entry, Kind
+from hist_bridge.model import Address, Conversation, Entry, Kind
 from hist_bridge.projects import ProjectFilter
 from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, SOURCES
+from hist_bridge.subagents import delegates, with_subagents
 
 COUNTED_BYTES = 256 << 20
 """A list reads only the start and the end of a larger file, and so cannot count its messages."""
 _MAX_CANDIDATES = 8
-_MAX_SUBAGENT_DEPTH = 4
 
 
 def configured(settings: Settings) -> Settings:
@@ -188,41 +186,16 @@ class History:
     def load(self, ref: Ref, subagents: bool = False) -> Conversation:
         """With `subagents`, the work of those that are stored apart is included, as a card needs it."""
         conversation = self.sources[ref.source].load(ref)
-        if subagents and _delegates(conversation):
-            return self._with_subagents(ref, conversation)
+        if subagents and delegates(conversation):
+            source = self.sources[ref.source]
+            descendants = self._newest_copies(source.descendants(ref), [])
+            return with_subagents(conversation, source, {found.ref: found.glance.parent_id for found in descendants})
         return conversation
 
     def fetch(self, address: Address, subagents: bool = False) -> Conversation:
         return self.load(self.find(address.source, address.id), subagents)
 
-    def _with_subagents(self, ref: Ref, parent: Conversation) -> Conversation:
-        source = self.sources[ref.source]
-        problems: list[str] = []
-        candidates = self._newest_copies(source.descendants(ref), [])
-        work, skipped = list(parent.subagent_work), parent.skipped
-        # The latest time so far, since clocks in a file can run backwards.
-        times = list(accumulate((message.time or 0 for message in parent.messages), max))
-        parents = {ref.id}
-        for _ in range(_MAX_SUBAGENT_DEPTH):
-            children = [found.ref for found in candidates if found.glance.parent_id in parents]
-            parents = {child.id for child in children}
-            for child in sorted(children):
-                try:
-                    subagent = source.read(child).conversation
-                except UnreadableError as error:
-                    problems.append(f"A subagent's work is missing: {error}")
-                    continue
-                skipped += subagent.skipped
-                calls = (message for message in subagent.messages if message.kind is Kind.CALL)
-                work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
-        work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
-        return replace(parent, subagent_work=work, skipped=skipped, notes=parent.notes + problems[:3])
-
 
 def is_empty(conversation: Conversation) -> bool:
     """Whether it holds no more than local commands and the client's notices."""
     return not any(message.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUMMARY) for message in conversation.messages)
-
-
-def _delegates(conversation: Conversation) -> bool:
-    return any(type(a) is Delegated for m in conversation.messages if m.call for a in m.call.actions)

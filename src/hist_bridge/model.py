@@ -81,6 +81,12 @@ class Progress(StrEnum):
     DROPPED = "dropped"
 
 
+class Shell(StrEnum):
+    POSIX = "posix"
+    POWERSHELL = "powershell"
+    CMD = "cmd"
+
+
 @dataclass(slots=True)
 class Ran:
     """A shell command, without a `bash -lc` wrapper."""
@@ -88,6 +94,8 @@ class Ran:
     command: Text
     cwd: str | None = None
     by_user: bool = False
+    shell: Shell = Shell.POSIX
+    escalation: Text | None = None  # Set if it asked to run outside the sandbox: the reason that the agent gave.
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and _mask_path(self.cwd)
@@ -104,6 +112,21 @@ class Edited:
     def __post_init__(self) -> None:
         self.path = _mask_path(self.path)
         self.moved_to = self.moved_to and mask(self.moved_to)
+
+
+@dataclass(slots=True)
+class Viewed:
+    """A tool was asked to show a file. The path is as recorded."""
+
+    path: str
+
+    def __post_init__(self) -> None:
+        self.path = _mask_path(self.path)
+
+
+@dataclass(slots=True)
+class Searched:
+    """A tool that only looks for something, in files or on the web."""
 
 
 @dataclass(slots=True)
@@ -168,7 +191,7 @@ class Bridged:
     asked: Address | None = None  # As in the arguments, so the id may be a prefix or `latest`.
 
 
-Action = Ran | Edited | SetTodos | Planned | Delegated | RequestedPull | Bridged
+Action = Ran | Edited | Viewed | Searched | SetTodos | Planned | Delegated | RequestedPull | Bridged
 
 
 @dataclass(slots=True, eq=False)
@@ -191,6 +214,15 @@ class Call:
         return any(type(action) is Bridged for action in self.actions)
 
 
+@dataclass(slots=True)
+class Answer:
+    """What the person said to one question of a dialog."""
+
+    question: Text
+    answer: Text  # The option that they chose, or their own words, with any note that they added.
+    options: tuple[Text, ...] = ()
+
+
 @dataclass(slots=True, eq=False)
 class Message:
     kind: Kind
@@ -200,6 +232,7 @@ class Message:
     key: str | None = None  # The record's identity, where a fork keeps it when it copies the record.
     loaded: Address | None = None  # The conversation or thread that this message brought in from hist-bridge.
     turn: int = 1
+    answers: tuple[Answer, ...] = ()  # Of a dialog's ANSWER message, whose text shows the same.
 
     @property
     def role(self) -> str:
@@ -242,10 +275,19 @@ class Conversation:
     hops: list[Hop] = field(default_factory=list)  # Set on a thread.
     skipped: int = 0  # Damaged records.
     notes: list[str] = field(default_factory=list)  # Our own words on what is missing.
+    began_in: str | None = None  # Set if the client has since moved it to `project`.
+    folders: tuple[str, ...] = ()  # Every working folder that its records name.
+    base_commit: str | None = None  # The commit that it began from.
+    plan_mode: bool = False  # At its end, edits were not allowed.
+    missing_subagents: int = 0  # Those that were started, and whose work is recorded nowhere.
+    unknown_kinds: dict[str, int] = field(default_factory=dict)  # Records not understood, which may hold conversation.
+    client_version: str | None = None
+    kept: bool = False  # Read from a kept copy, the original being gone.
 
     def __post_init__(self) -> None:
         self.name = self.name and brief(mask(self.name), 2 * TITLE_CHARS)
         self.project = self.project and mask(self.project)
+        self.began_in = self.began_in and mask(self.began_in)
         self.branch = self.branch and brief(mask(self.branch), TITLE_CHARS)
         self.model = self.model and brief(mask(self.model), TITLE_CHARS)
 
@@ -292,6 +334,7 @@ class Conversation:
             ending=self.ending,
             last_request=brief(last.text.read(), REQUEST_CHARS) if last else "",
             opening=brief(opening.text.read(), OPENING_CHARS) if opening else "",
+            kept=self.kept,
         )
 
 
@@ -310,6 +353,7 @@ class Entry:
     ending: Ending
     last_request: str
     opening: str
+    kept: bool = False
 
     @property
     def address(self) -> Address:

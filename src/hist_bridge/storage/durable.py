@@ -1,15 +1,22 @@
-"""Writing a file so that a crash leaves the old one or the new one, never a mixture."""
+"""The one writer and the one remover. A crash leaves the old file or the new one, never a mixture."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hist_bridge.errors import BridgeError
 
 _LOCK_SECONDS = 30
+_PRIVATE = 0o600
+_BUSY_SECONDS = 3.0
+_RETRY_SECONDS = 0.002
+_OPEN_ELSEWHERE = (5, 32, 33)  # Windows' codes for access denied, a sharing violation and a lock violation.
 
 
 @contextmanager
@@ -27,21 +34,52 @@ def locked(path: Path) -> Iterator[None]:
         raise BridgeError(f"{path} cannot be written: {error.strerror}. Nothing was changed.") from None
 
 
-def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
-    """Under a lock that covers `path`, so the draft can have a fixed name and a killed writer's is reused."""
+def replace_file(path: Path, pieces: Iterable[bytes], keep_permissions: bool = False) -> None:
+    """Private to its owner, unless it keeps the permissions of the file that it replaces.
+
+    The caller is the only writer of `path`, so the draft can have a fixed name and a killed writer's is reused.
+    """
     draft = path.with_name(f"{path.name}.draft")
     try:
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        remove_file(draft)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        if keep_permissions:
+            _copy_permissions(path, draft)
+        _once_free(lambda: os.replace(draft, path))
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
     with suppress(OSError):  # Windows cannot open a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def remove_file(path: str | Path) -> None:
+    """One that is already gone is no failure."""
+    with suppress(FileNotFoundError):
+        _once_free(lambda: os.unlink(path))
+
+
+def _copy_permissions(original: Path, draft: Path) -> None:
+    with suppress(FileNotFoundError):
+        before = original.stat()
+        os.chmod(draft, stat.S_IMODE(before.st_mode))
+        if sys.platform != "win32" and draft.stat().st_uid != before.st_uid:  # Under sudo.
+            os.chown(draft, before.st_uid, before.st_gid)
+
+
+def _once_free(change: Callable[[], None]) -> None:
+    """Windows neither replaces nor deletes a file that any process has open, if only to read it for a moment."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            return change()
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _OPEN_ELSEWHERE or time.monotonic() > deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)

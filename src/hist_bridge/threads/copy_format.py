@@ -26,8 +26,10 @@ from hist_bridge.model import (
     Progress,
     Ran,
     RequestedPull,
+    Searched,
     SetTodos,
     Todo,
+    Viewed,
 )
 from hist_bridge.storage.fields import MALFORMED, Record, mapping, scrub
 from hist_bridge.storage.jsonl import Line, LineFile
@@ -79,6 +81,10 @@ def _action(action: Action) -> Record:
             return {"type": "ran", "command": action.command.read(), "cwd": action.cwd, "by_user": action.by_user}
         case Edited():
             return {"type": "edited", "path": action.path, "change": action.change, "moved_to": action.moved_to}
+        case Viewed():
+            return {"type": "viewed", "path": action.path}
+        case Searched():
+            return {"type": "searched"}
         case SetTodos():
             return {"type": "todos", "todos": [[todo.text.read(), todo.progress] for todo in action.todos]}
         case Planned():
@@ -161,6 +167,10 @@ def _read_action(record: Record) -> Action:
             return Ran(Text(_field(record, "command")), record["cwd"], record["by_user"])
         case "edited":
             return Edited(record["path"], Change(record["change"]), record["moved_to"])
+        case "viewed":
+            return Viewed(record["path"])
+        case "searched":
+            return Searched()
         case "todos":
             return SetTodos([Todo(Text(str(text)), Progress(progress)) for text, progress in record["todos"]])
         case "planned":

@@ -1,0 +1,41 @@
+"""The work of subagents that are stored apart, placed in their parent's conversation."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import accumulate
+
+from hist_bridge.errors import UnreadableError
+from hist_bridge.model import Aside, Conversation, Delegated, Kind
+from hist_bridge.sources.base import Ref, Source
+
+_MAX_DEPTH = 4
+
+
+def delegates(conversation: Conversation) -> bool:
+    return any(type(a) is Delegated for m in conversation.messages if m.call for a in m.call.actions)
+
+
+def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref, str | None]) -> Conversation:
+    """`parent_ids` has the transcripts that may descend from `parent`, each with its own parent's id."""
+    problems: list[str] = []
+    work, skipped = list(parent.subagent_work), parent.skipped
+    # The latest time so far, since clocks in a file can run backwards.
+    times = list(accumulate((message.time or 0 for message in parent.messages), max))
+    parents = {parent.id}
+    for _ in range(_MAX_DEPTH):
+        children = [ref for ref, parent_id in parent_ids.items() if parent_id in parents]
+        parents = {child.id for child in children}
+        for child in sorted(children):
+            try:
+                subagent = source.read(child).conversation
+            except UnreadableError as error:
+                problems.append(f"A subagent's work is missing: {error}")
+                continue
+            skipped += subagent.skipped
+            calls = (message for message in subagent.messages if message.kind is Kind.CALL)
+            work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
+    work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
+    return replace(parent, subagent_work=work, skipped=skipped, notes=parent.notes + problems[:3])
