@@ -11,15 +11,15 @@ from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
 
 _LONGEST_NAME = 64
-_GAP = r"(?:[ \t\xa0\u3000]|\\t){0,40}+"
-_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}+"
+_GAP = r"(?:[ \t\xa0\u3000]|\\t){0,40}"
+_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}"
 _SIGN = Lazy(
     rf"""(?x)
-      (?: {QUOTE}\]? | \*\* )?+ {_GAP} (?:
+      (?: {QUOTE}\]? | \*\* )? {_GAP} (?:
           (?P<typed> :\ ?[&A-Za-z][\w\[\]|'. ]{{1,24}}?\ =\ (?={QUOTE}) )
         | (?P<sign> :=|=>|\?=|=(?![=~])|:-(?=\w)|:(?!:)|：|＝ ) (?:\*\*(?=\ ))? {_GAP}
           (?: [|>]-?{_LINE_BREAK} | {_LINE_BREAK}(?={QUOTE}[\w+/=.-]{{16,200}}{QUOTE}(?!:)) )? )
-    | (?: {QUOTE} )?+ ,? {_LINE_BREAK} (?:{QUOTE})? (?P<pair> value (?:{QUOTE})? [:=] ) {_GAP}
+    | (?: {QUOTE} )? ,? {_LINE_BREAK} (?:{QUOTE})? (?P<pair> value (?:{QUOTE})? [:=] ) {_GAP}
     | (?P<argument> {QUOTE} , \ ? | (?:{QUOTE}[\])])? \ (?:\|\||\?\?|or)\  | \( ) (?={QUOTE})
     | (?P<tag> > ) (?=[^<\s]{{1,200}}</)
     | (?P<told> \ ?[是为][:：]?\ ? )
@@ -32,7 +32,7 @@ _KEY_KINDS = ("api ", "secret ", "access ", "private ", "app ")
 _ESCAPE_TAIL = Lazy(ESCAPE_TAIL)
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\w-]{1,20} credential=")
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
-_COOKIES = Lazy(rf"{_COOKIE}(?:; ?{_COOKIE})*+")
+_COOKIES = Lazy(rf"{_COOKIE}(?:; ?{_COOKIE})*")
 _CHINESE_NAME = Lazy(r"(密码|密碼|口令)|密钥|秘钥|密鑰|金鑰|私钥|令牌|授权码")
 _CHINESE_MARKS = "密令钥鑰授"
 _CHINESE_SIGN = Lazy(

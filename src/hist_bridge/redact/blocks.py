@@ -10,14 +10,14 @@ from hist_bridge.redact.values import is_random
 _LONGEST_KEY = 20_000
 _ARMOUR = Lazy(r"----[- ](BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?[- ]----")
 _FULL_LINE = Lazy(r"[A-Za-z0-9+/]{40,80}")
-_HEADERS = r"(?:(?:\s|\\{1,4}[nr]){1,12}+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,80}+){0,4}+"
+_HEADERS = r"(?:(?:\s|\\{1,4}[nr]){1,12}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,80}+){0,4}"
 # Between two lines there may be an escaped line end, quotes, a diff's sign or a line number.
 _LINES = Lazy(
-    _HEADERS + r"(?:(?:\\{1,4}[nr]|[^A-Za-z]){0,40}?[A-Za-z0-9+/=]{16,}+)++"
+    _HEADERS + r"(?:(?:\\{1,4}[nr]|[^A-Za-z]){0,40}?[A-Za-z0-9+/=]{16,}+)+"
     r"(?:(?:\s|\\{1,4}[nr]){1,4}[A-Za-z0-9+/=]{1,15}(?=\Z|\.\.\.|…))?"
 )
 _LINES_BACKWARDS = Lazy(
-    r"(?:[nr]\\{1,4}|[^A-Za-z=]){0,40}?[A-Za-z0-9+/=]*+(?:(?:[nr]\\{1,4}|[^A-Za-z]){0,40}?[A-Za-z0-9+/]{40,}+)++"
+    r"(?:[nr]\\{1,4}|[^A-Za-z=]){0,40}?[A-Za-z0-9+/=]*+(?:(?:[nr]\\{1,4}|[^A-Za-z]){0,40}?[A-Za-z0-9+/]{40,}+)+"
 )
 
 

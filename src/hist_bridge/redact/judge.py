@@ -9,7 +9,7 @@ from hist_bridge.redact.names import Expect, Meaning, meaning
 from hist_bridge.redact.patterns import Lazy
 from hist_bridge.redact.values import DIGIT, TOKEN, Value, is_placeholder, is_random
 
-_NAME = Lazy(r"[&*!@:]{0,2}[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*+")
+_NAME = Lazy(r"[&*!@:]{0,2}[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*")
 _CONSTANT = Lazy(r"[A-Z]+(?:_[A-Z]+)+")
 _HASH = Lazy(r"(?:\w{1,12}[:_-])?[0-9a-fA-F-]+")
 _UNBROKEN = Lazy(r"[A-Za-z0-9+]{16}|^[A-Za-z0-9+/]{32,}=*$|^[0-9a-f-]{36}$|^[\w-]{32,}$")

@@ -18,7 +18,7 @@ _WEBHOOK = Lazy(
     r"(?:(?<=hook)s\.slack\.com/(?:services|workflows|triggers)/|(?<=/api/webhook)s/\d{15,22}/|(?<=/bot/v2/hook)/"
     r"|(?<=webhook)\.office\.com/webhookb2/)([\w/@-]{20,200})"
 )
-_SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n)*+\Z"
+_SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n)*\Z"
 _COMMANDS_BY_FLAG = {
     "p": Lazy(rf"(?<!(?<!bin)/)(?:mysql(?:dump|admin)?|mariadb|sshpass) {_SAME_COMMAND}"),
     "p ": Lazy(rf"sshpass -\Z|(?:(?:docker|podman|az) login|mongo(?:sh|dump|restore)?) {_SAME_COMMAND}"),

@@ -53,13 +53,13 @@ _SHAPES = (
     # Shopify, Supabase, Notion, Linear, Netlify, Grafana, Sentry, Figma, Tailscale
     ("token", rf"(?:shp(?:at|ss|ca|pa)|sbp|ntn|secret|lin_api|nfp|glsa|sntry[su])_{_A}{{32,}}[\w+/=]*"),
     ("token", r"(?:sb_secret_|figd_|tskey-)[\w-]{24,}"),
-    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++)++"),
+    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++)+"),
     ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     # A PEM private key in base64 once more, as in a kubeconfig
     ("private-key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]+=*"),
 )
 # Most long words are UUIDs or names made of short words, and are passed over at once.
-_ORDINARY = r"[0-9a-f]{8}-[0-9a-f]{4}-|(?:[_-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{1,15}+_))++[A-Z\d_]{0,8}+(?![\w-])"
+_ORDINARY = r"[0-9a-f]{8}-[0-9a-f]{4}-|(?:[_-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{1,15}+_))+[A-Z\d_]{0,8}+(?![\w-])"
 # A shape's group is empty and comes last, so that the engine rejects each alternative by its first letter.
 _KEY = Lazy(
     rf"(?!{_ORDINARY})(?:|{ESCAPE_TAIL}|[\w-]{{0,32}}?[_-])()"

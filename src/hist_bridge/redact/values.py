@@ -15,7 +15,7 @@ TOKEN = Lazy(r"[\w+/=.~:|%-]+")
 OPENING = Lazy(rf"""(?:[bru](?=["']))?({QUOTE}|[“‘「])""")
 _CLOSING = {"“": "”", "‘": "’", "「": "」"}
 # A separator ends a bare value where another setting follows it.
-_BARE = Lazy(r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?![\w. -]{1,40}[=:]|["'\\])|<(?!/))++""")
+_BARE = Lazy(r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?![\w. -]{1,40}[=:]|["'\\])|<(?!/))+""")
 _TRAILING = ".,;:)]}>"
 _LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)| \w{1,20}=""")
 _PAIR = Lazy(r"(?=([A-Za-z0-9]{2}))")
@@ -70,7 +70,7 @@ def _body(opening: str) -> Lazy[str]:
         return _BARE
     quote, depth = _CLOSING.get(opening, opening[-1]), len(opening) - 1
     escape = rf"\\++(?!{quote})|\\{{{depth + 1},}}+{quote}" if depth else r"\\."
-    return Lazy(rf"(?:[^{quote}\\\0-\x1f]++|{escape})++")
+    return Lazy(rf"(?:[^{quote}\\\0-\x1f]++|{escape})+")
 
 
 def value_at(text: str, start: int) -> Value | None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 MAX_STRING_BYTES = 64 << 20
 """In memory, where one character outside ASCII makes every character two bytes wide, and one emoji four."""
 _KEPT_BYTES = 4 << 20
 _BASE64_START = re.compile(rb'(?:"data": ?"|;base64,)(?=[A-Za-z0-9+/]{4096})')
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/=]*+")
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# A repeated group takes memory for each turn, so a string is passed in steps.
+_STRING_STEP = re.compile(rb'(?:[^"\\]++|\\.){1,2000}', re.DOTALL)
 _FOUR_WIDE = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 # Between words: never inside an escape, a character or a key.
 _SAFE_CUT = re.compile(rb" |(?<=[^\\])\\n")
@@ -32,8 +34,7 @@ def with_bounded_strings(line: bytes) -> bytes:
     if len(line) * width <= MAX_STRING_BYTES:
         return line
     pieces, start = [], 0
-    for string in _STRING.finditer(line):
-        begin, end = string.span()
+    for begin, end in _strings(line):
         if end - begin > 3 * _KEPT_BYTES:
             head = _SAFE_CUT.search(line, begin + _KEPT_BYTES, begin + 2 * _KEPT_BYTES)
             tail = _SAFE_CUT.search(line, end - _KEPT_BYTES, end)
@@ -41,3 +42,14 @@ def with_bounded_strings(line: bytes) -> bytes:
             pieces += [line[start:cut], b" [%d bytes left out: past the size limit]" % (resume - cut)]
             start = resume
     return b"".join([*pieces, line[start:]]) if pieces else line
+
+
+def _strings(line: bytes) -> Iterator[tuple[int, int]]:
+    """Where each JSON string starts and ends, quotes included."""
+    end = 0
+    while (begin := line.find(b'"', end)) >= 0:
+        end = begin + 1
+        while step := _STRING_STEP.match(line, end):
+            end = step.end()
+        end = min(end + 1, len(line))
+        yield begin, end
