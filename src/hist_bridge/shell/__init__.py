@@ -1,0 +1,40 @@
+"""A command line, its exit code and its output: which programs ran, how each went, and what it did."""
+
+from hist_bridge.shell.facts import (
+    CommitsUndone,
+    Committed,
+    Effect,
+    Execution,
+    FileTouched,
+    MergeEnded,
+    MergeStopped,
+    Nature,
+    PullOpened,
+    Purpose,
+    Result,
+    Touch,
+    UnnamedFilesChanged,
+    Verdict,
+)
+from hist_bridge.shell.steps import Step, cause_lines, join_path, steps_of
+
+__all__ = [
+    "CommitsUndone",
+    "Committed",
+    "Effect",
+    "Execution",
+    "FileTouched",
+    "MergeEnded",
+    "MergeStopped",
+    "Nature",
+    "PullOpened",
+    "Purpose",
+    "Result",
+    "Step",
+    "Touch",
+    "UnnamedFilesChanged",
+    "Verdict",
+    "cause_lines",
+    "join_path",
+    "steps_of",
+]
