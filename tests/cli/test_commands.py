@@ -95,3 +95,42 @@ def test_the_demo_relays_a_task_and_touches_nothing_of_the_users(home):
     shown = cli("demo").stdout
     assert (shown.count("# 🗂 交接摘要:"), "Ended: usage limit" in shown, "thread:t-" in shown) == (2, True, True)
     assert ("private work" in shown, sorted(home.rglob("*"))) == (False, before)
+
+
+def test_a_conversation_is_named_as_cards_print_it_or_by_its_id_alone(home):
+    chat = ClaudeChat(home, home).user("Retry the webhook.").reply("Done.")
+    for words in ([f"claude:{chat.id}"], ["Claude", chat.id[:8]], [chat.id[:8].upper()], ["latest"]):
+        assert json.loads(cli("get", *words, "--json").stdout)["conversation"]["id"] == chat.id
+    thread = cli("thread", "link", f"claude:{chat.id}").stdout.split()[0]
+    for word in (thread, f"thread:{thread}"):
+        assert f"thread:{thread}" in cli("summarize", word).stdout
+
+
+def test_a_prefix_that_two_sources_share_is_not_guessed(home, monkeypatch):
+    monkeypatch.setenv("HIST_BRIDGE_GLM_ROOT", str(home / "glm/projects"))
+    ClaudeChat(home, id_="abc-1").user("One.")
+    ClaudeChat(home, id_="abc-2", root="glm").user("Two.")
+    refusal = cli("summarize", "abc").stderr
+    assert ("claude:abc-1" in refusal, "glm:abc-2" in refusal) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["get", "claude", "nothing"], "`hist-bridge list`"),
+        (["get", "nothing"], "`hist-bridge list`"),
+        (["get", "cluade", "abc"], "Unknown source"),
+        (["get", "claude"], "Add an id"),
+        (["thread", "get", "t"], "`hist-bridge thread list`"),
+    ],
+)
+def test_an_error_names_commands_and_not_tools(arguments, advice):
+    assert advice in cli(*arguments).stderr
+
+
+def test_json_is_ascii_so_that_no_code_page_garbles_it(home):
+    chat = ClaudeChat(home).user("修复登录 🙂\x7f").reply("好。")
+    for arguments in (["list"], ["get", chat.id], ["summarize", chat.id]):
+        printed = cli(*arguments, "--json").stdout
+        assert printed.isascii()
+        assert "修复登录 🙂" in json.dumps(json.loads(printed), ensure_ascii=False)

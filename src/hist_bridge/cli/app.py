@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -21,6 +22,21 @@ _MODULES = {
     "setup": ("install", "uninstall", "doctor", "continue"),
     "demo": ("demo",),
 }
+# The use cases word their errors for an agent, and so name tools.
+_COMMAND_OF_TOOL = {
+    "list_sources": "sources",
+    "list_conversations": "list",
+    "get_conversation": "get",
+    "summarize_conversation": "summarize",
+    "search_conversations": "search",
+    "link_thread": "thread link",
+    "list_threads": "thread list",
+    "get_thread": "thread get",
+    "summarize_thread": "thread summarize",
+    "append_to_thread": "thread append",
+    "unlink_thread": "thread unlink",
+}
+_TOOL_NAME = re.compile(rf"(?<![^\s(])(?:{'|'.join(_COMMAND_OF_TOOL)})\b")
 
 
 def _print_version(asked: bool) -> None:
@@ -75,7 +91,7 @@ def run() -> None:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, BridgeError | OSError):
-        return str(error)
+        return _TOOL_NAME.sub(lambda found: f"`{APP} {_COMMAND_OF_TOOL[found[0]]}`", str(error))
     if isinstance(error, TyperException):
         return f"{error.format_message()} See {APP} --help."
     return f"unexpected {type(error).__name__}: {error}"

@@ -8,6 +8,7 @@ from typer import Option, Typer
 from hist_bridge.cli import options, output
 from hist_bridge.cli.options import requesting
 from hist_bridge.history import History
+from hist_bridge.model import THREAD
 
 if TYPE_CHECKING:
     from hist_bridge.service.cards import Card
@@ -79,8 +80,7 @@ def _row(history: History, entry: dict[str, Any]) -> tuple[object, ...]:
 
 
 def get(
-    source: options.Source,
-    id_: options.Id,
+    words: options.AddressWords,
     last: options.Last = None,
     turns: options.Turns = None,
     reasoning: options.Reasoning = False,
@@ -88,23 +88,33 @@ def get(
     as_json: options.AsJson = False,
 ) -> None:
     """Print a whole conversation."""
-    from hist_bridge.service.reading import View, get_conversation
+    from hist_bridge.service.addresses import parse_address
+    from hist_bridge.service.reading import View, get_conversation, get_thread
 
     view = View("json" if as_json else "markdown", last, reasoning, tools, turns)
     with requesting() as request:
-        print_transcript(get_conversation(request, source, id_, view), as_json)
+        address = parse_address(request, words)
+        if address.source == THREAD:
+            print_transcript(get_thread(request, address.id, view), as_json)
+        else:
+            print_transcript(get_conversation(request, address.source, address.id, view), as_json)
 
 
 def print_transcript(pieces: Iterator[str], as_json: bool) -> None:
     (output.print_json_text if as_json else output.print_markdown)(pieces)
 
 
-def summarize(source: options.Source, id_: options.Id, as_json: options.AsJson = False) -> None:
+def summarize(words: options.AddressWords, as_json: options.AsJson = False) -> None:
     """Print a conversation's handoff card."""
-    from hist_bridge.service.cards import of_conversation
+    from hist_bridge.service.addresses import parse_address
+    from hist_bridge.service.cards import of_conversation, of_thread
 
     with requesting() as request:
-        print_card(of_conversation(request, source, id_), as_json)
+        address = parse_address(request, words)
+        if address.source == THREAD:
+            print_card(of_thread(request, address.id), as_json)
+        else:
+            print_card(of_conversation(request, address.source, address.id), as_json)
 
 
 def print_card(card: "Card", as_json: bool) -> None:

@@ -20,9 +20,15 @@ def _complete_source(incomplete: str) -> list[str]:
 
 
 _SOURCE = Argument(help=f"One of: {', '.join(NAMES)}.", autocompletion=_complete_source, show_default=False)
-Source = Annotated[str, _SOURCE]
+_ADDRESS = Argument(
+    metavar="[SOURCE] ID",
+    help="SOURCE:ID, SOURCE ID, or an id alone. A unique prefix or latest will do for the id.",
+    autocompletion=_complete_source,
+    show_default=False,
+)
 AnySource = Annotated[str | None, _SOURCE]
-Id = Annotated[str, Argument(metavar="ID", help="A whole id, a unique prefix, or latest.")]
+AddressWords = Annotated[list[str], _ADDRESS]
+AnyAddressWords = Annotated[list[str] | None, _ADDRESS]
 AsJson = Annotated[bool, Option("--json", help="Print the tool's JSON.")]
 Project = Annotated[str | None, Option(help="A folder, . for this one, or part of a name.")]
 Since = Annotated[str | None, Option(help="A date, or an age such as 7d.")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 import time
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
     from hist_bridge.history import History
 
+_NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 _SHORT_ID_CHARS = 8
 _AGES = (("d", 86_400), ("h", 3600), ("m", 60))
 _RECENT_SECONDS = 30 * 86_400
@@ -51,9 +53,9 @@ def print_json(data: object) -> None:
 
 
 def print_json_text(pieces: Iterable[str]) -> None:
+    """In ASCII, which reads the same in every console code page and holds nothing that a terminal obeys."""
     for piece in pieces:
-        # JSON leaves these control characters raw, and a terminal obeys them.
-        sys.stdout.write(re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", piece))
+        sys.stdout.write(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], piece))
     print()
 
 
@@ -65,11 +67,11 @@ def print_markdown(pieces: Iterable[str]) -> None:
         return
     screen = console()
     for piece in pieces:
-        for line in _styled(printable(piece).removesuffix("\n")):
+        for line in styled(printable(piece).removesuffix("\n")):
             screen.print(line, soft_wrap=True)
 
 
-def _styled(markdown: str) -> Iterable[Text]:
+def styled(markdown: str) -> Iterable[Text]:
     """Line by line: a general Markdown renderer would reflow the text and turn history into links."""
     from rich.text import Text
 
