@@ -233,6 +233,7 @@ class Message:
     loaded: Address | None = None  # The conversation or thread that this message brought in from hist-bridge.
     turn: int = 1
     answers: tuple[Answer, ...] = ()  # Of a dialog's ANSWER message, whose text shows the same.
+    plan: Text | None = None  # Of a PROMPT that hands the agent an approved plan to carry out: that part of its text.
 
     @property
     def role(self) -> str:
@@ -281,6 +282,7 @@ class Conversation:
     plan_mode: bool = False  # At its end, edits were not allowed.
     missing_subagents: int = 0  # Those that were started, and whose work is recorded nowhere.
     unknown_kinds: dict[str, int] = field(default_factory=dict)  # Records not understood, which may hold conversation.
+    unknown_shapes: dict[str, object] = field(default_factory=dict)  # One record of each, without any text.
     client_version: str | None = None
     kept: bool = False  # Read from a kept copy, the original being gone.
 
@@ -290,6 +292,9 @@ class Conversation:
         self.began_in = self.began_in and mask(self.began_in)
         self.branch = self.branch and brief(mask(self.branch), TITLE_CHARS)
         self.model = self.model and brief(mask(self.model), TITLE_CHARS)
+        self.base_commit = self.base_commit and brief(mask(self.base_commit), TITLE_CHARS)
+        self.client_version = self.client_version and brief(mask(self.client_version), TITLE_CHARS)
+        self.folders = tuple(map(_mask_path, self.folders))
 
     @property
     def address(self) -> Address:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hist_bridge.model import Call, Ending, Kind, Message, Outcome, RequestedPull
 from hist_bridge.sources import echoes
+from hist_bridge.sources.failures import failure_kind as failure_kind
 from hist_bridge.text import Text
 
 _ENDINGS = {
@@ -19,11 +20,6 @@ _ENDINGS = {
     Kind.CALL: Ending.MID_TURN,
     Kind.RESULT: Ending.MID_TURN,
 }
-_LIMIT_WORDS = (
-    "usage limit", "rate limit", "rate_limit", "limit reached", "hit your limit", "session limit", "weekly limit",
-    "quota", "credit balance", "insufficient balance", "out of extra usage", "too many requests", "resource_exhausted",
-    "(429)", ": 429", "余额不足", "使用上限", "限额",
-)  # fmt: skip
 _PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")  # MCP tools, so the same in every agent.
 ENCRYPTED_REASONING = "[reasoning is encrypted and unavailable]"
 
@@ -42,12 +38,6 @@ def result(call: Call, body: str, text: Text, time: float | None, key: str | Non
         call.actions = (RequestedPull(),)
     call.output = text if line is None else Text(line)
     return Message(Kind.RESULT, call.output, time, call, key, loaded)
-
-
-def failure_kind(words: str) -> Kind:
-    """Whether a failure of the model's API, known only by its words, was a usage limit."""
-    lower = words[:2000].lower()
-    return Kind.LIMIT if any(sign in lower for sign in _LIMIT_WORDS) else Kind.ERROR
 
 
 def number_turns(messages: Sequence[Message]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,11 +11,12 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Message
 from hist_bridge.sources.base import Reading, Ref, Source
+from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import MALFORMED, Record
 from hist_bridge.storage.files import is_compressed, opened
 from hist_bridge.storage.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
 
-_KEPT_OUTLINES = 4
+_KEPT_OUTLINES = 5
 _KEPT_BYTES = 64 << 20
 _READ_HELD_CHARS = 3 << 20  # The index reads each text once, and a list reads none.
 _SKETCH_BYTES = 8 << 20
@@ -66,16 +66,13 @@ class _Outline:
 class JsonlSource(Source):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._outlines: dict[str, _Outline] = {}
-        self._lock = threading.Lock()
+        self._outlines: Cache[_Outline] = Cache(_KEPT_OUTLINES, _KEPT_BYTES)
 
     @abstractmethod
     def parser(self, ref: Ref, partial: bool = False) -> Parser: ...
 
     def load(self, ref: Ref) -> Conversation:
-        with self._lock:
-            outline = self._outlines.pop(ref.path, None)
-            self._make_room()
+        outline = self._outlines.take(ref.path)
         if outline is None or outline.ref != ref:
             if outline and _only_grew(outline):
                 file, parser = outline.file, outline.parser
@@ -86,15 +83,8 @@ class JsonlSource(Source):
             conversation = _finish(parser, file)
             mark = fingerprint(ref.path, file.offset) if file.resumable else -1
             outline = _Outline(ref, file, parser, mark, conversation)
-        with self._lock:
-            self._outlines[ref.path] = outline
+        self._outlines.put(ref.path, outline, outline.file.offset)
         return outline.conversation
-
-    def _make_room(self) -> None:
-        """The most recent outline always stays, so that a huge file's next page need not parse it again."""
-        kept = self._outlines
-        while len(kept) > _KEPT_OUTLINES or (len(kept) > 1 and sum(o.file.offset for o in kept.values()) > _KEPT_BYTES):
-            del kept[next(iter(kept))]
 
     def sketch(self, ref: Ref) -> Conversation:
         if ref.size < 4 * _SKETCH_BYTES or is_compressed(ref.path):

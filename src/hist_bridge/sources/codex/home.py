@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Discovery
 from hist_bridge.sources.listing import entries
+from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import mapping, mappings, parse, string
 from hist_bridge.storage.files import is_compressed, side_file
 from hist_bridge.storage.jsonl import LineFile
@@ -42,7 +43,7 @@ class Rollout(NamedTuple):
 class Home:
     def __init__(self, root: str) -> None:
         self.root = root
-        self._read: dict[str, tuple[object, dict[str, str]]] = {}
+        self._read: Cache[dict[str, str]] = Cache(2)
 
     def rollouts(self, found: Discovery) -> Iterator[Rollout]:
         # The root itself may hold rollouts that someone copied there by hand.
@@ -83,10 +84,7 @@ class Home:
         except OSError:
             return {}
         stamp = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        known = self._read.get(name)
-        if known is None or known[0] != stamp:
-            known = self._read[name] = stamp, read(path) if os.path.isfile(path) else {}
-        return known[1]
+        return self._read.get(name, lambda: read(path) if os.path.isfile(path) else {}, stamp)
 
 
 @lru_cache(maxsize=1 << 15)
