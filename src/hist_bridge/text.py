@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from hist_bridge.redact import mask
+from hist_bridge.cancellation import checkpoint
+from hist_bridge.redact import KnownValues, mask, named_values
+
+_Body = str | Callable[[], str]
+_BATCH_CHARS = 1 << 16
+_OVERLAP_CHARS = 1 << 11
+_BETWEEN_TEXTS = "\n;\n;\n;\n"  # No name reaches a value across it.
 
 
 class Text:
     """Words from a history, held or fetched on demand. `read` is the only way to them, and it masks them whole."""
 
-    __slots__ = ("_body", "size")
+    __slots__ = ("_body", "_secrets", "size")
 
-    def __init__(self, body: str | Callable[[], str] = "", size: int = 0) -> None:
+    def __init__(self, body: _Body = "", size: int = 0, secrets: Secrets | None = None) -> None:
+        """Whoever gives `secrets` has shown them the body, so that it need not be fetched for them."""
         self._body = body
+        self._secrets = secrets
         self.size = len(body) if isinstance(body, str) else size
         """Characters before masking; known without reading."""
 
     @classmethod
     def joined(cls, parts: list[Text], size: int) -> Text:
         """Masked as one, since a secret may be split between two parts."""
-        return cls(lambda: "".join(part._unmasked() for part in parts), size)
-
-    def _unmasked(self) -> str:
-        return self._body if isinstance(self._body, str) else self._body()
+        return cls(lambda: "".join(_fetch(part._body) for part in parts), size)
 
     def read(self) -> str:
-        return mask(self._unmasked())
+        checkpoint()
+        body = _fetch(self._body)
+        return self._secrets.mask(body) if self._secrets else mask(body)
 
     @property
     def is_held(self) -> bool:
@@ -35,10 +43,121 @@ class Text:
 
     def mentions(self, part: str) -> bool:
         """A test that is cheaper than `read`, since it shows nothing and so masks nothing."""
-        return part in self._unmasked()
+        return part in _fetch(self._body)
 
     def __repr__(self) -> str:
         return f"Text({brief(self.read(), 60)!r})"
+
+
+class Secrets:
+    """The secrets of one conversation: a value that is masked in one of its texts is masked in all of them.
+
+    The texts are searched when the first of them is read, and each only once, however often the conversation grows.
+    """
+
+    def __init__(self, texts: Iterable[Text] = ()) -> None:
+        """Takes `texts` over, with all that is known to the `Secrets` which had them. So a text never loses a mask."""
+        self._lock = threading.RLock()
+        self._kinds: dict[str, str] = {}
+        self._known: KnownValues | None = None
+        self._unsearched: list[_Body] = []
+        self._noted_chars = 0
+        self._sources: list[Callable[[], Mapping[str, str]]] = []
+        earlier: set[Secrets | None] = {None}
+        taken = list(texts)
+        for text in taken:
+            if (secrets := text._secrets) is None:
+                self._unsearched.append(text._body)
+            elif secrets not in earlier:
+                earlier.add(secrets)
+                self._inherit(secrets)
+        for text in taken:  # Only now, since another thread may be reading them.
+            text._secrets = self
+
+    def _inherit(self, other: Secrets) -> None:
+        with other._lock:
+            self._kinds |= other._kinds
+            self._unsearched += other._unsearched
+            self._sources += other._sources
+            self._known = None
+
+    def note(self, body: str) -> None:
+        """For a text that is at hand now, and would have to be fetched later."""
+        with self._lock:
+            self._unsearched.append(body)
+            self._known = None
+            self._noted_chars += len(body)
+            if self._noted_chars >= _BATCH_CHARS:
+                self._search()
+
+    def include(self, source: Callable[[], Mapping[str, str]]) -> None:
+        """Also masks the `values` of something else. `source` is asked when they are first needed."""
+        with self._lock:
+            self._sources.append(source)
+            self._known = None
+
+    def values(self) -> Mapping[str, str]:
+        """Each value with its kind. They are unmasked: pass them to `include`, and never show or store them."""
+        return self._resolved().kinds
+
+    def mask(self, text: str) -> str:
+        """For a string of the conversation that is no `Text`, such as its name."""
+        known = self._resolved()
+        return mask(text, known if known.kinds else None)
+
+    def _resolved(self) -> KnownValues:
+        if known := self._known:
+            return known
+        with self._lock:
+            self._search()
+            for source in self._sources:
+                self._kinds |= source()
+            self._sources = []
+            self._known = known = KnownValues(dict(self._kinds))
+            return known
+
+    def _search(self) -> None:
+        for batch in _batches(self._unsearched):
+            checkpoint()
+            self._kinds |= named_values(batch)
+        self._unsearched, self._noted_chars = [], 0
+
+
+def _fetch(body: _Body) -> str:
+    return body if isinstance(body, str) else body()
+
+
+def _batches(bodies: Iterable[_Body]) -> Iterator[str]:
+    """Short texts together, since a search costs time to start; long ones in parts, since it costs memory."""
+    batch: list[str] = []
+    size = 0
+    for body in map(_fetch, bodies):
+        if len(body) > _BATCH_CHARS:
+            yield from _parts(body)
+            continue
+        batch.append(body)
+        if (size := size + len(body)) >= _BATCH_CHARS:
+            yield _BETWEEN_TEXTS.join(batch)
+            batch, size = [], 0
+    if batch:
+        yield _BETWEEN_TEXTS.join(batch)
+
+
+def _parts(body: str) -> Iterator[str]:
+    """They overlap, so that each name is in one of them with its value."""
+    start = 0
+    while len(body) - start > _BATCH_CHARS:
+        end = _break_before(body, start + _BATCH_CHARS)
+        yield body[start:end]
+        start = _break_before(body, end - _OVERLAP_CHARS)
+    yield body[start:]
+
+
+def _break_before(body: str, place: int) -> int:
+    for mark in "\n ,":
+        if (found := body.rfind(mark, place - _OVERLAP_CHARS, place)) >= 0:
+            return found + 1
+    return place
 
 
 def brief(text: str, limit: int) -> str:

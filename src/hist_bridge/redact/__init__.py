@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from hist_bridge.redact import assignments, cues, shapes
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
+from hist_bridge.redact.known import KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, Secret
 
-__all__ = ["CONTROLS", "ESCAPES", "mask"]
+__all__ = ["CONTROLS", "ESCAPES", "KnownValues", "mask", "named_values"]
 
 _SHORTEST = 7
 _PASSES = 4
@@ -21,9 +22,9 @@ _LOWER = bytes(_CONTROL if code in _CONTROL_CODES else code for code in bytes(ra
 _WORDS = bytes(ord("w" if bytes([code]).isalnum() or code in b"_-" else " ") for code in range(256))
 
 
-def mask(text: str) -> str:
-    """The text without its secrets. Masking it again changes nothing."""
-    if len(text) < _SHORTEST or not (secrets := _find(text)):
+def mask(text: str, known: KnownValues | None = None) -> str:
+    """The text without its secrets, nor the values that are `known` from elsewhere. Masking again changes nothing."""
+    if len(text) < _SHORTEST or not (secrets := _find(text, known)):
         return text
     for _ in range(_PASSES):
         text = _replace(text, secrets)
@@ -33,17 +34,28 @@ def mask(text: str) -> str:
     return text
 
 
-def _find(text: str, reveal: bool = True) -> list[Secret]:
+def named_values(text: str) -> dict[str, str]:
+    """The secrets that only their surroundings give away, each with its kind: elsewhere they would pass."""
+    values = {}
+    for start, end, kind in _find(text, by_shape=False):
+        if is_distinctive(value := Revealed(text[start:end]).text):
+            values[value] = kind
+    return values
+
+
+def _find(text: str, known: KnownValues | None = None, by_shape: bool = True, reveal: bool = True) -> list[Secret]:
     data = text.encode("latin-1", "replace")
     lower, words = data.translate(_LOWER), data.translate(_WORDS)
-    secrets = shapes.find(text, words)
+    secrets = shapes.find(text, words) if by_shape else []
     if len(text) > cues.SHORT or cues.ANY.search(lower):
         secrets += cues.find(text, lower, words)
     if not text.isascii():
         secrets += assignments.after_chinese_names(text)
+    if known:
+        secrets += known.find(text)
     if reveal and (_CONTROL in lower or ("\\" in text and TELLING_ESCAPE.search(lower))):
         revealed = Revealed(text)
-        secrets += map(revealed.in_original, _find(revealed.text, reveal=False))
+        secrets += map(revealed.in_original, _find(revealed.text, known, by_shape, reveal=False))
     return secrets
 
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import gc
 import logging
+import os
 import threading
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial, wraps
 from typing import Any
 
+from anyio import to_thread
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
@@ -15,6 +19,8 @@ from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 from pydantic import ValidationError
 
 from hist_bridge import __version__
+from hist_bridge.cancellation import run_until
+from hist_bridge.code_version import code_fingerprint
 from hist_bridge.config import APP, Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.redact import mask
@@ -22,7 +28,7 @@ from hist_bridge.render.quoting import clip, printable
 from hist_bridge.server.tools import INSTRUCTIONS, Tools
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
-from hist_bridge.storage.sqlite import sweep
+from hist_bridge.storage.sqlite import remove_copies_for_good, sweep
 
 # Hosts that go by these ask no approval for a tool that is read-only, or neither destructive nor open to the world.
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -43,6 +49,7 @@ _ANNOTATIONS = {
 }
 _ERROR_BYTES = 8000
 _UPKEEP_DELAY_SECONDS = 0.3  # So as not to slow the handshake, for which a host may wait only a second.
+_EXIT_SECONDS = 1.0
 
 
 class BridgeServer(MCPServer[None]):
@@ -51,7 +58,8 @@ class BridgeServer(MCPServer[None]):
         tools = Tools(bridge)
         for name, hints in _ANNOTATIONS.items():
             tool = getattr(tools, name)
-            self.add_tool(tool, description=" ".join(tool.__doc__.split()), annotations=hints, structured_output=False)
+            description = " ".join(tool.__doc__.split())
+            self.add_tool(_cancellable(tool), description=description, annotations=hints, structured_output=False)
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
@@ -73,6 +81,20 @@ class BridgeServer(MCPServer[None]):
             return await super().call_tool(name, arguments, context)
         except ToolError as error:
             raise ToolError(_fit(_explain(error.__cause__, name, usage))) from None
+
+
+def _cancellable(tool: Callable[..., str]) -> Callable[..., Awaitable[str | None]]:
+    """The SDK would wait for the tool's thread, and never tell it that the call was cancelled."""
+
+    @wraps(tool)
+    async def call(**arguments: Any) -> str | None:
+        cancelled = threading.Event()
+        try:
+            return await to_thread.run_sync(run_until, cancelled, partial(tool, **arguments), abandon_on_cancel=True)
+        finally:
+            cancelled.set()
+
+    return call
 
 
 def _explain(cause: BaseException | None, name: str, usage: str) -> str:
@@ -107,15 +129,30 @@ def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
 def serve(settings: Settings) -> None:
     """Until stdin closes."""
     sweep()
+    code_fingerprint()
     bridge = Bridge(settings)
     server = BridgeServer(bridge)
     gc.freeze()  # Or every full collection walks all that the SDK imported.
-    background = threading.Timer(_UPKEEP_DELAY_SECONDS, upkeep, [bridge])
+    ended = threading.Event()
+    background = threading.Timer(_UPKEEP_DELAY_SECONDS, run_until, [ended, partial(upkeep, bridge)])
     background.daemon = True
     background.start()
     try:
         with suppress(KeyboardInterrupt):
             server.run("stdio")
     finally:
+        deadline = threading.Timer(_EXIT_SECONDS, _exit_now)
+        deadline.daemon = True
+        deadline.start()
+        ended.set()
         background.cancel()
         bridge.close()
+        background.join()  # So that it removes what it had half written.
+
+
+def _exit_now() -> None:
+    """For work that is stuck between checkpoints. Our writes survive a kill, and the workers end with us."""
+    try:
+        remove_copies_for_good()
+    finally:
+        os._exit(0)

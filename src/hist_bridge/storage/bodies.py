@@ -6,10 +6,11 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
 from hist_bridge.storage.fields import Record
 from hist_bridge.storage.jsonl import HELD_CHARS, Picker
-from hist_bridge.text import Text
+from hist_bridge.text import Secrets, Text
 
 _GONE = "[no longer in the database]"
 _KEPT_BLOCKS = 3
@@ -28,9 +29,11 @@ class Bodies:
         self._block_room = 0
         self._fetched: dict[int, Mapping[str, Record | None]] = {}
         self._lock = threading.Lock()
+        self._secrets = Secrets()
 
     def picked(self, key: str, body: str, pick: Picker, *arguments: Any) -> Text:
         """`body` is `pick(record, *arguments)` for the record with this key."""
+        checkpoint()
         size = len(body)
         # A command of ours is known only by its words, and only while they are held.
         if size <= _ALWAYS_HELD_CHARS or size <= self._room or (size < _COMMAND_CHARS and "hist-bridge " in body):
@@ -42,7 +45,8 @@ class Bodies:
         self._blocks[-1].append(key)
         self._block_room -= size
         block = len(self._blocks) - 1
-        return Text(lambda: self._read(block, key, size, pick, arguments), size)
+        self._secrets.note(body)
+        return Text(lambda: self._read(block, key, size, pick, arguments), size, self._secrets)
 
     def _read(self, block: int, key: str, size: int, pick: Picker, arguments: tuple[Any, ...]) -> str:
         with self._lock:

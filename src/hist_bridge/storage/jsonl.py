@@ -10,11 +10,12 @@ from typing import IO, Any
 
 import orjson
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
 from hist_bridge.storage.fields import LENIENT, MALFORMED, Record, scrub
 from hist_bridge.storage.files import DamagedArchiveError, is_compressed, opened
 from hist_bridge.storage.large_lines import with_bounded_strings, without_images
-from hist_bridge.text import Text
+from hist_bridge.text import Secrets, Text
 
 MAX_LINE_BYTES = 128 << 20
 HELD_CHARS = 12 << 20
@@ -81,6 +82,7 @@ class LineFile:
         self.skipped = 0
         self.resumable = not is_compressed(path)
         self.room = HELD_CHARS
+        self.secrets = Secrets()  # Of the texts that there was no room for.
         self._last: tuple[int, list[Record]] = (-1, [])
         self._unpacked: IO[bytes] | None = None
 
@@ -97,6 +99,7 @@ class LineFile:
 
     def _lines(self, file: IO[bytes], end: int | None) -> Iterator[Line]:
         while (end is None or self.offset < end) and (data := file.readline(MAX_LINE_BYTES)):
+            checkpoint()
             start, size = self.offset, len(data)
             if size == MAX_LINE_BYTES and data[-1] != 10:
                 while data and data[-1] != 10:
@@ -154,6 +157,7 @@ def _unpack(path: str) -> IO[bytes]:
     try:
         with opened(path) as file:
             while block := file.read1(1 << 16):  # type: ignore[attr-defined]
+                checkpoint()
                 unpacked.write(block)
     except DamagedArchiveError:
         pass
@@ -181,7 +185,8 @@ class Line:
         if size <= _ALWAYS_HELD_CHARS or size <= self.file.room:
             self.file.room -= size
             return Text(body)
-        return Text(_Stored(self, size, pick, arguments), size)
+        self.file.secrets.note(body)
+        return Text(_Stored(self, size, pick, arguments), size, self.file.secrets)
 
 
 class _Stored:
