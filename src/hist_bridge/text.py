@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from hist_bridge.cancellation import checkpoint
-from hist_bridge.redact import KnownValues, mask, named_values
+from hist_bridge.redact import SHORTEST_KNOWN, KnownValues, mask, named_values
 
 _Body = str | Callable[[], str]
 _BATCH_CHARS = 1 << 16
@@ -102,6 +102,8 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """For a string of the conversation that is no `Text`, such as its name."""
+        if len(text) < SHORTEST_KNOWN:
+            return mask(text)
         known = self._resolved()
         return mask(text, known if known.kinds else None)
 

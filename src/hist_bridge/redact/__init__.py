@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from hist_bridge.redact import assignments, cues, shapes
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
-from hist_bridge.redact.known import KnownValues, is_distinctive
+from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, Secret
 
-__all__ = ["CONTROLS", "ESCAPES", "KnownValues", "mask", "named_values"]
+__all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "named_values"]
 
 _SHORTEST = 7
 _PASSES = 4

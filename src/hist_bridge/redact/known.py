@@ -38,7 +38,9 @@ class KnownValues:
             end = 0
             while (start := text.find(value, end)) >= 0:
                 end = start + len(value)
-                inside_a_number = value.isdigit() and (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit())
+                inside_a_number = value.isdigit() and (
+                    text[start - 1 : start].isdigit() or text[end : end + 1].isdigit()
+                )
                 if not inside_a_number:
                     yield Secret(start, end, self.kinds[value])
 
