@@ -24,9 +24,8 @@ def locate(path: str, values: Mapping[str, str]) -> str | None:
         offset = 0
         while wanted and (block := file.read(_BLOCK_BYTES + overlap)):
             checkpoint()
-            for spelled in list(wanted):
-                if (start := block.find(spelled)) >= 0:
-                    places.append(f"{offset + start}+{len(spelled)}+{wanted.pop(spelled)}")
+            starts = {spelled: offset + block.find(spelled) for spelled in wanted if spelled in block}
+            places += [f"{start}+{len(spelled)}+{wanted.pop(spelled)}" for spelled, start in starts.items()]
             offset = file.seek(offset + _BLOCK_BYTES)
     return None if wanted else ",".join(places)
 
