@@ -31,12 +31,17 @@ class Glance(NamedTuple):
     updated: float | None  # Equal to the loaded conversation's.
     parent_id: str | None = None
     empty: bool = False  # A draft, or a file with nothing said in it.
+    began_in: str | None = None  # Equal to the loaded conversation's.
 
 
 @dataclass(slots=True)
 class Discovery:
     refs: list[Ref] = field(default_factory=list)  # Subagents and empty files too; one per root that has the id.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
+    is_traced: bool = False
+    """It depends on nothing but the roots, `listed`, `consulted` and the refs' own files, so it can be rechecked."""
+    listed: dict[str, list[str]] = field(default_factory=dict)  # The names in each folder.
+    consulted: dict[str, tuple[int, int, int] | None] = field(default_factory=dict)  # Each other file's version.
 
 
 @dataclass(slots=True)
@@ -80,6 +85,11 @@ class Source(ABC):
     @abstractmethod
     def discover(self) -> Discovery:
         """Runs on every call, so it costs about a `stat` per conversation. It never raises."""
+
+    def discover_since(self, moment: float) -> Discovery:
+        """Those that may have changed since `moment`. A source that can do without `discover` overrides it."""
+        found = self.discover()
+        return Discovery([ref for ref in found.refs if ref.modified >= moment], found.problems)
 
     def lookup(self, id_: str) -> list[Ref]:
         """Those whose id starts with `id_`, in any case. A source that can do without `discover` overrides it."""

@@ -3,33 +3,63 @@
 from __future__ import annotations
 
 import os
+from operator import attrgetter
 from pathlib import Path
+from stat import S_ISREG
 
 from hist_bridge.sources.base import Discovery, Ref
+
+FileVersion = tuple[int, int, int]
+version_in = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 def entries(folder: str | Path, found: Discovery) -> list[os.DirEntry[str]]:
     """What a folder holds. One that is absent is empty; one that cannot be read is also noted as a problem."""
+    listing = []
     try:
-        with os.scandir(folder) as listing:
-            return list(listing)
+        with os.scandir(folder) as scan:
+            listing = list(scan)
     except (FileNotFoundError, NotADirectoryError):
-        return []
+        pass
     except OSError as error:
         found.problems.append(f"{folder}: {error.strerror}")
-        return []
+    found.listed[str(folder)] = [entry.name for entry in listing]
+    return listing
+
+
+def version_of(path: str) -> FileVersion | None:
+    try:
+        version: FileVersion = version_in(os.stat(path))
+    except OSError:
+        return None
+    return version
+
+
+def consult(path: str, found: Discovery) -> FileVersion | None:
+    """Call it before reading any other file on which a traced discovery depends. None if there is none."""
+    version = found.consulted[path] = version_of(path)
+    return version
 
 
 def file_ref(source: str, id_: str, entry: os.DirEntry[str], root: str, found: Discovery, salt: str = "") -> Ref | None:
-    """A ref to a regular file, whose stamp also changes with `salt`."""
+    """A ref to a regular file, whose stamp also changes with `salt`, which is empty or starts with a colon."""
     try:
-        if not entry.is_file():
-            return None
-        stat = entry.stat()
+        stat = os.stat(entry.path)  # NTFS leaves the entry's own stale while a writer holds the file.
+        if S_ISREG(stat.st_mode):
+            return Ref(source, id_, entry.path, root, _stamp(stat) + salt, stat.st_size, stat.st_mtime)
     except FileNotFoundError:
-        return None
+        pass
     except OSError as error:
         found.problems.append(f"{entry.path}: {error.strerror}")
-        return None
-    stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}{salt}"
-    return Ref(source, id_, entry.path, root, stamp, stat.st_size, stat.st_mtime)
+    found.is_traced = False  # It may become a file with no change to its folder.
+    return None
+
+
+def restated(ref: Ref, stat: os.stat_result) -> Ref:
+    """What `file_ref` would now give for the same file and salt."""
+    stamp = ":".join([_stamp(stat), *ref.stamp.split(":")[3:]])
+    return ref._replace(stamp=stamp, size=stat.st_size, modified=stat.st_mtime)
+
+
+def _stamp(stat: os.stat_result) -> str:
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"

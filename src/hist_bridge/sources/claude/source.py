@@ -34,7 +34,7 @@ class _ClaudeFormat(JsonlSource):
         return ClaudeParser(ref, partial)
 
     def discover(self) -> Discovery:
-        found = Discovery()
+        found = Discovery(is_traced=True)
         for root in map(str, self.roots):
             listing = entries(root, found)
             self._add(listing, root, found)  # Transcripts that someone copied here by hand.

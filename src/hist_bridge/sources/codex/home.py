@@ -18,6 +18,7 @@ from hist_bridge.storage.files import is_compressed, side_file
 from hist_bridge.storage.jsonl import LineFile
 
 FOLDERS = ("sessions", "archived_sessions")
+_TITLES, _ORIGINS = SIDE_FILES = ("session_index.jsonl", "external_agent_session_imports.json")
 _DEPTH = 4  # Year, month and day, and one to spare.
 _UUID = r"[0-9a-fA-F-]{36}"
 _NAME = re.compile(
@@ -33,7 +34,7 @@ class Rollout(NamedTuple):
     def rank(self) -> tuple[bool, str, bool, int]:
         """Of a thread's rollouts, the greatest is the current one: their ids rise with time."""
         try:
-            size = self.entry.stat().st_size
+            size = os.stat(self.entry.path).st_size
         except OSError:
             size = 0
         current = self.id != self.thread_id and size > 0
@@ -71,11 +72,11 @@ class Home:
         return os.path.isfile(real) and any(real.startswith(os.path.join(folder, "")) for folder in folders)
 
     def titles(self) -> dict[str, str]:
-        return self._cached("session_index.jsonl", _titles)
+        return self._cached(_TITLES, _titles)
 
     def origins(self) -> dict[str, str]:
         """The id of the Claude Code conversation that each imported thread is a copy of."""
-        return self._cached("external_agent_session_imports.json", _origins)
+        return self._cached(_ORIGINS, _origins)
 
     def _cached(self, name: str, read: Callable[[str], dict[str, str]]) -> dict[str, str]:
         path = os.path.join(self.root, name)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from hist_bridge.config import Settings
 from hist_bridge.sources.base import Discovery, Glance, Ref
-from hist_bridge.sources.codex.home import FOLDERS, Home, Rollout
+from hist_bridge.sources.codex.home import FOLDERS, SIDE_FILES, Home, Rollout
 from hist_bridge.sources.codex.records import activity_stamp, header_of
-from hist_bridge.sources.listing import file_ref
+from hist_bridge.sources.listing import consult, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
 from hist_bridge.storage.fields import moment
 
@@ -50,14 +50,18 @@ class CodexSource(JsonlSource):
         return CodexParser(ref, self._home(ref.root), partial)
 
     def discover(self) -> Discovery:
-        found = Discovery()
+        found = Discovery(is_traced=True)
         for root in map(str, self.roots):
             home = self._home(root)
             current: dict[str, Rollout] = {}
             for rollout in home.rollouts(found):
                 rival = current.setdefault(rollout.thread_id, rollout)
-                if rival is not rollout and rollout.rank() > rival.rank():
-                    current[rollout.thread_id] = rollout
+                if rival is not rollout:
+                    consult(rival.entry.path, found)
+                    consult(rollout.entry.path, found)
+                    current[rollout.thread_id] = max(rival, rollout, key=Rollout.rank)
+            for name in SIDE_FILES:
+                consult(os.path.join(root, name), found)
             titles, origins = home.titles(), home.origins()
             for id_, rollout in current.items():
                 elsewhere = titles.get(id_, "") + origins.get(id_, "")
