@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
@@ -16,6 +20,19 @@ from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, SOURCES
 from hist_bridge.subagents import delegates, with_subagents
+from hist_bridge.survey import (
+    Found,
+    MergedSurvey,
+    RefKey,
+    SourceFiles,
+    SourceSurvey,
+    Survey,
+    key_of,
+    newest_copies,
+    newest_first,
+)
+
+__all__ = ["COUNTED_BYTES", "Found", "History", "Known", "Survey", "configured", "is_empty"]
 
 COUNTED_BYTES = 256 << 20
 """A list reads only the start and the end of a larger file, and so cannot count its messages."""
@@ -31,37 +48,49 @@ def configured(settings: Settings) -> Settings:
     return apply_config(settings, NAMES)
 
 
-class Found(NamedTuple):
-    ref: Ref
-    glance: Glance
-
-
-@dataclass(slots=True)
-class Survey:
-    """What there is now: each conversation once, from its newest copy, and none that is excluded."""
-
-    conversations: list[Found] = field(default_factory=list)  # Newest first.
-    subagents: list[Found] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Known:
+class Known(NamedTuple):
     """What was learnt of a conversation while it had this stamp."""
 
     stamp: str
-    glance: Glance | None = None
+    glance: Glance
     entry: Entry | None = None
-    empty: bool = False
+    empty: bool = False  # It was read, and nothing was said in it.
 
 
 class History:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
-        self.known: dict[tuple[str, str, str], Known] = {}
-        """By `ref[:3]`. The index may fill it in from its catalogue, to save this process the reading."""
+        self.known: dict[RefKey, Known] = {}
         self._excluded = ProjectFilter(*settings.exclude)
+        self._recollections: list[Callable[[Ref], Known | None]] = []
+        self._surveys = {
+            name: SourceSurvey(
+                SourceFiles(source),
+                self.glance,
+                partial(self._stand_ins, name),
+                self._hidden_among if settings.exclude else None,
+            )
+            for name, source in self.sources.items()
+        }
+        self._merged = MergedSurvey()
+        self._surveyed: set[str] = set()
+        self._looked_at: set[str] | None = None
+
+    def for_one_call(self) -> History:
+        """The same history, but it looks at each source's files only once, until it is told to `look_again`."""
+        view = copy(self)
+        view._looked_at = set()
+        return view
+
+    def look_again(self) -> None:
+        """For a call that waits for something to be written."""
+        if self._looked_at:
+            self._looked_at.clear()
+
+    def recall_from(self, recollection: Callable[[Ref], Known | None]) -> None:
+        """It is asked before a file is read for a glance or an entry, and answers if it knows that very state."""
+        self._recollections.append(recollection)
 
     def source(self, name: str) -> Source:
         source = self.sources.get(name.strip().lower())
@@ -72,69 +101,103 @@ class History:
             raise BridgeError(f"The source {source.name} is off. {how}")
         return source
 
+    def reader(self, ref: Ref) -> Source:
+        """What glances at and reads this ref."""
+        return self.sources[ref.source]
+
+    def _names(self, source: str | None) -> list[str]:
+        return [self.source(source).name] if source else [name for name, each in self.sources.items() if each.enabled]
+
+    def _look(self, name: str) -> SourceFiles:
+        files = self._surveys[name].files
+        if self._looked_at is None or name not in self._looked_at:
+            files.look()
+            if self._looked_at is not None:
+                self._looked_at.add(name)
+        return files
+
     def discover(self, source: str | None = None) -> Discovery:
+        """Every file, hidden or not."""
         found = Discovery()
-        for each in [self.source(source)] if source else [s for s in self.sources.values() if s.enabled]:
-            discovery = each.discover()
-            found.refs += discovery.refs
-            found.problems += discovery.problems
+        for files in map(self._look, self._names(source)):
+            found.refs += files.refs
+            found.problems += files.problems
         return found
 
-    def survey(self, source: str | None = None) -> Survey:
-        discovery = self.discover(source)
-        survey = Survey(problems=discovery.problems)
-        for found in self._newest_copies(discovery.refs, survey.problems):
-            (survey.subagents if found.glance.parent_id else survey.conversations).append(found)
-        survey.conversations.sort(key=lambda found: (-(found.glance.updated or 0), found.ref.id, found.ref.source))
+    def last_written(self, sources: Iterable[str], count: int) -> list[Ref]:
+        """The files of those sources that are on, hidden or not, the most recently written first."""
+        refs = [ref for name in sources if self.sources[name].enabled for ref in self._look(name).refs]
+        return nlargest(count, refs, key=attrgetter("modified"))
+
+    def survey(self, source: str | None = None, since: float | None = None) -> Survey:
+        """With `since`, of the files that may have changed since then: quick in a process that has just started."""
+        if since is not None:
+            return MergedSurvey().update({name: self._survey_since(name, since) for name in self._names(source)})
+        parts = {name: self._survey_of(name) for name in self._names(source)}
+        return parts.popitem()[1] if source else self._merged.update(parts)
+
+    def _survey_of(self, name: str) -> Survey:
+        self._look(name)
+        survey = self._surveys[name].update()
+        self._surveyed.add(name)
         return survey
 
-    def _newest_copies(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
-        # Subagents' ids are short, and those of different parents can clash.
-        newest: dict[tuple[str, str, str | None], Found] = {}
-        for ref in refs:
-            try:
-                glance = self.glance(ref)
-            except UnreadableError as error:
-                problems.append(str(error))
-                continue
-            rival = newest.get(key := (ref.source, ref.id, glance.parent_id))
-            if not glance.empty and (
-                rival is None or (glance.updated or 0, ref.size) > (rival.glance.updated or 0, rival.ref.size)
-            ):
-                newest[key] = Found(ref, glance)
-        if not self.settings.exclude:
-            return list(newest.values())
-        hidden = {key for key, found in newest.items() if self.is_excluded(found.glance.project)}
-        return [f for key, f in newest.items() if key not in hidden and (key[0], key[2], None) not in hidden]
+    def _survey_since(self, name: str, since: float) -> Survey:
+        discovery = self.sources[name].discover()
+        discovery.refs = [ref for ref in discovery.refs if ref.modified >= since]
+        found = self._glance_at(discovery.refs, discovery.problems)
+        hidden = frozenset(self._hidden_among(found) if self.settings.exclude else ())
+        shown = sorted(newest_copies([each for each in found if each.ref not in hidden]), key=newest_first)
+        subagents = [each for each in shown if each.glance.parent_id]
+        return Survey([each for each in shown if not each.glance.parent_id], subagents, hidden, discovery.problems)
+
+    def _stand_ins(self, name: str, present_ids: Collection[str]) -> list[Ref]:
+        return []
+
+    def _hidden_among(self, everything: list[Found]) -> set[Ref]:
+        ids = {found.ref.id for found in everything if self.is_excluded(found.glance.project)}
+        return {found.ref for found in everything if found.ref.id in ids or found.glance.parent_id in ids}
 
     def is_excluded(self, project: str | None) -> bool:
         return self._excluded.covers(project)
 
-    def _known(self, ref: Ref) -> Known:
-        known = self.known.get(ref[:3])
-        if known is None or known.stamp != ref.stamp:
-            known = self.known[ref[:3]] = Known(ref.stamp)
-        return known
+    def _known(self, ref: Ref) -> Known | None:
+        for recollection in self._recollections:
+            if known := recollection(ref):
+                return known
+        known = self.known.get(key_of(ref))
+        return known if known and known.stamp == ref.stamp else None
 
     def glance(self, ref: Ref) -> Glance:
-        known = self._known(ref)
-        if known.glance is None:
-            glance = self.sources[ref.source].glance(ref)
-            known.glance = glance._replace(project=glance.project and mask(glance.project))
-        return known.glance
+        if known := self._known(ref):
+            return known.glance
+        glance = self.reader(ref).glance(ref)
+        glance = glance._replace(project=glance.project and mask(glance.project))
+        self.known[key_of(ref)] = Known(ref.stamp, glance)
+        return glance
+
+    def _glance_at(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
+        """Without the empty ones."""
+        found = []
+        for ref in refs:
+            try:
+                if not (glance := self.glance(ref)).empty:
+                    found.append(Found(ref, glance))
+            except UnreadableError as error:
+                problems.append(str(error))
+        return found
 
     def entry(self, ref: Ref) -> Entry | None:
         """None if nothing was said in it."""
-        known = self._known(ref)
-        if known.entry is None and not known.empty:
-            source = self.sources[ref.source]
-            whole = ref.size <= COUNTED_BYTES
-            conversation = source.read(ref).conversation if whole else source.sketch(ref)
-            known.empty = is_empty(conversation)
-            if not known.empty:
-                entry = conversation.entry()
-                known.entry = entry if whole else replace(entry, message_count=None)
-        return known.entry
+        if (known := self._known(ref)) and (known.entry or known.empty):
+            return known.entry
+        reader, whole = self.reader(ref), ref.size <= COUNTED_BYTES
+        conversation = reader.read(ref).conversation if whole else reader.sketch(ref)
+        entry = None if is_empty(conversation) else conversation.entry()
+        if entry and not whole:
+            entry = replace(entry, message_count=None)
+        self.known[key_of(ref)] = Known(ref.stamp, self.glance(ref), entry, empty=entry is None)
+        return entry
 
     def entries(self, found: Iterable[Found], problems: list[str]) -> Iterator[Entry]:
         """Lazily, since each may cost a file's reading. What cannot be read is added to `problems`."""
@@ -145,16 +208,18 @@ class History:
             except UnreadableError as error:
                 problems.append(str(error))
 
+    def ids(self, source: str) -> set[str]:
+        """All that an id of this source could be confused with."""
+        return {ref.id for ref in self._look(source).refs}
+
     def find(self, source: str, id_: str) -> Ref:
         """By its whole id or a unique prefix. An id is only ever compared, never used as a path."""
         name = self.source(source).name
         id_ = id_.strip().removeprefix(f"{name}:")
         if not id_:
             raise BridgeError("The id is empty. Give an id from list_conversations, a prefix of one, or latest.")
-        refs = self.sources[name].lookup(id_)
-        matches = [ref for ref in refs if ref.id == id_] or refs
         problems: list[str] = []
-        found = self._newest_copies(matches, problems)
+        found = self._starting_with(name, id_, problems)
         found.sort(key=lambda each: (each.glance.parent_id is not None, -(each.glance.updated or 0)))
         if len({each.ref.id for each in found}) > 1:
             raise BridgeError(f"{len(found)} ids start with {id_[:40]!r}. Choose one:\n{self.describe(found)}")
@@ -167,28 +232,51 @@ class History:
             "Use an id from list_conversations or search_conversations, a unique prefix, latest or current."
         )
 
+    def _starting_with(self, name: str, prefix: str, problems: list[str]) -> list[Found]:
+        """Only the one with that whole id, if there is one. Unless something is excluded, this needs no survey."""
+        refs = self.sources[name].lookup(prefix)
+        whole = [ref for ref in refs if ref.id == prefix]
+        found = self._glance_at(whole or refs, problems)
+        stand_ins = self._stand_ins(name, {each.ref.id for each in found})
+        stand_ins = [ref for ref in stand_ins if ref.id.lower().startswith(prefix.lower())]
+        found += self._glance_at(stand_ins, problems)
+        found = [each for each in found if each.ref.id == prefix or not whole]
+        if not self.settings.exclude:
+            return newest_copies(found)
+        self._survey_of(name)
+        return [shown for id_ in {each.ref.id for each in found} for shown in self._surveys[name].with_id(id_)]
+
     def find_all(self, addresses: Iterable[Address]) -> dict[Address, Found]:
         """Those of these whole ids that can be read now."""
-        wanted = {(address.source, address.id) for address in addresses}
-        refs: list[Ref] = []
-        for name, source in self.sources.items():
-            ids = [id_ for source_name, id_ in wanted if source_name == name]
-            if ids and source.enabled:
+        wanted = set(addresses)
+        found: list[Found] = []
+        for name in self._names(None):
+            if ids := {address.id for address in wanted if address.source == name}:
                 with suppress(UnreadableError):
-                    near = source.lookup(ids[0]) if len(ids) == 1 else source.discover().refs
-                    refs += [ref for ref in near if ref[:2] in wanted]
-        return {Address(*found.ref[:2]): found for found in self._newest_copies(refs, [])}
+                    found += self._with_ids(name, ids)
+        if len(wanted) == 1 and not found:
+            self.look_again()  # Whoever asks again is waiting for it.
+        return {Address(each.ref.source, each.ref.id): each for each in found}
 
-    def describe(self, found: list[Found]) -> str:
+    def _with_ids(self, name: str, ids: set[str]) -> list[Found]:
+        if self.settings.exclude or name in self._surveyed:
+            self._survey_of(name)
+            return [found for id_ in ids for found in self._surveys[name].with_id(id_)]
+        refs = self.sources[name].lookup(next(iter(ids))) if len(ids) == 1 else self._look(name).refs
+        found = self._glance_at([ref for ref in refs if ref.id in ids], [])
+        stand_ins = self._stand_ins(name, {each.ref.id for each in found})
+        return newest_copies(found + self._glance_at([ref for ref in stand_ins if ref.id in ids], []))
+
+    def describe(self, found: Iterable[Found]) -> str:
         """Candidates to choose from, a line each."""
-        return "\n".join(entry.line() for entry in self.entries(found[:_MAX_CANDIDATES], []))
+        return "\n".join(entry.line() for entry in self.entries(list(found)[:_MAX_CANDIDATES], []))
 
     def load(self, ref: Ref, subagents: bool = False) -> Conversation:
         """With `subagents`, the work of those that are stored apart is included, as a card needs it."""
-        conversation = self.sources[ref.source].load(ref)
-        if subagents and delegates(conversation):
+        conversation = self.reader(ref).load(ref)
+        if subagents and not conversation.kept and delegates(conversation):
             source = self.sources[ref.source]
-            descendants = self._newest_copies(source.descendants(ref), [])
+            descendants = newest_copies(self._glance_at(source.descendants(ref), []))
             return with_subagents(conversation, source, {found.ref: found.glance.parent_id for found in descendants})
         return conversation
 

@@ -75,14 +75,13 @@ def current(documents: dict[Key, Document], ref: Ref) -> Document | None:
 
 class Catalogue:
     def __init__(self, history: History) -> None:
-        self._history = history
+        history.recall_from(self._recall)
         self._lock = threading.Lock()
         self._state = (0, 0)
         self.documents: dict[Key, Document] = {}
         """Replaced as a whole, never changed, so other threads may go on reading the one they have."""
 
     def refresh(self, connection: apsw.Connection) -> dict[Key, Document]:
-        """Also tells the history what it holds, which saves this process from reading those files."""
         with self._lock, connection:
             state = connection.execute("SELECT identity, revision FROM state").get
             if not isinstance(state, tuple):
@@ -99,7 +98,7 @@ class Catalogue:
         return documents
 
     def _read(self, connection: apsw.Connection, after: int) -> dict[Key, Document]:
-        known, documents = self._history.known, {}
+        documents = {}
         query = "SELECT id, key, stamp, size, length, facts FROM documents WHERE revision > ?"
         for number, key, stamp, size, length, facts in connection.execute(query, (after,)):
             try:
@@ -109,9 +108,11 @@ class Catalogue:
                 raise DamagedError("a key is garbled") from None
             glance, entry = unpack_facts(source, id_, facts)
             documents[source, id_, path] = Document(number, stamp_text, size, length, glance, entry)
-            if stamp_text:
-                known[source, id_, path] = Known(stamp_text, glance, entry, empty=entry is None)
         return documents
+
+    def _recall(self, ref: Ref) -> Known | None:
+        document = current(self.documents, ref)
+        return document and Known(document.stamp, document.glance, document.entry, empty=document.entry is None)
 
     def cost(self, ref: Ref) -> int:
         """Roughly, the bytes to index to catch up. Reading old ones again costs a fraction of indexing them."""

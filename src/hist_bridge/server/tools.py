@@ -57,7 +57,8 @@ class Tools:
     def _request(self, call: Call) -> Request:
         client = call.session.client_params
         name = client.client_info.name if client else ""
-        return Request(self._bridge, caller_hint(call.request_context.meta or {}, name, self._bridge.defaults.env))
+        hint = caller_hint(call.request_context.meta or {}, name, self._bridge.defaults.env)
+        return Request(self._bridge, hint, is_tool_call=True)
 
     def list_sources(self, call: Call) -> str:
         """Which coding agents' histories can be read here, and from where."""

@@ -23,7 +23,7 @@ _MAX_ROOTS = 8
 def list_sources(request: Request) -> dict[str, Any]:
     sources = []
     for source in request.history.sources.values():
-        found = source.discover() if source.enabled else None
+        found = request.history.discover(source.name) if source.enabled else None
         available = found is not None and (bool(found.refs) or any(map(os.path.exists, source.roots)))
         if found is None:
             note = "Off. " + (source.hint or f"sources.{source.name}.enabled is false in config.json.")
@@ -54,7 +54,7 @@ def list_conversations(
         raise BridgeError(
             f"query is a few words of a title or an opening request, at most {_MAX_QUERY_CHARS} characters."
         )
-    bounded = request.hint is not None
+    bounded = request.is_tool_call
     deadline = time.monotonic() + _PATIENCE_SECONDS if bounded else float("inf")
     filters, after = request.filters(project, since), _read_place(page) if page else None
     search.prime(request.bridge)

@@ -22,11 +22,15 @@ _MAX_PROJECT_CHARS = 4096
 
 
 class Request:
-    def __init__(self, bridge: Bridge, hint: CallerHint | None = None) -> None:
+    """It sees the files as they were when it first looked, so it serves one call only."""
+
+    def __init__(self, bridge: Bridge, hint: CallerHint | None = None, *, is_tool_call: bool = False) -> None:
         self.bridge = bridge
-        self.history = bridge.history
+        self.history = bridge.history.for_one_call()
         self.hint = hint
-        """None on the command line, where no conversation is calling."""
+        """What a host said of the conversation that is calling, if one is."""
+        self.is_tool_call = is_tool_call
+        """A model reads the reply, so it is bounded in bytes and time, and its advice names tools, not commands."""
 
     @property
     def threads(self) -> Library:

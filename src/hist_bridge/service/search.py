@@ -70,7 +70,7 @@ def find(
 ) -> Answer:
     if limit < 1:
         raise BridgeError("limit must be 1 or more.")
-    index, serving = _index(request.bridge), request.hint is not None
+    index, serving = _index(request.bridge), request.is_tool_call
     filters, caller = request.filters(project, since), request.caller
 
     def accepts(found: Found) -> bool:
@@ -94,9 +94,9 @@ def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
     if answer.trouble:
         notes.append(cause(answer.trouble))
     elif answer.unsearched:
-        remedy = "Ask again shortly" if request.hint else "Run `hist-bridge index`, or search with --wait,"
+        remedy = "Ask again shortly" if request.is_tool_call else "Run `hist-bridge index`, or search with --wait,"
         notes.append(f"{answer.unsearched} conversations are not searched yet. {remedy} for the rest.")
-    if request.hint and (fitting := fit(results)) < len(results):
+    if request.is_tool_call and (fitting := fit(results)) < len(results):
         notes.append(f"Only the best {fitting} fit in a reply.")
         del results[fitting:]
     note = {"note": " ".join(notes)} if notes else {}
