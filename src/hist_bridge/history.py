@@ -143,8 +143,7 @@ class History:
         return survey
 
     def _survey_since(self, name: str, since: float) -> Survey:
-        discovery = self.sources[name].discover()
-        discovery.refs = [ref for ref in discovery.refs if ref.modified >= since]
+        discovery = self.sources[name].discover_since(since)
         found = self._glance_at(discovery.refs, discovery.problems)
         hidden = frozenset(self._hidden_among(found) if self.settings.exclude else ())
         shown = sorted(newest_copies([each for each in found if each.ref not in hidden]), key=newest_first)
@@ -172,7 +171,8 @@ class History:
         if known := self._known(ref):
             return known.glance
         glance = self.reader(ref).glance(ref)
-        glance = glance._replace(project=glance.project and mask(glance.project))
+        project, began_in = (folder and mask(folder) for folder in (glance.project, glance.began_in))
+        glance = glance._replace(project=project, began_in=began_in)
         self.known[key_of(ref)] = Known(ref.stamp, glance)
         return glance
 
