@@ -12,7 +12,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from hist_bridge.redact import mask
-from hist_bridge.text import Text, brief
+from hist_bridge.text import Secrets, Text, brief
 
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
@@ -285,8 +285,10 @@ class Conversation:
     unknown_shapes: dict[str, object] = field(default_factory=dict)  # One record of each, without any text.
     client_version: str | None = None
     kept: bool = False  # Read from a kept copy, the original being gone.
+    secrets: Secrets = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        self.gather_secrets()
         self.name = self.name and brief(mask(self.name), 2 * TITLE_CHARS)
         self.project = self.project and mask(self.project)
         self.began_in = self.began_in and mask(self.began_in)
@@ -295,6 +297,11 @@ class Conversation:
         self.base_commit = self.base_commit and brief(mask(self.base_commit), TITLE_CHARS)
         self.client_version = self.client_version and brief(mask(self.client_version), TITLE_CHARS)
         self.folders = tuple(map(_mask_path, self.folders))
+
+    def gather_secrets(self) -> None:
+        """From now on, a value that is masked in one of its texts is masked in all. Call it after adding messages."""
+        asides = [aside.message for aside in (*self.subagent_work, *self.undone_work)]
+        self.secrets = Secrets(_texts_of([*self.messages, *asides]))
 
     @property
     def address(self) -> Address:
@@ -315,7 +322,7 @@ class Conversation:
     @property
     def title(self) -> str:
         if self.name:
-            return self.name
+            return self.secrets.mask(self.name)
         first = self.opening or next((message for message in self.messages if message.role == "user"), None)
         words = first.text.read() if first else ""
         return brief(_PASTED_REPLY.sub("", words).strip() or words, TITLE_CHARS) or "(untitled)"
@@ -341,6 +348,23 @@ class Conversation:
             opening=brief(opening.text.read(), OPENING_CHARS) if opening else "",
             kept=self.kept,
         )
+
+
+def _texts_of(messages: list[Message]) -> list[Text]:
+    texts = [message.text for message in messages]
+    texts += [message.plan for message in messages if message.plan]
+    for answer in [answer for message in messages if message.answers for answer in message.answers]:
+        texts += [answer.question, answer.answer, *answer.options]
+    calls = dict.fromkeys([message.call for message in messages if message.call])
+    texts += [call.output for call in calls if call.output]
+    for action in [action for call in calls for action in call.actions]:
+        if type(action) is Ran:
+            texts += [action.command, action.escalation] if action.escalation else [action.command]
+        elif type(action) is SetTodos:
+            texts += [todo.text for todo in action.todos]
+        elif type(action) is Planned:
+            texts.append(action.plan)
+    return texts
 
 
 @dataclass(slots=True)

@@ -24,8 +24,6 @@ from hist_bridge.sources.drift import Drift
 from hist_bridge.sources.failures import failure_kind
 from hist_bridge.text import Text
 
-_ENCRYPTED_REASONING = Text(assemble.ENCRYPTED_REASONING)
-_INTERRUPTED = Text("Interrupted by the user.")
 _MAX_FOLDERS = 1000
 
 
@@ -94,7 +92,7 @@ class ConversationBuilder:
 
     def reasoning(self, text: Text | None = None) -> Message:
         """Without any text, it is said to be encrypted."""
-        return self.add(Kind.REASONING, text if text and text.size else _ENCRYPTED_REASONING)
+        return self.add(Kind.REASONING, text if text and text.size else Text(assemble.ENCRYPTED_REASONING))
 
     def note(self, words: str) -> None:
         """What the person said as they approved or refused a call, if anything. It starts no turn."""
@@ -109,7 +107,7 @@ class ConversationBuilder:
             message.answers = tuple(Answer(Text(q), Text(a), tuple(map(Text, options))) for q, a, options in given)
 
     def interruption(self) -> Message:
-        return self.add(Kind.INTERRUPTION, _INTERRUPTED)
+        return self.add(Kind.INTERRUPTION, Text("Interrupted by the user."))
 
     def failure(self, words: str, code: str = "", status: int | None = None) -> Message:
         """The model's API failed. The vendor's code and the HTTP status help to tell a usage limit."""

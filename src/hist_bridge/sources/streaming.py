@@ -11,6 +11,7 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Message
 from hist_bridge.sources.base import Reading, Ref, Source
+from hist_bridge.storage import secret_places
 from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import MALFORMED, Record
 from hist_bridge.storage.files import is_compressed, opened
@@ -103,7 +104,8 @@ class JsonlSource(Source):
         return _reading(parser, file, _finish(parser, file), 1, 0)
 
     def _read_on(self, ref: Ref, bookmark: str) -> Reading | None:
-        offset, turn, earlier, end, mark = map(int, bookmark.split(":"))
+        *numbers, places = bookmark.split(":")
+        offset, turn, earlier, end, mark = map(int, numbers)
         if is_compressed(ref.path) or ref.size <= end or fingerprint(ref.path, end) != mark:
             return None
         file, parser = LineFile(ref.path, offset), self.parser(ref, partial=True)
@@ -111,6 +113,11 @@ class JsonlSource(Source):
         conversation = _finish(parser, file)
         if not conversation.messages or parser.restarts.get(conversation.messages[0]) != offset:
             return None
+        named_earlier = secret_places.recall(ref.path, places)
+        # A secret that is named only now may stand unmasked in the turns that were read before.
+        if named_earlier is None or conversation.secrets.values().keys() - named_earlier.keys():
+            return None
+        conversation.secrets.include(lambda: named_earlier)
         for message in conversation.messages:
             message.turn += turn - 1
         return _reading(parser, file, conversation, turn, earlier)
@@ -167,7 +174,8 @@ def _reading(parser: Parser, file: LineFile, conversation: Conversation, first_t
         starts = (i for i in range(len(messages) - 1, -1, -1) if messages[i] in parser.restarts)
         if (index := next(starts, None)) is not None and (start := messages[index]).turn > 1:
             mark = fingerprint(file.path, file.offset)
-            bookmark = f"{parser.restarts[start]}:{start.turn}:{earlier + index}:{file.offset}:{mark}"
+            if (places := secret_places.locate(file.path, conversation.secrets.values())) is not None:
+                bookmark = f"{parser.restarts[start]}:{start.turn}:{earlier + index}:{file.offset}:{mark}:{places}"
     return Reading(conversation, first_turn, bookmark, earlier)
 
 

@@ -21,7 +21,6 @@ from hist_bridge.storage.fields import Record, flatten, integer, mapping, moment
 from hist_bridge.storage.jsonl import HELD_CHARS, Line, LineFile
 from hist_bridge.text import Text
 
-_ENCRYPTED_REASONING = Text(assemble.ENCRYPTED_REASONING)
 _UNEXPLAINED_END = "The turn ended without a reply, and the record does not say why. A usage limit looks like this."
 _THINNED = "It is too long to hold whole: {:,} of its oldest commands, results and reasoning steps are left out."
 _NO_REPLIES = (imported.CLOSING_MARK, "Compact task completed")
@@ -321,7 +320,7 @@ class CodexParser(Parser):
         if self._unconfirmed:
             self._model_acts(line)
         text = line.text(speech.reasoning) if payload.get("summary") or payload.get("content") else None
-        self._timeline.emit(Kind.REASONING, text if text and text.size else _ENCRYPTED_REASONING)
+        self._timeline.emit(Kind.REASONING, text if text and text.size else Text(assemble.ENCRYPTED_REASONING))
 
     def _call(self, line: Line, payload: Record) -> None:
         self.understood = True
