@@ -5,7 +5,7 @@ import pytest
 from support.hosts import bridge, write
 
 from hist_bridge.config import VARIABLES
-from hist_bridge.hosts.codex import GRACE_KEY, GRACE_MS
+from hist_bridge.hosts.codex_config import GRACE_KEY, GRACE_MS
 from hist_bridge.service.setup import install, uninstall
 from hist_bridge.sources.registry import SOURCES
 

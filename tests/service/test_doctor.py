@@ -8,8 +8,9 @@ from support.client import cli
 from support.hosts import CONFIGS, FakeProgram, bridge, write
 
 from hist_bridge.errors import BridgeError
-from hist_bridge.hosts.base import Registration
-from hist_bridge.hosts.probe import probe
+from hist_bridge.hosts import jsonc
+from hist_bridge.hosts.mcp_host import Registration
+from hist_bridge.hosts.probe import Started, probe
 from hist_bridge.service.doctor import examine
 from hist_bridge.service.setup import install
 
@@ -73,7 +74,7 @@ def test_a_wrong_config_and_a_damaged_store_are_reported_with_the_rest(home, mon
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
-        (None, "No such file"),
+        (None, "gone: "),
         ("sys.exit('No module named hist_bridge')", "No module named hist_bridge"),
         ("print('Welcome!')", "does not answer as an MCP server"),
         (ANSWERING % "weather", "another server"),
@@ -85,7 +86,7 @@ def test_a_server_that_does_not_start_is_an_error_with_its_cause(home, code, cau
     check = checks()["host", "cursor"]
     assert check.status == "error"
     assert cause in problems(check)
-    assert problems(check).endswith("-> hist-bridge install cursor")
+    assert check.problems[0].fix == "hist-bridge install cursor"
 
 
 def test_a_server_that_hangs_is_given_up(home):
@@ -104,12 +105,59 @@ def test_both_traps_of_a_hand_written_codex_entry_are_found(home):
     assert "HIST_BRIDGE_GLM_ROOT" not in server.runs[0]["env"]
 
 
-def test_an_entry_for_this_project_alone_counts_as_registered(home):
+def test_an_entry_for_this_project_alone_counts_in_its_subfolders_too(home, monkeypatch):
     server = FakeProgram(home, "server", ANSWERING % "summarize_conversation")
-    project = {"mcpServers": {"hist-bridge": {"command": "${HOME}/bin/server"}}}
-    write(home / CONFIGS["claude"], json.dumps({"projects": {home.as_posix(): project}}))
+    project = {"mcpServers": {"hist-bridge": {"command": f"${{HOME}}/bin/{server.path.name}"}}}
+    write(home / CONFIGS["claude"], json.dumps({"projects": {(home / "shop").as_posix(): project}}))
+    write(home / "shop/.git/HEAD", "")
+    monkeypatch.chdir(write(home / "shop/src/cart.py", "").parent)
+    assert checks()["host", "claude"].facts["starts"]
+
+
+@pytest.fixture
+def no_probe(monkeypatch):
+    monkeypatch.setattr("hist_bridge.service.doctor.hosts.probe", lambda *_: Started(["summarize_conversation"], 0.1))
+
+
+@pytest.mark.usefixtures("no_probe")
+@pytest.mark.parametrize(
+    ("lost", "part"),
+    [
+        ("settings.json", "hook"),
+        ("skills/continue-foreign/SKILL.md", "skill"),
+        ("commands/hist-bridge/resume.md", "resume"),
+    ],
+)
+def test_a_missing_part_is_named_and_its_fix_mends_it(home, lost, part):
+    install(bridge(), ["claude"])
+    (home / ".claude" / lost).unlink()
+    (problem,) = checks()["host", "claude"].problems
+    assert (f"The {part}" in problem.what, problem.fix) == (True, "hist-bridge install claude")
+    install(bridge(), ["claude"])
     assert checks()["host", "claude"].status == "ok"
-    assert server.runs
+
+
+@pytest.mark.usefixtures("no_probe")
+def test_codexs_hook_is_a_warning_until_it_is_trusted(home):
+    assert "/hooks" in install(bridge(), ["codex"]).reports[0].to_do[0].fix
+    assert "/hooks" in problems(checks()["host", "codex"])
+    with (home / CONFIGS["codex"]).open("a", encoding="utf-8") as config:
+        config.write(f"[hooks.state.'{home / '.codex/hooks.json'}:session_start:0:0']\ntrusted_hash = 'sha256:0'\n")
+    assert checks()["host", "codex"].status == "ok"
+
+
+def test_install_is_not_advised_where_it_would_change_nothing(home):
+    install(bridge(), ["cursor"])
+    path = home / CONFIGS["cursor"]
+    write(
+        path, jsonc.put(path.read_text(encoding="utf-8"), ("mcpServers", "hist-bridge", "env"), {"PYTHONHOME": "/no"})
+    )
+    (problem,) = checks()["host", "cursor"].problems
+    assert ("does not start" in problem.what, str(path) in problem.fix, "install" in problem.fix.split()) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_an_unregistered_host_and_an_unreadable_config_name_the_fix(home):

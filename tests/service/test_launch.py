@@ -4,6 +4,8 @@ from support.client import cli
 from support.hosts import FakeProgram, bridge, write
 
 from hist_bridge.errors import BridgeError
+from hist_bridge.hosts import registry
+from hist_bridge.hosts.base import Host
 from hist_bridge.service.launch import prepare
 from hist_bridge.service.setup import install
 
@@ -51,6 +53,7 @@ def test_by_default_it_is_the_newest_here_from_another_agent(home, project, monk
     assert (launch.entry.id, launch.env["CLAUDE_CONFIG_DIR"]) == (own.id, str(home / "glm"))
     assert prepare(machine, "claude", "claude").entry.id == own.id
     assert prepare(machine, "claude", f"glm:{theirs.id}").entry.id == theirs.id
+    assert prepare(machine, "claude", theirs.id[:8]).entry.id == theirs.id
 
 
 @pytest.mark.parametrize("folder", ["other", ""])
@@ -59,7 +62,7 @@ def test_with_nothing_here_it_offers_and_does_not_guess(home, project, monkeypat
     FakeProgram(home, "codex")
     (home / folder).mkdir(exist_ok=True)
     monkeypatch.chdir(home / folder)
-    with pytest.raises(BridgeError, match=f"hist-bridge continue codex claude {chat.id}"):
+    with pytest.raises(BridgeError, match=f"hist-bridge continue codex claude:{chat.id}"):
         prepare(bridge(), "codex")
 
 
@@ -93,14 +96,25 @@ def test_on_windows_the_command_is_found_by_its_ending_and_not_in_the_project(ho
     assert prepare(bridge("win32", PATH=f".;;{home / 'bin'}"), "codex").command[0] == str(shim.path)
 
 
-def test_the_prompt_does_not_become_the_goal_of_the_next_card(home, project, agent):
-    first = ClaudeChat(home, project).user("给订单导出加上分页，不要改数据库").quota()
-    FakeProgram(home, "codex")
-    second = ClaudeChat(home, project).user(prepare(bridge(), "codex").command[-1])
-    second.tool(
-        "mcp__hist-bridge__summarize_conversation", first.ref, agent.text("summarize_conversation", **first.ref)
-    )
-    thread = agent.data("link_thread", members=[first.ref, second.ref])["thread"]
-    card = agent.text("summarize_thread", thread_id=thread["id"])
-    (current,) = [line for line in card.splitlines() if line.startswith("- t") and "current" in line]
-    assert "给订单导出加上分页" in current
+def test_an_instruction_is_passed_on_but_never_to_cmd_exe(home, project):
+    chat = ClaudeChat(home, project).user("add paging")
+    codex = FakeProgram(home, "codex")
+    cli("continue", "codex", "--say", "review this; 不要改")
+    (prompt,) = codex.runs[0]["arguments"]
+    assert (chat.id in prompt, prompt.endswith("review this; 不要改")) == (True, True)
+    FakeProgram(home, "codex.cmd")
+    with pytest.raises(BridgeError, match="batch file"):
+        prepare(bridge("win32"), "codex", say='" & calc "')
+
+
+def test_an_agent_without_mcp_is_told_to_run_the_command_line(home, project, monkeypatch):
+    class Plain(Host):
+        name = title = program = "plain"
+        folder = home / ".plain"
+
+    monkeypatch.setattr(registry, "HOSTS", (Plain,))
+    chat = ClaudeChat(home, project).user("add paging")
+    FakeProgram(home, "plain")
+    launch = prepare(bridge(), "plain")
+    assert (f"hist-bridge summarize claude:{chat.id}" in launch.command[-1], launch.warnings) == (True, [])
+    assert [step.purpose for step in install(bridge()).reports[0].steps] == ["add the skill"]

@@ -1,18 +1,19 @@
 import json
 import stat
+import sys
 from pathlib import Path
 
 import pytest
 from support.client import cli
-from support.hosts import CONFIGS, FakeProgram, bridge, files, write
+from support.hosts import CONFIGS, FakeProgram, bridge, files, host, write
 
 from hist_bridge.errors import BridgeError
-from hist_bridge.hosts import jsonc, registry
+from hist_bridge.hosts import jsonc
 from hist_bridge.service.setup import install, uninstall
 
 
 def registration(name, *arguments, **env):
-    return registry.named(registry.installations(bridge(*arguments, **env).history.settings), name)[0].registration()
+    return host(name, *arguments, **env).registration()
 
 
 def own_config(name):
@@ -39,13 +40,13 @@ def test_a_host_that_is_present_gets_an_absolute_command_once(home, name, platfo
 
 
 @pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes, and symlinks need a privilege")
 def test_comments_line_endings_mode_and_symlink_survive_with_a_backup(home, name):
     real = write(home / "dotfiles/config", own_config(name))
     real.chmod(0o640)
     link = home / CONFIGS[name]
     link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(real)
-    program = FakeProgram(home, name)
 
     backup = install(bridge(), [name]).reports[0].steps[0].backup
     assert registration(name)
@@ -56,7 +57,6 @@ def test_comments_line_endings_mode_and_symlink_survive_with_a_backup(home, name
     assert link.is_symlink()
     assert (stat.S_IMODE(real.stat().st_mode), stat.S_IMODE(backup.stat().st_mode)) == (0o640, 0o600)
     assert list(real.parent.iterdir()) == [real]
-    assert not program.runs
 
 
 @pytest.mark.parametrize("action", [install, uninstall])
@@ -64,12 +64,10 @@ def test_comments_line_endings_mode_and_symlink_survive_with_a_backup(home, name
 @pytest.mark.parametrize("content", [b'{"a": \n= [', "{}".encode("utf-16"), b"[1]]"])
 def test_a_config_that_does_not_parse_is_left_alone(home, action, name, content):
     path = write(home / CONFIGS[name], content)
-    program = FakeProgram(home, name)
     before = files(home)
     result = action(bridge(), [name])
     assert str(path) in getattr(result, "reports", result)[0].problem
     assert files(home) == before
-    assert not program.runs
 
 
 @pytest.mark.parametrize(
@@ -88,32 +86,36 @@ def test_a_read_only_config_is_left_alone(home):
     assert files(home) == before
 
 
-def test_the_hosts_own_command_is_used_on_a_plain_file_and_the_mode_restored(home):
-    path = write(home / CONFIGS["gemini"], "{}")
-    path.chmod(0o600)
-    entry = "{'mcpServers': {'hist-bridge': {'command': sys.argv[6], 'args': sys.argv[7:]}}}"
-    gemini = FakeProgram(
-        home, "gemini", f"json.dump({entry}, open({str(path)!r}, 'w')); os.chmod({str(path)!r}, 0o644)"
-    )
-    (step,) = install(bridge()).reports[0].steps
-    assert gemini.runs[0]["arguments"][:5] == ["mcp", "add", "--scope", "user", "hist-bridge"]
-    assert step.command.startswith("gemini mcp add")
-    assert (step.backup.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("{}", 0o600)
-
-
-def test_a_command_that_does_nothing_is_made_up_for_by_an_edit(home):
+def test_an_agent_is_known_by_its_command_which_is_never_run(home):
     copilot = FakeProgram(home, "copilot")
-    (step,) = install(bridge()).reports[0].steps
-    assert copilot.runs
-    assert step.command is None
-    assert json.loads(step.path.read_text())["mcpServers"]["hist-bridge"]["tools"] == ["*"]
+    (report,) = install(bridge()).reports
+    assert json.loads(report.steps[0].path.read_bytes())["mcpServers"]["hist-bridge"]["tools"] == ["*"]
+    assert not copilot.runs
 
 
-def test_on_windows_a_batch_file_shows_the_host_but_is_not_handed_a_path(home):
-    claude = FakeProgram(home, "claude.cmd")
-    (report,) = install(bridge("win32", PATH=f"{home / 'none'};{home / 'bin'}", PATHEXT=".EXE;.CMD")).reports
-    assert report.steps[0].path == home / ".claude.json"
-    assert not claude.runs
+def test_only_the_first_backup_and_the_latest_are_kept(home):
+    path = home / CONFIGS["cursor"]
+    for number in (1, 2, 3):  # As 0.1.0 left them.
+        write(path.with_name(f"mcp.json.hist-bridge-{number}.bak"), f'{{"earlier": {number}}}')
+    for number in (4, 5):
+        write(path, f'{{"later": {number}}}')
+        install(bridge())
+    assert sorted(each.read_bytes() for each in path.parent.glob("*.bak")) == [b'{"earlier": 1}', b'{"later": 5}']
+
+
+def test_a_file_with_two_parts_is_backed_up_once_as_it_was(home):
+    path = write(home / CONFIGS["gemini"], '{"theme": "dark"}')
+    install(bridge())
+    assert [each.read_bytes() for each in path.parent.glob("*.bak")] == [b'{"theme": "dark"}']
+
+
+def test_opencode_2s_own_entry_is_updated_and_removed_where_it_is(home):
+    path = write(home / CONFIGS["opencode"], '{"mcp": {"servers": {"hist-bridge": {"command": ["old"]}}}}')
+    install(bridge())
+    assert list(json.loads(path.read_bytes())["mcp"]) == ["servers"]
+    assert registration("opencode").command[-1] == "serve"
+    uninstall(bridge())
+    assert json.loads(path.read_bytes()) == {"mcp": {"servers": {}}}
 
 
 @pytest.mark.parametrize(

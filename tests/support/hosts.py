@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 from hist_bridge.config import default_settings
+from hist_bridge.hosts import registry
 from hist_bridge.service.bridge import Bridge
 
 CONFIGS = {
@@ -34,16 +35,25 @@ def files(home):
     return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
 
 
+def host(name, *arguments, **env):
+    return registry.named(registry.installations(bridge(*arguments, **env).history.settings), name)[0]
+
+
 class FakeProgram:
     """Notes how it was run, then runs `code`."""
 
     def __init__(self, home, name, code=""):
         self.log = home.parent / f"{name}.log"
         note = "json.dumps({'arguments': sys.argv[1:], 'cwd': os.getcwd(), 'env': dict(os.environ)})"
-        script = f"#!{sys.executable}\nimport json, os, sys\nprint({note}, file=open({str(self.log)!r}, 'a'))\n{code}"
-        self.path = write(home / "bin" / name, script)
-        self.path.chmod(0o755)
+        script = f"import json, os, sys\nprint({note}, file=open({str(self.log)!r}, 'a'), flush=True)\n{code}"
+        if sys.platform == "win32":
+            write(home / "bin" / f"{name}.py", script)
+            self.path = home / "bin" / f"{name.removesuffix('.cmd')}.cmd"
+            write(self.path, f'@"{sys.executable}" "%~dp0{name}.py" %*\r\n')
+        else:
+            self.path = write(home / "bin" / name, f"#!{sys.executable}\n{script}")
+            self.path.chmod(0o755)
 
     @property
     def runs(self):
-        return [json.loads(line) for line in self.log.read_text().splitlines()] if self.log.exists() else []
+        return [json.loads(line) for line in self.log.read_bytes().splitlines()] if self.log.exists() else []

@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from typing import Annotated
 
-from typer import Abort, Exit, Option, Typer, TyperException
+from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 from hist_bridge import __version__
 from hist_bridge.cli import output
@@ -60,11 +60,19 @@ def _serve() -> None:
     serve(default_settings())
 
 
+def _hook(host: Annotated[str, Argument(metavar="HOST")]) -> None:
+    """Tell a starting agent of work that stopped in its project. `install` makes each agent run it."""
+    from hist_bridge.cli.hook import run_hook
+
+    run_hook(host)
+
+
 def build(command: str = "") -> Typer:
     """With every command, or for a quick start with only the module that has `command`."""
     app = Typer(name=APP, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_main)
     app.command("serve")(_serve)
+    app.command("hook")(_hook)
     for module in [name for name, commands in _MODULES.items() if command in commands] or _MODULES:
         import_module(f"hist_bridge.cli.{module}").register(app)
     return app

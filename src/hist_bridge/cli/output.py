@@ -109,9 +109,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], wrap:
 
 
 def short_id(history: History, source: str, id_: str) -> str:
-    """The shortest prefix that no other id that this process has seen shares."""
+    """The shortest prefix that no other id of its source shares."""
     length = _SHORT_ID_CHARS
-    rivals = [other for name, other, _ in history.known if name == source and other != id_]
+    rivals = list(history.ids(source) - {id_})
     while length < len(id_) and (rivals := [r for r in rivals if r.lower().startswith(id_[:length].lower())]):
         length += 1
     return id_[: length + (id_[length - 1 : length] == "-")]

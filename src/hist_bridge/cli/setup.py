@@ -11,10 +11,11 @@ from typer import Argument, Exit, Option, Typer
 
 from hist_bridge.cli import options, output
 from hist_bridge.config import APP, default_settings
+from hist_bridge.errors import BridgeError
 from hist_bridge.service.bridge import Bridge
 
 if TYPE_CHECKING:
-    from hist_bridge.service.doctor import Check
+    from hist_bridge.service.doctor.report import Check
     from hist_bridge.service.setup import HostReport
 
 _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "error": "bold red"}
@@ -39,18 +40,22 @@ def register(app: Typer) -> None:
         app.command(command.__name__.rstrip("_"))(command)
 
 
-def install(hosts: Hosts = None, dry_run: DryRun = False) -> None:
-    """Register the server with your agents."""
+def install(
+    hosts: Hosts = None,
+    hook: Annotated[bool, Option("--hook/--no-hook", help="Tell a new session of work that stopped there.")] = True,
+    dry_run: DryRun = False,
+) -> None:
+    """Give your agents the server, the session-start hook and the skill."""
     from hist_bridge.service import setup
 
     with closing(Bridge(default_settings())) as bridge:
-        done = setup.install(bridge, hosts or (), dry_run)
+        done = setup.install(bridge, hosts or (), dry_run, hook)
     print(f"Server: {done.server}")
     _print_reports(done.reports, dry_run, "already installed")
 
 
 def uninstall(hosts: Hosts = None, dry_run: DryRun = False) -> None:
-    """Take the server out of your agents. Threads and the index stay."""
+    """Take out of your agents all that `install` gave them. Threads and the index stay."""
     from hist_bridge.service import setup
 
     with closing(Bridge(default_settings())) as bridge:
@@ -62,8 +67,6 @@ def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> 
     for report in reports:
         for step in report.steps:
             print(f"{report.host}: {'would ' * dry_run}{step.purpose} ({step.path}){'' if dry_run else ': done'}")
-            if step.command:
-                print(f"  through: {step.command}")
             if step.backup:
                 print(f"  backup: {step.backup}")
         if report.problem:
@@ -79,13 +82,17 @@ def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> 
         print("No agent was found.")
     elif any(report.steps for report in reports):
         print("Nothing was changed." if dry_run else "Restart the agents that are running.")
+    for report in reports:
+        for advice in report.to_do:
+            print(f"Still to do for {report.host}: {advice.problem} {advice.fix}")
     if any(report.problem for report in reports):
         raise Exit(1)
 
 
 def doctor(as_json: Annotated[bool, Option("--json", help="Print the checks as JSON.")] = False) -> None:
     """Check the sources, the agents, the index and the threads, and say how to fix what is wrong."""
-    from hist_bridge.service.doctor import Status, examine
+    from hist_bridge.service.doctor import examine
+    from hist_bridge.service.doctor.report import Status
 
     checks: list[Check] = []
     with closing(Bridge(default_settings())) as bridge:
@@ -119,17 +126,26 @@ def _print_check(check: Check) -> None:
 
 
 def continue_(
-    host: Annotated[str, Argument(metavar="HOST", help="The agent to start.", autocompletion=_complete_host)],
-    source: options.AnySource = None,
-    id_: Annotated[str | None, Argument(metavar="ID", help="A whole id, a unique prefix, or latest.")] = None,
+    host: Annotated[
+        str | None,
+        Argument(metavar="HOST", help="The agent to start; else the picker opens.", autocompletion=_complete_host),
+    ] = None,
+    words: options.AnyAddressWords = None,
+    say: Annotated[str | None, Option(metavar="TEXT", help="What it should do, in place of going on.")] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Start an agent to continue a conversation: by default the newest one here from another agent."""
     from hist_bridge.hosts.command import shown
+    from hist_bridge.hosts.registry import NAMES
     from hist_bridge.service import launch
 
+    if host is None:
+        raise BridgeError(f"Name the agent to start: {', '.join(NAMES)}.")
+    source, id_, *more = [*(words or ()), None, None]
+    if any(more):
+        raise BridgeError('Name one conversation. An instruction goes in --say "…".')
     with closing(Bridge(default_settings())) as bridge:
-        plan = launch.prepare(bridge, host, source, id_)
+        plan = launch.prepare(bridge, host, source, id_, say)
     for warning in plan.warnings:
         output.warn(f"{APP}: {warning}")
     verb = "would continue" if dry_run else "continues"

@@ -1,49 +1,55 @@
-"""What every host provides. A host only plans changes; `service.setup` makes them."""
+"""What every host provides. A host only plans changes; `service.setup` makes them.
+
+The session-start hook imports every host, so what only `install` needs is imported when it is used.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from hist_bridge import config
-from hist_bridge.config import Settings
-from hist_bridge.errors import BridgeError
-from hist_bridge.hosts.files import ConfigFile
-from hist_bridge.sources.registry import SOURCES
-
-SERVER = "hist-bridge"
-VARIABLES = tuple(dict.fromkeys([*config.VARIABLES, *(name for source in SOURCES for name in source.variables)]))
-"""A server that lacks one of these reads other sources or other threads than the rest."""
+from hist_bridge.config import APP, Settings
+from hist_bridge.hosts.parts import SKILL_PART, OwnFile, Part
+from hist_bridge.hosts.skill import SKILL, skill_text
+from hist_bridge.model import Address
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
-    file: ConfigFile
-    text: str | None  # None deletes the file.
-    purpose: str  # Such as "add the server".
-    command: tuple[str, ...] = ()  # The host's own way to the same end, which is tried first.
-    backup: bool = True
+class CallerHint(NamedTuple):
+    """What a host tells a server about the conversation that is calling."""
+
+    sources: tuple[str, ...] = ()  # Where the caller's history is; empty for a host that we do not know.
+    id: str = ""
+    marker: str = ""  # Found only in the caller's transcript.
+    project: str = ""  # Where the host does not start its servers in the project.
 
 
-@dataclass(frozen=True, slots=True)
-class Registration:
-    """How a host starts the server."""
+class SessionStart(NamedTuple):
+    """What a host tells its hook. Either may be empty."""
 
-    file: Path
-    command: list[str]
-    env: Mapping[str, str]  # All that the server gets.
-    enabled: bool = True
-    patience: float | None = None  # Seconds after which the host goes on without the tools.
-    repair: str | None = None  # What to do if it does not start, where `install` would not help.
-    advice: list[tuple[str, str]] = field(default_factory=list)  # Weak points, each with its fix.
+    id: str
+    folder: str
+
+
+class Notice(NamedTuple):
+    for_model: str
+    for_person: str
+
+
+class Advice(NamedTuple):
+    problem: str
+    fix: str
 
 
 class Host(ABC):
-    """One installation of an agent. Reading a config that does not parse raises `BridgeError`."""
+    """One installation of an agent. One that takes MCP servers is an `McpHost`; the others run our command line.
+
+    Reading a config that does not parse raises `BridgeError`.
+    """
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -58,9 +64,14 @@ class Host(ABC):
         """The one that its command starts in this environment comes first."""
         return [cls(settings)]
 
+    @classmethod
+    def source_titles(cls) -> dict[str, str]:
+        """The sources that its conversations can be in, each with what people call it."""
+        return {cls.name: cls.title}
+
     @property
     def source(self) -> str:
-        """The source that holds its own conversations."""
+        """The source that holds this installation's conversations."""
         return self.name
 
     @property
@@ -74,20 +85,55 @@ class Host(ABC):
 
     @property
     @abstractmethod
-    def config_path(self) -> Path: ...
+    def folder(self) -> Path:
+        """Where it keeps the person's settings."""
 
     @property
     def present(self) -> bool:
-        return os.path.isdir(self.config_path.parent) or self.executable is not None
+        return os.path.isdir(self.folder) or self.executable is not None
 
     @property
     def executable(self) -> str | None:
         """On the PATH, and never in the current folder, where Windows would look first."""
         env, windows = self.settings.env, self.settings.platform == "win32"
         endings = env.get("PATHEXT", ".EXE;.CMD").lower().split(";") if windows else [""]
-        folders = filter(os.path.isabs, env.get("PATH", "").split(";" if windows else ":"))
+        folders = filter(os.path.isabs, env.get("PATH", "").split(";" if windows else os.pathsep))
         paths = (os.path.join(folder, self.program + ending) for folder in folders for ending in endings)
         return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+    # Installing
+
+    def parts(self) -> list[Part]:
+        """All that `install` gives it."""
+        return [part for part in (self.hook(), self.skill()) if part]
+
+    def hook(self) -> Part | None:
+        """What makes it run `hist-bridge hook NAME` when a session starts."""
+        return None
+
+    def skill(self) -> Part | None:
+        return OwnFile(SKILL_PART, self.skills_folder / SKILL / "SKILL.md", lambda _: skill_text())
+
+    @property
+    def skills_folder(self) -> Path:
+        """By default the one that most agents share."""
+        return self.settings.home / ".agents" / "skills"
+
+    def provided(self) -> set[str]:
+        """The names of the parts that it has from elsewhere, and would have twice if `install` added them."""
+        return set()
+
+    def editing(self, path: Path) -> AbstractContextManager[object]:
+        """Held while one of its files is changed."""
+        return nullcontext()
+
+    def lacks_tools(self) -> bool:
+        """Whether it needs the server, and has none that is switched on."""
+        return False
+
+    def hook_obstacles(self) -> list[Advice]:
+        """Why it would not run the installed hook. Only the person can remove these."""
+        return []
 
     def notes(self) -> list[str]:
         """What a person should know after `install`."""
@@ -97,32 +143,49 @@ class Host(ABC):
         """What a person should know after `uninstall`."""
         return []
 
-    @abstractmethod
-    def registration(self) -> Registration | None: ...
+    # Naming the caller
 
-    @abstractmethod
-    def install(self, server: list[str]) -> list[Edit]:
-        """What is still to do for the host to start the command `server`. The rest of an earlier entry is kept."""
+    @classmethod
+    def is_client(cls, client_words: list[str]) -> bool:
+        """By the words, in lower case, of the name that an MCP client gives itself."""
+        return any(word.startswith(cls.name) for word in client_words)
 
-    @abstractmethod
-    def uninstall(self) -> list[Edit]: ...
+    @classmethod
+    def caller_in_meta(cls, meta: Mapping[str, object]) -> CallerHint | None:
+        """From a tool call's `_meta`, by a key that no other host sends."""
+        return None
+
+    @classmethod
+    def caller_in_env(cls, env: Mapping[str, str]) -> CallerHint | None:
+        """From the environment in which it started the server."""
+        return None
+
+    # Arriving
+
+    def session_start(self, event: Mapping[str, Any]) -> SessionStart | None:
+        """From the hook's input, by default in Claude Code's shape. None if the hook should keep silent."""
+        if event.get("source") == "compact":
+            return None
+        return SessionStart(event.get("session_id") or "", event.get("cwd") or "")
+
+    def hook_reply(self, notice: Notice) -> dict[str, object]:
+        """The hook's output, by default in Claude Code's shape."""
+        context = {"hookEventName": "SessionStart", "additionalContext": notice.for_model}
+        return {"systemMessage": notice.for_person, "hookSpecificOutput": context}
+
+    def card_call(self, address: Address) -> str:
+        """How its model reads a card, for the hook's notice."""
+        return f"run `{APP} summarize {address}`"
+
+    def card_reader(self, address: Address) -> str:
+        """The same for a first prompt, with no character that cmd.exe acts on."""
+        return f"the shell command {APP} summarize {address}"
+
+    def start_command(self, program: str, prompt: str) -> list[str]:
+        """Opens an interactive session with a first prompt."""
+        return [program, *self.prompt_option, prompt]
 
 
-def table(holder: Mapping[str, Any], key: str, path: Path) -> dict[str, Any]:
-    value = holder.get(key)
-    if value is not None and not isinstance(value, dict):
-        raise BridgeError(f"{path}: {key} must hold named entries, not a {type(value).__name__}. Correct the file.")
-    return value or {}
-
-
-def strings(value: object) -> list[str]:
-    return [str(each) for each in value] if isinstance(value, list) else [] if value is None else [str(value)]
-
-
-def variables(value: object) -> dict[str, str]:
-    return {name: str(each) for name, each in value.items()} if isinstance(value, dict) else {}
-
-
-def check_local(entry: Mapping[str, Any], path: Path) -> None:
-    if "url" in entry or "httpUrl" in entry:
-        raise BridgeError(f"{path}: {SERVER} is the name of a remote server there. Rename or remove that entry.")
+def is_plain_id(id_: str) -> bool:
+    """An id is a file's name or a field of a record, so it could be any words. Only a plain one goes into a prompt."""
+    return bool(re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", id_))

@@ -3,51 +3,32 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from hist_bridge.history import History
+from hist_bridge.hosts.base import CallerHint
+from hist_bridge.hosts.registry import HOSTS
 from hist_bridge.model import Address
 from hist_bridge.sources.base import Ref
-from hist_bridge.storage.fields import embedded, string
 
-_CLAUDE = ("claude", "glm")
-_SOURCES_BY_CLIENT = {
-    "claude": _CLAUDE,
-    "codex": ("codex",),
-    "cursor": ("cursor",),
-    "opencode": ("opencode",),
-    "gemini": ("gemini",),
-    "copilot": ("copilot",),
-}
+__all__ = ["CallerHint", "caller_hint", "identify"]
+
 _RECENT_FILES = 24
-_TAIL_BYTES = 2 << 20
+_TAIL_BYTES = (64 << 10, 2 << 20)  # The call is nearly always in the first.
 _POLL_SECONDS = 0.03
 
 
-@dataclass(frozen=True, slots=True)
-class CallerHint:
-    sources: tuple[str, ...] = ()  # Where the caller's history is; empty for a host that we do not know.
-    id: str = ""
-    marker: str = ""  # Found only in the caller's transcript.
-    project: str = ""  # Where the host does not start its servers in the project.
-
-
 def caller_hint(meta: Mapping[str, object], client: str, env: Mapping[str, str]) -> CallerHint:
-    # Claude Code also puts an id in the environment, but that one is stale after /clear.
-    if marker := string(meta.get("claudecode/toolUseId")):
-        return CallerHint(_CLAUDE, marker=marker)
-    turn = embedded(meta.get("x-codex-turn-metadata"))
-    if thread := string(meta.get("threadId") or turn.get("thread_id") or turn.get("session_id")):
-        return CallerHint(("codex",), thread)
-    sources = next((names for word, names in _SOURCES_BY_CLIENT.items() if word in client.lower()), ())
-    # Another agent that was started from Copilot's shell inherits this variable.
-    if sources in ((), ("copilot",)) and (session := env.get("COPILOT_AGENT_SESSION_ID")):
-        return CallerHint(("copilot",), session)
-    if sources == ("cursor",) and os.path.isabs(folder := env.get("WORKSPACE_FOLDER_PATHS", "").partition(",")[0]):
-        return CallerHint(sources, project=folder)
-    return CallerHint(sources)
+    if hint := next(filter(None, (host.caller_in_meta(meta) for host in HOSTS)), None):
+        return hint
+    words = re.findall("[a-z]+", client.lower())
+    # An agent that was started from another's shell inherits that one's variables, so the client's name comes first.
+    if named := next((host for host in HOSTS if host.is_client(words)), None):
+        return named.caller_in_env(env) or CallerHint(tuple(named.source_titles()))
+    hints = (host.caller_in_env(env) for host in HOSTS)
+    return next((hint for hint in hints if hint and hint.id), CallerHint())
 
 
 def identify(hint: CallerHint, history: History, patience: float) -> Address | None:
@@ -56,23 +37,25 @@ def identify(hint: CallerHint, history: History, patience: float) -> Address | N
     address = Address(hint.sources[0], hint.id) if hint.id else None
     while hint.marker and not (address := _holder(hint, history)) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
+        history.look_again()
     found = address and history.find_all([address]).get(address)
     return Address(found.ref.source, found.glance.parent_id) if found and found.glance.parent_id else address
 
 
 def _holder(hint: CallerHint, history: History) -> Address | None:
-    sources = [history.sources[name] for name in hint.sources]
-    refs = [ref for source in sources if source.enabled for ref in source.discover().refs]
-    refs.sort(key=lambda ref: -ref.modified)
+    refs = history.last_written(hint.sources, _RECENT_FILES)
     # With its quotes, it is a field's whole value and not a mention inside some tool's output.
     marker = f'"{hint.marker}"'.encode(errors="replace")
-    return next((Address(ref.source, ref.id) for ref in refs[:_RECENT_FILES] if marker in _tail(ref)), None)
+    for size in _TAIL_BYTES:
+        if holder := next((ref for ref in refs if marker in _tail(ref, size)), None):
+            return Address(holder.source, holder.id)
+    return None
 
 
-def _tail(ref: Ref) -> bytes:
+def _tail(ref: Ref, size: int) -> bytes:
     try:
         with open(ref.path, "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
             return file.read()
     except OSError:
         return b""

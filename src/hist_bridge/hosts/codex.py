@@ -1,205 +1,74 @@
-"""Codex. Its own `mcp add` can neither lengthen the start-up grace nor forward a variable, so we edit the file."""
+"""Codex."""
 
 from __future__ import annotations
 
-import difflib
-import re
-import tomllib
-from collections import Counter
-from importlib import resources
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
-
-from hist_bridge.errors import BridgeError
-from hist_bridge.hosts.base import SERVER, VARIABLES, Edit, Host, Registration, check_local, strings, table, variables
+from hist_bridge.hosts import jsonc
+from hist_bridge.hosts.base import Advice, CallerHint
 from hist_bridge.hosts.files import ConfigFile
-
-GRACE_KEY = "mcp_optional_startup_grace_ms"
-GRACE_MS = 15_000
-"""Codex goes on as soon as its servers are ready, so only a start that is really this slow costs this much."""
-_DEFAULT_GRACE_MS = 1000
-_SERVERS = "mcp_servers"
-# The comment on a grace that we set, by which `uninstall` knows what to put back.
-_MARK = "set by hist-bridge"
-_MARKED = re.compile(rf"[ \t]*# {_MARK}(?:; was (\d+))?")
-_INHERITED = ("HOME", "PATH", "SHELL", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ")
-_WINDOWS_FOLDERS = ("APPDATA", "LOCALAPPDATA", "USERPROFILE")
-_WINDOWS_INHERITED = ("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "USERNAME", "TEMP", "TMP")
+from hist_bridge.hosts.hook_entries import HOOK_SECONDS, HookEntry
+from hist_bridge.hosts.mcp_host import McpHost, Registration
+from hist_bridge.hosts.parts import Edit
+from hist_bridge.hosts.values import member
+from hist_bridge.storage.fields import embedded, string
 
 
-class Codex(Host):
+class Codex(McpHost):
     name = "codex"
     title = "Codex"
     program = "codex"
 
     @property
+    def folder(self) -> Path:
+        return self.settings.path_in("CODEX_HOME") or self.settings.home / ".codex"
+
+    @property
     def config_path(self) -> Path:
-        return (self.settings.path_in("CODEX_HOME") or self.settings.home / ".codex") / "config.toml"
-
-    @property
-    def _skill_path(self) -> Path:
-        return self.settings.home / ".agents" / "skills" / "continue-foreign" / "SKILL.md"
-
-    @property
-    def _forwarded(self) -> list[str]:
-        return list(dict.fromkeys(VARIABLES + (_WINDOWS_FOLDERS if self.settings.platform == "win32" else ())))
+        return self.folder / "config.toml"
 
     def registration(self) -> Registration | None:
-        file = ConfigFile.read(self.config_path)
-        config = _parse(file)
-        if (entry := _entry(config, file.path)) is None:
-            return None
-        passed = {*_INHERITED, *_names(entry), *(_WINDOWS_INHERITED if self.settings.platform == "win32" else ())}
-        env = {name: value for name, value in self.env.items() if name in passed} | variables(entry.get("env"))
-        grace = _grace(config, file.path)
-        required = entry.get("required") is True
-        again = f"hist-bridge install {self.name}"
-        advice = []
-        if required:
-            advice.append(("It is `required`, so Codex cannot start if it fails.", f"Remove that key and run {again}"))
-        if not self._skill_path.exists():
-            advice.append(("The continue-foreign skill is missing.", again))
-        return Registration(
-            file.path,
-            strings(entry.get("command")) + strings(entry.get("args")),
-            env,
-            enabled=entry.get("enabled") is not False,
-            patience=None if required or grace == 0 else (grace or _DEFAULT_GRACE_MS) / 1000,
-            advice=advice,
-        )
+        from hist_bridge.hosts.codex_config import registration
 
-    def install(self, server: list[str]) -> list[Edit]:
-        file = ConfigFile.read(self.config_path)
-        config = _parse(file)
-        entry = _entry(config, file.path)
-        check_local(known := entry or {}, file.path)
-        listed = known["env_vars"] if isinstance(known.get("env_vars"), list) else []
-        forwarded = listed + [name for name in self._forwarded if name not in _names(known)]
-        fields = {"command": server[0], "args": server[1:], "env_vars": forwarded}
-        wanted = config | {_SERVERS: config.get(_SERVERS, {}) | {SERVER: known | fields}}
-        grace = _grace(config, file.path)
-        # Zero is the longest: Codex then waits for every server until its handshake times out.
-        if grace is None or 0 < grace < GRACE_MS:
-            wanted[GRACE_KEY] = GRACE_MS
-        edits = []
-        if wanted != config:
-            purpose = f"{'add' if entry is None else 'update'} the server"
-            if wanted.get(GRACE_KEY) != grace:
-                purpose += f", with {GRACE_MS // 1000} s to start"
-            edits.append(Edit(file, _rewritten(file, config, wanted), purpose))
-        skill = ConfigFile.read(self._skill_path)
-        if skill.text != _skill():
-            edits.append(Edit(skill, _skill(), "write the continue-foreign skill"))
-        return edits
+        return registration(ConfigFile.read(self.config_path), self.settings)
 
-    def uninstall(self) -> list[Edit]:
-        file = ConfigFile.read(self.config_path)
-        config = _parse(file)
-        wanted = dict(config)
-        if (entry := _entry(config, file.path)) is not None:
-            check_local(entry, file.path)
-            wanted[_SERVERS] = {name: each for name, each in config[_SERVERS].items() if name != SERVER}
-        if config.get(GRACE_KEY) == GRACE_MS and (mark := _MARKED.search(file.text)):
-            del wanted[GRACE_KEY]
-            wanted |= {GRACE_KEY: int(mark[1])} if mark[1] else {}
-        edits = [Edit(file, _rewritten(file, config, wanted), "remove the server")] if wanted != config else []
-        skill = ConfigFile.read(self._skill_path)
-        if skill.saved is not None:
-            edits.append(Edit(skill, None, "remove the continue-foreign skill", backup=skill.text != _skill()))
-        return edits
+    def add_server(self, server: list[str]) -> list[Edit]:
+        from hist_bridge.hosts.codex_config import add_server
 
+        return add_server(ConfigFile.read(self.config_path), server, self.settings.platform)
 
-def _skill() -> str:
-    return resources.files(__package__).joinpath("skill.md").read_text(encoding="utf-8")
+    def remove_server(self) -> list[Edit]:
+        from hist_bridge.hosts.codex_config import remove_server
 
+        return remove_server(ConfigFile.read(self.config_path))
 
-def _parse(file: ConfigFile) -> dict[str, Any]:
-    try:
-        return tomllib.loads(file.text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BridgeError(f"{file.path} is not valid TOML: {error}. Correct the file.") from None
+    def hook(self) -> HookEntry:
+        """Codex knows a trusted hook by its place in the file, so the person's own must keep theirs."""
+        handler = {"type": "command", "timeout": HOOK_SECONDS}
+        group: dict[str, object] = {"matcher": "startup|resume|clear"}
+        path = self.folder / "hooks.json"
+        return HookEntry(self, path, jsonc.parse, handler, group=group, heading={}, keeps_places=True)
 
+    def hook_obstacles(self) -> list[Advice]:
+        from hist_bridge.hosts.codex_config import parse
 
-def _entry(config: dict[str, Any], path: Path) -> dict[str, Any] | None:
-    servers = table(config, _SERVERS, path)
-    return table(servers, SERVER, path) if SERVER in servers else None
+        config, hook = parse(ConfigFile.read(self.config_path)), self.hook()
+        if member(config, "features", "hooks") is False:
+            return [Advice("Hooks are switched off there.", f"Remove features.hooks from {self.config_path}.")]
+        keys = [
+            f"{path}:session_start:{place[2]}:{place[-1]}"
+            for place in hook.places()
+            for path in (hook.path, os.path.realpath(hook.path))
+        ]
+        states = [member(config, "hooks", "state", key) for key in keys]
+        if any(member(state, "trusted_hash") and member(state, "enabled") is not False for state in states):
+            return []
+        return [Advice("Codex skips the hook until you trust it.", "Type /hooks in Codex, and trust hist-bridge's.")]
 
-
-def _names(entry: dict[str, Any]) -> list[str]:
-    listed = entry["env_vars"] if isinstance(entry.get("env_vars"), list) else []
-    return [str(each.get("name") if isinstance(each, dict) else each) for each in listed]
-
-
-def _grace(config: dict[str, Any], path: Path) -> int | None:
-    grace = config.get(GRACE_KEY)
-    if grace is not None and (type(grace) is not int or grace < 0):
-        raise BridgeError(f"{path}: {GRACE_KEY} must be a number of milliseconds. Correct the file.")
-    return grace
-
-
-def _rewritten(file: ConfigFile, config: dict[str, Any], wanted: dict[str, Any]) -> str:
-    """The file's text with our entry and the grace as in `wanted`. A second parser confirms that nothing else moved."""
-    try:
-        text = _with_entry(file.text, _entry(config, file.path), _entry(wanted, file.path))
-        text = _with_grace(text, config.get(GRACE_KEY), wanted.get(GRACE_KEY))
-        nothing: dict[str, Any] = {_SERVERS: {}}
-        if nothing | tomllib.loads(text) == nothing | wanted:
-            return text
-    except (TOMLKitError, tomllib.TOMLDecodeError):
-        pass
-    raise BridgeError(f"{file.path} has a layout that cannot be edited safely. Change [{_SERVERS}.{SERVER}] by hand.")
-
-
-def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
-    if old == new:
-        return text
-    document: Any = tomlkit.parse(text)
-    if new is None:
-        del document[_SERVERS][SERVER]
-        return _keeping_comments(text, document.as_string())
-    if old is not None:
-        for key in (key for key in new if old.get(key) != new[key]):
-            document[_SERVERS][SERVER][key] = new[key]
-    elif isinstance(document.get(_SERVERS), InlineTable):
-        document[_SERVERS][SERVER] = new
-    else:
-        names = tomlkit.item(new["env_vars"]).multiline(True)
-        block = tomlkit.dumps({_SERVERS: {SERVER: new | {"env_vars": names}}})
-        return text + ("" if not text else "\n" if text.endswith("\n") else "\n\n") + block
-    return str(document.as_string())
-
-
-def _keeping_comments(before: str, after: str) -> str:
-    """tomlkit takes the comments above the next table for part of the one removed, so they are put back."""
-    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    lost = {line for line in Counter(old) - Counter(new) if line.lstrip().startswith("#")}
-    lines: list[str] = []
-    for _, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        lines += new[new_start:new_end] or [line for line in old[start:end] if line in lost]
-    text = "".join(lines)
-    return text[:-1] if text.endswith("\n\n") and not before.endswith("\n\n") else text
-
-
-def _with_grace(text: str, old: int | None, new: int | None) -> str:
-    if old == new:
-        return text
-    if old is None:
-        # A top-level key must come before every table. Comments that open the file stay first.
-        lines = text.splitlines(keepends=True)
-        heading = next((n for n, line in enumerate(lines) if not line.startswith("#")), len(lines))
-        if heading < len(lines) and lines[heading].strip():  # They are about the line below, but for `#:schema`.
-            heading = int(text.startswith("#:"))
-        return "".join([*lines[:heading], f"{GRACE_KEY} = {new}  # {_MARK}\n", *lines[heading:]])
-    document: Any = tomlkit.parse(_MARKED.sub("", text))
-    if new is None:
-        del document[GRACE_KEY]
-        return str(document.as_string())
-    document[GRACE_KEY] = new
-    if new == GRACE_MS:
-        trivia = document.item(GRACE_KEY).trivia
-        trivia.comment_ws, trivia.comment = "  ", f"# {_MARK}; was {old}{trivia.comment_ws}{trivia.comment}"
-    return str(document.as_string())
+    @classmethod
+    def caller_in_meta(cls, meta: Mapping[str, object]) -> CallerHint | None:
+        turn = embedded(meta.get("x-codex-turn-metadata"))
+        thread = string(meta.get("threadId") or turn.get("thread_id") or turn.get("session_id"))
+        return CallerHint((cls.name,), thread) if thread else None

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import os
+import re
 import stat
-import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from hist_bridge.errors import BridgeError
+from hist_bridge.storage.durable import remove_file, replace_file
 
 _BOM = "\ufeff"
-_PRIVATE = 0o600  # These files hold other servers' keys.
 
 
-@dataclass(frozen=True, slots=True)
-class ConfigFile:
+class ConfigFile(NamedTuple):
     path: Path
     saved: str | None  # None if there is no such file.
 
@@ -46,20 +44,23 @@ class ConfigFile:
             raise BridgeError(f"{self.path} is read-only. Make it writable, or change it by hand.")
 
     def back_up(self) -> Path | None:
-        """An earlier backup is never overwritten: it may be the only copy of the file as it first was."""
+        """These hold other servers' keys, so they are private, and only the first and the latest are kept."""
         if self.saved is None:
             return None
-        data = self.saved.encode()
-        for number in itertools.count(1):
-            backup = self.path.with_name(f"{self.path.name}.hist-bridge-{number}.bak")
-            try:
-                with open(backup, "xb", opener=lambda path, flags: os.open(path, flags, _PRIVATE)) as file:
-                    file.write(data)
-                break
-            except FileExistsError:
-                if backup.is_file() and backup.read_bytes() == data:
-                    break
+        data, backups = self.saved.encode(), self._backups()
+        numbers = sorted(backups)
+        backup = next((backups[n] for n in numbers[:1] + numbers[-1:] if backups[n].read_bytes() == data), None)
+        if backup is None:
+            numbers.append(max(numbers, default=0) + 1)
+            backup = self.path.with_name(f"{self.path.name}.hist-bridge-{numbers[-1]}.bak")
+            replace_file(backup, [data])
+        for number in numbers[1:-1]:
+            remove_file(backups[number])
         return backup
+
+    def _backups(self) -> dict[int, Path]:
+        pattern = re.compile(rf"{re.escape(self.path.name)}\.hist-bridge-([0-9]+)\.bak")
+        return {int(found[1]): path for path in self.path.parent.iterdir() if (found := pattern.fullmatch(path.name))}
 
     def write(self, text: str) -> None:
         """All at once, and through a symlink to the file behind it."""
@@ -69,23 +70,10 @@ class ConfigFile:
         mark = _BOM if (self.saved or "").startswith(_BOM) else ""
         target = Path(os.path.realpath(self.path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, temporary = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write((mark + text).encode())
-                file.flush()
-                os.fsync(descriptor)
-            if self.saved is not None:
-                before = target.stat()
-                os.chmod(temporary, stat.S_IMODE(before.st_mode))
-                if os.stat(temporary).st_uid != before.st_uid:  # Under sudo.
-                    os.chown(temporary, before.st_uid, before.st_gid)
-            os.replace(temporary, target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        replace_file(target, [(mark + text).encode()], keep_permissions=True)
 
     def delete(self) -> None:
         """With its folder, if nothing else is in it."""
-        self.path.unlink()
+        remove_file(self.path)
         if not self.path.parent.is_symlink() and not any(self.path.parent.iterdir()):
             self.path.parent.rmdir()

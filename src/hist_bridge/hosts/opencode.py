@@ -1,13 +1,21 @@
-"""OpenCode."""
+"""OpenCode 1 and 2, which share their command's name and their files."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hist_bridge.hosts.base import SERVER, Edit
+from hist_bridge.hosts.base import CallerHint
 from hist_bridge.hosts.files import ConfigFile
+from hist_bridge.hosts.hook_entries import HOOK_SECONDS
 from hist_bridge.hosts.json_host import JsonHost
+from hist_bridge.hosts.mcp_host import SERVER
+from hist_bridge.hosts.parts import HOOK_PART, Edit, OwnFile
+from hist_bridge.hosts.skill import packaged
+from hist_bridge.hosts.values import member
+from hist_bridge.storage.fields import string
 
 
 class OpenCode(JsonHost):
@@ -15,26 +23,20 @@ class OpenCode(JsonHost):
     title = "OpenCode"
     program = "opencode"
     prompt_option = ("--prompt",)
-    servers_key = "mcp"
     env_key = "environment"
     allows_trailing_commas = True
     new_entry: ClassVar[dict[str, object]] = {"type": "local"}
     reference = r"\{env:(?P<name>\w+)\}"
-    add_command = ("mcp", "add", SERVER, "--")
 
     @property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         """The same on every platform."""
         return (self.settings.path_in("XDG_CONFIG_HOME") or self.settings.home / ".config") / "opencode"
 
     def _files(self) -> list[ConfigFile]:
         """OpenCode merges them, and the earlier here wins."""
-        files = (ConfigFile.read(self._folder / name) for name in ("opencode.jsonc", "opencode.json", "config.json"))
+        files = (ConfigFile.read(self.folder / name) for name in ("opencode.jsonc", "opencode.json", "config.json"))
         return [file for file in files if file.saved is not None]
-
-    @property
-    def present(self) -> bool:
-        return self._folder.is_dir() or self.executable is not None
 
     @property
     def config_path(self) -> Path:
@@ -42,10 +44,27 @@ class OpenCode(JsonHost):
         files = self._files()
         paths = [file.path for file in files if self.entry(file) is not None]
         paths += sorted((file.path for file in files if file.path.stem == "opencode"), key=lambda path: path.name)
-        return paths[0] if paths else self._folder / "opencode.json"
+        return paths[0] if paths else self.folder / "opencode.json"
+
+    def servers_place(self, config: dict[str, Any]) -> tuple[str, ...]:
+        """OpenCode 2 writes `mcp.servers`. A new entry goes directly under `mcp`, which both releases read."""
+        return ("mcp", "servers") if isinstance(member(config, "mcp", "servers", SERVER), dict) else ("mcp",)
 
     def fields(self, server: list[str], entry: dict[str, Any]) -> dict[str, object]:
         return {"command": server}
 
-    def uninstall(self) -> list[Edit]:
+    def remove_server(self) -> list[Edit]:
         return [edit for file in self._files() for edit in self.removal(file)]
+
+    def hook(self) -> OwnFile:
+        return OwnFile(HOOK_PART, self.folder / "plugins" / f"{SERVER}.js", self._plugin_text)
+
+    def _plugin_text(self, command: list[str]) -> str:
+        text = packaged("opencode_plugin.js").replace("$milliseconds", str(HOOK_SECONDS * 1000))
+        return text.replace("$command", json.dumps([*command, "hook", self.name]))
+
+    @classmethod
+    def caller_in_meta(cls, meta: Mapping[str, object]) -> CallerHint | None:
+        """Only OpenCode 2 says."""
+        session = string(meta.get("ai.opencode/sessionID"))
+        return CallerHint((cls.name,), session) if session else None

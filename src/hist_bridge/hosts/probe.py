@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from hist_bridge.errors import BridgeError
-from hist_bridge.hosts.base import Registration
+from hist_bridge.hosts.mcp_host import Registration
 
 HANDSHAKE_SECONDS = 30.0
 """As long as the hosts wait."""

@@ -27,3 +27,8 @@ def named(hosts: list[Host], name: str) -> list[Host]:
         return found
     names = dict.fromkeys([*NAMES, *(host.source for host in hosts)])
     raise BridgeError(f"Unknown host {name[:40]!r}. Use one of: {', '.join(names)}.")
+
+
+def title_of(source: str) -> str:
+    """What people call the agent whose conversations these are."""
+    return next((titles[source] for host in HOSTS if source in (titles := host.source_titles())), source)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -12,21 +11,19 @@ from pathlib import Path
 
 from hist_bridge.errors import BridgeError, NotFoundError
 from hist_bridge.hosts import registry
-from hist_bridge.hosts.base import Host
-from hist_bridge.model import Entry
-from hist_bridge.projects import ProjectFilter, repository_of
+from hist_bridge.hosts.base import Host, is_plain_id
+from hist_bridge.model import THREAD, Entry
+from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
+from hist_bridge.service.addresses import parse_address
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
 
-# An id is a file's name or a field of a record, so it could be any words. Ours go into a prompt, and on Windows through
-# a batch file; neither the id nor the prompt has a character that cmd.exe acts on.
-_PLAIN_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
-# It asks for nothing but to go on: any further wish would stand on later cards as the person's current goal.
-_PROMPT = (
-    "Continue the work of conversation {address}, in the language of that conversation. "
-    "Start with hist-bridge summarize_conversation."
-)
+# They ask for no more than the person did: any further wish would stand on later cards as theirs.
+_CONTINUE = "Continue the work of conversation {address}, in the language of that conversation. Start with {reader}."
+_INSTRUCT = "Read conversation {address} with {reader}. Then: {instruction}"
+# On Windows, an agent from npm is a batch file, whose arguments pass through cmd.exe. It acts on these within quotes.
+_UNSAFE_IN_A_BATCH_FILE = frozenset('"%\r\n')
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,25 +36,33 @@ class Launch:
     warnings: list[str]
 
 
-def prepare(bridge: Bridge, host_name: str, source: str | None = None, id_: str | None = None) -> Launch:
-    settings = bridge.history.settings
+def prepare(
+    bridge: Bridge, host_name: str, source: str | None = None, id_: str | None = None, say: str | None = None
+) -> Launch:
+    """Without `id_`, `source` may also be an address or an id. `say` is what to do in place of going on."""
+    request = Request(bridge)
+    settings = request.history.settings
     host = registry.named(registry.installations(settings), host_name)[0]
-    entry = _conversation(bridge, host, source, id_)
-    if not _PLAIN_ID.fullmatch(entry.id):
+    entry = _conversation(request, host, source, id_)
+    if not is_plain_id(entry.id):
         raise BridgeError(f"The id {entry.id[:80]!r} has characters that are unsafe in a command. Rename its file.")
-    prompt = _PROMPT.format(address=entry.address)
+    instruction = (say or "").strip()
+    prompt = (_INSTRUCT if instruction else _CONTINUE).format(
+        address=entry.address, reader=host.card_reader(entry.address), instruction=instruction
+    )
     if (program := host.executable) is None:
         raise BridgeError(f"{host.program} is not on the PATH. Open {host.title} yourself, and tell it: {prompt}")
+    if program.lower().endswith((".cmd", ".bat")) and not _UNSAFE_IN_A_BATCH_FILE.isdisjoint(instruction):
+        raise BridgeError(f'{program} is a batch file, so --say cannot hold ", % or a line break. Leave them out.')
     warnings = []
-    folder = Path(entry.project or "")
-    if not (folder.is_absolute() and os.path.isdir(folder)):
+    if (folder := _folder(request, entry)) is None:
         folder = settings.cwd
         warnings.append(f"Its folder ({entry.project or 'not recorded'}) is not on this machine, so it starts here.")
-    if (found := host.registration()) is None or not found.enabled:
+    if host.lacks_tools():
         warnings.append(f"{host.label} may lack the tools. If so, run: hist-bridge install {host.name}")
     # Some agents trust PWD over their real folder.
     env = host.env | {"PWD": str(folder)}
-    return Launch(host.label, entry, [program, *host.prompt_option, prompt], folder, env, warnings)
+    return Launch(host.label, entry, host.start_command(program, prompt), folder, env, warnings)
 
 
 def start(launch: Launch) -> int:
@@ -73,25 +78,33 @@ def start(launch: Launch) -> int:
         raise BridgeError(f"{launch.command[0]} could not be started in {launch.folder}: {error.strerror}.") from None
 
 
-def _conversation(bridge: Bridge, host: Host, source: str | None, id_: str | None) -> Entry:
-    if source and not id_ and ":" in source:
-        source, _, id_ = source.partition(":")
-    if source and id_:
-        return resolve(Request(bridge), source, id_).entry()
-    history = bridge.history
+def _folder(request: Request, entry: Entry) -> Path | None:
+    found = request.history.find_all([entry.address]).get(entry.address)
+    return local_folder(entry.project, found.ref.path if found else "")
+
+
+def _conversation(request: Request, host: Host, source: str | None, id_: str | None) -> Entry:
+    if not source or (not id_ and source.strip().lower() in request.history.sources):
+        return _newest_here(request, host, source)
+    address = parse_address(request, [source, id_] if id_ else [source])
+    if address.source == THREAD:  # Its last member's card leads to the whole thread.
+        address = request.threads.store.get(address.id).addresses[-1]
+    return resolve(request, address.source, address.id).entry()
+
+
+def _newest_here(request: Request, host: Host, source: str | None) -> Entry:
+    history = request.history
     others = [found for found in history.survey(source).conversations if source or found.ref.source != host.source]
-    cwd = history.settings.cwd
+    cwd, home = history.settings.cwd, history.settings.home
     # People start an agent at the top of a checkout, and may have moved down since.
-    for folder in dict.fromkeys([cwd, Path(repository_of(str(cwd)) or cwd)]):
-        if folder == history.settings.home or folder == folder.parent:  # Every project would be below it.
-            here = [found for found in others if folder == cwd and found.glance.project == str(folder)]
-        else:
-            project = ProjectFilter(str(folder))
-            here = [found for found in others if project.covers(found.glance.project)]
+    top = repository_of(str(cwd))
+    for folder in (cwd, top) if top and not holds_every_project(top, home) else (cwd,):
+        project = ProjectFilter.around(folder, home)
+        here = (found for found in others if project.covers(found.glance.project, found.glance.began_in))
         if entry := next(history.entries(here, []), None):
             return entry
     whose = f"No {source} conversation" if source else f"No conversation of an agent other than {host.title}"
     message = f"{whose} began in {cwd}."
     if newest := next(history.entries(others, []), None):
-        message += f" For the newest elsewhere: hist-bridge continue {host.source} {newest.source} {newest.id}"
+        message += f" For the newest elsewhere: hist-bridge continue {host.source} {newest.address}"
     raise NotFoundError(message)

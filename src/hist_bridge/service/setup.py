@@ -1,29 +1,27 @@
-"""Register the server with the hosts on this machine, or take it out again."""
+"""Give the hosts on this machine the server, the hook and the skill, or take them out again."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import stat
-import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.hosts import registry
-from hist_bridge.hosts.base import Edit, Host
-from hist_bridge.hosts.command import server_command, shown
+from hist_bridge.hosts.base import Advice, Host
+from hist_bridge.hosts.command import lasting_command, shown
+from hist_bridge.hosts.parts import HOOK_PART, SERVER_PART, SKILL_PART, Edit, Part
 from hist_bridge.service.bridge import Bridge
 
-_COMMAND_SECONDS = 60
+Plan = Callable[[], list[Edit]]
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     purpose: str
     path: Path
-    command: str | None = None  # The host's own, if that does it.
     backup: Path | None = None
 
 
@@ -32,6 +30,7 @@ class HostReport:
     host: str
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    to_do: list[Advice] = field(default_factory=list)  # What only the person can do.
     problem: str | None = None
 
 
@@ -41,15 +40,29 @@ class Installed:
     reports: list[HostReport]
 
 
-def install(bridge: Bridge, names: Sequence[str] = (), dry_run: bool = False) -> Installed:
+def install(bridge: Bridge, names: Sequence[str] = (), dry_run: bool = False, hook: bool = True) -> Installed:
     """Into the named hosts, else into all that are present. One host's trouble does not stop the others."""
     settings = bridge.history.settings
     hosts = _chosen(registry.installations(settings), names)
     if not hosts:
         raise BridgeError(f"No agent was found. Name one to set it up anyway: {', '.join(registry.NAMES)}.")
-    server = server_command(settings.platform)
-    reports = [_carry_out(host, lambda each: each.install(server), dry_run, _notes) for host in hosts]
-    return Installed(shown(server, settings.platform), reports)
+    command, editor, reports = lasting_command(settings.platform), _Editor(dry_run), []
+    for host in hosts:
+        with _reporting(host, reports) as report:
+            unwanted = host.provided() | (set() if hook else {HOOK_PART})
+            editor.carry_out(host, [partial(edits_for, part, command, unwanted) for part in host.parts()], report)
+            report.notes = host.notes()
+            report.to_do = host.hook_obstacles() if hook else []
+    return Installed(shown([*command, "serve"], settings.platform), reports)
+
+
+def edits_for(part: Part, command: list[str], unwanted: Collection[str]) -> list[Edit]:
+    """What `install` would do about this part."""
+    if part.name not in unwanted:
+        return part.install(command)
+    if part.name == SERVER_PART:  # The person's permission rules may name an entry that is already there.
+        return part.install(command) if part.is_installed else []
+    return part.uninstall()
 
 
 def uninstall(bridge: Bridge, names: Sequence[str] = (), dry_run: bool = False) -> list[HostReport]:
@@ -58,14 +71,22 @@ def uninstall(bridge: Bridge, names: Sequence[str] = (), dry_run: bool = False) 
         settings = bridge.history.settings
     except BridgeError:
         settings = bridge.defaults
-    hosts = _chosen(registry.installations(settings), names)
-    return [_carry_out(host, lambda each: each.uninstall(), dry_run, lambda each: each.leftovers()) for host in hosts]
+    everyone = registry.installations(settings)
+    leaving, editor, reports = _chosen(everyone, names), _Editor(dry_run), list[HostReport]()
+    skills_in_use = {host.skills_folder.resolve() for host in everyone if host not in leaving and _is_set_up(host)}
+    for host in leaving:
+        with _reporting(host, reports) as report:
+            shares_skill = host.skills_folder.resolve() in skills_in_use
+            parts = [part for part in host.parts() if not (part.name == SKILL_PART and shares_skill)]
+            editor.carry_out(host, [part.uninstall for part in parts], report)
+            report.notes = host.leftovers()
+    return reports
 
 
-def _notes(host: Host) -> list[str]:
-    found = host.registration()
-    off = [f"The server is switched off in {found.file}, and stays so."] if found and not found.enabled else []
-    return off + host.notes()
+def _is_set_up(host: Host) -> bool:
+    with suppress(BridgeError):
+        return any(part.is_installed for part in host.parts() if part.name != SKILL_PART)
+    return False
 
 
 def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
@@ -74,61 +95,47 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
     return list(dict.fromkeys(host for name in names for host in registry.named(hosts, name)))
 
 
-def _carry_out(
-    host: Host, plan: Callable[[Host], list[Edit]], dry_run: bool, notes: Callable[[Host], list[str]]
-) -> HostReport:
-    report = HostReport(host.label)
+@contextmanager
+def _reporting(host: Host, reports: list[HostReport]) -> Iterator[HostReport]:
+    reports.append(report := HostReport(host.label))
     try:
-        edits = plan(host)
-        for edit in edits:
-            edit.file.check_writable()
-        for edit in edits:
-            report.steps.append(_step(host, edit) if dry_run else _apply(host, edit, plan))
-        report.notes = notes(host)
+        yield report
     except BridgeError as error:
         report.problem = str(error)
     except OSError as error:
-        report.problem = f"{error.filename or host.config_path} cannot be written: {error.strerror}."
-    return report
+        report.problem = f"{error.filename or host.folder} cannot be written: {error.strerror}."
 
 
-def _step(host: Host, edit: Edit, backup: Path | None = None) -> Step:
-    command = shown([host.program, *edit.command[1:]], host.settings.platform) if edit.command else None
-    return Step(edit.purpose, edit.file.path, command, backup)
+class _Editor:
+    """Makes the edits of one run. Parts can share a file, and hosts a part."""
 
+    def __init__(self, dry_run: bool) -> None:
+        self._dry_run = dry_run
+        self._done: set[tuple[Path, str]] = set()
 
-def _apply(host: Host, edit: Edit, plan: Callable[[Host], list[Edit]]) -> Step:
-    path = edit.file.path
-    backup = edit.file.back_up() if edit.backup else None
-    if edit.command:
-        _run(host, edit)
-        # The file tells whether it worked: a release may lack the command, or fail and still exit with 0.
-        undone = next((each for each in plan(host) if each.file.path == path), None)
-        if undone is None:
-            return _step(host, edit, backup)
-        edit = undone
-    if edit.text is None:
-        edit.file.delete()
-    else:
-        edit.file.write(edit.text)
-    return Step(edit.purpose, path, backup=backup)
+    def carry_out(self, host: Host, plans: list[Plan], report: HostReport) -> None:
+        """Nothing is changed unless every part can be."""
+        planned = [(plan, edits) for plan in plans if (edits := plan())]
+        for _, edits in planned:
+            for edit in edits:
+                edit.file.check_writable()
+        for plan, edits in planned:
+            if self._dry_run:
+                report.steps += [self._note(edit) for edit in edits if (edit.file.path, edit.purpose) not in self._done]
+                continue
+            with host.editing(edits[0].file.path):
+                for edit in plan():  # Again, from the file as the part before left it.
+                    report.steps.append(self._apply(edit))
 
+    def _apply(self, edit: Edit) -> Step:
+        is_untouched = all(path != edit.file.path for path, _ in self._done)
+        backup = edit.file.back_up() if edit.backup and is_untouched else None
+        if edit.text is None:
+            edit.file.delete()
+        else:
+            edit.file.write(edit.text)
+        return self._note(edit, backup)
 
-def _run(host: Host, edit: Edit) -> None:
-    path, quiet = edit.file.path, subprocess.DEVNULL
-    mode = None if edit.file.saved is None else stat.S_IMODE(path.stat().st_mode)
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        # Not in a project, whose own settings the command would take into account.
-        folder = host.settings.home.anchor
-        subprocess.run(
-            edit.command,
-            env=host.env,
-            cwd=folder,
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            timeout=_COMMAND_SECONDS,
-            check=False,
-        )
-    if mode is not None and stat.S_IMODE(path.stat().st_mode) != mode:
-        os.chmod(path, mode)
+    def _note(self, edit: Edit, backup: Path | None = None) -> Step:
+        self._done.add((edit.file.path, edit.purpose))
+        return Step(edit.purpose, edit.file.path, backup)

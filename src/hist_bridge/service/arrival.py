@@ -1,0 +1,119 @@
+"""What an agent is told when it starts in a project where another conversation stopped unfinished."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from hist_bridge.config import APP
+from hist_bridge.errors import UnreadableError
+from hist_bridge.history import History, is_empty
+from hist_bridge.hosts.base import Host, Notice, SessionStart, is_plain_id
+from hist_bridge.hosts.registry import title_of
+from hist_bridge.model import Conversation, Ending, Kind
+from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
+from hist_bridge.render.quoting import printable
+from hist_bridge.survey import Found
+from hist_bridge.text import brief
+
+_RECENT_SECONDS = 24 * 3600
+_QUIET_SECONDS = 5 * 60
+"""After any other ending than a limit or an error, the agent may still be running."""
+_CERTAIN_ENDINGS = (Ending.USAGE_LIMIT, Ending.ERROR)
+_WHAT_HAPPENED = {
+    Ending.USAGE_LIMIT: "hit its limit",
+    Ending.ERROR: "stopped on an error",
+    Ending.INTERRUPTED: "was interrupted",
+    Ending.MID_TURN: "stopped mid-task",
+}
+_TITLE_CHARS = 80
+
+
+class _Work(NamedTuple):
+    conversation: Conversation
+    last_active: float  # Its subagents count.
+
+
+def notice_for(history: History, host: Host, start: SessionStart) -> Notice | None:
+    now = time.time()
+    work = _newest_work(history, start, now - _RECENT_SECONDS)
+    if work is None or work.conversation.ending is Ending.COMPLETED:
+        return None
+    stopped, seconds = work.conversation, now - work.last_active
+    if stopped.ending not in _CERTAIN_ENDINGS and seconds < _QUIET_SECONDS:
+        return None
+    if not is_plain_id(stopped.id) or _was_continued(history, work):
+        return None
+    age = _age(seconds)
+    for_model = (
+        f"{APP}: the conversation {stopped.address} stopped unfinished in this project {age} ({stopped.ending}). "
+        'If the user asks to continue ("continue", "继续") and names nothing else, they mean that work: '
+        f"{host.card_call(stopped.address)}, then go on from its card. "
+        "Until they ask, do not read that conversation."
+    )
+    title = brief(printable(stopped.title), _TITLE_CHARS)
+    full_stop = "" if title.endswith(tuple(".!?…。！？")) else "."
+    happened = f"{title_of(stopped.source)} {_WHAT_HAPPENED[stopped.ending]} here {age}"
+    return Notice(for_model, f"{happened}: {title}{full_stop} Say continue.")
+
+
+def _newest_work(history: History, start: SessionStart, since: float) -> _Work | None:
+    """In this project, unless it is the starting conversation's own."""
+    project = _project(history, start)
+    survey = history.survey(since=since)
+    own_reply = 0.0
+    for found in survey.conversations:
+        glance = found.glance
+        if not glance.updated or glance.updated < max(since, own_reply):
+            break
+        if not project.covers(glance.project, glance.began_in) or not (conversation := _read(history, found)):
+            continue
+        if conversation.id != start.id:
+            helpers = (each.glance.updated or 0 for each in survey.subagents if each.glance.parent_id == found.ref.id)
+            return _Work(conversation, max(glance.updated, *helpers, 0))
+        # Some hosts write down the first prompt before they run the hook, and that is no work yet.
+        worked = (message.time or 0 for message in conversation.messages if message.kind in (Kind.REPLY, Kind.CALL))
+        own_reply = max(worked, default=0)
+    return None
+
+
+def _project(history: History, start: SessionStart) -> ProjectFilter:
+    """The whole checkout, since people start an agent anywhere in it."""
+    home = history.settings.home
+    folder = (local_folder(start.folder) or Path(start.folder)) if start.folder else history.settings.cwd
+    top = repository_of(str(folder))
+    return ProjectFilter.around(top if top and not holds_every_project(top, home) else folder, home)
+
+
+def _read(history: History, found: Found) -> Conversation | None:
+    """Only its two ends, if it is large. None if it holds no work of its own."""
+    with suppress(UnreadableError):
+        conversation = history.reader(found.ref).sketch(found.ref)
+        if not is_empty(conversation) and conversation.imported < len(conversation.messages):
+            return conversation
+    return None
+
+
+def _was_continued(history: History, work: _Work) -> bool:
+    """Whether a thread has taken it further, in whichever project."""
+    address, store = work.conversation.address, history.settings.thread_store
+    # Parsing the store takes longer than all the rest, and it seldom has this conversation.
+    if not store.is_file() or address.id.encode() not in store.read_bytes():
+        return False
+    from hist_bridge.threads.store import ThreadStore
+
+    for members in (thread.addresses for thread in ThreadStore(store).threads() if address in thread.addresses):
+        others = history.find_all(member for member in members if member != address)
+        if any((found.glance.updated or 0) > work.last_active for found in others.values()):
+            return True
+        if any(later not in others for later in members[members.index(address) + 1 :]):
+            return True  # It went on where we cannot see.
+    return False
+
+
+def _age(seconds: float) -> str:
+    if seconds < 60:
+        return "just now"
+    return f"{seconds // 60:.0f} min ago" if seconds < 3600 else f"{seconds // 3600:.0f} h ago"

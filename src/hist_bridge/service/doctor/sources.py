@@ -1,0 +1,78 @@
+"""Whether a source's history is there and can be read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from hist_bridge.errors import UnreadableError
+from hist_bridge.history import History
+from hist_bridge.render.quoting import counted
+from hist_bridge.service.doctor.report import Check
+from hist_bridge.sources.base import Source
+from hist_bridge.survey import Found
+
+# A new release of an agent shows in its newest conversations, so those are read through.
+_READ_CONVERSATIONS = 50
+_READ_BYTES = 200 << 20
+_SHOWN_PROBLEMS = 5
+
+
+def check_source(history: History, source: Source) -> Check:
+    roots = [str(root) for root in source.roots]
+    check = Check("source", source.name, facts={"enabled": source.enabled, "roots": roots})
+    setting = f"sources.{source.name}.root in {history.settings.config_file}"
+    if not source.enabled:
+        check.summary, check.absent = f"off. {source.hint}".strip(), True
+        return check
+    survey = history.survey(source.name)
+    read, skipped = _read_newest(history, survey.conversations, survey.problems)
+    unreadable = list(dict.fromkeys(survey.problems))
+    check.facts |= {
+        "conversations": len(survey.conversations),
+        "subagents": len(survey.subagents),
+        "read": read,
+        "skippedRecords": sum(skipped.values()),
+        "unreadable": len(unreadable),
+    }
+    present = [root for root in roots if os.path.exists(root)]
+    if survey.conversations or unreadable or present:
+        check.summary = f"{counted(len(survey.conversations), 'conversation')} in {', '.join(present or roots)}"
+        check.summary += f"; {counted(len(survey.subagents), 'subagent')}" if survey.subagents else ""
+        check.summary += f"; the newest {read} were read through" if read < len(survey.conversations) else ""
+    else:
+        check.summary, check.absent = f"no history in {', '.join(roots) or 'any folder'}", True
+    moved_by = [name for name in source.variables if history.settings.path_in(name) and not present]
+    if (source.configured.roots or moved_by) and (missing := [root for root in roots if root not in present]):
+        check.warn(
+            f"Not there: {', '.join(missing)}", f"If the history is elsewhere, set {' or '.join([*moved_by, setting])}."
+        )
+    fix = "Check that you can read it. If it is intact, its format is new to this release: update hist-bridge."
+    for problem in unreadable[:_SHOWN_PROBLEMS]:
+        check.warn(problem, fix)
+    if len(unreadable) > _SHOWN_PROBLEMS:
+        check.warn(f"{len(unreadable) - _SHOWN_PROBLEMS} more could not be read.", fix)
+    if skipped:
+        ids = ", ".join(list(skipped)[:_SHOWN_PROBLEMS])
+        records = counted(sum(skipped.values()), "damaged record")
+        check.warn(
+            f"{records} skipped in {counted(len(skipped), 'conversation')}: {ids}",
+            "None is needed, since all intact records load. Only a backup can bring the damaged ones back.",
+        )
+    return check
+
+
+def _read_newest(history: History, found: Sequence[Found], problems: list[str]) -> tuple[int, dict[str, int]]:
+    """How many were read, and how many records were skipped in each that had any."""
+    read, budget, skipped = 0, _READ_BYTES, {}
+    for ref, _ in found[:_READ_CONVERSATIONS]:
+        budget -= ref.size
+        if read and budget < 0:
+            break
+        read += 1
+        try:
+            if count := history.reader(ref).read(ref).conversation.skipped:
+                skipped[ref.id] = count
+        except UnreadableError as error:
+            problems.append(str(error))
+    return read, skipped
