@@ -14,10 +14,9 @@ def held_open(monkeypatch, name, times):
     def change(*paths):
         if next(failures, None) is None:
             return real(*paths)
-        error = PermissionError(13, "The file is being used by another process")
-        error.winerror = 32
-        raise error
+        raise PermissionError(13, "The file is being used by another process")
 
+    monkeypatch.setattr(durable, "_OPEN_FILES_ARE_BUSY", True)
     monkeypatch.setattr(os, name, change)
 
 

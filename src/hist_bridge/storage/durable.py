@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from hist_bridge.errors import BridgeError
 
@@ -16,7 +17,9 @@ _LOCK_SECONDS = 30
 _PRIVATE = 0o600
 _BUSY_SECONDS = 3.0
 _RETRY_SECONDS = 0.002
-_OPEN_ELSEWHERE = (5, 32, 33)  # Windows' codes for access denied, a sharing violation and a lock violation.
+_OPEN_FILES_ARE_BUSY = sys.platform == "win32"
+
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -48,7 +51,7 @@ def replace_file(path: Path, pieces: Iterable[bytes], keep_permissions: bool = F
             os.fsync(file.fileno())
         if keep_permissions:
             _copy_permissions(path, draft)
-        _once_free(lambda: os.replace(draft, path))
+        once_free(lambda: os.replace(draft, path))
     finally:
         remove_file(draft)
     with suppress(OSError):  # Windows cannot open a folder.
@@ -62,7 +65,7 @@ def replace_file(path: Path, pieces: Iterable[bytes], keep_permissions: bool = F
 def remove_file(path: str | Path) -> None:
     """One that is already gone is no failure."""
     with suppress(FileNotFoundError):
-        _once_free(lambda: os.unlink(path))
+        once_free(lambda: os.unlink(path))
 
 
 def _copy_permissions(original: Path, draft: Path) -> None:
@@ -73,13 +76,13 @@ def _copy_permissions(original: Path, draft: Path) -> None:
             os.chown(draft, before.st_uid, before.st_gid)
 
 
-def _once_free(change: Callable[[], None]) -> None:
-    """Windows neither replaces nor deletes a file that any process has open, if only to read it for a moment."""
+def once_free(action: Callable[[], _Result]) -> _Result:
+    """Windows neither replaces nor deletes a file that any process has open, nor opens one that is being replaced."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
-            return change()
-        except OSError as error:
-            if getattr(error, "winerror", None) not in _OPEN_ELSEWHERE or time.monotonic() > deadline:
+            return action()
+        except PermissionError:
+            if not _OPEN_FILES_ARE_BUSY or time.monotonic() > deadline:
                 raise
         time.sleep(_RETRY_SECONDS)
