@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from functools import cache
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Address, Conversation
+from hist_bridge.model import Address
+from hist_bridge.projects import HASH_CLUE
 from hist_bridge.sources.base import Glance, Ref, Source
-
-if TYPE_CHECKING:
-    from hist_bridge.exclusion.entries import ExcludeEntry
 
 _UNNAMED = "A file that may belong to an excluded project could not be read."
 _MAX_DEPTH = 16
@@ -21,9 +19,9 @@ _MAX_DEPTH = 16
 class Exclusion:
     def __init__(self, settings: Settings) -> None:
         self.active = bool(settings.exclude)
-        self.matched: set[str] = set()
-        """The entries that have hidden something so far."""
-        self._home = str(settings.home)
+        self._entries = settings.exclude
+        self._folders_seen: set[str] = set()  # Those that were found to be covered.
+        self._touched: set[str] = set()  # The entries that a file or a command's path was found under.
         self._lock = threading.RLock()
         self._verdicts: dict[tuple[str, str, str], tuple[str, bool]] = {}  # By where it is: its stamp, and if hidden.
         self._aliases_judged = 0
@@ -41,11 +39,8 @@ class Exclusion:
             return set()
         found = list(everything)
         with self._lock:
-            self._folders.look_again()
             while True:
-                if self._aliases_judged != len(self._folders.aliases):
-                    self._aliases_judged = len(self._folders.aliases)
-                    self._verdicts.clear()
+                self._look_again()
                 covers = self._remembering()
                 verdicts = [self._verdict(ref, glance, reader(ref), covers) for ref, glance in found]
                 # An alias that one conversation revealed may cover another that was judged before it.
@@ -64,23 +59,22 @@ class Exclusion:
         """Whether `hidden` last found that conversation to be excluded."""
         return address.id in self._hidden_ids.get(address.source, ())
 
-    def hides(self, conversation: Conversation) -> bool:
-        """For one that no source lists, such as a saved copy."""
+    def hides(self, ref: Ref, source: Source) -> bool:
+        """For one that no survey has, such as a thread's copy."""
         if not self.active:
             return False
-        from hist_bridge.exclusion.places import touched_paths, working_folders
-
-        if self.covers(*working_folders(conversation)):
-            return True
         with self._lock:
-            return self._folders.holding(touched_paths(conversation, self._home)) is not None
+            self._look_again()
+            verdict = self._verdict(ref, source.glance(ref), source, self._remembering())
+            self._folders.save()
+        return verdict is not False
 
     def covers(self, *folders: str | None) -> bool:
         """Whether any of them is an excluded folder, or inside one."""
         if not self.active:
             return False
         with self._lock:
-            self._folders.look_again()
+            self._look_again()
             covered = any(map(self._remembering(), filter(None, folders)))
             self._folders.save()
         return covered
@@ -90,16 +84,31 @@ class Exclusion:
         with self._lock:
             return [_UNNAMED if self.active and self._folders.is_named_in(each) else each for each in problems]
 
+    def unmatched(self) -> list[str]:
+        """After a survey: the entries that cover no conversation."""
+        with self._lock:
+            matched = {entry.text for folder in self._folders_seen for entry in self._folders.covering(folder)}
+            return [entry for entry in self._entries if entry not in matched | self._touched]
+
+    def unplaced(self) -> int:
+        """After a survey: how many folders are hidden only because nothing says where they are."""
+        with self._lock:
+            return sum(folder.startswith(HASH_CLUE) for folder in self._folders_seen)
+
+    def _look_again(self) -> None:
+        self._folders.look_again()
+        if self._aliases_judged != len(self._folders.aliases):
+            self._aliases_judged = len(self._folders.aliases)
+            self._verdicts.clear()
+
     def _remembering(self) -> Callable[[str], bool]:
         """For one pass only: a folder can become a worktree while a server runs."""
-        answers: dict[str, ExcludeEntry | None] = {}
 
+        @cache
         def covers(folder: str) -> bool:
-            if folder not in answers:
-                answers[folder] = self._folders.covering(folder)
-            if entry := answers[folder]:
-                self.matched.add(entry.text)
-            return entry is not None
+            if covered := self._folders.covers(folder):
+                self._folders_seen.add(folder)
+            return covered
 
         return covers
 
@@ -114,7 +123,7 @@ class Exclusion:
             except UnreadableError:
                 return None
             if places.touched:
-                self.matched.add(places.touched)
+                self._touched.add(places.touched)
             hidden = any(map(covers, places.folders)) or bool(places.touched)
         self._verdicts[ref[:3]] = (ref.stamp, hidden)
         return hidden

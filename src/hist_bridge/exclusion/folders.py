@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import orjson
@@ -18,10 +18,11 @@ from hist_bridge.projects import (
     canonical,
     folded,
     is_absolute,
+    is_clue,
     is_within,
     slug,
 )
-from hist_bridge.storage.durable import locked, replace_file
+from hist_bridge.storage.durable import locked, once_free, replace_file
 from hist_bridge.storage.fields import mapping, parse, scrub
 
 _VERSION = 1
@@ -45,50 +46,52 @@ class ExcludedFolders:
                 self._remember(name, folder)
         for name, folders in self._stood_for.items():
             if name not in self.aliases and (covering := self._matching(folders)):
-                self.aliases[name] = covering
+                self.aliases[name] = covering[0]
 
-    def covering(self, folder: str) -> ExcludeEntry | None:
-        """The entry that covers a working folder."""
-        if folder.startswith(HASH_CLUE):  # It could be any subfolder of any of them.
-            return self.entries[0]
+    def covers(self, folder: str) -> bool:
+        """A working folder. One that is known only by its hash could be inside any of them."""
+        return folder.startswith(HASH_CLUE) or any(self.covering(folder))
+
+    def covering(self, folder: str) -> Iterator[ExcludeEntry]:
         if folder.startswith(SLUG_CLUE):
-            return self._covering_slug(folder.removeprefix(SLUG_CLUE))
-        names = {canonical(folder), folded(folder)}
-        if entry := self._matching(names) or self._aliased(canonical(folder)):
-            return entry
-        for other in map(canonical, aliases(folder)):
-            if entry := self._matching({other}) or self._aliased(other):
-                name, stands_for = _widest(canonical(folder), other, entry)
-                self._remember(name, stands_for)
-                self.aliases[name] = entry
-                return entry
-        return None
+            yield from self._covering_slug(folder.removeprefix(SLUG_CLUE))
+        if is_clue(folder):
+            return
+        name = canonical(folder)
+        yield from self._matching({name, folded(folder)})
+        yield from self._aliased(name)
+        for other in {canonical(alias) for alias in aliases(folder)} - {name}:
+            for entry in (*self._matching({other}), *self._aliased(other)):
+                top, stands_for = _widest(name, other, entry)
+                self._remember(top, stands_for)
+                self.aliases[top] = entry
+                yield entry
 
     def holding(self, paths: Iterable[str]) -> ExcludeEntry | None:
         """The entry that covers any of these files, by name alone: there are too many to ask the disk about."""
         for name in {canonical(path) for path in paths if is_absolute(path)}:
-            matching = (entry for entry in self.entries if entry.matches(name, whole_names=True))
-            if entry := next(matching, None) or self._aliased(name):
-                return entry
+            matching = [entry for entry in self.entries if entry.matches(name, whole_names=True)]
+            if covering := matching or self._aliased(name):
+                return covering[0]
         return None
 
     def is_named_in(self, text: str) -> bool:
         """Whether a message may give one away, as the path of an agent's file does."""
-        return self._covering_slug(slug(text)) is not None or any(
+        return bool(self._covering_slug(slug(text))) or any(
             f"-{last}-" in f"-{slug(text)}-"
             for path in (*self.aliases, *(path for entry in self.entries for path in entry.paths))
             if (last := slug(path.rpartition("/")[2]))
         )
 
-    def _matching(self, names: set[str]) -> ExcludeEntry | None:
-        return next((entry for entry in self.entries if any(map(entry.matches, names))), None)
+    def _matching(self, names: set[str]) -> list[ExcludeEntry]:
+        return [entry for entry in self.entries if any(map(entry.matches, names))]
 
-    def _aliased(self, name: str) -> ExcludeEntry | None:
-        return next((entry for alias, entry in self.aliases.items() if is_within(name, alias)), None)
+    def _aliased(self, name: str) -> list[ExcludeEntry]:
+        return [entry for alias, entry in self.aliases.items() if is_within(name, alias)]
 
-    def _covering_slug(self, name: str) -> ExcludeEntry | None:
-        aliased = (entry for alias, entry in self.aliases.items() if f"-{slug(alias)}-" in f"-{name}-")
-        return next((entry for entry in self.entries if entry.may_match_slug(name)), None) or next(aliased, None)
+    def _covering_slug(self, name: str) -> list[ExcludeEntry]:
+        aliased = [entry for alias, entry in self.aliases.items() if f"-{slug(alias)}-" in f"-{name}-"]
+        return [entry for entry in self.entries if entry.may_match_slug(name)] + aliased
 
     def _remember(self, name: str, folder: str) -> None:
         if folder not in self._stood_for.setdefault(name, set()):
@@ -109,7 +112,7 @@ class ExcludedFolders:
         if not os.path.lexists(self._record):
             return {}
         try:
-            document = mapping(parse(self._record.read_bytes()))
+            document = mapping(parse(once_free(self._record.read_bytes)))
         except OSError as error:
             raise BridgeError(f"{self._record} cannot be read: {error.strerror}.") from None
         stored = document.get("aliases")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
-from hist_bridge import __version__
+from hist_bridge.code_version import code_fingerprint
 from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.exclusion.folders import ExcludedFolders
@@ -87,7 +87,7 @@ class PlacesCache:
         self._excluded = excluded
         self._home = str(settings.home)
         self._file = settings.cache_folder / f"places-{_checksum(str(settings.config_file))}.json"
-        self._valid_for = _checksum(__version__, *settings.exclude)
+        self._valid_for = _checksum(code_fingerprint(), *settings.exclude)
         self._places: dict[str, Places] | None = None
         self._unsaved_seconds = 0.0
 
