@@ -16,7 +16,9 @@ from hist_bridge.shell.facts import (
     UnnamedFilesChanged,
     Verdict,
 )
-from hist_bridge.shell.steps import Step, cause_lines, join_path, steps_of
+from hist_bridge.shell.output import cause_lines
+from hist_bridge.shell.programs import join_path
+from hist_bridge.shell.steps import Step, steps_of
 
 __all__ = [
     "CommitsUndone",

@@ -1,116 +1,238 @@
-"""The programs of one shell call. The output is read only when a question needs it."""
+"""The programs of one shell call, each with what the record proves of it."""
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
 
-from hist_bridge.model import Call, Ran
-from hist_bridge.shell.facts import (
-    Committed,
-    Effect,
-    Execution,
-    FileTouched,
-    Nature,
-    Purpose,
-    Result,
-    Touch,
-    UnnamedFilesChanged,
-    Verdict,
+from hist_bridge.model import Call, Outcome, Ran, Shell
+from hist_bridge.shell import git
+from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
+from hist_bridge.shell.files import file_effects, touched
+from hist_bridge.shell.flow import Launch, flow_of
+from hist_bridge.shell.output import telling_lines
+from hist_bridge.shell.programs import join_path
+from hist_bridge.shell.scope import Scope, is_general, scope_of
+from hist_bridge.shell.table import ANY, Row, line_pattern
+from hist_bridge.shell.verdicts import Run
+
+_ANNOUNCED = line_pattern(r"^[$>] (.{1,300})")
+_FAILED_PACKAGE, _PASSED_PACKAGE = line_pattern(r"^FAIL\s+([\w./-]+)\s"), line_pattern(r"^ok\s+(\S+)\s(?!.*no tests)")
+_FAILED_TEST = line_pattern(r"^--- FAIL: (\w+)")
+_MISTYPED = re.compile(
+    r"(?i)usage:|unknown|unrecognized|not recognized|not found|no such|invalid|unexpected|did not match|required"
+    r"|does not exist|cannot find|syntax|no module|missing|ambiguous|must be|accepts? (?:at most )?\d|HTTP 4\d\d"
 )
-from hist_bridge.text import Text
+_COMPARED_CHARS = 400
 
 
 def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
-    """In the order typed. `folder` is where the call ran, if `ran` does not say."""
-    from hist_bridge.handoff import runs, steps
-
-    line = ran.command.read()
-    place: Any = None
-    run = runs.Run(line, steps.steps_of(line), call, place, join_path(folder, ran.cwd or ""))
-    return [Step(run, step) for step in run.steps if step.effect or step.writes]
-
-
-def join_path(folder: str, path: str) -> str:
-    from hist_bridge.handoff.steps import join
-
-    return join(folder, path)
+    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say."""
+    flow = flow_of(ran.command.read(), ran.shell)
+    run, folder = Run(flow, call), join_path(folder, ran.cwd or "")
+    return [
+        Step(run, launch, folder)
+        for launch in flow.launches
+        if launch.writes or (launch.program.nature is not Nature.IDLE and not launch.is_filter)
+    ]
 
 
-def cause_lines(output: Text | None, most: int = 6) -> list[str]:
-    """The lines of any output that best name what went wrong, in their order."""
-    from hist_bridge.handoff.output import cleaned, in_order, telling_lines
+class _Report(NamedTuple):
+    """What a check's output says that it ran."""
 
-    return in_order(telling_lines(cleaned(output), most=most), cleaned(output))
+    announced: list[Scope]  # Task runners print their commands.
+    failing_tools: set[Row]
+    passing_tools: set[Row]
+    failed_packages: set[str]
+    passed_packages: set[str]
+    failed_tests: set[str]
 
 
 class Step:
     """One program of a command line. Its attributes cost nothing; its properties may read the output."""
 
-    def __init__(self, run: Any, step: Any) -> None:
-        self._run, self._step = run, step
-        self.text: str = step.bare  # As typed, without redirections and what it is piped to.
-        self.folder: str = run.folder(step)  # Where it ran, after any `cd`.
-        self.nature = Nature(int(step.effect))
-        self.purpose: Purpose | None = Purpose(step.check.purpose) if step.check else None  # Set on a check.
-        self.is_whole: bool = bool(step.check and step.check.is_whole)  # A check that no path or filter narrows.
-        self.action: str = step.verb  # `git push`, `pytest`, `test`, `migrate.py`: without wrappers.
-        self.targets = frozenset(word for word in step.words[1:] if not word.startswith("-"))
-        self.is_dry_run: bool = "--dry-run" in step.words
-        self.is_inline: bool = bool(step.code)  # Code given to an interpreter on the command line.
-        self.is_stashed: bool = step.stashed  # It ran with the changes put aside, so it says nothing of them.
+    def __init__(self, run: Run, launch: Launch, call_folder: str) -> None:
+        self._run, self._launch, self._call_folder = run, launch, call_folder
+        program = self._program = launch.program
+        source = launch.setting.source
+        self.text = f"{source} | {launch.text}" if source else launch.text  # Without redirections and later filters.
+        self.folder = join_path(call_folder, launch.folder) if launch.folder else call_folder
+        self.nature = Nature.EDITS if launch.writes and program.nature <= Nature.READS else program.nature
+        self.purpose: Purpose | None = program.purpose  # Set on a check.
+        self.action = program.action  # `git push`, `test`, `migrate.py`: what it does, whatever wraps it.
+        self.is_dry_run = program.is_dry_run
+        self.is_inline = bool(program.code)  # Code given to an interpreter on the command line.
+        self.is_stashed = launch.is_stashed  # It ran with the changes put aside, so it says nothing of them.
+
+    @cached_property
+    def targets(self) -> frozenset[str]:
+        """What it acts on."""
+        ignored = self._program.row.ignored
+        words = () if ANY in ignored else (word.removeprefix("./").rstrip("/") for word in self._program.operands)
+        return frozenset(words) - ignored
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it is a check that no path, filter or special task narrows."""
+        return bool(self.purpose) and not self._scope.is_narrowed and is_general(self._program)
+
+    @cached_property
     def verdict(self) -> Verdict:
-        result = self._run.result(self._step).value
-        if result in ("passed", "failed"):
-            return Verdict(Execution.RAN, Result(result), "exit code")
-        return Verdict(Execution.NOT_RUN if result == "not run" else Execution.MAY_HAVE_RUN, Result.UNKNOWN, "no proof")
+        return self._run.verdict(self._launch)
 
-    @property
+    @cached_property
     def is_setback(self) -> bool:
-        """Whether it failed and left something undone: no probe, nothing that the line itself allowed for."""
-        return self.nature > Nature.CHORE and self.verdict.result is Result.FAILED
+        """Whether it left something undone. If its result is unknown, it is one of those that made the call fail."""
+        program, outcome = self._program, self._run.call.outcome
+        if program.nature <= Nature.READS or self.is_dry_run or self.is_stashed:
+            return False
+        if outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
+            return False
+        if self.verdict.result is not Result.FAILED and not self._run.is_suspect(self._launch):
+            return False
+        output = self._run.evidence.view(self._launch).errors
+        if program.row.harmless and line_pattern(program.row.harmless).search(output):
+            return False
+        if self.purpose or outcome is Outcome.FAILED:
+            return True
+        # An agent that hides a program's exit code is often trying its error messages.
+        is_trial = program.nature is Nature.RUNS and "\nTraceback (" not in output and "\npanic: " not in output
+        return not is_trial and not self._launch.setting.is_tolerated
 
-    @property
+    @cached_property
     def summary(self) -> str:
         """A check's own line on how it went, such as `3 passed in 0.1s`, if there is one."""
-        signs = self._run.signs(self._step)
-        return str(signs.failure or signs.success)
+        evidence = self._run.evidence
+        signs = evidence.signs(self._launch)
+        if self.verdict.result is Result.FAILED:
+            lines = [line for line in evidence.own_failures(self._launch) if " " in line]
+        else:
+            is_whole = len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
+            lines = signs.successes if is_whole and self.verdict.result is Result.PASSED else []
+        return lines[-1].strip("= ") if lines else ""
 
     def cause(self, most: int = 6) -> list[str]:
         """The lines of its output that best name why it failed, in their order."""
-        return cause_lines(self._run.call.output, most)
+        evidence = self._run.evidence
+        view, failures = evidence.view(self._launch), evidence.signs(self._launch).failures
+        return telling_lines(view.text if view.text.strip() else view.errors, failures, most)
 
-    @property
+    @cached_property
     def effects(self) -> list[Effect]:
         """What it did, or may have done. Nothing if it did not run."""
-        from hist_bridge.handoff import commits, files
+        launch, program = self._launch, self._program
+        effects = file_effects(program, self.folder, is_fed=bool(launch.setting.source))
+        written = touched(join_path(self._call_folder, launch.writes), Touch.WRITTEN) if launch.writes else []
+        is_historic = program.nature > Nature.CHORE and program.row.role in ("commit", "reset", "merge", "pull request")
+        if not (effects or written or is_historic):
+            return []
+        if program.nature <= Nature.READS and not written and self._run.ran_by_exit_code(launch):
+            return _marked(effects, True, "exit code")
+        execution, result, rule = self.verdict
+        if execution is Execution.NOT_RUN or rule == "the shell's complaint":
+            return []
+        found = _marked(written, execution is Execution.RAN, rule)
+        if result is not Result.FAILED:
+            found += _marked(effects, result is Result.PASSED, rule)
+        if is_historic and (result is not Result.FAILED or program.row.role == "merge"):
+            found += _marked(self._history_effects(result), result is not Result.UNKNOWN, rule)
+        return found
 
-        if self._step.verb == "git commit":
-            commit = commits.commit_of(self._run, self._step)
-            return [Committed(commit.subject, commit.hash, commit.branch)] if commit else []
-        found = files.touches(self._step) if self._run.took_effect(self._step) else []
-        if found is None:
-            return [UnnamedFilesChanged()]
-        touches = {"deleted": Touch.DELETED, "moved": Touch.MOVED, "restored by git": Touch.RESTORED}
-        return [
-            FileTouched(
-                join_path(self.folder, path),
-                touches.get(fate, Touch.WRITTEN),
-                origin and join_path(self.folder, origin),
+    def _history_effects(self, result: Result) -> list[Effect]:
+        launch, program, launches = self._launch, self._program, self._run.flow.launches
+        if program.row.role == "reset":
+            restored = touched(self.folder or ".", Touch.RESTORED) if "--hard" in program.arguments else []
+            return git.reset_effects(program) + restored
+        evidence, passed = self._run.evidence, result is Result.PASSED
+        if program.row.role == "commit":
+            return (
+                []
+                if evidence.own_failures(launch) and not passed
+                else [git.commit_made(launch, launches, evidence.output, passed)]
             )
-            for path, fate, origin in found
-        ]
+        if program.row.role == "merge":
+            return git.merge_effects(launch, launches, evidence.view(launch).errors, passed)
+        return [git.pull_opened(program, evidence.output)]
 
     def covers(self, earlier: Step) -> bool:
         """Whether it does all that an earlier step did, so that its result takes the place of that one's.
 
         A check covers the same or a narrower one. Another program covers the same action on the same target.
         """
-        if self._step.check and earlier._step.check:
-            return bool(self._step.check.includes(earlier._step.check))
-        return self.action == earlier.action and self.targets >= earlier.targets and not self.is_dry_run
+        if self.is_dry_run or self.is_stashed or self.nature is Nature.READS:
+            return False
+        if not self.purpose or not earlier.purpose:
+            is_same = self.action == earlier.action and self._program.code == earlier._program.code
+            return is_same and self._has_targets_of(earlier)
+        if self._scope.includes(earlier._scope):
+            return True
+        return self.verdict.result is Result.PASSED and (self._runs_too(earlier) or self._makes_good(earlier))
 
     def corrects(self, earlier: Step) -> bool:
-        """Whether it looks like an earlier step typed again with a small change."""
-        return self.action == earlier.action
+        """Whether an earlier step was mistyped, and this is the same again with a small change."""
+        if self.is_dry_run or self.nature is Nature.READS:
+            return False
+        if earlier.is_inline:
+            return self.is_inline and self.action == earlier.action
+        lines = "\n".join(earlier.cause())
+        if not _MISTYPED.search(lines) or (earlier.purpose and earlier._report.failed_tests):
+            return False
+        mine, theirs = (" ".join([each.action, *sorted(each.targets)])[:_COMPARED_CHARS] for each in (self, earlier))
+        return SequenceMatcher(None, mine, theirs).ratio() >= (0.6 if self.action == earlier.action else 0.8)
+
+    def _has_targets_of(self, earlier: Step) -> bool:
+        """A bare `git push` names its branch only in its output."""
+        missing = earlier.targets - self.targets
+        if missing and not self.targets and self.action == "git push":
+            return all(f" {name.rpartition(':')[2]}\n" in self._run.evidence.output for name in missing)
+        return not missing
+
+    @cached_property
+    def _scope(self) -> Scope:
+        return scope_of(self._program, self.folder or ".")
+
+    @cached_property
+    def _report(self) -> _Report:
+        evidence = self._run.evidence
+        text, signs = evidence.view(self._launch).text, evidence.signs(self._launch)
+        lines = _ANNOUNCED.findall(text)[:20] if self._program.tasks else []
+        tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).launches]
+        return _Report(
+            [scope_of(tool, self.folder or ".") for tool in tools if tool.purpose],
+            {row for row in signs.failing_tools if row.purpose},
+            signs.passing_tools,
+            *({*pattern.findall(text)} for pattern in (_FAILED_PACKAGE, _PASSED_PACKAGE, _FAILED_TEST)),
+        )
+
+    def _runs_too(self, earlier: Step) -> bool:
+        """A task that ran the earlier one's tool, or tests that had to compile what it built."""
+        mine, theirs, tool = self._scope, earlier._scope, earlier._program.row
+        if not self._program.tasks:
+            return self._program.row.builds == tool.name and mine._replace(filters=frozenset()).spans(theirs)
+        if mine.is_narrowed:
+            return False
+        if self._report.announced:
+            return any(scope.includes(theirs) for scope in self._report.announced)
+        is_heard = any(tool is row or tool.name == row.builds for row in self._report.passing_tools)
+        return is_heard and is_general(self._program) and mine.spans(theirs)
+
+    def _makes_good(self, earlier: Step) -> bool:
+        """Whether all that an earlier check showed failing is seen to pass here."""
+        if earlier._run.passed_by_exit_code(earlier._launch) or earlier.verdict.result is not Result.FAILED:
+            return False
+        mine, theirs = self._report, earlier._report
+        if theirs.failed_packages:
+            chosen = [part for each in self._scope.filters for part in re.findall(r"\w+", each.partition("=")[2])]
+            reran = theirs.failed_tests and all(any(part in test for part in chosen) for test in theirs.failed_tests)
+            return theirs.failed_packages <= mine.passed_packages and bool(reran or not self._scope.filters)
+        tools = {self._program.row} | (mine.passing_tools if self._program.tasks else set())
+        tools_ran = bool(theirs.failing_tools) and theirs.failing_tools <= tools
+        return tools_ran and self.is_whole and is_general(earlier._program) and self._scope.spans(earlier._scope)
+
+
+def _marked(effects: list[Effect], certain: bool, rule: str) -> list[Effect]:
+    for effect in effects:
+        effect.certain, effect.rule = certain, rule
+    return effects

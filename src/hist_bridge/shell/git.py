@@ -1,0 +1,111 @@
+"""What git commands did to the history."""
+
+from __future__ import annotations
+
+import re
+
+from hist_bridge.shell.facts import CommitsUndone, Committed, Effect, MergeEnded, MergeStopped, PullOpened
+from hist_bridge.shell.flow import Launch, printed_text
+from hist_bridge.shell.programs import Program, join_path
+from hist_bridge.shell.table import line_pattern
+from hist_bridge.text import brief
+
+_SUBJECT_CHARS = 200
+_COMMITTED = line_pattern(r"^\[([^\]\n]{1,200}?) (?:\([^)\n]{1,20}\) )?([0-9a-f]{7,40})\] (.*)")
+_LOGGED = line_pattern(r"^(?:\* )?([0-9a-f]{7,40}) (?:\((?:HEAD|tag:)[^\n]{0,300}?\) )?(.*)")
+_CONFLICT = line_pattern(r"^(?:CONFLICT \(|Automatic merge failed|(?:error: c|C)ould not (?:apply|revert) )")
+_BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
+_REVISION = re.compile(r"[0-9a-f]{7,40}(?:[~^]\d*)?|(?:origin|upstream)/.+|ORIG_HEAD|HEAD@.+")
+
+
+def commit_shown(launch: Launch, launches: list[Launch], output: str) -> Committed | None:
+    """The commit as git printed it, or as a later `git log` of the same line did."""
+    subject, amends = subject_given(launch, launches), "--amend" in launch.program.arguments
+    commits = [each for each in launches if each.program.row.role == "commit" or each.program.action in _MAKE_COMMITS]
+    printed = _COMMITTED.findall(output)
+    own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
+    if not own and len(printed) == len(commits):
+        own = [printed[commits.index(launch)]]
+    if own:
+        branch, hash_, words = own[-1]
+        return Committed(brief(words, _SUBJECT_CHARS), hash_, "" if " " in branch else branch, amends)
+    if not any(each.index > launch.index and each.program.action in ("git log", "git show") for each in launches):
+        return None
+    for hash_, words in _LOGGED.findall(output) if subject else ():
+        if brief(words, _SUBJECT_CHARS).startswith(subject):
+            return Committed(subject, hash_, amends=amends)
+    return None
+
+
+_MAKE_COMMITS = ("git cherry-pick", "git revert")
+
+
+def commit_made(launch: Launch, launches: list[Launch], output: str, passed: bool) -> Committed:
+    if shown := commit_shown(launch, launches, output):
+        return shown
+    commit = Committed(subject_given(launch, launches), amends="--amend" in launch.program.arguments)
+    later = [each.program for each in launches if each.index > launch.index and each.program.name == "git"]
+    logs = [program for program in later if program.action == "git log"]
+    is_last = all(program.row.role not in ("commit", "merge", "reset") for program in later)
+    shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
+    if passed and not commit.subject and is_last and shows_head and (newest := _LOGGED.search(output)):
+        commit.hash, commit.subject = newest[1], brief(newest[2], _SUBJECT_CHARS)
+    return commit
+
+
+def subject_given(launch: Launch, launches: list[Launch]) -> str:
+    program = launch.program
+    short = next((word for word in program.arguments if re.fullmatch(r"-[a-z]{0,3}[mF]", word)), "")
+    message = program.option("--message", short) if short[-1:] != "F" else None
+    if message is None:
+        attached = (found[1] for word in program.arguments if (found := re.fullmatch(r"(?s)-[aqs]*m(.+)", word)))
+        file = program.option("--file", short) or ""
+        if read := re.fullmatch(r"\$\(cat (\S+)\)", message := next(attached, "")):
+            file = read[1]
+        message = _text_of(file, launch, launches) if file else message
+    subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
+    return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
+
+
+def _text_of(file: str, launch: Launch, launches: list[Launch]) -> str:
+    """What the line itself put into it."""
+    if file in ("-", "/dev/stdin"):
+        return launch.setting.stdin
+    path = join_path(launch.folder, file)
+    for earlier in reversed([each for each in launches if each.index < launch.index]):
+        if earlier.writes == path:
+            return printed_text(earlier)
+        if earlier.program.row.files == "written" and file in earlier.program.operands:
+            return earlier.program.option("-value") or earlier.setting.stdin
+    return ""
+
+
+def reset_effects(program: Program) -> list[Effect]:
+    """A reset that names paths only unstages them."""
+    if len(program.operands) != 1 or program.operands == ["HEAD"] or "--" in program.arguments[:-1]:
+        return []
+    target = program.operands[0]
+    if back := _BACK.fullmatch(target):
+        return [CommitsUndone(int(back[1] or len(back[2])))]
+    has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(program.arguments)
+    return [CommitsUndone(target=target)] if has_mode or _REVISION.fullmatch(target) else []
+
+
+def merge_effects(launch: Launch, launches: list[Launch], output: str, passed: bool) -> list[Effect]:
+    program = launch.program
+    operation = program.action.removeprefix("git ")
+    if operation == "pull":
+        operation = "rebase" if "--rebase" in program.arguments or "rebase" in output else "merge"
+    if not passed:
+        return [MergeStopped(operation)] if _CONFLICT.search(output) else []
+    if not {"--no-commit", "-n", "--squash"}.isdisjoint(program.arguments) or "\nStopped at " in output:
+        return []
+    effects: list[Effect] = [MergeEnded(operation, not {"--abort", "--quit"}.isdisjoint(program.arguments))]
+    if program.action in _MAKE_COMMITS and (commit := commit_shown(launch, launches, output)):
+        effects.append(commit)
+    return effects
+
+
+def pull_opened(program: Program, output: str) -> PullOpened:
+    url = line_pattern(program.row.passed).search(output)
+    return PullOpened(brief(program.option("-t", "--title") or "", _SUBJECT_CHARS), url[0].strip() if url else "")

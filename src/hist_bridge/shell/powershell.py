@@ -1,0 +1,241 @@
+"""Reads a line of PowerShell. A cmdlet comes out under its full name, with its paths as its only operands."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from hist_bridge.shell.syntax import (
+    EITHER,
+    NOWHERE,
+    SUCCESS,
+    TEMPORARY,
+    TO_STDOUT,
+    Branch,
+    Command,
+    Node,
+    Pipeline,
+    Redirected,
+    Repeated,
+    Sequence,
+    captured,
+    joined,
+    parse_tree,
+    source_of,
+)
+from hist_bridge.shell.table import cmdlets
+
+if TYPE_CHECKING:
+    from tree_sitter import Node as Syntax
+
+_MAX_VALUE_CHARS = 2000
+_STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
+_LIFTABLE = re.compile(
+    rf"""(?P<here>@(?P<quote>['"])\r?\n(?P<body>.*?)(?:\r?\n(?P=quote)@|\Z))|{_STRING}|(?<!\S)#[^\n]*"""
+    r"|(?<!\S)(?P<redirect>[12*]?>>?)(?=[^\s&>])"
+    r"|(?<![^\s;|{(])(?P<bare>(?:--|-?\w*[.:/\\=%~*]|@\w+/|-\d|\$[\w:]+[/\\])(?:@\{\w+\}|[^\s'\"|;&(){}<>,])*)",
+    re.DOTALL,
+)
+_OPERATORS = ("=", ".", "*", "/", "%", "-=", "*=")
+_LIFTED = re.compile(r"lifted(\d{1,5})_|'here(\d{1,5})_'")
+_PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
+_VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
+_LAST_FAILED = re.compile(r"(?i)\$LASTEXITCODE(?: -ne 0)?|(?:-not |!) ?\$\?")
+_LAST_PASSED = re.compile(r"(?i)\$LASTEXITCODE -eq 0|\$\?")
+_WRITES_FILE = re.compile(r"(?i)\[(?:System\.)?IO\.File\]::(?:Write|Append)All\w+\(([^,]{1,300}),")
+_IS_CMDLET = re.compile(r"(?i)(?:get|set|add|new|out|remove|copy|move|rename|select|write|test|push|pop|tee)-[a-z]+")
+
+
+def parse_powershell(line: str) -> Node:
+    reader = _Reader()
+    root = parse_tree("powershell", _LIFTABLE.sub(reader.lift, line) + "\n")
+    if root is None:
+        return Command([], line)
+    body = reader.block(root)
+    # After a cmdlet, one client reports the cmdlet's status and another that of the last program before it.
+    return Sequence([body, EITHER]) if reader.commands > 1 and reader.ends_in_cmdlet else body
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._lifted: list[tuple[str, str]] = []  # As typed, and its value.
+        self._variables = {"home": "~", "env:userprofile": "~", "env:temp": TEMPORARY, "null": NOWHERE}
+        self.commands = 0
+        self.ends_in_cmdlet = False
+
+    def lift(self, found: re.Match[str]) -> str:
+        """The grammar takes arguments such as `--x=1` and `./a` for broken expressions, so they get plain names."""
+        if found["redirect"]:
+            return f"{found[0]} "
+        if not found["here"] and (not found["bare"] or found[0] in _OPERATORS):
+            return found[0]
+        self._lifted.append((found[0], found["body"] if found["here"] else found[0]))
+        return f"'here{len(self._lifted) - 1}_'" if found["here"] else f"lifted{len(self._lifted) - 1}_"
+
+    def block(self, node: Syntax) -> Node:
+        items: list[Node] = []
+        for child in node.named_children:
+            if child.type == "if_statement":
+                items.append(self._if(child, items))
+            elif child.type not in ("empty_statement", "comment", "function_statement"):
+                items.append(self._statement(child))
+        return Sequence(items)
+
+    def _statement(self, node: Syntax) -> Node:
+        match node.type:
+            case "statement_list" | "statement_block":
+                return self.block(node)
+            case "pipeline" if node.children[0].type == "assignment_expression":
+                return self._assignment(node.children[0])
+            case "pipeline":
+                chain = self._pipeline(node.children[0])
+                for operator, link in zip(node.children[1::2], node.children[2::2], strict=False):
+                    chain = joined(chain, source_of(operator), self._pipeline(link))
+                return chain
+            case "flow_control_statement":
+                text = self._text(node)
+                return Command(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
+            case "try_statement":
+                return Sequence([*map(self._statement, node.named_children), EITHER])
+            case "finally_clause":
+                return self.block(node)
+        return Repeated(Sequence(self._inner(node)))
+
+    def _inner(self, node: Syntax) -> list[Node]:
+        """The code inside an expression or a loop."""
+        found: list[Node] = []
+        pending = node.named_children[::-1]
+        while pending:
+            child = pending.pop()
+            if child.type == "statement_list":
+                before = dict(self._variables)
+                found.append(Repeated(self.block(child)))
+                self._variables = dict(before.items() & self._variables.items())
+            elif child.type == "pipeline":
+                found.append(captured(self._statement(child)))
+            else:
+                pending += child.named_children[::-1]
+        return found
+
+    def _if(self, node: Syntax, earlier: list[Node]) -> Node:
+        """A test of the last exit code takes the statement before it as its condition."""
+        _, body, *clauses = node.named_children
+        test = self._text(node.child_by_field_name("condition"))
+        on_failure = bool(earlier and _LAST_FAILED.fullmatch(test))
+        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else EITHER
+        before = dict(self._variables)
+        self._variables |= {"lastexitcode": "1"} if on_failure else {}
+        then = self._statement(body)
+        self._variables = dict(before.items() & self._variables.items())
+        otherwise = Sequence([each for clause in clauses for each in self._inner(clause)])
+        self.ends_in_cmdlet &= condition is EITHER
+        return Branch(condition, otherwise, then) if on_failure else Branch(condition, then, otherwise)
+
+    def _assignment(self, node: Syntax) -> Node:
+        name, given = source_of(node.children[0]).lstrip("$").lower(), source_of(node.children[-1])
+        value = "".join(self._values(given)) if re.fullmatch(_STRING, given) else "$"
+        if value.startswith("$") or len(value) > _MAX_VALUE_CHARS or source_of(node.children[1]) != "=":
+            self._variables.pop(name, None)
+            return captured(self._statement(node.children[-1]))
+        self._variables[name] = value
+        return SUCCESS
+
+    def _pipeline(self, node: Syntax) -> Node:
+        stages = [self._stage(child) for child in node.named_children]
+        return stages[0] if len(stages) == 1 else Pipeline(stages)
+
+    def _stage(self, node: Syntax) -> Node:
+        earlier, text = self._inner(node), self._text(node)
+        if node.type == "command":
+            stage = self._command(node)
+        elif written := _WRITES_FILE.match(source_of(node)):
+            stage = Command(["set-content", *self._values(written[1])], text)
+        else:
+            stage = Command(["echo", *self._values(source_of(node))], text)
+        return Sequence([*earlier, stage]) if earlier else stage
+
+    def _command(self, node: Syntax) -> Node:
+        typed = [source_of(node.child_by_field_name("command_name"))]
+        command = Command([], self._text(node))
+        result = Redirected(command)
+        elements = node.child_by_field_name("command_elements")
+        for element in elements.children if elements else ():
+            text = source_of(element)
+            if element.type == "redirection":
+                self._redirect(result, text)
+                command.text = command.text.replace(f" {self._text(element)}", "")
+            elif element.type == "command_argument_sep":
+                typed += [] if typed[-1].endswith(",") else [""]
+            else:
+                typed[-1] += text
+        name, *arguments = [self._values(word) for word in typed if word]
+        program = cmdlets().aliases.get("".join(name).lower(), "".join(name))
+        self.commands, self.ends_in_cmdlet = self.commands + 1, bool(_IS_CMDLET.fullmatch(program))
+        if self.ends_in_cmdlet:
+            command.words = _bound(program.lower(), arguments)
+        else:
+            command.words = [program, *(",".join(argument) for argument in arguments)]
+        return result
+
+    def _redirect(self, result: Redirected, text: str) -> None:
+        stream, _, target = text.partition(">")
+        if target.startswith("&"):
+            result.stderr = TO_STDOUT
+        elif stream == "2":
+            result.stderr = NOWHERE
+        else:
+            target = "".join(self._values(target.lstrip("> ")))
+            result.stdout = NOWHERE if target.lower() == "nul" else target
+            result.stderr = TO_STDOUT if stream == "*" else result.stderr
+
+    def _values(self, word: str) -> list[str]:
+        """Commas make a word a list. One that is computed comes out as `$`."""
+        if word.startswith(("(", "{", "@(", "[")):
+            return ["$"]
+        values = [""]
+        for part in _PART.findall(word):
+            if part == ",":
+                values.append("")
+            elif part[0] == "'":
+                values[-1] += self._restored(part, 1) if _LIFTED.fullmatch(part) else part[1:-1].replace("''", "'")
+            elif part[0] == '"':
+                values[-1] += re.sub(r'[`"](.)', r"\1", self._expanded(part[1:-1]).replace("`n", "\n"))
+            else:
+                values[-1] += self._expanded(self._restored(part, 1))
+        return values
+
+    def _expanded(self, text: str) -> str:
+        return _VARIABLE.sub(lambda found: self._variables.get(found[1].lower(), found[0]), text)
+
+    def _text(self, node: Syntax | None) -> str:
+        return self._restored(source_of(node), 0).strip()
+
+    def _restored(self, text: str, form: int) -> str:
+        def original(found: re.Match[str]) -> str:
+            number = int(found[1] or found[2])
+            return self._lifted[number][form] if number < len(self._lifted) else found[0]
+
+        return _LIFTED.sub(original, text)
+
+
+def _bound(cmdlet: str, arguments: list[list[str]]) -> list[str]:
+    """Its paths, then its destination, then each other parameter as one word such as `-last=5`."""
+    named: dict[str, list[str]] = {}
+    unnamed: list[list[str]] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if re.match(r"-[A-Za-z]", argument[0]):
+            name, _, value = argument[0].lower().partition(":")
+            is_switch = any(switch.startswith(name) for switch in cmdlets().switches)
+            named[name] = [value] if value or is_switch else next(remaining, [""])
+        else:
+            unnamed.append(argument)
+    paths = named.pop("-path", None) or named.pop("-literalpath", None) or named.pop("-filepath", None)
+    if cmdlet in ("select-string", "write-host", "write-output"):
+        paths = [*named.pop("-pattern", []), *(word for argument in unnamed for word in argument), *(paths or [])]
+    paths = paths or (unnamed.pop(0) if unnamed else [])
+    if "-name" in named and cmdlet == "new-item":
+        paths = ["/".join(paths + named.pop("-name"))]
+    if cmdlet in ("copy-item", "move-item", "rename-item"):
+        paths += named.pop("-destination", None) or named.pop("-newname", None) or next(iter(unnamed), ["."])
+    return [cmdlet, *paths, *(f"{name}={values[0]}".removesuffix("=") for name, values in named.items())]

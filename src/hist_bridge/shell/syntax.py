@@ -1,0 +1,105 @@
+"""A command line as a tree, whichever shell it was written for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+NOWHERE = "/dev/null"
+TO_STDOUT = "&1"
+TEMPORARY = "/tmp"
+MAX_CHARS = 50_000
+"""A longer line is not taken apart. The bodies of heredocs and here-strings do not count."""
+
+
+@dataclass(slots=True)
+class Command:
+    """Words are unquoted, and variables that the line itself set are filled in. Without words, it is not understood."""
+
+    words: list[str]
+    text: str = ""
+
+
+@dataclass(slots=True)
+class Redirected:
+    body: Node
+    stdin: str = ""  # Text, not a file's name.
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass(slots=True)
+class Pipeline:
+    stages: list[Node]
+
+
+@dataclass(slots=True)
+class Sequence:
+    items: list[Node]
+
+
+@dataclass(slots=True)
+class Branch:
+    """An `if`, and so also `&&`, `||` and `!`."""
+
+    condition: Node
+    then: Node
+    otherwise: Node
+
+
+@dataclass(slots=True)
+class Subshell:
+    body: Node
+    in_background: bool = False
+
+
+@dataclass(slots=True)
+class Repeated:
+    """Code that runs any number of times, or not at all."""
+
+    body: Node
+
+
+@dataclass(slots=True)
+class Status:
+    """An exit status that no program gave. None if it cannot be known."""
+
+    succeeded: bool | None
+
+
+Node = Command | Redirected | Pipeline | Sequence | Branch | Subshell | Repeated | Status
+SUCCESS, FAILURE, EITHER = Status(True), Status(False), Status(None)
+
+
+def joined(left: Node, operator: str, right: Node) -> Node:
+    return Branch(left, right, FAILURE) if operator == "&&" else Branch(left, SUCCESS, right)
+
+
+def captured(node: Node) -> Node:
+    return Redirected(Subshell(node), stdout=NOWHERE)
+
+
+def parse_tree(language: str, source: str) -> tree_sitter.Node | None:
+    """None if the grammar finds a fault in it."""
+    import tree_sitter
+
+    if len(source) > MAX_CHARS:
+        return None
+    root = tree_sitter.Parser(_grammar(language)).parse(source.encode(errors="replace")).root_node
+    return None if root.has_error else root
+
+
+def source_of(node: tree_sitter.Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+@cache
+def _grammar(language: str) -> tree_sitter.Language:
+    import tree_sitter
+
+    return tree_sitter.Language(import_module(f"tree_sitter_{language}").language())

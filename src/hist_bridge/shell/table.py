@@ -1,0 +1,102 @@
+"""Loads `programs.toml`, the one table of what is known about programs. Its head explains the columns."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hist_bridge.shell.facts import Nature, Purpose
+
+ANY = "*"
+_WORD_LISTS = ("valued", "filters", "modes", "ignored")
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    name: str
+    commands: list[str]
+    example: dict[str, str]
+    nature: Nature = Nature.RUNS
+    purpose: Purpose | None = None
+    when: str = ""
+    role: str = ""
+    action: str = ""
+    files: str = ""
+    valued: frozenset[str] = field(default_factory=frozenset)
+    filters: frozenset[str] = field(default_factory=frozenset)
+    modes: frozenset[str] = field(default_factory=frozenset)
+    ignored: frozenset[str] = field(default_factory=frozenset)
+    failed: str = ""
+    passed: str = ""
+    empty: str = ""
+    harmless: str = ""
+    partial: bool = False
+    complains: bool = False
+    builds: str = ""
+
+
+class Spelling(NamedTuple):
+    subcommands: list[str]
+    row: Row
+
+
+class Cmdlets(NamedTuple):
+    aliases: dict[str, str]
+    switches: list[str]
+
+
+@cache
+def _table() -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def rows() -> dict[str, Row]:
+    found = {}
+    for name, own in _table()["program"].items():
+        columns = _table()["program"].get(own.get("like"), {}) | {"when": ""} | own
+        columns.pop("like", None)
+        columns |= {key: frozenset(columns[key].split()) for key in _WORD_LISTS if key in columns}
+        columns["commands"] = [command.strip() for command in columns["commands"].split(",")]
+        if "purpose" in columns:
+            columns |= {"purpose": Purpose(columns["purpose"]), "nature": "checks"}
+        row = found[name] = Row(name, **columns | {"nature": Nature[columns.get("nature", "runs").upper()]})
+        row.valued |= row.filters | row.modes
+    return found
+
+
+@cache
+def spellings() -> dict[str, list[Spelling]]:
+    """By program, the most particular first."""
+    found: dict[str, list[Spelling]] = {}
+    for row in rows().values():
+        for command in row.commands:
+            program, *subcommands = command.split()
+            found.setdefault(program, []).append(Spelling(subcommands, row))
+    for each in found.values():
+        each.sort(key=lambda spelling: (-len(spelling.subcommands), not spelling.row.when))
+    return found
+
+
+@cache
+def task_words() -> dict[str, str]:
+    """What each word in a task's name says that the task is for."""
+    return {word: meaning for meaning, words in _table()["tasks"].items() for word in words.split()}
+
+
+@cache
+def cmdlets() -> Cmdlets:
+    powershell = _table()["powershell"]
+    aliases = {alias: cmdlet for cmdlet, names in powershell["aliases"].items() for alias in names.split()}
+    return Cmdlets(aliases, powershell["switches"].split())
+
+
+@cache
+def line_pattern(pattern: str) -> re.Pattern[str]:
+    """For text that starts with a line feed. That stands in for `^`, since a search can skip ahead to a character."""
+    return re.compile(re.sub(r"(?<![\[\\])\^", r"\\n", pattern), re.MULTILINE)

@@ -1,0 +1,142 @@
+"""Which part of a call's one output each program can have printed, and what of its own may be missing there."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from hist_bridge.shell.facts import Nature
+from hist_bridge.shell.flow import Launch, Stream, printed_text
+from hist_bridge.shell.programs import Program, join_path
+from hist_bridge.shell.syntax import NOWHERE
+
+_PASS_ALL = ("tee", "cat", "less", "more", "out-string", "out-host", "tee-object", "get-content")
+_TRUNCATION = re.compile(r"truncated(?:\]|…|\.\.\.| output)")
+_PREVIEW = ("<persisted-output>", "Output too large")
+
+
+@dataclass(slots=True)
+class Sight:
+    """What is certain to be in the record, of one stream."""
+
+    start: bool = True
+    end: bool = True
+    failures: bool = True  # No filter can have dropped a line that reports one.
+    is_sifted: bool = False
+
+    @property
+    def shows_outcome(self) -> bool:
+        return self.end and self.failures
+
+
+@dataclass(slots=True)
+class View:
+    text: str  # Between line feeds.
+    others: list[Launch]  # Those that printed into the same text.
+    stdout: Sight
+    stderr: Sight
+    errors: str  # Where its error stream is: some clients put all of them after the rest.
+
+
+class Views:
+    def __init__(self, launches: list[Launch], output: str) -> None:
+        self._launches, self.output = launches, output
+        self.has_end = not any(mark in output[:200] for mark in _PREVIEW)
+        self.is_whole = self.has_end and not _TRUNCATION.search(output)
+        self.labels = {launch: label for launch in launches if (label := _label(launch))}
+        self.label_counts = Counter(self.labels.values())
+
+    @cached_property
+    def line_counts(self) -> Counter[str]:
+        return Counter(self.output.split("\n"))
+
+    @cached_property
+    def _stretches(self) -> dict[Launch, tuple[str, list[Launch]]]:
+        """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
+        stretches: dict[Launch, tuple[str, list[Launch]]] = {}
+        start = 0
+        group: list[Launch] = []
+        for launch in self._launches:
+            label = self.labels.get(launch)
+            is_heading = label and self.line_counts[label] == self.label_counts[label]
+            if is_heading and (at := self.output.find(f"\n{label}\n", start)) >= 0:
+                stretches |= dict.fromkeys(group, (self.output[start : at + 1], group))
+                start, group = at + len(f"\n{label}"), []
+            elif not label:
+                group.append(launch)
+        return stretches | dict.fromkeys(group, (self.output[start:], group))
+
+    def view(self, launch: Launch) -> View:
+        shower, stdout, stderr = launch, launch.setting.stdout, launch.setting.stderr
+        if reader := self._reader_of(launch):
+            shown = reader.setting.stdout
+            shower, stdout = reader, Stream((*stdout.filters, reader.program, *shown.filters), shown.file)
+            stderr = stdout if stderr == launch.setting.stdout else stderr
+        text, group = self._stretches.get(shower, (self.output, []))
+        if stdout.file and stderr.file:
+            text = "\n"
+        others = [each for each in group if each not in (launch, shower) and _prints(each)]
+        errors = self.output if stderr == Stream() else text
+        return View(text, others, self._sight(stdout, text), self._sight(stderr, text), errors)
+
+    def _reader_of(self, launch: Launch) -> Launch | None:
+        """As in `make > log; tail log`."""
+        file = launch.setting.stdout.file
+        for later in self._launches if file not in ("", NOWHERE) else ():
+            is_reader = later.index > launch.index and later.program.nature is Nature.READS
+            if is_reader and any(join_path(later.folder, word) == file for word in later.program.operands):
+                return later
+        return None
+
+    def _sight(self, stream: Stream, text: str) -> Sight:
+        if stream.file:
+            return Sight(False, False, False)
+        sight = Sight(self.is_whole, self.has_end)
+        lines = text.strip("\n").count("\n") + 1
+        for at, program in enumerate(stream.filters):
+            side, count = _lines_kept(program)
+            # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
+            cuts = bool(text.strip()) and (lines + 1 >= count or at + 1 < len(stream.filters))
+            if side == "head":
+                sight.end &= not cuts
+            elif side == "tail":
+                sight.start &= not cuts
+            elif program.name not in _PASS_ALL:
+                sight.failures &= _keeps_failures(program)
+                sight.is_sifted = True
+        return sight
+
+
+def _label(launch: Launch) -> str:
+    """The line that it prints, if it is an `echo` of fixed words."""
+    if launch.program.nature is not Nature.IDLE or launch.setting.stdout != Stream():
+        return ""
+    text = printed_text(launch).strip("\n")
+    return "" if re.search(r"[$`\\%*\n]", text) or "-n" in launch.program.arguments else text
+
+
+def _prints(launch: Launch) -> bool:
+    setting, program = launch.setting, launch.program
+    is_quiet = program.nature is Nature.IDLE or (program.row.complains and program.row.files not in ("", "read"))
+    return not (is_quiet or launch.is_filter or (setting.stdout.file and setting.stderr.file))
+
+
+def _lines_kept(program: Program) -> tuple[str, int]:
+    words = " ".join(program.arguments)
+    side = program.name if program.name in ("head", "tail") else ""
+    side = "head" if "-first=" in words else "tail" if "-last=" in words or "-tail=" in words else side
+    count = re.search(r"(?:^|\s)(?:-n ?|-|-\w+=)(\d{1,9})\b", words)
+    return side, int(count[1]) if count else 0 if "-c" in words or "+" in words else 10
+
+
+def _keeps_failures(program: Program) -> bool:
+    """A search that asks for the word, or one that drops other lines."""
+    if program.row.role != "search" or not {"-c", "-q", "-o", "-l", "-m"}.isdisjoint(program.arguments):
+        return False
+    patterns = "|".join(program.operands)
+    if any(re.fullmatch(r"-\w{0,2}v\w{0,2}|-notmatch", word) for word in program.arguments):
+        return not re.search(r"(?i)fail|error", patterns)
+    ignores_case = program.name == "select-string" or any(re.fullmatch(r"-\w?i\w?", word) for word in program.arguments)
+    return "FAIL" in re.split(r"[\\|()^]+", patterns.upper() if ignores_case else patterns)
