@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
+from hist_bridge.exclusion import Exclusion
+from hist_bridge.family_secrets import share_family_secrets
 from hist_bridge.model import Address, Conversation, Entry, Kind
-from hist_bridge.projects import ProjectFilter
 from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, SOURCES
@@ -62,14 +63,14 @@ class History:
         self.settings = settings
         self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
         self.known: dict[RefKey, Known] = {}
-        self._excluded = ProjectFilter(*settings.exclude)
+        self.exclusion = Exclusion(settings)
         self._recollections: list[Callable[[Ref], Known | None]] = []
         self._surveys = {
             name: SourceSurvey(
                 SourceFiles(source),
                 self.glance,
                 partial(self._stand_ins, name),
-                self._hidden_among if settings.exclude else None,
+                self._hidden_among if self.exclusion.active else None,
             )
             for name, source in self.sources.items()
         }
@@ -121,7 +122,7 @@ class History:
         found = Discovery()
         for files in map(self._look, self._names(source)):
             found.refs += files.refs
-            found.problems += files.problems
+            found.problems += self.exclusion.tellable(files.problems)
         return found
 
     def last_written(self, sources: Iterable[str], count: int) -> list[Ref]:
@@ -140,25 +141,25 @@ class History:
         self._look(name)
         survey = self._surveys[name].update()
         self._surveyed.add(name)
-        return survey
+        return survey._replace(problems=self.exclusion.tellable(survey.problems))
 
     def _survey_since(self, name: str, since: float) -> Survey:
         discovery = self.sources[name].discover_since(since)
         found = self._glance_at(discovery.refs, discovery.problems)
-        hidden = frozenset(self._hidden_among(found) if self.settings.exclude else ())
+        hidden = frozenset(self._hidden_among(found))
         shown = sorted(newest_copies([each for each in found if each.ref not in hidden]), key=newest_first)
         subagents = [each for each in shown if each.glance.parent_id]
-        return Survey([each for each in shown if not each.glance.parent_id], subagents, hidden, discovery.problems)
+        conversations = [each for each in shown if not each.glance.parent_id]
+        return Survey(conversations, subagents, hidden, self.exclusion.tellable(discovery.problems))
 
     def _stand_ins(self, name: str, present_ids: Collection[str]) -> list[Ref]:
         return []
 
     def _hidden_among(self, everything: list[Found]) -> set[Ref]:
-        ids = {found.ref.id for found in everything if self.is_excluded(found.glance.project)}
-        return {found.ref for found in everything if found.ref.id in ids or found.glance.parent_id in ids}
+        return self.exclusion.hidden(everything, self.reader)
 
     def is_excluded(self, project: str | None) -> bool:
-        return self._excluded.covers(project)
+        return self.exclusion.covers(project)
 
     def _known(self, ref: Ref) -> Known | None:
         for recollection in self._recollections:
@@ -193,6 +194,7 @@ class History:
             return known.entry
         reader, whole = self.reader(ref), ref.size <= COUNTED_BYTES
         conversation = reader.read(ref).conversation if whole else reader.sketch(ref)
+        share_family_secrets(reader, ref, conversation)
         entry = None if is_empty(conversation) else conversation.entry()
         if entry and not whole:
             entry = replace(entry, message_count=None)
@@ -226,7 +228,7 @@ class History:
         if found:
             return found[0].ref
         if problems:
-            raise UnreadableError(problems[0])
+            raise UnreadableError(self.exclusion.tellable(problems)[0])
         raise NotFoundError(
             f"No {name} conversation has the id {mask(id_)[:80]!r}. "
             "Use an id from list_conversations or search_conversations, a unique prefix, latest or current."
@@ -241,7 +243,7 @@ class History:
         stand_ins = [ref for ref in stand_ins if ref.id.lower().startswith(prefix.lower())]
         found += self._glance_at(stand_ins, problems)
         found = [each for each in found if each.ref.id == prefix or not whole]
-        if not self.settings.exclude:
+        if not self.exclusion.active:
             return newest_copies(found)
         self._survey_of(name)
         return [shown for id_ in {each.ref.id for each in found} for shown in self._surveys[name].with_id(id_)]
@@ -259,7 +261,7 @@ class History:
         return {Address(each.ref.source, each.ref.id): each for each in found}
 
     def _with_ids(self, name: str, ids: set[str]) -> list[Found]:
-        if self.settings.exclude or name in self._surveyed:
+        if self.exclusion.active or name in self._surveyed:
             self._survey_of(name)
             return [found for id_ in ids for found in self._surveys[name].with_id(id_)]
         refs = self.sources[name].lookup(next(iter(ids))) if len(ids) == 1 else self._look(name).refs
@@ -274,6 +276,7 @@ class History:
     def load(self, ref: Ref, subagents: bool = False) -> Conversation:
         """With `subagents`, the work of those that are stored apart is included, as a card needs it."""
         conversation = self.reader(ref).load(ref)
+        share_family_secrets(self.reader(ref), ref, conversation)
         if subagents and not conversation.kept and delegates(conversation):
             source = self.sources[ref.source]
             descendants = newest_copies(self._glance_at(source.descendants(ref), []))

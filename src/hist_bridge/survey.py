@@ -12,6 +12,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple, TypeVar
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.listing import FileVersion, restated, version_in, version_of
@@ -154,6 +155,7 @@ class _Glances:
         arrived, unreadable = [], {}
         # A file that could not be read may only have been locked.
         for ref in [*self.unreadable.keys() - gone, *came]:
+            checkpoint()
             try:
                 if not (glance := self._glance(ref)).empty:
                     arrived.append(Found(ref, glance))

@@ -23,7 +23,7 @@ class Filters:
     def accepts(self, found: Found) -> bool:
         if self.since is not None and (found.glance.updated or 0) < self.since:
             return False
-        return self.project is None or self.project.covers(found.glance.project)
+        return self.project is None or self.project.covers(found.glance.project, found.glance.began_in)
 
 
 def moment_of(since: str) -> float:
