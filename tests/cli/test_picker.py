@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from support.claude import ClaudeChat
 from support.hosts import FakeProgram, bridge
-from textual.widgets import OptionList
+from textual.widgets import Input, OptionList
 
+from hist_bridge.cli import picker
 from hist_bridge.cli.picker import Picker
+from hist_bridge.service import search
 
 pytestmark = pytest.mark.anyio
 
@@ -164,3 +166,21 @@ async def test_an_empty_home_says_where_to_look(shop):
 def test_no_other_command_imports_textual():
     script = "import sys; from hist_bridge.cli.app import build; build(); sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+async def test_page_down_scrolls_the_card(home, shop):
+    ClaudeChat(home, shop).user("\n".join(f"Rule {n} holds." for n in range(60))).quota()
+    async with opened() as screen:
+        await screen.press("pagedown")
+        assert screen.app.query_one("#card-pane").scroll_y > 10
+
+
+async def test_a_search_fills_in_as_the_index_grows(home, shop, monkeypatch):
+    ClaudeChat(home, shop).user("Export the invoices.").reply("Added a byte-order mark.")
+    real, first = search.search_conversations, iter([{"results": [], "unsearched": 1}])
+    monkeypatch.setattr(search, "search_conversations", lambda *a, **k: next(first, None) or real(*a, **k))
+    monkeypatch.setattr(picker, "_INDEXING_SECONDS", 0)
+    async with opened() as screen:
+        screen.app.query_one(Input).value = "mark"
+        await screen.press()
+        assert (screen.titles, screen.text("#note")) == (["Export the invoices."], "")

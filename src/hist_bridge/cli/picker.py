@@ -24,6 +24,7 @@ from hist_bridge.service import launch, picking
 from hist_bridge.service.bridge import Bridge
 
 _PAUSE_SECONDS = 0.12  # A key that comes sooner cancels the reading that the key before it asked for.
+_INDEXING_SECONDS = 2  # Between searches, until the index is complete.
 
 
 def pick(say: str | None = None) -> int:
@@ -84,8 +85,8 @@ class Picker(App[launch.Launch]):
         Binding("ctrl+y", "copy_card", "Copy card"),
         Binding("up", "move(-1)", show=False),
         Binding("down", "move(1)", show=False),
-        Binding("pageup", "scroll_card(-1)", show=False),
-        Binding("pagedown", "scroll_card(1)", "Scroll card", key_display="PgUp/Dn"),
+        Binding("pageup", "scroll_card(-1)", show=False, priority=True),
+        Binding("pagedown", "scroll_card(1)", "Scroll card", key_display="PgUp/Dn", priority=True),
         Binding("escape", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
@@ -129,19 +130,28 @@ class Picker(App[launch.Launch]):
     @work(exclusive=True, group="choices")
     async def list_choices(self, words: str) -> None:
         await asyncio.sleep(_PAUSE_SECONDS if words else 0)
+        self._show(offer := await self._offer(words), words)
+        self.is_listed.set()
+        while offer.unsearched:
+            await asyncio.sleep(_INDEXING_SECONDS)
+            offer = await self._offer(words)
+            self._show(offer, words, self.chosen if self._list.highlighted else None)
+
+    async def _offer(self, words: str) -> picking.Offer:
         try:
-            offer = self.recent = self.recent or await asyncio.to_thread(picking.recent, self.bridge)
-            if words:
-                offer = await asyncio.to_thread(picking.matching, self.bridge, words, offer.choices)
+            recent = self.recent = self.recent or await asyncio.to_thread(picking.recent, self.bridge)
+            return await asyncio.to_thread(picking.matching, self.bridge, words, recent.choices) if words else recent
         except BridgeError as error:
-            offer = picking.Offer([], str(error))
+            return picking.Offer([], str(error))
+
+    def _show(self, offer: picking.Offer, words: str, highlighted: Address | None = None) -> None:
         self.choices = offer.choices
         self._list.set_options(map(_row, offer.choices))
-        self._list.highlighted = 0 if offer.choices else None
+        places = (place for place, choice in enumerate(offer.choices) if choice.address == highlighted)
+        self._list.highlighted = next(places, 0) if offer.choices else None
         nothing = "Nothing matches." if words else f"No conversations found. `{APP} sources` shows where it looks."
         note = offer.note or ("" if offer.choices else nothing)
         self.query_one("#note", Static).update(Text(output.one_line(note)))
-        self.is_listed.set()
         self.show_card()
 
     @on(OptionList.OptionHighlighted, "#choices")

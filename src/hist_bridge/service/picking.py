@@ -36,6 +36,7 @@ class Choice:
 class Offer:
     choices: list[Choice]
     note: str = ""
+    unsearched: int = 0  # Conversations that the index does not hold yet.
 
 
 def recent(bridge: Bridge) -> Offer:
@@ -53,7 +54,11 @@ def matching(bridge: Bridge, words: str, listed: list[Choice]) -> Offer:
     if not any(character.isalnum() for character in words):
         return Offer(titled)
     reply = search.search_conversations(Request(bridge), words, limit=_MOST_FOUND)
-    return Offer(_each_once([*titled, *map(Choice.of, reply["results"])]), reply.get("note", ""))
+    choices = _each_once([*titled, *map(Choice.of, reply["results"])])
+    if unsearched := reply["unsearched"]:
+        search.start_backlog(bridge)
+        return Offer(choices, f"{unsearched} conversations are not searched yet.", unsearched)
+    return Offer(choices, reply.get("note", ""))
 
 
 def _each_once(choices: list[Choice]) -> list[Choice]:
