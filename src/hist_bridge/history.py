@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
+from hist_bridge.copies.kept import KeptCopies
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.exclusion import Exclusion
 from hist_bridge.family_secrets import share_family_secrets
@@ -64,12 +65,13 @@ class History:
         self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
         self.known: dict[RefKey, Known] = {}
         self.exclusion = Exclusion(settings)
+        self.kept = KeptCopies(settings)
         self._recollections: list[Callable[[Ref], Known | None]] = []
         self._surveys = {
             name: SourceSurvey(
                 SourceFiles(source),
                 self.glance,
-                partial(self._stand_ins, name),
+                partial(self.kept.stand_ins, name),
                 self._hidden_among if self.exclusion.active else None,
             )
             for name, source in self.sources.items()
@@ -104,7 +106,7 @@ class History:
 
     def reader(self, ref: Ref) -> Source:
         """What glances at and reads this ref."""
-        return self.sources[ref.source]
+        return self.kept if self.kept.holds(ref) else self.sources[ref.source]
 
     def _names(self, source: str | None) -> list[str]:
         return [self.source(source).name] if source else [name for name, each in self.sources.items() if each.enabled]
@@ -143,17 +145,28 @@ class History:
         self._surveyed.add(name)
         return survey._replace(problems=self.exclusion.tellable(survey.problems))
 
-    def _survey_since(self, name: str, since: float) -> Survey:
-        discovery = self.sources[name].discover_since(since)
-        found = self._glance_at(discovery.refs, discovery.problems)
-        hidden = frozenset(self._hidden_among(found))
-        shown = sorted(newest_copies([each for each in found if each.ref not in hidden]), key=newest_first)
-        subagents = [each for each in shown if each.glance.parent_id]
-        conversations = [each for each in shown if not each.glance.parent_id]
-        return Survey(conversations, subagents, hidden, self.exclusion.tellable(discovery.problems))
+    def subagents_of(self, ref: Ref) -> list[Found]:
+        """At any depth, as of the last survey."""
+        return self._surveys[ref.source].families().descendants(ref)
 
-    def _stand_ins(self, name: str, present_ids: Collection[str]) -> list[Ref]:
-        return []
+    def relatives(self, found: Found) -> list[Ref]:
+        """The transcripts that it can have shared a secret with, as of the last survey."""
+        survey = self._surveys[found.ref.source]
+        ids = survey.families().ancestor_ids(found.ref.source, found.glance.parent_id)
+        ancestors = [each for id_ in ids for each in survey.with_id(id_)]
+        return [each.ref for each in (*ancestors, *self.subagents_of(found.ref))]
+
+    def _survey_since(self, name: str, since: float) -> Survey:
+        if self.exclusion.active:  # An old subagent can hide its parent.
+            whole = self._survey_of(name)
+            recent = [each for each in (*whole.conversations, *whole.subagents) if each.ref.modified >= since]
+            hidden, problems = whole.hidden, whole.problems
+        else:
+            discovery = self.sources[name].discover_since(since)
+            hidden, problems = frozenset(), discovery.problems
+            recent = sorted(newest_copies(self._glance_at(discovery.refs, problems)), key=newest_first)
+        conversations = [each for each in recent if not each.glance.parent_id]
+        return Survey(conversations, [each for each in recent if each.glance.parent_id], hidden, problems)
 
     def _hidden_among(self, everything: list[Found]) -> set[Ref]:
         return self.exclusion.hidden(everything, self.reader)
@@ -235,14 +248,16 @@ class History:
         )
 
     def _starting_with(self, name: str, prefix: str, problems: list[str]) -> list[Found]:
-        """Only the one with that whole id, if there is one. Unless something is excluded, this needs no survey."""
+        """Only the one with that whole id, if there is one. Most of the time this needs no survey."""
         refs = self.sources[name].lookup(prefix)
         whole = [ref for ref in refs if ref.id == prefix]
         found = self._glance_at(whole or refs, problems)
-        stand_ins = self._stand_ins(name, {each.ref.id for each in found})
-        stand_ins = [ref for ref in stand_ins if ref.id.lower().startswith(prefix.lower())]
-        found += self._glance_at(stand_ins, problems)
-        found = [each for each in found if each.ref.id == prefix or not whole]
+        if not found or not whole:
+            found = self._glance_at(self.kept.stand_ins(name, (), among=[prefix]), problems) or found
+        is_settled = bool(whole) or any(each.ref.id == prefix for each in found)
+        if not is_settled and os.path.isdir(self.kept.roots[0] / name):
+            listed = self._survey_of(name).conversations
+            found += [f for f in listed if self.kept.holds(f.ref) and f.ref.id.lower().startswith(prefix.lower())]
         if not self.exclusion.active:
             return newest_copies(found)
         self._survey_of(name)
@@ -266,8 +281,8 @@ class History:
             return [found for id_ in ids for found in self._surveys[name].with_id(id_)]
         refs = self.sources[name].lookup(next(iter(ids))) if len(ids) == 1 else self._look(name).refs
         found = self._glance_at([ref for ref in refs if ref.id in ids], [])
-        stand_ins = self._stand_ins(name, {each.ref.id for each in found})
-        return newest_copies(found + self._glance_at([ref for ref in stand_ins if ref.id in ids], []))
+        stand_ins = self.kept.stand_ins(name, {each.ref.id for each in found}, among=ids)
+        return newest_copies(found + self._glance_at(stand_ins, []))
 
     def describe(self, found: Iterable[Found]) -> str:
         """Candidates to choose from, a line each."""

@@ -58,6 +58,34 @@ class Survey(NamedTuple):
 _NOTHING = Survey((), (), frozenset(), [])
 
 
+class Families:
+    """Which subagents belong to which conversation."""
+
+    def __init__(self, subagents: Sequence[Found]) -> None:
+        self.subagents = subagents
+        self._parents = {(each.ref.source, each.ref.id): each.glance.parent_id for each in subagents}
+        self._children: dict[tuple[str, str | None], list[Found]] = {}
+        for found in subagents:
+            self._children.setdefault((found.ref.source, found.glance.parent_id), []).append(found)
+
+    def ancestor_ids(self, source: str, parent_id: str | None) -> list[str]:
+        """From this parent up to the conversation that began it all."""
+        ids: list[str] = []
+        while parent_id and parent_id not in ids:
+            ids.append(parent_id)
+            parent_id = self._parents.get((source, parent_id))
+        return ids
+
+    def descendants(self, ref: Ref) -> list[Found]:
+        found = list(self._children.get((ref.source, ref.id), ()))
+        expanded = {ref.id}
+        for child in found:
+            if child.ref.id not in expanded:
+                expanded.add(child.ref.id)
+                found += self._children.get((ref.source, child.ref.id), ())
+        return found
+
+
 def difference(old: Sequence[_Item], new: Sequence[_Item]) -> tuple[list[_Item], list[_Item]]:
     """What left and what came, by identity. The common start and end, usually nearly all, are skipped quickly."""
     if old is new:
@@ -191,6 +219,7 @@ class SourceSurvey:
         self._shown: dict[str, list[Found]] = {}
         self._conversations: Sequence[Found] = ()
         self._subagents: Sequence[Found] = ()
+        self._families = Families(self._subagents)
 
     def update(self) -> Survey:
         """As of the last look at the files."""
@@ -208,6 +237,13 @@ class SourceSurvey:
         """What the last update showed under this whole id."""
         with self._lock:
             return self._shown.get(id_, [])
+
+    def families(self) -> Families:
+        """As of the last update."""
+        with self._lock:
+            if self._families.subagents is not self._subagents:
+                self._families = Families(self._subagents)
+            return self._families
 
     def _apply_exclusion(self) -> None:
         if self._hidden_among:
