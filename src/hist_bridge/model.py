@@ -5,14 +5,15 @@ Every string that came from a history is masked: a long one lazily, behind `Text
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
+from itertools import chain, islice
 
 from hist_bridge.redact import mask
 from hist_bridge.text import Secrets, Text, brief
+from hist_bridge.titles import is_greeting, plan_title, title_from
 
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
@@ -154,6 +155,7 @@ class Delegated:
     """A subagent was started."""
 
     agent_id: str | None = None
+    needs_transcript: bool = True  # False if its parent's record has all its work, or shows that it did none.
 
 
 @dataclass(slots=True)
@@ -180,7 +182,6 @@ TRANSCRIPT_HEADING = "# 历史会话:"
 TRANSCRIPT_FOOTER = "End of the record of "
 CARD_HEADING = "# 🗂 交接摘要:"
 CARD_FOOTER = "If you continue this work, "
-_PASTED_REPLY = re.compile(r"\[hist-bridge: loaded [^\]\n]{1,200}\]")
 
 
 @dataclass(slots=True)
@@ -308,6 +309,11 @@ class Conversation:
         return Address(self.source, self.id)
 
     @property
+    def is_bare_import(self) -> bool:
+        """A copy of another agent's conversation, in which nothing has been said since."""
+        return 0 < self.imported == len(self.messages)
+
+    @property
     def turns(self) -> int:
         return self.messages[-1].turn if self.messages else 0
 
@@ -323,9 +329,16 @@ class Conversation:
     def title(self) -> str:
         if self.name:
             return self.secrets.mask(self.name)
-        first = self.opening or next((message for message in self.messages if message.role == "user"), None)
-        words = first.text.read() if first else ""
-        return brief(_PASTED_REPLY.sub("", words).strip() or words, TITLE_CHARS) or "(untitled)"
+        if (opening := self.opening) and opening.plan:
+            return brief(plan_title(opening.plan.read()), TITLE_CHARS)
+        first = opening or next((message for message in self.messages if message.role == "user"), None)
+        if first is None:
+            return "(untitled)"
+        # A bare /review says little, and the agent's first words say what it took that to mean.
+        later = self.messages[self.messages.index(first) + 1 :]
+        spoken = (message for message in later if message.kind in (Kind.PROMPT, Kind.REPLY))
+        passages = (message.text.read() for message in chain([first], islice(spoken, 5)))
+        return brief(title_from(passages) or first.text.read(), TITLE_CHARS) or "(untitled)"
 
     def turn_at(self, position: int) -> int:
         """The turn in progress after the first `position` messages."""
@@ -397,14 +410,3 @@ def iso(time: float | None) -> str | None:
     if time is None:
         return None
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-_GREETINGS = frozenset(
-    {"hi", "hello", "hey", "yo", "there", "good", "morning", "afternoon", "evening", "again", "are", "you", "ping"}
-    | {"你好", "您好", "你好啊", "你好呀", "嗨", "哈喽", "在吗", "在么", "在不在", "早", "早上好", "下午好", "晚上好"}
-)
-
-
-def is_greeting(text: str) -> bool:
-    words = "".join(char if char.isalnum() else " " for char in text.lower()).split()
-    return _GREETINGS.issuperset(words)

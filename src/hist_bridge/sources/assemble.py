@@ -50,7 +50,10 @@ def number_turns(messages: Sequence[Message]) -> None:
 
 def ending(messages: Sequence[Message]) -> Ending:
     """How the last turn ended, as far as the messages show. An adapter whose records say more overrides it."""
-    for message in reversed(messages):
+    for place in range(len(messages) - 1, -1, -1):
+        message = messages[place]
+        if message.kind is Kind.INTERRUPTION and place and messages[place - 1].kind is Kind.LIMIT:
+            return Ending.USAGE_LIMIT  # The person gave up while the client was trying again.
         call = message.call
         if call and any(getattr(action, "by_user", False) for action in call.actions):
             continue

@@ -32,6 +32,18 @@ class Glance(NamedTuple):
     parent_id: str | None = None
     empty: bool = False  # A draft, or a file with nothing said in it.
     began_in: str | None = None  # Equal to the loaded conversation's.
+    is_bare_import: bool = False  # The same.
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> Glance:
+        return cls(
+            conversation.project,
+            conversation.updated,
+            conversation.parent_id,
+            not conversation.messages,
+            conversation.began_in,
+            conversation.is_bare_import,
+        )
 
 
 @dataclass(slots=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from hist_bridge.model import (
     Address,
@@ -24,6 +26,11 @@ from hist_bridge.sources.drift import Drift
 from hist_bridge.sources.failures import failure_kind
 from hist_bridge.text import Text
 
+# What Claude Code, Codex and Codex's app put before an approved plan, as they hand it to the model.
+_PLAN_PREAMBLE = re.compile(
+    r"(?:Implement the following plan:|A previous agent produced the plan below[^\n]{0,300}\n"
+    r"|PLEASE IMPLEMENT THIS PLAN:)\s*(?=\S)"
+)
 _MAX_FOLDERS = 1000
 
 
@@ -69,8 +76,12 @@ class ConversationBuilder:
         if folder and folder != self.cwd:
             self.cwd = folder
             self.project = self.project or folder
-            if len(self._folders) < _MAX_FOLDERS:
-                self._folders[folder] = None
+            self.may_work_in(folder)
+
+    def may_work_in(self, folder: str) -> None:
+        """A further root of the workspace."""
+        if folder and len(self._folders) < _MAX_FOLDERS:
+            self._folders[folder] = None
 
     def move_to(self, folder: str) -> None:
         """The client moved the conversation to another project, which an agent's `cd` does not do."""
@@ -87,6 +98,8 @@ class ConversationBuilder:
     def prompt(self, body: str, text: Text | None = None) -> Message:
         """What the person sent to the model. It starts a turn."""
         message = assemble.prompt(body, text or Text(body), self.time, self.key)
+        if preamble := _PLAN_PREAMBLE.match(body):
+            message.plan = Text(body[preamble.end() :])
         self.messages.append(message)
         return message
 
@@ -156,8 +169,9 @@ class ConversationBuilder:
 
     def undo(self, start: int) -> None:
         """The messages from `start` on were rewound. Their calls are remembered, since edits may be on disk."""
-        for aside in (*self.undone_work, *self.subagent_work):
-            aside.position = min(aside.position, start)
+        for asides in (self.undone_work, self.subagent_work):
+            for aside in takewhile(lambda aside: aside.position > start, reversed(asides)):
+                aside.position = start
         self.undone_work += [Aside(start, message) for message in self.take(start) if message.kind is Kind.CALL]
 
     def give_to_subagent(self, start: int) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
@@ -14,13 +16,14 @@ from hist_bridge.sources.base import Reading, Ref, Source
 from hist_bridge.storage import secret_places
 from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import MALFORMED, Record
-from hist_bridge.storage.files import is_compressed, opened
+from hist_bridge.storage.files import DamagedArchiveError, is_compressed, opened
 from hist_bridge.storage.jsonl import MAX_LINE_BYTES, Line, LineFile, decode, fingerprint
 
 _KEPT_OUTLINES = 5
 _KEPT_BYTES = 64 << 20
 _READ_HELD_CHARS = 3 << 20  # The index reads each text once, and a list reads none.
 _SKETCH_BYTES = 8 << 20
+_GLANCED_BYTES = 64 << 20
 
 
 class Parser(ABC):
@@ -40,7 +43,7 @@ class Parser(ABC):
 
     @abstractmethod
     def build(self) -> Conversation:
-        """With a list of messages of its own, numbered by turn."""
+        """A new one each time, from a `ConversationBuilder`."""
 
     def consume(self, lines: Iterator[Line]) -> None:
         feed = self.feed
@@ -153,10 +156,12 @@ def _read_to_end(parser: Parser, file: LineFile) -> Conversation:
     if not (parser.understood or parser.partial) and _has_content(file):
         raise UnreadableError(f"{file.path} is in a format that hist-bridge does not understand.")
     conversation = parser.build()
-    skipped = conversation.skipped + parser.skipped + file.skipped
-    if skipped and not (conversation.messages or parser.partial):
+    conversation.skipped += parser.skipped + file.skipped
+    if parser.partial:
+        conversation.project = conversation.began_in = None
+    if (conversation.skipped or conversation.unknown_kinds) and not (conversation.messages or parser.partial):
         raise UnreadableError(f"{file.path} is damaged, or in a format that hist-bridge does not understand.")
-    return replace(conversation, skipped=skipped)
+    return conversation
 
 
 def _has_content(file: LineFile) -> bool:
@@ -188,23 +193,31 @@ def first_records(path: str, limit: int = 200) -> Iterator[Record]:
             yield from decode(line)[0]
 
 
-def last_records(path: str) -> Iterator[Record]:
-    """For a glance: the records from the last one backwards. An archive gives only its last few."""
-    if is_compressed(path):
-        from collections import deque
+def last_records(path: str, marks: tuple[bytes, ...] = ()) -> Iterator[Record]:
+    """For a glance: the records from the last one backwards, or only those whose line has one of `marks`."""
+    for line in _last_lines(path, marks):
+        yield from reversed(decode(line)[0])
 
-        yield from reversed(deque((line.record for line in LineFile(path).lines()), maxlen=64))
+
+def _last_lines(path: str, marks: tuple[bytes, ...]) -> Iterator[bytes]:
+    def is_wanted(data: bytes) -> bool:
+        return any(mark in data for mark in marks) if marks else bool(data)
+
+    if is_compressed(path):  # An archive cannot be read backwards, so it gives only its last few.
+        last: deque[bytes] = deque(maxlen=64)
+        with suppress(DamagedArchiveError), opened(path) as file:
+            last.extend(filter(is_wanted, iter(lambda: file.readline(MAX_LINE_BYTES), b"")))
+        yield from reversed(last)
         return
     with opened(path, buffer=0) as file:
-        position, rest, block = file.seek(0, os.SEEK_END), b"", 1 << 13
-        while position:
+        end = position = file.seek(0, os.SEEK_END)
+        rest, block = b"", 1 << 13
+        while position and not (marks and end - position > _GLANCED_BYTES):
             size = min(position, block)
             position = file.seek(position - size)
             lines = (file.read(size) + rest).split(b"\n")
             rest = lines.pop(0) if position else b""
             if len(rest) > MAX_LINE_BYTES:
                 rest = b""
-            for line in reversed(lines):
-                if line:
-                    yield from reversed(decode(line)[0])
-            block = min(block * 4, 16 << 20)
+            yield from filter(is_wanted, reversed(lines))
+            block = min(block * 4, 1 << 18 if marks and len(rest) < block else 16 << 20)

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_left
 
-from hist_bridge.model import Address, Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran, SetTodos, Todo
-from hist_bridge.sources import assemble
+from hist_bridge.model import Address, Aside, Conversation, Kind, Message
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.claude import speech, tools
-from hist_bridge.sources.claude.about import TITLE_KEYS, About, is_subagent_file, record_time
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.sources.claude import about, cowork, kinds, person, speech, tools
+from hist_bridge.sources.claude.calls import Calls
+from hist_bridge.sources.claude.queue import Delivered, Queue
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.claude.tree import Node, Tree
+from hist_bridge.sources.failures import failure_kind
 from hist_bridge.sources.streaming import Parser
-from hist_bridge.storage.fields import Record, mapping, string
+from hist_bridge.storage.fields import Record, flatten, integer, mapping, moment, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
 
-_BOOKKEEPING = (
-    "summary", "progress", "last-prompt", "queue-operation", "file-history-snapshot", "mode", "permission-mode",
-    "agent-name", *TITLE_KEYS,
-)  # fmt: skip
-_EARLY_RESULTS = 16
-_EARLY_RESULT_BYTES = 1 << 20
 _LOST = "?"  # As a parent, it means the record before.
-_POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
-_LOCAL_COMMANDS = ("/clear", "/compact", "/exit", "/quit", "/model", "/resume", "/rename", "/login", "/config")
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_PLAN_MODE_AFTER = {"plan_mode": True, "plan_mode_reentry": True, "plan_mode_exit": False}
 
 
 def _link(record: Record) -> str | None:
@@ -34,325 +31,306 @@ def _link(record: Record) -> str | None:
     return None if is_root else string(parent) or _LOST
 
 
-def _said(record: Record) -> str:
-    if record.get("type") == "attachment":
-        return speech.words_of(record["attachment"].get("prompt"))
-    return speech.words_of(record["message"]["content"] if "message" in record else record.get("content"))
-
-
-def _typed(record: Record) -> str:
-    return speech.split_plan_pointer(_said(record))[0]
-
-
-def _summary(record: Record) -> str:
-    return speech.summary_of(_said(record))
-
-
-def _client_output(record: Record) -> str:
-    return speech.client_output(_said(record))
-
-
 def _block_text(record: Record, index: int, key: str) -> str:
     content = record["message"]["content"]
     return content if isinstance(content, str) else string(content[index].get(key))
 
 
+def _retry_words(error: Record) -> str:
+    """The API's own message is innermost."""
+    inner = mapping(error.get("error"))
+    return (inner and _retry_words(inner)) or string(error.get("formatted") or error.get("message"))
+
+
 class ClaudeParser(Parser):
     def __init__(self, ref: Ref, partial: bool = False) -> None:
         super().__init__(ref, partial)
-        self._is_subagent = is_subagent_file(ref)
+        self._is_subagent = about.is_subagent_file(ref)
+        self._builder = builder = ConversationBuilder(ref, tools.TOOLS)
         self._tree = Tree()
-        self._inline_subagents: list[tuple[int, Message]] = []
-        self._calls: dict[str, list[Call]] = {}  # Awaiting a result. A scrubbed export can repeat an id.
-        self._early: dict[str, tuple[Line, int]] = {}
-        self._unknown_records = 0
-        self._background: dict[str, Call] = {}
-        self._polls: dict[Call, str] = {}
-        self._task_changes: dict[Call, tools.TaskChange] = {}
-        self._last_command: Message | None = None
-        self._user_shell: Call | None = None
+        self._calls = Calls(builder, self._tree)
+        self._person = person.Person(builder, self._calls)
+        self._queue = Queue()
+        self._titles = about.Titles()
+        self._subagent_work: list[tuple[int, Message]] = []  # Each after so many nodes.
+        self._has_own_file: dict[str, bool] = {}  # By the subagent's id.
+        self._retry: Node | None = None  # The last failed request, while nothing has come of trying again.
         self._stop_reason: object = None
-        self._about = About(ref.id)
+        self._is_idle = True
+        for folder in cowork.task_of(ref).folders:
+            builder.work_in(folder)
 
     def feed(self, line: Line) -> None:
-        record, tree = line.record, self._tree
+        record, tree, builder = line.record, self._tree, self._builder
         type_, uuid = record.get("type"), record.get("uuid")
         if type(uuid) is not str:
             if type_ not in ("user", "assistant"):
-                self.understood |= type_ in _BOOKKEEPING
-                self._about.note_other_record(string(type_), record)
+                self._outside_tree(string(type_), record)
                 return
             uuid = ""
         elif uuid and uuid in tree.by_uuid:
             return
-        time = record_time(record)
-        self._about.note_tree_record(record, time)
-        if record.get("isSidechain") is True and not self._is_subagent:
-            self._inline_subagents += [(len(tree.nodes), message) for message in self._messages(line, type_, time)]
+        if type_ != "progress":
+            self._note_envelope(record)
+        builder.key = uuid or None
+        is_aside = record.get("isSidechain") is True and not self._is_subagent
+        if not is_aside:
+            parent = record.get("parentUuid", _LOST)
+            node = Node(parent if parent and type(parent) is str else _link(record), len(tree.nodes))
+            tree.by_uuid[uuid] = node
+            tree.nodes.append(node)
+        try:
+            self._in_tree(line, type_, is_aside)
+        finally:
+            if builder.messages:
+                messages, builder.messages = builder.messages, []
+                if is_aside or type_ == "progress":
+                    self._subagent_work += [(len(tree.nodes), message) for message in messages]
+                else:
+                    node.messages = messages
+
+    def _note_envelope(self, record: Record) -> None:
+        builder = self._builder
+        builder.time = time = about.record_time(record)
+        builder.updated = time or builder.updated
+        if (folder := record.get("cwd")) != builder.cwd:
+            builder.work_in(string(folder))
+        if (branch := record.get("gitBranch")) != builder.branch:
+            builder.branch = string(branch) or builder.branch
+        if (version := record.get("version")) != builder.client_version:
+            builder.client_version = string(version) or builder.client_version
+        if self._is_subagent:
+            builder.parent_id = builder.parent_id or (string(record.get("sessionId")) if folder else None)
+        elif ("forkedFrom" in record or "requestSessionId" in record) and (origin := about.origin_of(record)):
+            builder.copied_from = builder.copied_from if origin == self.ref.id else Address(self.ref.source, origin)
+
+    def _outside_tree(self, type_: str, record: Record) -> None:
+        builder = self._builder
+        if type_ in about.TITLE_KINDS:
+            self._titles.note(record)
+        elif type_ == "queue-operation":
+            self._queue_operation(record)
+        elif type_ == "permission-mode":
+            builder.plan_mode = record.get("permissionMode") == "plan"
+        elif type_ == "relocated":
+            builder.move_to(about.moved_to(record))
+        elif type_ not in kinds.IGNORED_RECORDS and type_ != "progress":
+            builder.updated = about.record_time(record) or builder.updated
+            if type_ not in ("system", "attachment"):
+                builder.drift.note(f"record {type_}", record)
             return
-        parent = record.get("parentUuid", _LOST)
-        node = tree.by_uuid[uuid] = Node(parent if parent and type(parent) is str else _link(record), len(tree.nodes))
-        tree.nodes.append(node)
-        node.messages = self._messages(line, type_, time)
-        if type_ == "assistant":
-            node.reply_id = string(record["message"].get("id")) or None
-        # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
-        for message in node.messages:
-            message.key = node.reply_id or uuid or None
-
-    def _messages(self, line: Line, type_: object, time: float | None) -> list[Message]:
-        record = line.record
-        if type_ == "assistant":
-            messages = self._assistant(line, time)
-        elif type_ == "user":
-            messages = self._user(line, time)
-        elif type_ == "system":
-            messages = self._system(line, time)
-        elif type_ == "attachment" and mapping(record.get("attachment")).get("type") == "queued_command":
-            messages = self._queued(line, time)
-        else:
-            self._unknown_records += type_ not in ("attachment", "progress")
-            return []
         self.understood = True
-        return messages
 
-    def _assistant(self, line: Line, time: float | None) -> list[Message]:
-        record = line.record
+    def _in_tree(self, line: Line, type_: object, is_aside: bool) -> None:
+        if type_ == "progress":
+            self._progress(line)
+        elif type_ == "assistant":
+            self._assistant(line, is_aside)
+        elif type_ == "user":
+            self._user(line, is_aside)
+        elif type_ == "attachment":
+            self._attachment(line)
+        elif type_ == "system":
+            self._system(line)
+        else:
+            if string(type_) not in kinds.IGNORED_RECORDS:
+                self._builder.drift.note(f"record {string(type_)}", line.record)
+            return
+        self.understood = True
+
+    def _assistant(self, line: Line, is_aside: bool) -> None:
+        record, builder = line.record, self._builder
         reply = record["message"]
         content = reply["content"]
         blocks = [{"type": "text"}] if isinstance(content, str) else content
         if type(blocks) is not list:
             raise TypeError(content)
-        if reply.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
-            words = speech.words_of(content)
-            kind = (
-                Kind.LIMIT if record.get("error") in ("rate_limit", "billing_error") else assemble.failure_kind(words)
-            )
-            failed = record.get("isApiErrorMessage") or kind is Kind.LIMIT or words.startswith("API Error")
-            return [Message(kind, Text(words), time)] if failed else []
-        if self._is_subagent or not record.get("isSidechain"):
-            self._about.model = string(reply.get("model")) or self._about.model
-            self._stop_reason = reply.get("stop_reason")
-        self._last_command = None
-        messages = []
+        is_synthetic = reply.get("model") == "<synthetic>" or record.get("isApiErrorMessage")
+        if not is_aside:
+            # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
+            self._tree.nodes[-1].reply_id = reply_id = string(reply.get("id")) or None
+            builder.key = reply_id or builder.key
+            self._place_delivered()
+        if is_synthetic:
+            self._synthetic(record, speech.words_of(content))
+            return
+        if not is_aside:
+            self._forget_retry()
+            self._person.note_reply(self._is_idle)
+            self._stop_reason, self._is_idle = reply.get("stop_reason"), reply.get("stop_reason") == "end_turn"
+            builder.model = string(reply.get("model")) or builder.model
         for index, block in enumerate(blocks):
-            type_ = block.get("type") if type(block) is dict else None
-            if type_ == "tool_use":
-                messages.append(self._call(line, index, block, time))
-                if self._early:
-                    messages += self._early_result(string(block.get("id")))
-            elif type_ == "text" and (words := _block_text(record, index, "text")).strip() not in ("", "(no content)"):
-                messages.append(Message(Kind.REPLY, line.picked(words, _block_text, index, "text"), time))
-            elif type_ in ("thinking", "redacted_thinking"):
-                text = line.text(_block_text, index, "thinking")
-                messages.append(
-                    Message(Kind.REASONING, text if text.size else Text(assemble.ENCRYPTED_REASONING), time)
-                )
-        return messages
+            if type(block) is dict:
+                self._block(line, index, block)
 
-    def _call(self, line: Line, index: int, block: Record, time: float | None) -> Message:
-        name, arguments = string(block.get("name")), mapping(block.get("input"))
-        text = line.text(tools.arguments_text, index)
-        call = Call(name, tools.actions_of(name, arguments, text, string(line.record.get("cwd")) or None))
-        self._calls.setdefault(string(block.get("id")), []).append(call)
-        if name in ("TaskCreate", "TaskUpdate"):
-            self._task_changes[call] = tools.TaskChange.of(arguments)
-        elif name in _POLLS:
-            self._polls[call] = string(
-                arguments.get("task_id") or arguments.get("bash_id") or arguments.get("shell_id")
-            )
-        return Message(Kind.CALL, text, time, call)
+    def _block(self, line: Line, index: int, block: Record) -> None:
+        builder, type_ = self._builder, block.get("type")
+        if type_ in _CALL_BLOCKS:
+            self._calls.request(line, index, block)
+        elif type_ == "text":
+            if (words := _block_text(line.record, index, "text")).strip() not in ("", "(no content)"):
+                builder.add(Kind.REPLY, line.picked(words, _block_text, index, "text"))
+        elif type_ in ("thinking", "redacted_thinking"):
+            builder.reasoning(line.text(_block_text, index, "thinking"))
+        elif string(type_).endswith("tool_result"):  # Of a tool that the model's provider ran.
+            self._calls.result(line, index, block)
+        else:
+            builder.drift.note(f"block {string(type_)}", block)
 
-    def _user(self, line: Line, time: float | None) -> list[Message]:
-        record = line.record
+    def _synthetic(self, record: Record, words: str) -> None:
+        """The client writes in the model's place when a request failed, and when no reply was needed."""
+        code, status = string(record.get("error")), integer(record.get("apiErrorStatus"))
+        is_flagged = record.get("isApiErrorMessage") and words != "No response requested."
+        if is_flagged or words.startswith("API Error") or failure_kind(words, code, status) is Kind.LIMIT:
+            self._forget_retry()
+            self._builder.failure(words, code, status)
+
+    def _user(self, line: Line, is_aside: bool) -> None:
+        record, builder = line.record, self._builder
         content = record["message"]["content"]
-        messages: list[Message] = []
         if isinstance(content, list):
-            for index, block in enumerate(content):
-                if type(block) is dict and block.get("type") == "tool_result":
-                    messages += self._result(line, index, block, time)
-            if messages and len(content) == 1:
-                return messages
+            if self._results(line, content):
+                if folder := about.moved_to(record):
+                    builder.move_to(folder)
+                if len(content) > 1:
+                    self._person.hear_beside_result(line)
+                return
         elif not isinstance(content, str):
             raise TypeError(content)
         if record.get("isCompactSummary"):
-            return [Message(Kind.SUMMARY, line.text(_summary), time)]
-        if record.get("isMeta"):
-            return messages
-        by_client = mapping(record.get("origin")).get("kind", "human") != "human"
-        return messages + self._words(line, time, by_client)
+            builder.add(Kind.SUMMARY, line.text(person.summary))
+        elif is_aside:
+            self._person.hear(line, record)
+        else:
+            self._place_delivered()
+            if typed := self._person.hear(line, record):
+                self._note_typed(line, typed)
 
-    def _queued(self, line: Line, time: float | None) -> list[Message]:
-        attachment = line.record["attachment"]
-        by_client = attachment.get("commandMode", "prompt") != "prompt" or bool(attachment.get("isMeta"))
-        return self._words(line, time, by_client or mapping(attachment.get("origin")).get("kind", "human") != "human")
+    def _results(self, line: Line, blocks: list[object]) -> bool:
+        found = False
+        for index, block in enumerate(blocks):
+            if type(block) is dict and block.get("type") == "tool_result":
+                self._calls.result(line, index, block)
+                found = True
+        return found
 
-    def _system(self, line: Line, time: float | None) -> list[Message]:
-        subtype = line.record.get("subtype")
+    def _note_typed(self, line: Line, typed: Message) -> None:
+        builder, queue = self._builder, self._queue
+        queue.note_prompt()
+        self._retry = None  # Its turn ended there.
+        if "permissionMode" in line.record:
+            builder.plan_mode = line.record["permissionMode"] == "plan"
+        if speech.inside("command-name", person.said(line.record)) == "/clear":
+            self._titles.note_clear()
+        if not self._person.is_last_command(typed) and typed.kind is Kind.PROMPT:
+            self._is_idle = False
+            if not (line.part or queue.waiting or queue.delivered) and builder.messages[0] is typed:
+                self.restarts[typed] = line.offset
+
+    def _attachment(self, line: Line) -> None:
+        attachment = mapping(line.record.get("attachment"))
+        type_ = string(attachment.get("type"))
+        if type_ == "queued_command":
+            if self._person.hear(line, attachment, is_client=attachment.get("commandMode", "prompt") != "prompt"):
+                self._queue.note_own_record()
+        elif type_ in _PLAN_MODE_AFTER:
+            self._builder.plan_mode = _PLAN_MODE_AFTER[type_]
+        elif any(field in attachment for field in kinds.SENDER_FIELDS):
+            self._builder.drift.note(f"attachment {type_}", line.record)
+
+    def _system(self, line: Line) -> None:
+        record, builder = line.record, self._builder
+        subtype = string(record.get("subtype"))
         if subtype == "away_summary":
-            return [
-                Message(Kind.RECAP, Text(_said(line.record).removesuffix("(disable recaps in /config)").strip()), time)
-            ]
-        if subtype != "local_command":
-            return []
-        messages = self._words(line, time, by_client=False)
-        for message in messages:
-            if message.kind is Kind.PROMPT:
-                message.kind = Kind.LOCAL_COMMAND
-        return messages
+            builder.add(Kind.RECAP, Text(person.said(record).removesuffix("(disable recaps in /config)").strip()))
+        elif subtype == "local_command":
+            if typed := self._person.hear(line, record):
+                typed.kind = Kind.LOCAL_COMMAND
+        elif subtype == "api_error":
+            self._failed_attempt(record)
+        elif subtype not in kinds.IGNORED_SYSTEM_SUBTYPES:
+            builder.drift.note(f"system {subtype}", record)
 
-    def _words(self, line: Line, time: float | None, by_client: bool) -> list[Message]:
-        words = _said(line.record)
+    def _failed_attempt(self, record: Record) -> None:
+        """If the person quits while the client is trying again, only this says what was wrong."""
+        if self._is_idle or (record.get("isSidechain") is True and not self._is_subagent):
+            return
+        self._forget_retry()
+        error = mapping(record.get("error"))
+        self._builder.failure(_retry_words(error), flatten(error.get("error")), integer(error.get("status")))
+        self._retry = self._tree.nodes[-1]
+
+    def _forget_retry(self) -> None:
+        if self._retry:
+            self._retry.messages, self._retry = (), None
+
+    def _queue_operation(self, record: Record) -> None:
+        builder, queue = self._builder, self._queue
+        operation, words = record.get("operation"), speech.words_of(record.get("content"))
         form = speech.form_of(words)
-        if form is Form.SPEECH and not by_client:
-            self._last_command = None
-            words, planned_in = speech.split_plan_pointer(words)
-            message = assemble.prompt(words, line.picked(words, _typed), time)
-            if line.record["type"] == "user" and not line.part:
-                self.restarts[message] = line.offset
-            notice = f"This plan was made in {self.ref.source}:{planned_in}."
-            return [message, Message(Kind.NOTICE, Text(notice), time)] if planned_in else [message]
-        if form is Form.COMMAND:
-            return [self._command(speech.typed_command(words), time)]
-        if form in (Form.SHELL, Form.SHELL_OUTPUT):
-            return self._shell(line, form, words, time)
-        if form is Form.COMMAND_OUTPUT:
-            if self._last_command:
-                self._last_command.kind = Kind.LOCAL_COMMAND
-            text = line.text(_client_output)
-            return [Message(Kind.NOTICE, text, time)] if text.size else []
         if form is Form.NOTIFICATION:
-            return [self._notification(words, time)]
-        if form is Form.INTERRUPTION:
-            return [Message(Kind.INTERRUPTION, Text("Interrupted by the user."), time)]
-        return [Message(Kind.SUMMARY, line.text(_summary), time)] if form is Form.SUMMARY else []
+            self._calls.notified(words)  # The model may never be told, if the person quits first.
+        elif operation == "enqueue":
+            if form in (Form.SPEECH, Form.CHAT):
+                queue.waiting.append(words)
+        elif operation == "dequeue":
+            queue.dequeue()
+        elif operation == "remove":
+            if words := queue.remove(words):
+                builder.time, builder.key = moment(record.get("timestamp")), None
+                builder.prompt(speech.chat_message(words) or words)
+                queue.delivered.append(Delivered(builder.time, builder.messages.pop()))
+        elif operation in ("popAll", "popOne"):
+            queue.take_back(words)
+        else:
+            builder.drift.note(f"queue-operation {string(operation)}", record)
 
-    def _command(self, typed: str, time: float | None) -> Message:
-        """It counts as sent to the model until output from the client shows that it was not."""
-        name = typed.partition(" ")[0]
-        if name == "/clear":
-            self._about.note_clear()
-        self._last_command = message = assemble.prompt(typed, Text(typed), time)
-        if name in _LOCAL_COMMANDS:
-            message.kind = Kind.LOCAL_COMMAND
-        return message
+    def _place_delivered(self) -> None:
+        if self._queue.delivered:
+            for prompt in self._queue.due(self._builder.time):
+                prompt.key = self._builder.key
+                self._builder.messages.append(prompt)
 
-    def _shell(self, line: Line, form: Form, words: str, time: float | None) -> list[Message]:
-        if form is Form.SHELL:
-            command = speech.inside("bash-input", words)
-            text = Text(command)
-            self._user_shell = Call("shell", (Ran(text, string(line.record.get("cwd")) or None, by_user=True),))
-            return [
-                Message(Kind.LOCAL_COMMAND, Text(f"!{command}"), time),
-                Message(Kind.CALL, text, time, self._user_shell),
-            ]
-        call, self._user_shell = self._user_shell or Call("shell"), None
-        call.outcome = Outcome.UNKNOWN
-        body = speech.client_output(words)
-        return [assemble.result(call, body, line.picked(body, _client_output), time)]
+    def _progress(self, line: Line) -> None:
+        """Some releases repeat a subagent's calls and results here, which is all there is once its file is gone."""
+        data = line.record.get("data")
+        if type(data) is not dict or data.get("type") != "agent_progress":
+            return
+        agent_id = string(data.get("agentId"))
+        if agent_id not in self._has_own_file:
+            self._has_own_file[agent_id] = self._finds_file_of(agent_id)
+        if self._has_own_file[agent_id]:
+            return
+        if delegation := self._calls.delegation(string(line.record.get("parentToolUseID"))):
+            delegation.needs_transcript = False
+        entry = tools.entry_of(line.record)
+        self._builder.time = about.record_time(entry)
+        for index, block in enumerate(entry["message"]["content"]):
+            if type(block) is dict and block.get("type") in ("tool_use", "tool_result"):
+                (self._calls.request if block["type"] == "tool_use" else self._calls.result)(line, index, block)
 
-    def _notification(self, words: str, time: float | None) -> Message:
-        report = "\n".join(filter(None, (speech.inside(tag, words) for tag in ("summary", "result"))))
-        task = speech.inside("task-id", words)
-        if (call := self._background.get(task)) and tools.settle_background(call, words, {}):
-            del self._background[task]
-            call.output = Text(report)
-        return Message(Kind.NOTICE, Text(report or words), time)
-
-    def _result(self, line: Line, index: int, block: Record, time: float | None) -> list[Message]:
-        record = line.record
-        call_id = string(block.get("tool_use_id"))
-        if call_id not in self._calls and line.size < _EARLY_RESULT_BYTES:
-            self._early = {**dict(list(self._early.items())[-_EARLY_RESULTS:]), call_id: (line, index)}
-        call = self._answered(call_id, string(record.get("parentUuid")))
-        body = tools.result_text(record, index)
-        text = tools.spilled(body, line.picked(body, tools.result_text, index), self.ref)
-        if task := tools.settle(call, block, record, body):
-            self._background[task] = call
-        elif change := self._task_changes.get(call):
-            change.learn_id(record, body)
-        elif call in self._polls:
-            self._poll(call, body, text, mapping(record.get("toolUseResult")))
-        messages = [assemble.result(call, body, text, time)]
-        if said := tools.said_in_result(call, record, body):
-            messages.append(Message(Kind.ANSWER, Text(said), time))
-        return messages
-
-    def _early_result(self, call_id: str) -> list[Message]:
-        """A quick result can be written before its call. It moves to where it belongs."""
-        if call_id not in self._early:
-            return []
-        line, index = self._early.pop(call_id)
-        if node := self._tree.by_uuid.get(string(line.record.get("uuid"))):
-            node.messages = ()
-        return self._result(line, index, line.record["message"]["content"][index], record_time(line.record))
-
-    def _answered(self, call_id: str, parent_id: str) -> Call:
-        waiting = self._calls.pop(call_id, None) or [Call("tool")]
-        if len(waiting) == 1:
-            return waiting[0]
-        parent = self._tree.by_uuid.get(parent_id)
-        call = next((m.call for m in (parent.messages if parent else ()) if m.call and m.call in waiting), waiting[-1])
-        self._calls[call_id] = [other for other in waiting if other is not call]
-        return call
-
-    def _poll(self, poll: Call, body: str, text: Text, details: Record) -> None:
-        task = self._polls.pop(poll)
-        if (call := self._background.get(task)) and poll.outcome is Outcome.OK:
-            stopped = {} if "Output" in poll.name else {"status": "killed"}
-            if tools.settle_background(call, body, details | stopped):
-                del self._background[task]
-                call.output = text
+    def _finds_file_of(self, agent_id: str) -> bool:
+        folders = (os.path.join(self.ref.path.removesuffix(".jsonl"), "subagents"), os.path.dirname(self.ref.path))
+        return agent_id.isalnum() and any(os.path.isfile(os.path.join(f, f"agent-{agent_id}.jsonl")) for f in folders)
 
     def build(self) -> Conversation:
+        builder = self._builder
         messages: list[Message] = []
         places: list[int] = []
-        undone: list[Aside] = []
+        builder.undone_work = []
         for node, is_live in zip(self._tree.nodes, self._tree.live(self.partial), strict=True):
+            if not node.messages:
+                continue
             if is_live:
                 messages += node.messages
                 places += [node.place] * len(node.messages)
             else:
-                undone += [Aside(len(messages), m) for m in node.messages if m.kind is Kind.CALL]
-        assemble.number_turns(messages)
-        self._replay_tasks(messages)
-        ending = assemble.ending(messages)
-        if (
-            ending is Ending.COMPLETED
-            and self._stop_reason == "tool_use"
-            and messages
-            and messages[-1].kind is Kind.REPLY
-        ):
-            ending = Ending.MID_TURN
-        about = self._about
-        return Conversation(
-            self.ref.source,
-            self.ref.id,
-            messages,
-            ending,
-            name=about.name(self._tree.by_uuid),
-            project=None if self.partial else about.project,
-            branch=about.branch,
-            model=about.model,
-            updated=about.updated,
-            parent_id=about.session or "unknown" if self._is_subagent else None,
-            copied_from=Address(self.ref.source, about.origin) if about.origin and not self._is_subagent else None,
-            subagent_work=[Aside(bisect_left(places, place), message) for place, message in self._inline_subagents],
-            undone_work=undone,
-            # Unknown types are bookkeeping, unless they are all that there is.
-            skipped=0 if messages else self._unknown_records,
-        )
-
-    def _replay_tasks(self, messages: list[Message]) -> None:
-        """Only the last change carries the list: a copy on each would cost the square of its length."""
-        if not self._task_changes:
-            return
-        tasks: dict[str, Todo] = {}
-        last = None
-        for message in messages:
-            call = message.call
-            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and call in self._task_changes:
-                self._task_changes[call].apply(tasks)
-                call.actions, last = (), call
-        if last:
-            last.actions = (SetTodos(list(tasks.values())),)
+                builder.undone_work += [Aside(len(messages), m) for m in node.messages if m.kind is Kind.CALL]
+        messages += [delivered.prompt for delivered in self._queue.delivered]
+        self._calls.replay_tasks(messages)
+        builder.subagent_work = [Aside(bisect_left(places, place), message) for place, message in self._subagent_work]
+        builder.name = cowork.task_of(self.ref).title or self._titles.best(self._tree.by_uuid)
+        if self._is_subagent:
+            builder.parent_id = builder.parent_id or "unknown"
+        cut_short = self._stop_reason == "tool_use" and bool(messages) and messages[-1].kind is Kind.REPLY
+        return builder.build(messages, more_to_come=cut_short)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
+from typing import NamedTuple
 
 from hist_bridge.storage.fields import IMAGE, mappings, string
 
@@ -13,10 +14,19 @@ _CONTEXT_TAGS = (
 _CONTEXT = re.compile(rf"<({_CONTEXT_TAGS})>")
 _PASTE_TAG = re.compile(r"</?pasted_content\b[^>\n]{0,80}>\n?")
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# News for the model from a task, a monitor, a hook or another agent. A person may start a prompt with a tag too.
+_NEWS = re.compile(
+    r"(?:[^\n<]{1,100} sent a message[^\n<]{0,40}:\s{1,4})?"
+    r"<(?:[a-z-]{1,40}-(?:notification|event|message|task|report)|channel(?= source=))[ >]"
+)
+_CHAT = re.compile(r"<channel source=[^>]{0,500}?(?: user=| chat_id=|telegram|discord|imessage)[^>]{0,500}>")
+_PLAN_POINTER = "If you need specific details from before exiting plan mode"
+_PLAN_FEEDBACK = "User feedback on this plan:"
 
 
 class Form(Enum):
     SPEECH = auto()
+    CHAT = auto()  # Sent by the person from a chat app, through a channel.
     COMMAND = auto()
     COMMAND_OUTPUT = auto()
     SHELL = auto()
@@ -32,7 +42,7 @@ _OPENINGS = {
     Form.COMMAND_OUTPUT: ("<local-command-stdout>", "<local-command-stderr>"),
     Form.SHELL: ("<bash-input>",),
     Form.SHELL_OUTPUT: ("<bash-stdout>", "<bash-stderr>"),
-    Form.NOTIFICATION: ("<task-notification>", "<bash-notification>", "<agent-notification>", "<teammate-message"),
+    Form.NOTIFICATION: ("<task-notification>",),
     Form.INTERRUPTION: ("[Request interrupted by user",),
     Form.SUMMARY: ("This session is being continued from a previous conversation",),
     Form.INJECTED: (
@@ -40,14 +50,25 @@ _OPENINGS = {
         "Stop hook feedback:",
         "Operation stopped by hook:",
         "<post-tool-use-hook>",
+        "<<autonomous-loop",
+        "<tick>",
     ),
 }
 
 
-def form_of(words: str) -> Form:
-    if not words:
+def form_of(words: str, surely_typed: bool = False) -> Form:
+    if words in ("", "Tool loaded."):
         return Form.INJECTED
-    return next((form for form, openings in _OPENINGS.items() if words.startswith(openings)), Form.SPEECH)
+    if form := next((form for form, openings in _OPENINGS.items() if words.startswith(openings)), None):
+        return form
+    if _CHAT.match(words):
+        return Form.CHAT
+    return Form.NOTIFICATION if not surely_typed and _NEWS.match(words) else Form.SPEECH
+
+
+def chat_message(words: str) -> str:
+    opening = _CHAT.match(words)
+    return words[opening.end() :].partition("</channel>")[0].strip() if opening else ""
 
 
 def words_of(content: object) -> str:
@@ -88,11 +109,21 @@ def inside(tag: str, text: str) -> str:
     return text[start + len(tag) + 2 :].partition(f"</{tag}>")[0].strip()
 
 
-def split_plan_pointer(words: str) -> tuple[str, str]:
-    """A plan that is carried into a new conversation gets a pointer to the old one: the plan, and that one's id."""
-    plan, found, pointer = words.rpartition("If you need specific details from before exiting plan mode")
-    origin = re.search(r"([\w-]{1,64})\.jsonl", pointer[:2000]) if found else None
-    return (plan.rstrip(), origin[1]) if origin else (words, "")
+class HandedPlan(NamedTuple):
+    words: str
+    planned_in: str = ""  # The conversation's id.
+    feedback: str = ""  # What the person said as they approved it.
+
+
+def split_handed_plan(words: str) -> HandedPlan:
+    """A plan that is carried into a new conversation is followed by a pointer to the old one."""
+    plan, found, rest = words.rpartition(_PLAN_POINTER)
+    if not found:
+        return HandedPlan(words)
+    plan, _, earlier_feedback = plan.partition(f"\n\n{_PLAN_FEEDBACK}")
+    pointer, _, feedback = rest.partition(_PLAN_FEEDBACK)
+    origin = re.search(r"[/\\]([\w-]{1,64})\.jsonl", pointer[:2000])
+    return HandedPlan(plan.rstrip(), origin[1] if origin else "", feedback or earlier_feedback)
 
 
 def typed_command(words: str) -> str:

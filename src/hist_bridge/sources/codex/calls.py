@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran
-from hist_bridge.sources import assemble, echoes
+from hist_bridge.sources import echoes
 from hist_bridge.sources.codex import speech, tools
 from hist_bridge.sources.codex.records import item_of, payload_of
+from hist_bridge.sources.codex.timeline import Timeline
 from hist_bridge.sources.codex.tools import Output
 from hist_bridge.storage.fields import Record, flatten, integer, mapping, parse, string
 from hist_bridge.storage.jsonl import Line
@@ -18,8 +18,6 @@ from hist_bridge.text import Text
 
 KILLED = (-1, 130, 137, 143)
 _REMEMBERED = 512
-
-Emit = Callable[[Kind, Text, Call | None], Message]
 
 
 @dataclass(slots=True)
@@ -45,7 +43,7 @@ class Use:
     never_made: bool = False  # Its script failed before it got there.
     polls: Session | None = None
     silent: bool = False  # A poll that types nothing: its output belongs to the command.
-    questions: dict[str, str] | None = None
+    questions: speech.Questions | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -96,9 +94,9 @@ def remember(recent: dict[Any, Any], key: object, value: object) -> None:
 
 
 class Calls:
-    def __init__(self, emit: Emit) -> None:
-        self.emit = emit
-        self.cwd: str | None = None
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.emit = timeline.emit
         self.turn = 0
         self.turn_over = False
         self.looked_back = False  # A record was about a call that this reading never saw.
@@ -114,23 +112,28 @@ class Calls:
         return use
 
     def start(self, name: str, arguments: Any, body: str, text: Text) -> Use:
-        use = Use(Call(sys.intern(name), tools.actions_of(name, arguments, body, text, self.cwd)))
+        """`text` holds `body`, which is the call's text."""
         if name == tools.POLL:
-            self._aim_poll(use, mapping(arguments))
-        elif name == "request_user_input":
+            return self._start_poll(mapping(arguments), text)
+        use = Use(self.timeline.now().call(sys.intern(name), arguments, text))
+        if name == "request_user_input":
             use.questions = speech.questions_of(arguments)
+        elif name in tools.SHELLS and (reason := tools.escalation_in(mapping(arguments))) is not None:
+            self.timeline.messages[-1].text = Text(f"{body}\n[asked to run outside the sandbox] {reason}".rstrip())
+        return use
+
+    def _start_poll(self, arguments: Record, text: Text) -> Use:
+        session = self.sessions.get(str(arguments.get("session_id")))
+        use = Use(Call(tools.POLL), polls=session)
+        if session is None:
+            self.looked_back = True
+        else:
+            typed = string(arguments.get("chars"))
+            session.stopped |= "\x03" in typed
+            use.silent = not typed and session.turn == self.turn
         if not use.silent:
             self.emit(Kind.CALL, text, use.call)
         return use
-
-    def _aim_poll(self, use: Use, arguments: Record) -> None:
-        use.polls = session = self.sessions.get(str(arguments.get("session_id")))
-        if session is None:
-            self.looked_back = True
-            return
-        typed = string(arguments.get("chars"))
-        session.stopped |= "\x03" in typed
-        use.silent = not typed and session.turn == self.turn
 
     def output(self, line: Line, id_: str, payload: Record) -> None:
         output = tools.output_of(payload)
@@ -161,8 +164,8 @@ class Calls:
         result = self.show(use, output.body, text)
         if output.session:
             self._keep_session(use, result, output.session)
-        elif use.questions is not None and (said := speech.answers_of(use.questions, output.body)):
-            self.emit(Kind.ANSWER, Text(said), None)
+        elif use.questions is not None:
+            self.timeline.now().answers(speech.answers_of(use.questions, output.body))
         elif call.actions and type(action := call.actions[0]) is Delegated:
             action.agent_id = action.agent_id or string(mapping(parse(output.body)).get("agent_id")) or None
 
@@ -191,10 +194,14 @@ class Calls:
 
     def show(self, use: Use, body: str, text: Text) -> Message:
         """A call has one result, which a later record may improve on."""
-        made = assemble.result(use.call, body, text, None)
+        call = use.call
+        builder = self.timeline.now() if use.result is None else self.timeline.builder
+        made = builder.result(call, call.outcome, body, text, call.exit_code)
         if use.result is None:
-            use.result = self.emit(made.kind, made.text, made.call)
-        use.result.text, use.result.loaded = made.text, made.loaded
+            use.result = made
+        else:
+            builder.messages.pop()
+            use.result.text, use.result.loaded = made.text, made.loaded
         return use.result
 
     def _keep_session(self, use: Use, result: Message, id_: str) -> None:
@@ -240,9 +247,11 @@ class Calls:
     def command_item(self, line: Line, item: Record, use: Use | None) -> Use:
         if use is None:
             text = line.text(command_text)
-            cwd = tools.local_path(string(item.get("cwd"))) or self.cwd
+            cwd = tools.local_path(string(item.get("cwd"))) or self.timeline.builder.cwd
             use = self._unasked("exec_command", text, Ran(text, cwd))
         call, code = use.call, integer(item.get("exit_code"))
+        if call.actions and type(ran := call.actions[0]) is Ran and "command" in item:
+            ran.shell = tools.shell_of(item["command"], "", ran.cwd)
         session = self.sessions.get(string(item.get("process_id")))
         session = session if session and session.use is use else None
         if item.get("status") == "declined":
@@ -274,8 +283,7 @@ class Calls:
         name, arguments = tools.mcp_request(item)
         body, failed = tools.mcp_result(item)
         use = use or self._unasked(name, line.text(_mcp_text))
-        if ours := echoes.bridged(name, arguments):
-            use.call.actions = (ours,)
+        use.call.actions = tools.TOOLS.actions(name, arguments, Text(), None) or use.call.actions
         return self._reported(line, use, (tools.trouble(body) or Outcome.FAILED) if failed else Outcome.OK, body)
 
     def _unasked(self, name: str, text: Text, *actions: Ran) -> Use:
@@ -293,7 +301,7 @@ class Calls:
         """A tool that the model's provider ran, whose result is not recorded."""
         body = tools.call_text(name, arguments)
         outcome = Outcome.FAILED if status == "failed" else Outcome.OK if status == "completed" else Outcome.UNKNOWN
-        self.emit(Kind.CALL, line.picked(body, _request_text), Call(name, outcome=outcome))
+        self.timeline.now().call(name, arguments, line.picked(body, _request_text)).outcome = outcome
 
     def end_turn(self, outcome: Outcome) -> None:
         """`outcome` is that of the calls that never returned."""

@@ -6,22 +6,28 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from hist_bridge.model import Call, Kind, Message, Outcome
+from hist_bridge.model import Call, Delegated, Kind, Message, Outcome
+from hist_bridge.sources.claude import dialogs
 from hist_bridge.sources.claude import speech as claude_speech
 from hist_bridge.sources.claude import tools as claude_tools
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.codex import speech
 from hist_bridge.sources.codex.calls import Calls, Use
+from hist_bridge.sources.codex.records import IMPORTED_TURN
 from hist_bridge.storage.fields import IMAGE, Record, embedded
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
 
-TURN_PREFIX = "external-import-turn-"
 CLOSING_MARK = "<EXTERNAL SESSION IMPORTED>"
 BLOCK_START = "[external_agent_tool_"
 _OPENING = re.compile(r"^\[external_agent_tool_(call|result)(?:: ([^\]\n]{1,200}))?\]\n?", re.MULTILINE)
 _COMMAND = re.compile(r"^command: ", re.MULTILINE)
 _FIELD = re.compile(r"^(file|input): ([^\n]*)", re.MULTILINE)
+# The import drops the flag that tells Claude Code's line about a failed request from a reply.
+_CLIENT_ERROR = re.compile(
+    r"(?:API Error|Please run /login|Credit balance is too low|You've hit your|You're out of (?:extra )?usage"
+    r"|(?:Claude AI usage|Usage|5-hour|Session|Weekly|Opus weekly) limit reached)[^\n]{0,2000}"
+)
 _KINDS = {Form.SPEECH: Kind.PROMPT, Form.SUMMARY: Kind.SUMMARY, Form.INTERRUPTION: Kind.INTERRUPTION}
 
 
@@ -68,28 +74,29 @@ class Flattened:
                 self._call(line, label, body, start + text[start:end].find(body), end)
             elif kind == "result":
                 self._result(label == "error", body, line.picked(body, _stretch, start, end))
-            elif body and body != CLOSING_MARK:
+            elif _CLIENT_ERROR.fullmatch(body):
+                self._calls.timeline.now().failure(body)
+            elif body not in ("", CLOSING_MARK, "No response requested."):
                 self._calls.emit(Kind.REPLY, line.picked(body, _stretch, start, end), None)
 
     def _call(self, line: Line, name: str, body: str, start: int, end: int) -> None:
         fields = dict(_FIELD.findall(body))
-        if name in claude_tools.SHELLS and (command := _COMMAND.search(body)):
+        if name in ("Bash", "PowerShell") and (command := _COMMAND.search(body)):
             body, start = body[command.end() :].strip(), start + command.end()
         text = line.picked(body, _stretch, start, end)
         arguments = {"file_path": fields["file"]} if "file" in fields else embedded(fields.get("input"))
-        # The import cuts long arguments short, and an unreadable todo list is not an empty one.
-        known = arguments or name != "TodoWrite"
-        actions = claude_tools.actions_of(name, arguments, text, self._calls.cwd) if known else ()
+        actions = claude_tools.TOOLS.actions(name, arguments, text, self._calls.timeline.builder.cwd)
+        if actions and type(actions[0]) is Delegated:
+            actions[0].needs_transcript = False  # Codex has none to miss: the origin keeps it.
         self._unanswered.append(use := Use(Call(name, actions, Outcome.UNKNOWN)))
         self._calls.emit(Kind.CALL, text, use.call)
 
     def _result(self, failed: bool, body: str, text: Text) -> None:
         use = self._unanswered.popleft() if self._unanswered else Use(Call("tool"))
-        if claude_tools.settle(use.call, {"is_error": failed}, {}, body):
-            use.call.outcome = Outcome.UNKNOWN
+        verdict = claude_tools.verdict_on(use.call, failed, {}, body)
+        use.call.outcome, use.call.exit_code = Outcome.UNKNOWN if verdict.task else verdict.outcome, verdict.exit_code
         self._calls.show(use, body, text)
-        if note := claude_tools.said_in_result(use.call, {}, body):
-            self._calls.emit(Kind.ANSWER, Text(note), None)
+        dialogs.add_what_was_said(self._calls.timeline.now(), use.call, {}, body)
 
     def end_turn(self) -> None:
         self._unanswered.clear()
@@ -97,5 +104,5 @@ class Flattened:
 
 def count(messages: list[Message]) -> int:
     """How many of the first messages the import wrote. A message's key is its turn's id."""
-    own = (index for index, message in enumerate(messages) if not (message.key or "").startswith(TURN_PREFIX))
+    own = (index for index, message in enumerate(messages) if not (message.key or "").startswith(IMPORTED_TURN))
     return next(own, len(messages))

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Address, Aside, Call, Conversation, Delegated, Ending, Kind, Message, Outcome, Planned
-from hist_bridge.sources import assemble
+from hist_bridge.model import Address, Call, Conversation, Delegated, Ending, Kind, Message, Outcome, Planned
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.codex import imported, lineage, speech
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.sources.codex import imported, kinds, lineage, speech, tools
 from hist_bridge.sources.codex.home import Home
-from hist_bridge.sources.codex.records import HOUSEKEEPING, Header, activity_stamp, header_of
-from hist_bridge.sources.codex.timeline import MAX_MESSAGES, Timeline
+from hist_bridge.sources.codex.records import HOUSEKEEPING, IMPORTED_TURN, Header, activity_stamp, header_of
+from hist_bridge.sources.codex.timeline import MAX_MESSAGES, PROPOSED_PLAN, Timeline
 from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import Record, flatten, integer, mapping, moment, string
@@ -32,15 +32,16 @@ class CodexParser(Parser):
     def __init__(self, ref: Ref, home: Home, partial: bool = False) -> None:
         super().__init__(ref, partial)
         self._home = home
-        self._timeline = timeline = Timeline()
-        self._work = Work(timeline.emit)
+        self._builder = ConversationBuilder(ref, tools.TOOLS)
+        self._timeline = Timeline(self._builder)
+        self._work = Work(self._timeline)
         self._calls = self._work.calls
         self._flattened = imported.Flattened(self._calls)
         self._header: Header | None = Header() if partial else None
-        self._notes: list[str] = []
-        self._project = self._model = self._name = self._goal = self._last_activity = ""
+        self._name = self._goal = self._last_activity = ""
         self._copying = False  # In a subagent's copy of its parent's history.
         self._importing = False
+        self._origin_stamp: int | None = None  # When the turn being imported really took place, in milliseconds.
         self._has_prompt_events = False
         self._unconfirmed: list[Message] = []  # Text sent in the user's role, for which no event has vouched yet.
         self._damage_before = 0
@@ -57,7 +58,8 @@ class CodexParser(Parser):
         except AttributeError:
             self._last_activity = activity_stamp(record) or self._last_activity
             raise
-        stamp = self._timeline.stamp = record.get("timestamp")
+        stamp = record.get("timestamp")
+        self._timeline.stamp = self._origin_stamp or stamp
         if type(stamp) is str and stamp and type_ not in HOUSEKEEPING:
             self._last_activity = stamp
         if self._copying and self._is_copy(record, payload):
@@ -69,8 +71,11 @@ class CodexParser(Parser):
             type_ = record.get("type", "session_meta")
         if handler := self._HANDLERS.get(type_):
             handler(self, line, payload)
-        elif (work := Work.HANDLERS.get(type_)) and not self._review:  # A reviewer's work is in its own rollout.
-            work(self._work, line, payload)
+        elif work := Work.HANDLERS.get(type_):
+            if not self._review:  # A reviewer's work is in its own rollout.
+                work(self._work, line, payload)
+        elif type_ not in kinds.IGNORED_PAYLOADS and (outer := record.get("type")) not in kinds.IGNORED_RECORDS:
+            self._builder.drift.note(f"{outer} {type_}" if outer != type_ else f"record {type_}", record)
 
     def _is_copy(self, record: Record, payload: Record) -> bool:
         first_own = self._header.first_own_ordinal if self._header else 0
@@ -91,12 +96,13 @@ class CodexParser(Parser):
             self._copying = bool(own.parent_id and own.forked_from and payload["id"] != self.ref.id)
             return
         self._header = header
-        self._calls.cwd = header.project
+        self._builder.work_in(header.project)
         # A subagent's base is its parent's history.
         if not header.parent_id and (header.base or f"{self.ref.id}_" in os.path.basename(self.ref.path)):
             activity = self._last_activity
             self._inherit(lineage.lineage_of(self._home, self.ref, header.base), line.file)
             self._last_activity, self._name, self._timeline.restart_at = activity, "", None
+            self._builder.move_to(header.project or "")
         self._copying = header.first_own_ordinal > 0
 
     def _inherit(self, ancestry: lineage.Lineage, own: LineFile) -> None:
@@ -115,7 +121,7 @@ class CodexParser(Parser):
         except UnreadableError:
             problem = lineage.MISSING
         own.room -= HELD_CHARS // 2 - room
-        self._notes += [problem] if problem else []
+        self._builder.notes += [problem] if problem else []
 
     def _set_aside(self, path: str, start: int) -> None:
         file, parser = LineFile(path, start), CodexParser(self.ref, self._home, partial=True)
@@ -125,18 +131,25 @@ class CodexParser(Parser):
 
     def _turn_context(self, line: Line, payload: Record) -> None:
         self.understood = True
-        self._model = string(payload.get("model")) or self._model
-        self._calls.cwd = string(payload.get("cwd")) or self._calls.cwd
-        self._project = self._project or self._calls.cwd or ""
+        builder, folder = self._builder, string(payload.get("cwd"))
+        builder.model = string(payload.get("model")) or builder.model
+        builder.plan_mode = mapping(payload.get("collaboration_mode")).get("mode") == "plan"
+        if self._header and self._header.parent_id:
+            builder.work_in(folder)
+        else:
+            builder.move_to(folder)
+        for root in payload.get("workspace_roots") or ():
+            builder.may_work_in(tools.local_path(string(root)))
         if self._timeline.restart_at is None and not self._timeline.turn_id and not line.part:
             self._timeline.restart_at = line.offset
 
     def _task_started(self, line: Line, payload: Record) -> None:
-        self._flush()
+        self._flush_reply()  # In a migrated rollout, the prompt comes before this and its event after.
         self._end_calls(Outcome.UNKNOWN)
         self._calls.turn_over, self._limits = False, None
         turn_id = string(payload.get("turn_id"))[:80]
-        self._importing = turn_id.startswith(imported.TURN_PREFIX)
+        self._importing = turn_id.startswith(IMPORTED_TURN)
+        self._origin_stamp = (integer(payload.get("started_at")) or 0) * 1000 if self._importing else None
         # Only a UUID tells this turn from one of another thread.
         other = f"{turn_id}:{self.ref.id}" if self._importing else None
         self._timeline.turn_id = turn_id if len(turn_id) == 36 else other
@@ -147,25 +160,27 @@ class CodexParser(Parser):
         self._flush()
         self._end_calls(Outcome.UNKNOWN)
         self._end_review(line, payload)
+        if self._importing and (ended := integer(payload.get("completed_at"))) and timeline.messages:
+            timeline.messages[-1].time = moment(ended * 1000)
         if payload.get("error"):
             self._error(line, mapping(payload["error"]) or {"message": payload["error"]})
         elif timeline.verdict is None and timeline.messages:
-            ending = Ending.COMPLETED if payload.get("last_agent_message") else timeline.ending(timeline.messages)
+            has_replied = payload.get("last_agent_message") and not self._importing
+            ending = Ending.COMPLETED if has_replied else timeline.ending(timeline.messages)
             if ending is Ending.MID_TURN and _is_used_up(self._limits):
                 timeline.emit(Kind.LIMIT, Text("The turn ended without a reply, with the usage limit at 100%."))
                 ending = Ending.USAGE_LIMIT
             elif ending is Ending.MID_TURN and not self._importing:
                 timeline.emit(Kind.NOTICE, Text(_UNEXPLAINED_END))
             timeline.verdict = ending
-        timeline.turn_id = timeline.restart_at = None
+        timeline.turn_id = timeline.restart_at = self._origin_stamp = None
 
     def _error(self, line: Line, payload: Record) -> None:
         timeline = self._timeline
         words, cause = string(payload.get("message")), flatten(payload.get("codex_error_info"))
         if timeline.verdict in (Ending.USAGE_LIMIT, Ending.ERROR) or "rollback" in cause or "steerable" in cause:
             return
-        kind = Kind.LIMIT if cause == "usage_limit_exceeded" else assemble.failure_kind(words)
-        timeline.emit(kind, Text(words or cause))
+        kind = timeline.now().failure(words, cause).kind
         timeline.verdict = Ending.USAGE_LIMIT if kind is Kind.LIMIT else Ending.ERROR
 
     def _turn_aborted(self, line: Line, payload: Record) -> None:
@@ -175,9 +190,11 @@ class CodexParser(Parser):
             self._review.outcome, self._review = Outcome.INTERRUPTED, None
         reason = string(payload.get("reason"))[:40]
         if reason == "budget_limited":
-            self._error(line, {"message": "Stopped: the token budget was used up."})
+            self._error(
+                line, {"message": "Stopped: the token budget was used up.", "codex_error_info": "budget_exceeded"}
+            )
         elif reason not in ("replaced", "review_ended"):
-            self._timeline.emit(Kind.INTERRUPTION, Text("Interrupted by the user."))
+            self._timeline.now().interruption()
             self._timeline.verdict = Ending.INTERRUPTED
         self._timeline.turn_id = None
 
@@ -216,15 +233,19 @@ class CodexParser(Parser):
             self._timeline.emit(kind, Text(words))
 
     def _spoken(self, words: str, text: Text) -> Message:
-        time = moment(self._timeline.stamp)
+        """A message that is held back, for `_said`."""
+        builder = self._builder
+        builder.time = moment(self._timeline.stamp)
         if self._header and self._header.parent_id:
-            return Message(Kind.NOTICE, text, time)  # A subagent's task is its parent's wording.
-        if answers := speech.late_answers(words):
-            return Message(Kind.ANSWER, Text(answers), time)
-        if self._plan and words.startswith(speech.APPROVALS):
-            self._plan.outcome = Outcome.OK
-        self._plan = None
-        return assemble.prompt(words, text, time)
+            builder.add(Kind.NOTICE, text)  # A subagent's task is its parent's wording.
+        elif answers := speech.late_answers(words):
+            builder.answers(answers)
+        else:
+            if self._plan and words.startswith(speech.APPROVALS):
+                self._plan.outcome = Outcome.OK
+            self._plan = None
+            builder.prompt(words, text)
+        return builder.messages.pop()
 
     def _said(self, message: Message, line: Line | None = None) -> None:
         timeline = self._timeline
@@ -252,9 +273,8 @@ class CodexParser(Parser):
             self._work.user_shell(line)
         elif words.startswith("<subagent_notification>"):
             self._timeline.emit(Kind.NOTICE, line.text(speech.agent_report))
-        elif words.startswith("<environment_context>") and not self._calls.cwd:
-            self._calls.cwd = folder[1].strip() if (folder := _FOLDER.search(words)) else None
-            self._project = self._project or self._calls.cwd or ""
+        elif words.startswith("<environment_context>") and not self._builder.cwd:
+            self._builder.work_in(folder[1].strip() if (folder := _FOLDER.search(words)) else None)
         elif not (self._importing or self._review) and (said := speech.sent(line.record)):
             if not self._unconfirmed:
                 self._damage_before = line.file.skipped + self.skipped
@@ -276,6 +296,9 @@ class CodexParser(Parser):
     def _flush(self) -> None:
         if self._unconfirmed:
             self._confirm()
+        self._flush_reply()
+
+    def _flush_reply(self) -> None:
         if reply := self._lone_reply():
             self._timeline.add(reply)
             self._timeline.verdict = None
@@ -308,11 +331,13 @@ class CodexParser(Parser):
         self._model_acts(line)
         if self._importing or words.startswith(imported.BLOCK_START):
             self._flattened.reply(line, words)
+        elif speech.proposes_plan(words):
+            if (rest := line.text(speech.around_plan)).size:
+                self._timeline.emit(Kind.REPLY, rest)
+            plan = line.text(speech.proposed_plan)
+            self._plan = Call(PROPOSED_PLAN, (Planned(plan),), Outcome.UNKNOWN)
+            self._timeline.emit(Kind.CALL, plan, self._plan)
         elif words and not words.isspace():
-            if speech.proposes_plan(words):
-                plan = line.text(speech.proposed_plan)
-                self._plan = Call("proposed_plan", (Planned(plan),), Outcome.UNKNOWN)
-                self._timeline.emit(Kind.CALL, plan, self._plan)
             reply = self._timeline.emit(Kind.REPLY, line.picked(words, speech.words))
             self._timeline.commentary = reply if payload.get("phase") == "commentary" else None
 
@@ -320,7 +345,7 @@ class CodexParser(Parser):
         if self._unconfirmed:
             self._model_acts(line)
         text = line.text(speech.reasoning) if payload.get("summary") or payload.get("content") else None
-        self._timeline.emit(Kind.REASONING, text if text and text.size else Text(assemble.ENCRYPTED_REASONING))
+        self._timeline.now().reasoning(text)
 
     def _call(self, line: Line, payload: Record) -> None:
         self.understood = True
@@ -332,7 +357,7 @@ class CodexParser(Parser):
         words = speech.review_request(item)
         self._flush()
         self._said(self._spoken(words, Text(words)))
-        self._review = Call("review", (Delegated(),))
+        self._review = Call("review", (Delegated(needs_transcript=False),))
         self._timeline.emit(Kind.CALL, Text(string(item.get("user_facing_hint"))), self._review)
 
     def _end_review(self, line: Line, item: Record) -> None:
@@ -372,7 +397,7 @@ class CodexParser(Parser):
             (_renamed, "thread_name_updated"),
             (_goal_updated, "thread_goal_updated"),
             (_user_message, "user_message UserMessage"),
-            (_agent_message, "agent_message AgentMessage"),
+            (_agent_message, "agent_message AgentMessage inter_agent_communication"),
             (_message, "message"),
             (_reasoning, "reasoning"),
             (_call, "function_call custom_tool_call local_shell_call tool_search_call"),
@@ -389,26 +414,24 @@ class CodexParser(Parser):
         waiting = [] if self._has_prompt_events else list(self._unconfirmed)
         waiting += filter(None, [self._lone_reply()])
         messages = timeline.messages + waiting
-        assemble.number_turns(messages)
         if timeline.shed or (self.partial and self._calls.looked_back):
             self.restarts.clear()
-        last_time = next((message.time for message in reversed(messages) if message.time), None)
-        return Conversation(
-            self.ref.source,
-            self.ref.id,
-            messages,
-            assemble.ending(messages) if waiting else timeline.ending(messages),
-            name=self._home.titles().get(self.ref.id) or self._name or None,
-            project=None if self.partial else header.project or self._project or self._work.first_folder,
-            branch=header.branch,
-            model=self._model or None,
-            updated=moment(self._last_activity) or last_time,
-            parent_id=header.parent_id,
-            copied_from=self._origin(header),
-            imported=imported.count(messages),
-            undone_work=[Aside(aside.position, aside.message) for aside in timeline.undone],
-            notes=[*self._notes, *([_THINNED.format(timeline.shed)] if timeline.shed else [])],
-        )
+        builder = self._builder
+        builder.name = self._home.titles().get(self.ref.id) or self._name
+        builder.project = builder.project or self._work.first_folder
+        builder.branch, builder.base_commit = header.branch, header.commit
+        builder.client_version, builder.parent_id = header.client_version, header.parent_id
+        builder.copied_from = self._origin(header)
+        copied = imported.count(messages)
+        # A copy's records are dated at the import. Its messages have the origin's times.
+        builder.updated = None if 0 < copied == len(messages) else moment(self._last_activity)
+        conversation = builder.build(messages)
+        conversation.imported = copied
+        if not waiting:
+            conversation.ending = timeline.ending(messages)
+        if timeline.shed:
+            conversation.notes.append(_THINNED.format(timeline.shed))
+        return conversation
 
     def _origin(self, header: Header) -> Address | None:
         if header.forked_from and not header.parent_id:

@@ -8,6 +8,7 @@ from hist_bridge.storage.fields import Record, integer, mapping, string
 
 # Renaming or opening a thread is no activity in it.
 HOUSEKEEPING = ("thread_name_updated", "thread_settings_applied")
+IMPORTED_TURN = "external-import-turn-"  # How the id starts of a turn that /import copied from Claude Code.
 
 
 def payload_of(record: Record) -> Record:
@@ -27,6 +28,15 @@ def activity_stamp(record: Record) -> str:
     return "" if mapping(record.get("payload", record)).get("type") in HOUSEKEEPING else string(record.get("timestamp"))
 
 
+def turn_folder(record: Record) -> str:
+    """Only the client changes it, as when a thread is resumed elsewhere. An agent's `cd` does not."""
+    return string(mapping(record.get("payload")).get("cwd")) if record.get("type") == "turn_context" else ""
+
+
+def is_imported(record: Record) -> bool:
+    return string(mapping(record.get("payload")).get("turn_id")).startswith(IMPORTED_TURN)
+
+
 class Base(NamedTuple):
     """The start of another rollout, which this one continues."""
 
@@ -38,6 +48,8 @@ class Base(NamedTuple):
 class Header(NamedTuple):
     project: str | None = None
     branch: str | None = None
+    commit: str | None = None
+    client_version: str | None = None
     parent_id: str | None = None  # Set on a subagent.
     forked_from: str | None = None
     base: Base | None = None
@@ -57,6 +69,8 @@ def header_of(record: Record) -> Header | None:
     return Header(
         project=string(meta.get("cwd")) or None,
         branch=string(mapping(meta.get("git")).get("branch")) or None,
+        commit=string(mapping(meta.get("git")).get("commit_hash")) or None,
+        client_version=string(meta.get("cli_version")) or None,
         parent_id=_parent_of(meta),
         forked_from=string(meta.get("forked_from_id")) or None,
         base=Base(string(base.get("thread_id")), *ends) if base else None,

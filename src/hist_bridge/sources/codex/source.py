@@ -10,7 +10,7 @@ from pathlib import Path
 from hist_bridge.config import Settings
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.codex.home import FOLDERS, SIDE_FILES, Home, Rollout
-from hist_bridge.sources.codex.records import activity_stamp, header_of
+from hist_bridge.sources.codex.records import activity_stamp, header_of, is_imported, turn_folder
 from hist_bridge.sources.listing import consult, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
 from hist_bridge.storage.fields import moment
@@ -71,10 +71,14 @@ class CodexSource(JsonlSource):
         return found
 
     def glance(self, ref: Ref) -> Glance:
-        header = header_of(next(first_records(ref.path), {}))
-        if header and header.project:
+        opening = list(islice(first_records(ref.path), 2))
+        header = header_of(opening[0]) if opening else None
+        # Whether an import has a turn of its own, and so which date it has, takes reading it.
+        if header and header.project and not is_imported(opening[-1]):
             updated = moment(next(filter(None, map(activity_stamp, islice(last_records(ref.path), 5000))), None))
             if updated:
-                return Glance(header.project, updated, header.parent_id)
-        conversation = self.sketch(ref)
-        return Glance(conversation.project, conversation.updated, conversation.parent_id, not conversation.messages)
+                folders = () if header.parent_id else map(turn_folder, last_records(ref.path, (b'"turn_context"',)))
+                project = next(filter(None, folders), header.project)
+                began_in = header.project if project != header.project else None
+                return Glance(project, updated, header.parent_id, began_in=began_in)
+        return Glance.of(self.sketch(ref))

@@ -21,7 +21,11 @@ _SHELL_RESULT = re.compile(r"Exit code: (-?\d{1,10})\n(?:[^\n]{0,80}\n){0,2}?Out
 _ASYNC_ANSWER = "send_user_message_question_reply"
 _SUMMARY_PREAMBLE = "Another language model started"
 _PLAN_TAG = "<proposed_plan>"
+_PLAN_END = "</proposed_plan>"
 APPROVALS = ("Implement the plan", "PLEASE IMPLEMENT THIS PLAN")
+
+Questions = dict[str, tuple[str, list[str]]]  # By id: each one's words, and its options.
+Row = tuple[str, str, list[str]]  # A question, its answer and its options.
 
 
 def typed(record: Record) -> str:
@@ -58,26 +62,31 @@ def _without_editor_context(text: str) -> str:
     return "\n".join(filter(None, kept))
 
 
-def late_answers(words: str) -> str:
+def late_answers(words: str) -> list[Row]:
     """Answers to questions that did not hold up the turn. They arrive as a message."""
     if not words.startswith(f"<{_ASYNC_ANSWER}>"):
-        return ""
+        return []
     given = parse(inside(_ASYNC_ANSWER, words))
     rows = mappings(given if isinstance(given, list) else [given])
-    return "\n".join(f"{string(row.get('question'))} → {flatten(row.get('answer'))}" for row in rows)
+    return [(string(row.get("question")), said, []) for row in rows if (said := flatten(row.get("answer")))]
 
 
-def questions_of(arguments: object) -> dict[str, str]:
-    return {string(q.get("id")): string(q.get("question")) for q in mappings(mapping(arguments).get("questions"))}
+def questions_of(arguments: object) -> Questions:
+    return {
+        string(asked.get("id")): (
+            string(asked.get("question")),
+            [string(option.get("label")) for option in mappings(asked.get("options"))],
+        )
+        for asked in mappings(mapping(arguments).get("questions"))
+    }
 
 
-def answers_of(questions: dict[str, str], output: str) -> str:
-    lines = []
+def answers_of(questions: Questions, output: str) -> list[Row]:
+    rows = []
     for id_, answer in mapping(mapping(parse(output)).get("answers")).items():
-        choices = flatten(mapping(answer).get("answers")).replace("user_note: ", "")
-        if choices:
-            lines.append(f"{questions.get(id_) or id_} → {choices}")
-    return "\n".join(lines)
+        question, options = questions.get(id_, (id_, []))
+        rows.append((question, flatten(mapping(answer).get("answers")).replace("user_note: ", ""), options))
+    return rows
 
 
 def words(record: Record) -> str:
@@ -95,7 +104,12 @@ def reasoning(record: Record) -> str:
 
 
 def proposed_plan(record: Record) -> str:
-    return words(record).rpartition(_PLAN_TAG)[2].partition("</proposed_plan>")[0].strip()
+    return words(record).rpartition(_PLAN_TAG)[2].partition(_PLAN_END)[0].strip()
+
+
+def around_plan(record: Record) -> str:
+    before, _, rest = words(record).rpartition(_PLAN_TAG)
+    return f"{before.strip()}\n\n{rest.partition(_PLAN_END)[2].strip()}".strip()
 
 
 def proposes_plan(reply: str) -> bool:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from hist_bridge.model import Aside, Call, Ending, Kind, Message, Ran
+from hist_bridge.model import Call, Ending, Kind, Message, Ran, Searched, Viewed
 from hist_bridge.sources import assemble
+from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.storage.fields import moment
 from hist_bridge.text import Text
 
+PROPOSED_PLAN = "proposed_plan"  # Our name for the part of a reply that is a plan, which is shown as a call.
 MAX_MESSAGES = 400_000
 """An outline takes about 500 bytes a message. Past this, the oldest commands and results make room."""
 
 
 class Timeline:
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        self.undone: list[Aside] = []
+    def __init__(self, builder: ConversationBuilder) -> None:
+        self.builder = builder
+        self.messages = builder.messages
         self.stamp: object = None  # Of the record being read. Most records make no message, so it is parsed late.
         self.turn_id: str | None = None
         """Each message's key. A fork gives its copies new times, and few records have an id, but a turn keeps its."""
@@ -26,13 +28,17 @@ class Timeline:
         self.shed = 0  # Messages dropped to make room.
         self._user_turns: list[int] = []
 
+    def now(self) -> ConversationBuilder:
+        """The builder, ready to add the messages of the record being read."""
+        builder = self.builder
+        builder.time, builder.key, self.restart_at = moment(self.stamp), self.turn_id, None
+        return builder
+
     def emit(self, kind: Kind, text: Text, call: Call | None = None) -> Message:
-        message = Message(kind, text, moment(self.stamp), call, self.turn_id)
-        self.messages.append(message)
-        self.restart_at = None
-        return message
+        return self.now().add(kind, text, call)
 
     def add(self, message: Message) -> None:
+        """One that was made earlier, and held back."""
         message.key = self.turn_id
         self.messages.append(message)
         self.restart_at = None
@@ -45,19 +51,14 @@ class Timeline:
     def undo(self, turns: int) -> None:
         if turns < 1 or not self._user_turns:
             return
-        cut = self._user_turns[max(len(self._user_turns) - turns, 0)]
+        self.builder.undo(self._user_turns[max(len(self._user_turns) - turns, 0)])
         del self._user_turns[-turns:]
-        for aside in reversed(self.undone):
-            if aside.position <= cut:
-                break
-            aside.position = cut
-        dropped = self.messages[cut:]
-        del self.messages[cut:]
-        self.set_aside(dropped)
         self.verdict = self.turn_id = self.restart_at = None
 
-    def set_aside(self, dropped: list[Message]) -> None:
-        self.undone += [Aside(len(self.messages), message) for message in dropped if message.kind is Kind.CALL]
+    def set_aside(self, undone: list[Message]) -> None:
+        start = len(self.messages)
+        self.messages += undone
+        self.builder.undo(start)
 
     def make_room(self) -> bool:
         """Thin out all but the newest quarter. False if there is too little to drop."""
@@ -65,15 +66,17 @@ class Timeline:
         kept = [index >= old or _lasts(message) for index, message in enumerate(self.messages)]
         places = [0, *accumulate(kept)]
         self.shed += len(kept) - places[-1]
-        self.messages = [message for message, keep in zip(self.messages, kept, strict=True) if keep]
+        self.messages[:] = [message for message, keep in zip(self.messages, kept, strict=True) if keep]
         self._user_turns = [places[start] for start in self._user_turns]
-        for aside in self.undone:
+        for aside in self.builder.undone_work:
             aside.position = places[aside.position]
         return len(self.messages) < MAX_MESSAGES * 0.9
 
     def ending(self, messages: list[Message]) -> Ending:
         if self.verdict:
             return self.verdict
+        if messages and (last := messages[-1].call) and last.name == PROPOSED_PLAN:
+            return Ending.COMPLETED
         ending = assemble.ending(messages)
         if ending is Ending.COMPLETED and self.commentary:
             replies = (message for message in reversed(messages) if message.kind is Kind.REPLY)
@@ -86,6 +89,6 @@ def _lasts(message: Message) -> bool:
     if message.call:
         actions = message.call.actions
         return message.loaded is not None or (
-            message.kind is Kind.CALL and bool(actions) and type(actions[0]) is not Ran
+            message.kind is Kind.CALL and bool(actions) and type(actions[0]) not in (Ran, Viewed, Searched)
         )
     return message.kind is not Kind.REASONING

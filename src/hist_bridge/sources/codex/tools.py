@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from hist_bridge.model import Action, Change, Delegated, Edited, Outcome, Progress, Ran, SetTodos, Todo
-from hist_bridge.sources import echoes
+from hist_bridge.model import Action, Change, Edited, Outcome, Ran, Shell
+from hist_bridge.sources.actions import Actions, Delegates, Searches, Tool, ToolTable, first_string, native_shell
 from hist_bridge.sources.patches import CHANGES, patch_edits, resolved
 from hist_bridge.storage.fields import IMAGE, Record, flatten, integer, mapping, mappings, parse, string
 from hist_bridge.text import Text
@@ -16,11 +16,10 @@ PATCH = "apply_patch"
 POLL = "write_stdin"
 ENCRYPTED = "[encrypted]"
 
-_AGENT_TOOLS = ("spawn_agent", "send_message", "followup_task")
-_PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE}
 _SCRIPT_FLAGS = ("-c", "-ic", "-command", "/c")
-_SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.IGNORECASE)
-_SHELL_PATCH = re.compile(r"\s*+(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
+_SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|(pwsh|powershell)|(cmd))(?:\.exe)?$", re.IGNORECASE)
+_SHELL_PATCH = re.compile(r"\s*(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
+_ESCALATIONS = ("require_escalated", "with_additional_permissions")
 _HEADER = re.compile(
     r"(?:Exit code: (-?\d{1,10})\n|Chunk ID: \w+\n)?Wall time: [^\n]{0,40}\n"
     r"(?:Process exited with code (-?\d{1,10})\n)?(?:Process running with session ID (\d{1,20})\n)?"
@@ -76,39 +75,58 @@ def command_line(command: object) -> str:
     return shlex.join(command)
 
 
-def call_text(name: str, arguments: Any) -> str:
-    if not isinstance(arguments, dict):
-        return flatten(arguments)
-    if name in SHELLS:
+def shell_of(command: object, named: str, cwd: str | None) -> Shell:
+    """The shell whose language `command_line(command)` is in. A call may name one, or leave it to the system."""
+    if isinstance(command, list):
+        named = string(command[0]) if len(command) > 2 and command_line(command) == command[-1] else "sh"
+    if not (program := _SHELL_PROGRAM.search(named[-20:])):
+        return native_shell(cwd)
+    return Shell.POWERSHELL if program[1] else Shell.CMD if program[2] else Shell.POSIX
+
+
+def escalation_in(arguments: Record) -> str | None:
+    """The reason given for running a command outside the sandbox, which may be empty. None if it ran inside."""
+    asks = arguments.get("sandbox_permissions") in _ESCALATIONS or arguments.get("with_escalated_permissions") is True
+    return string(arguments.get("justification")) if asks else None
+
+
+class _Runs(Tool):
+    def text(self, arguments: object) -> str:
+        if not isinstance(arguments, dict):
+            return flatten(arguments)
         return command_line(arguments.get("cmd") or arguments.get("command"))
-    if name == PATCH:
-        return string(arguments.get("input") or arguments.get("patch"))
-    if name in _AGENT_TOOLS and string(arguments.get("message")).startswith("gAAAAA"):
-        return flatten(arguments | {"message": ENCRYPTED})
-    return flatten(arguments)
 
-
-def actions_of(name: str, arguments: Any, body: str, text: Text, cwd: str | None) -> tuple[Action, ...]:
-    """`body` is the call's text, which `text` holds."""
-    if name in SHELLS:
-        given = mapping(arguments)
-        folder = string(given.get("workdir") or given.get("working_directory"))
-        cwd = resolved(folder, cwd) if folder and folder != cwd else cwd
+    def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
+        given, body = mapping(arguments), self.text(arguments)
+        if (folder := first_string(given, ("workdir", "working_directory"))) and folder != cwd:
+            cwd = resolved(folder, cwd)
         if "*** Begin Patch" in body and (patch := _SHELL_PATCH.match(body)):
             return patch_edits(body, resolved(patch[1].strip(" '\""), cwd) if patch[1] else cwd)
-        return (Ran(text, cwd),) if body else ()
-    if name == PATCH:
-        return patch_edits(body, cwd)
-    if name == "update_plan":
-        steps = mapping(arguments).get("plan")
-        return (SetTodos([_todo(step) for step in mappings(steps)]),) if isinstance(steps, list) else ()
-    if name.endswith(("spawn_agent", "spawn_agents_on_csv")):
-        return (Delegated(),)
-    return (ours,) if (ours := echoes.bridged(name, arguments)) else ()
+        shell = shell_of(given.get("cmd") or given.get("command"), string(given.get("shell")), cwd)
+        reason = escalation_in(given)
+        return (Ran(text, cwd, shell=shell, escalation=None if reason is None else Text(reason)),) if body else ()
 
 
-def _todo(step: Record) -> Todo:
-    return Todo(Text(string(step.get("step"))), _PROGRESS.get(string(step.get("status")), Progress.PENDING))
+class _TellsAgent(Tool):
+    def text(self, arguments: object) -> str:
+        given = mapping(arguments)
+        is_encrypted = string(given.get("message")).startswith("gAAAAA")
+        return flatten(given | {"message": ENCRYPTED} if is_encrypted else arguments)
+
+
+class _SpawnsAgent(_TellsAgent, Delegates):
+    pass
+
+
+TOOLS = ToolTable(
+    {
+        " ".join(SHELLS): _Runs(),
+        "spawn_agent spawn_agents_on_csv multi_agent_v1__spawn_agent collaboration__spawn_agent": _SpawnsAgent(),
+        "send_message followup_task": _TellsAgent(),
+        "grep_files list_mcp_resources list_mcp_resource_templates web__run": Searches(),
+    }
+)
+call_text = TOOLS.text
 
 
 def local_path(location: str) -> str:

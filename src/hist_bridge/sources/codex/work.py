@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import ClassVar
 
-from hist_bridge.model import Call, Delegated, Kind, Outcome, Ran
+from hist_bridge.model import Delegated, Outcome, Ran
 from hist_bridge.sources.codex import speech, tools
-from hist_bridge.sources.codex.calls import Calls, Emit, Use, command_text, item_output
+from hist_bridge.sources.codex.calls import Calls, Use, command_text, item_output
 from hist_bridge.sources.codex.code_mode import SCRIPT, CodeMode
+from hist_bridge.sources.codex.timeline import Timeline
 from hist_bridge.storage.fields import Record, integer, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
 
 
 class Work:
-    def __init__(self, emit: Emit) -> None:
-        self.calls = Calls(emit)
+    def __init__(self, timeline: Timeline) -> None:
+        self.calls = Calls(timeline)
         self.first_folder: str | None = None  # The earliest releases record no other.
         self._scripts = CodeMode(self.calls)
         self._user_commands: set[int] = set()
@@ -84,11 +85,10 @@ class Work:
             self._user_ran(command, code, output, line.picked(output, speech.user_shell_output))
 
     def _user_ran(self, command: str, code: int | None, output: str, text: Text) -> None:
-        use = Use(Call("shell", (Ran(Text(command), self.calls.cwd, by_user=True),), Outcome.UNKNOWN))
+        use = Use(self.calls.timeline.now().user_command(command))
+        use.call.outcome = Outcome.UNKNOWN
         if code is not None:
             self.calls.exited(use.call, code, stopped=code == -1)
-        self.calls.emit(Kind.LOCAL_COMMAND, Text(f"!{command}"), None)
-        self.calls.emit(Kind.CALL, Text(command), use.call)
         self.calls.show(use, output, text)
 
     def end_turn(self, outcome: Outcome) -> None:

@@ -1,0 +1,117 @@
+"""Joins each of Claude Code's calls to its result, and to later news of one that runs in the background."""
+
+from __future__ import annotations
+
+from hist_bridge.model import Call, Delegated, Kind, Message, Outcome, SetTodos, Todo
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.sources.claude import dialogs, tools
+from hist_bridge.sources.claude.about import record_time
+from hist_bridge.sources.claude.speech import inside
+from hist_bridge.sources.claude.tree import Tree
+from hist_bridge.storage.fields import Record, mapping, string
+from hist_bridge.storage.jsonl import Line
+from hist_bridge.text import Text
+
+_EARLY_RESULTS = 16
+_EARLY_RESULT_BYTES = 1 << 20
+_POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
+_PLAN_MODE_AFTER = {"EnterPlanMode": True, "ExitPlanMode": False}
+
+
+class Calls:
+    def __init__(self, builder: ConversationBuilder, tree: Tree) -> None:
+        self._builder = builder
+        self._tree = tree
+        self._waiting: dict[str, list[Call]] = {}  # A scrubbed export can repeat an id.
+        self._early: dict[str, tuple[Line, int]] = {}
+        self._background: dict[str, Call] = {}
+        self._polls: dict[Call, str] = {}
+        self._task_changes: dict[Call, tools.TaskChange] = {}
+        self._delegations: dict[str, Delegated] = {}  # By the id of the call.
+
+    def request(self, line: Line, index: int, block: Record) -> None:
+        name, id_, arguments = string(block.get("name")), string(block.get("id")), block.get("input")
+        text = line.picked(tools.TOOLS.text(name, arguments), tools.arguments_text, index)
+        call = self._builder.call(name, arguments, text)
+        self._waiting.setdefault(id_, []).append(call)
+        if name in ("TaskCreate", "TaskUpdate"):
+            self._task_changes[call] = tools.TaskChange.of(mapping(arguments))
+        elif name in _POLLS:
+            self._polls[call] = tools.polled_task(arguments)
+        elif call.actions and type(action := call.actions[0]) is Delegated:
+            self._delegations[id_] = action
+        if id_ in self._early:
+            self._place_early_result(id_)
+
+    def delegation(self, call_id: str) -> Delegated | None:
+        return self._delegations.get(call_id)
+
+    def result(self, line: Line, index: int, block: Record) -> None:
+        builder, entry = self._builder, tools.entry_of(line.record)
+        call_id = string(block.get("tool_use_id"))
+        if call_id not in self._waiting and line.size < _EARLY_RESULT_BYTES:
+            self._early = {**dict(list(self._early.items())[-_EARLY_RESULTS:]), call_id: (line, index)}
+        call = self._answered(call_id, entry)
+        body = tools.result_text(line.record, index)
+        text = tools.spilled(body, line.picked(body, tools.result_text, index), builder.ref)
+        verdict = tools.verdict_on(call, bool(block.get("is_error")), entry, body)
+        builder.result(call, verdict.outcome, body, text, verdict.exit_code)
+        if verdict.task:
+            self._background[verdict.task] = call
+        elif change := self._task_changes.get(call):
+            change.learn_id(entry, body)
+        elif call in self._polls:
+            self._polled(call, body, text, mapping(entry.get("toolUseResult")))
+        elif call.name in _PLAN_MODE_AFTER and call.outcome is Outcome.OK:
+            builder.plan_mode = _PLAN_MODE_AFTER[call.name]
+        dialogs.add_what_was_said(builder, call, entry, body)
+
+    def _place_early_result(self, call_id: str) -> None:
+        """A quick result can be written before its call. It moves to where it belongs."""
+        line, index = self._early.pop(call_id)
+        if node := self._tree.by_uuid.get(string(line.record.get("uuid"))):
+            node.messages = ()
+        entry, call_time = tools.entry_of(line.record), self._builder.time
+        self._builder.time = record_time(entry)
+        self.result(line, index, entry["message"]["content"][index])
+        self._builder.time = call_time
+
+    def _answered(self, call_id: str, entry: Record) -> Call:
+        waiting = self._waiting.pop(call_id, None) or [Call("tool")]
+        if len(waiting) == 1:
+            return waiting[0]
+        parent = self._tree.by_uuid.get(string(entry.get("parentUuid")))
+        call = next((m.call for m in (parent.messages if parent else ()) if m.call and m.call in waiting), waiting[-1])
+        self._waiting[call_id] = [other for other in waiting if other is not call]
+        return call
+
+    def _polled(self, poll: Call, body: str, text: Text, details: Record) -> None:
+        task = self._polls.pop(poll)
+        if poll.outcome is Outcome.OK:
+            self._end_background(task, body, details if "Output" in poll.name else details | {"status": "killed"}, text)
+
+    def notified(self, words: str) -> str:
+        """A notification may say that a background call has ended. Gives what it reports."""
+        report = "\n".join(filter(None, (inside(tag, words) for tag in ("summary", "result"))))
+        task = inside("task-id", words) or inside("agent-id", words) or inside("shell-id", words)
+        self._end_background(task, words, {}, Text(report))
+        return report
+
+    def _end_background(self, task: str, news: str, details: Record, output: Text) -> None:
+        if (call := self._background.get(task)) and (verdict := tools.verdict_on_background(news, details)):
+            del self._background[task]
+            call.outcome, call.exit_code, call.output = verdict.outcome, verdict.exit_code, output
+
+    def replay_tasks(self, messages: list[Message]) -> None:
+        """Only the last change carries the list: a copy on each would cost the square of its length."""
+        if not self._task_changes:
+            return
+        tasks: dict[str, Todo] = {}
+        last = None
+        for message in messages:
+            call = message.call
+            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and call in self._task_changes:
+                self._task_changes[call].apply(tasks)
+                call.actions, last = (), call
+        if last:
+            last.actions = (SetTodos(list(tasks.values())),)

@@ -1,0 +1,41 @@
+"""What the person said in a dialog, which Claude Code records as part of a call's result."""
+
+from __future__ import annotations
+
+import re
+
+from hist_bridge.model import Call, Outcome
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.storage.fields import Record, flatten, mapping, mappings, string
+
+_NOTE = re.compile(r"(?:the user said|reason for the rejection):\s*(.+)", re.DOTALL)
+_WANTS_TO_TALK = ("The user wants to clarify", "The user has indicated they have provided enough")
+_ANSWERED_SO_FAR = re.compile(r'^- "([^\n]{1,1000})"\n +Answer: ([^\n]+)', re.MULTILINE)
+_ANSWERED = re.compile(r'"([^"]{1,1000})"="([^"]*)"')
+
+
+def add_what_was_said(builder: ConversationBuilder, call: Call, entry: Record, body: str) -> None:
+    if call.outcome is Outcome.REFUSED or call.outcome is Outcome.INTERRUPTED:
+        quoted = _NOTE.search(body)
+        note = string(entry.get("userFeedback")) or (quoted[1].partition("\n\nNote: The user's")[0] if quoted else "")
+        if note.startswith(_WANTS_TO_TALK):  # The client's words for a button, around any answers given before it.
+            builder.answers((question, answer, ()) for question, answer in _ANSWERED_SO_FAR.findall(note))
+        else:
+            builder.note(note)
+    elif call.name == "AskUserQuestion":
+        details = mapping(entry.get("toolUseResult"))
+        builder.answers(_answers(details) or [(question, answer, ()) for question, answer in _ANSWERED.findall(body)])
+        builder.note(string(details.get("response")))
+
+
+def _answers(details: Record) -> list[tuple[str, str, list[str]]]:
+    chosen, annotations = mapping(details.get("answers")), mapping(details.get("annotations"))
+    options = {
+        string(asked.get("question")): [string(option.get("label")) for option in mappings(asked.get("options"))]
+        for asked in mappings(details.get("questions"))
+    }
+    rows = []
+    for question in chosen | annotations:
+        said = (flatten(chosen.get(question)), string(mapping(annotations.get(question)).get("notes")))
+        rows.append((question, "\n".join(dict.fromkeys(filter(None, said))), options.get(question, [])))
+    return rows

@@ -1,0 +1,64 @@
+"""What the person types while the agent works.
+
+It waits in a queue. `dequeue` makes a prompt of it, which has its own record. `popAll` gives it back to be edited.
+`remove` hands it to the model within the turn, and before about 2.1.100 that leaves no other trace.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from typing import NamedTuple
+
+from hist_bridge.model import Message
+
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
+_MAX_WAITING = 100
+
+
+class Delivered(NamedTuple):
+    time: float | None
+    prompt: Message
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.waiting: deque[str] = deque(maxlen=_MAX_WAITING)
+        self.delivered: list[Delivered] = []  # Handed to the model, and not yet placed among the messages.
+        self._prompt_is_due = False
+
+    def dequeue(self) -> None:
+        self._prompt_is_due = True
+        if self.waiting:
+            self.waiting.popleft()
+
+    def remove(self, named: str) -> str:
+        """The words that the model got, if any. Most releases do not name them."""
+        speech = (words for words in self.waiting if not _BARE_COMMAND.fullmatch(words))
+        words = named or next(speech, "") or next(iter(self.waiting), "")
+        if words not in self.waiting:
+            return ""
+        self.waiting.remove(words)
+        return "" if _BARE_COMMAND.fullmatch(words) else words
+
+    def take_back(self, named: str) -> None:
+        if named in self.waiting:
+            self.waiting.remove(named)
+        else:
+            self.waiting.clear()
+
+    def note_prompt(self) -> None:
+        """One that did not come from the queue shows that it was empty: a crash lost what was in it."""
+        if not self._prompt_is_due:
+            self.waiting.clear()
+        self._prompt_is_due = False
+
+    def note_own_record(self) -> None:
+        """Later releases write what they delivered as an attachment too."""
+        del self.delivered[:1]
+
+    def due(self, time: float | None) -> list[Message]:
+        """Those delivered before `time`. The queue is logged at once, and so ahead of the records before it."""
+        due = [each for each in self.delivered if not (time and each.time) or each.time <= time]
+        self.delivered = [each for each in self.delivered if each not in due]
+        return [each.prompt for each in due]
