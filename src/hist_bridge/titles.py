@@ -44,7 +44,7 @@ def title_from(passages: Iterable[str]) -> str:
         words = _PASTED_REPLY.sub("", passage.lstrip()[:_READ_CHARS]).strip()
         if says_something(words):
             shown = _with_short_addresses(words) if _URL.match(words) else words
-            return f"{lead} · {shown}" if lead else shown
+            return shown if shown.startswith(lead) else f"{lead} · {shown}"
         lead = lead or _with_short_addresses(_MARKER.sub("", words)).strip()
     return lead
 
