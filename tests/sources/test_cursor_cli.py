@@ -77,7 +77,8 @@ def test_a_patch_merged_todos_and_our_own_tool(chat):
     asked = {"source": "codex", "id": "abc"}
     chat.tool("CallMcpTool", {"server": "user-hist-bridge", "toolName": "get_conversation", "arguments": asked})
     patch, _, todos, bridged = calls(chat)
-    assert [(edit.path, edit.change) for edit in patch.actions] == [("a.py", "added"), ("b.py", "deleted")]
+    changes = [(edit.path, edit.change) for edit in patch.actions]
+    assert changes == [(f"{chat.cwd}/a.py", "added"), (f"{chat.cwd}/b.py", "deleted")]
     assert [(t.text.read(), t.progress) for t in todos.actions[0].todos] == [
         ("Test", Progress.DONE),
         ("Ship", "pending"),

@@ -10,7 +10,7 @@ from support.reading import calls, load, mutated, recorded_copies, stamps, texts
 from hist_bridge.config import SourceSettings, default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Ending, Kind, Outcome
-from hist_bridge.sources.opencode import OpenCodeSource, source
+from hist_bridge.sources.opencode import OpenCodeSource, catalogue
 from hist_bridge.storage import bodies
 
 
@@ -74,12 +74,16 @@ def test_outcomes(agent, chat):
 
 def test_changed_files_and_todos(chat):
     chat.user("Go.").tool("write", {"filePath": "new.py"}, exists=False)
-    chat.tool("apply_patch", {"patchText": "…"}, files=[{"filePath": "a.py", "type": "move", "movePath": "b.py"}])
+    chat.tool("apply_patch", {"patchText": "…"}, files=[{"filePath": "/a.py", "type": "move", "movePath": "/b.py"}])
     chat.tool("apply_patch", {"patchText": "*** Begin Patch\n*** Delete File: c.py\n"}, "No such file.", "error")
     chat.tool("todowrite", {"todos": [{"content": "Ship", "status": "cancelled"}]})
     *edits, todos = (call.actions[0] for call in calls(chat))
     changes = [(edit.path, edit.change, edit.moved_to) for edit in edits]
-    assert changes == [("new.py", "added", None), ("a.py", "modified", "b.py"), ("c.py", "deleted", None)]
+    assert changes == [
+        ("/srv/app/new.py", "added", None),
+        ("/a.py", "modified", "/b.py"),
+        ("/srv/app/c.py", "deleted", None),
+    ]
     assert [(todo.text.read(), todo.progress) for todo in todos.todos] == [("Ship", "dropped")]
 
 
@@ -154,7 +158,7 @@ def test_other_formats_are_named_and_never_empty(agent, chat):
 
 @pytest.mark.parametrize("small_bytes", [1 << 30, 0])
 def test_a_stamp_changes_when_its_session_does_and_only_then(home, chat, monkeypatch, small_bytes):
-    monkeypatch.setattr(source, "SMALL_BYTES", small_bytes)
+    monkeypatch.setattr(catalogue, "SMALL_BYTES", small_bytes)
     other = OpenCodeChat(home).user("Other.")
     chat.user("Mine.").reply("abc")
     changes = [

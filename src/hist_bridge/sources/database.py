@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Conversation, Kind, Message, Outcome
+from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Ref
-from hist_bridge.storage.sqlite import State, state_of
+from hist_bridge.storage.fields import parse
+from hist_bridge.storage.sqlite import Copy, Select, State, among, json_list, none_of, snapshot, state_of
+from hist_bridge.text import Text
+
+if TYPE_CHECKING:
+    from hist_bridge.sources.builder import ConversationBuilder
+
+Hold = Callable[..., Text]
+"""`hold(body, pick, *arguments)`, as `Line.picked`."""
 
 AFTER_EVERY_KEY = "\U0010ffff"
 SMALL_BYTES = 256 << 20
 """In a database up to this size, discovery looks at every row. In a larger one it reads little but the indexes."""
-
-
-_KEPT_CONVERSATIONS = 3
+KEPT_CONVERSATIONS = 3  # So that a next page costs no reading.
+_WORDY_COLUMNS = ("data", "payload", "value", "text", "content", "body", "message", "prompt")
 
 
 class Database(ABC):
@@ -30,13 +37,13 @@ class Database(ABC):
     def scan(self, state: State, prefix: str) -> list[Ref]:
         """The conversations whose id starts with `prefix`, at a cost that the others do not add to."""
 
-    def refs(self, prefix: str = "") -> list[Ref]:
-        """Two stats, while the database is as it was when all of it was last listed."""
+    def refs(self, prefix: str = "", since: float = 0) -> list[Ref]:
+        """Two stats, while the database is as it was when all of it was last listed, or is older than `since`."""
         try:
             state = state_of(self.path)
         except OSError as error:
             raise UnreadableError(f"{self.path} cannot be read: {error.strerror}.") from None
-        if not state.database or not state.size:
+        if not state.database or not state.size or state.modified < since:
             return []
         if (listing := self._listing) and listing[0] == state:
             lower = prefix.lower()
@@ -47,9 +54,9 @@ class Database(ABC):
             self._listing = (state, refs)
         return refs
 
-    def add_to(self, found: Discovery, prefix: str = "") -> None:
+    def add_to(self, found: Discovery, prefix: str = "", since: float = 0) -> None:
         try:
-            found.refs += self.refs(prefix)
+            found.refs += self.refs(prefix, since)
         except UnreadableError as error:
             found.problems.append(str(error))
 
@@ -64,33 +71,48 @@ def matches(found: Discovery) -> list[Ref]:
     return found.refs
 
 
+def newer_than(moment: float, found: Discovery) -> Discovery:
+    return Discovery([ref for ref in found.refs if ref.modified >= moment], found.problems)
+
+
 def checksum(*values: object) -> str:
     """For a stamp, which is stored and so must hold no words from a history."""
     return f"{zlib.crc32(ascii(values).encode()):x}"
 
 
-def close_abandoned_calls(messages: list[Message]) -> None:
-    """A call that never got a result, in a turn before the last, is not running any more."""
-    last_prompt = max((place for place, message in enumerate(messages) if message.kind is Kind.PROMPT), default=0)
-    for message in messages[:last_prompt]:
-        if (call := message.call) and call.outcome is Outcome.RUNNING and call.output is None:
-            call.outcome = Outcome.UNKNOWN
+def unknown_tables(owner: str, known: Iterable[str]) -> Select:
+    """The tables that we do not know, and that have a column named `owner` and one that could hold words."""
+    columns = "SELECT name FROM pragma_table_info(t.name, 'live')"
+    return Select(
+        "sqlite_master",
+        ("name", f"(SELECT json_group_array(name) FROM ({columns})) AS columns"),
+        f"CASE WHEN t.type = 'table' AND {none_of('t.name', known)} AND t.name NOT GLOB '*[^A-Za-z0-9_]*' "
+        f"AND t.sql NOT LIKE 'CREATE VIRTUAL%' THEN :owner IN ({columns}) "
+        f"AND EXISTS ({columns} WHERE name IN {among('wordy')}) END",
+        {"owner": owner, "wordy": json_list(_WORDY_COLUMNS)},
+    )
 
 
-class Recent:
-    """The last few conversations loaded, so that a next page costs no reading."""
+def note_unknown_tables(copy: Copy, owner: str, builder: ConversationBuilder) -> None:
+    """Count those of the selection `unknown_tables` that have rows of this conversation. No such row is copied."""
+    if not (tables := dict(copy.rows("unknown_tables"))):
+        return
+    own = f't."{owner}" = :id LIMIT 1', {"id": builder.ref.id}
+    with snapshot(builder.ref.path, **{f"in_{name}": Select(name, ("1 AS found",), *own) for name in tables}) as found:
+        for name, columns in tables.items():
+            if any(found.rows(f"in_{name}")):
+                builder.drift.count(f"table {name}", dict.fromkeys(parse(columns)))
 
-    def __init__(self) -> None:
-        self._kept: dict[tuple[str, str], tuple[str, Conversation]] = {}
-        self._lock = threading.Lock()
 
-    def load(self, ref: Ref, read: Callable[[Ref], Conversation]) -> Conversation:
-        with self._lock:
-            kept = self._kept.pop((ref.path, ref.id), None)
-            while len(self._kept) >= _KEPT_CONVERSATIONS:
-                del self._kept[next(iter(self._kept))]
-        if kept is None or kept[0] != ref.stamp:
-            kept = (ref.stamp, read(ref))
-        with self._lock:
-            self._kept[ref.path, ref.id] = kept
-        return kept[1]
+def held(body: str, *_: object) -> Text:
+    """A `Hold` for a record that cannot be fetched again."""
+    return Text(body)
+
+
+def require_messages(conversation: Conversation, what: str) -> Conversation:
+    """Damage must not pass for an empty conversation."""
+    if conversation.skipped and not conversation.messages:
+        raise UnreadableError(
+            f"No message of {what} can be read: they are damaged, or in a format that hist-bridge does not understand."
+        )
+    return conversation

@@ -8,11 +8,9 @@ The database may be live, many gigabytes large and hold login tokens, so it is n
 
 from __future__ import annotations
 
-import atexit
 import os
 import stat
 import sys
-import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -22,23 +20,24 @@ from urllib.parse import quote
 
 import orjson
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
 from hist_bridge.storage.fields import Record, parse
 from hist_bridge.storage.large_lines import with_bounded_strings
+from hist_bridge.storage.private_copies import PrivateFile, private_file
+from hist_bridge.storage.private_copies import remove_copies_for_good as remove_copies_for_good
+from hist_bridge.storage.private_copies import sweep as sweep
 
 if TYPE_CHECKING:
     import apsw
 
 MAX_VALUE_BYTES = 64 << 20
 """A larger JSON value is skipped as damaged: SQLite holds several copies of one while it picks fields."""
+WHOLE = "$"
 LOG_SKIPPED = "The database's write-ahead log could not be read, so the newest turns may be missing."
-_PREFIX = "hist-bridge-copy-"
 _BUSY_MILLISECONDS = 2000
 _ATTEMPTS = 6
 _SETTLING_NANOSECONDS = 100_000_000
-_making_folders = threading.Lock()
-_sweeping = threading.Lock()  # Or a thread that ends the process would skip what another has only begun to remove.
-_folders_in_use: dict[str, int] = {}  # With the process that made each, since a forked child inherits this.
 
 
 class Select(NamedTuple):
@@ -58,12 +57,13 @@ class JsonFields:
     """Named fields of a JSON value. Nothing else of it is copied."""
 
     def __init__(self, *paths: str) -> None:
-        self._paths = paths
+        self._paths = (*paths, WHOLE)
 
-    def sql(self, value: str) -> str:
-        paths = ", ".join(f"'$.{path}'" for path in self._paths)
-        # With a second path, even one field comes as an array.
-        return f"json_extract({json_object(value)}, {paths}, '$[0]')"
+    def sql(self, value: str, whole_if: str = "0") -> str:
+        """Where the condition holds, as for a kind of record whose fields nobody knows, all of it is under `WHOLE`."""
+        paths = ", ".join(f"'$.{path}'" for path in self._paths[:-1])
+        # An object has no first element, and with a second path even one field comes as an array.
+        return f"json_extract({json_object(value)}, {paths}, iif({whole_if}, '$', '$[0]'))"
 
     def read(self, cell: str | bytes | None) -> Record | None:
         """By path, without those that are absent. None if the value was no JSON object."""
@@ -76,6 +76,11 @@ class JsonFields:
 def among(argument: str) -> str:
     """SQL for `IN`, with an argument made by `json_list`."""
     return f"(SELECT value FROM json_each(:{argument}))"
+
+
+def none_of(value: str, words: Iterable[str]) -> str:
+    """SQL that holds if a value is none of our own `words`."""
+    return f"{value} NOT IN ({', '.join(map(repr, sorted(words)))})"
 
 
 def json_list(keys: Iterable[str]) -> str:
@@ -105,7 +110,9 @@ class Copy:
     def byte_rows(self, name: str) -> Iterator[tuple[Any, ...]]:
         """Text and blobs both come as `bytes`."""
         cells = ", ".join(map(_as_bytes, _columns(self._connection, "main", name)))
-        return iter(self._connection.execute(f'SELECT {cells} FROM "{name}" ORDER BY rowid'))
+        for row in self._connection.execute(f'SELECT {cells} FROM "{name}" ORDER BY rowid'):
+            checkpoint()
+            yield row
 
     def values(self, name: str) -> Values:
         return Values(self._connection, name)
@@ -121,6 +128,7 @@ class Values(Mapping[str, bytes | None]):
         self._connection, self._query = connection, f'SELECT {value} FROM "{name}" WHERE rowid = ?'
 
     def __getitem__(self, key: str) -> bytes | None:
+        checkpoint()
         value: bytes | None = self._connection.execute(self._query, (self._places[key],)).get
         return value
 
@@ -185,19 +193,19 @@ def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Cop
 
     with ExitStack() as stack:
         try:
-            file = stack.enter_context(_private_file())
+            file = stack.enter_context(private_file())
         except OSError as error:
             raise UnreadableError(f"No private copy of {path} can be made in the temporary folder: {error}.") from None
         try:
             found, log_skipped = _copy_consistently(os.path.realpath(path), file, selections)
             flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-            connection = stack.enter_context(closing(apsw.Connection(_uri(file, "immutable=1"), flags)))
+            connection = stack.enter_context(closing(file.connect(_uri(file.path, "immutable=1"), flags)))
         except (apsw.Error, OSError, UnicodeError) as error:
             raise UnreadableError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
         yield Copy(connection, found, log_skipped)
 
 
-def _copy_consistently(path: str, file: str, selections: Mapping[str, Select]) -> tuple[set[str], bool]:
+def _copy_consistently(path: str, file: PrivateFile, selections: Mapping[str, Select]) -> tuple[set[str], bool]:
     import apsw
 
     locks_work, log_is_readable = True, True
@@ -239,13 +247,13 @@ def _held_still(path: str, access: _Access, before: State) -> bool:
     return after == before if access is _Access.UNLOCKED else after.database == before.database
 
 
-def _copy(path: str, access: _Access, file: str, selections: Mapping[str, Select]) -> set[str]:
+def _copy(path: str, access: _Access, file: PrivateFile, selections: Mapping[str, Select]) -> set[str]:
     import apsw
 
     if os.path.getsize(file):
         os.truncate(file, 0)
     flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
-    with closing(apsw.Connection(_uri(file, "mode=rw"), flags)) as db:
+    with closing(file.connect(_uri(file.path, "mode=rw"), flags)) as db:
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
         db.set_busy_timeout(_BUSY_MILLISECONDS)
@@ -259,6 +267,7 @@ def _copy(path: str, access: _Access, file: str, selections: Mapping[str, Select
 
 
 def _copy_rows(db: apsw.Connection, name: str, select: Select) -> bool:
+    checkpoint()
     columns = _columns(db, "live", select.table)
     names = ", ".join(f'"{field.rpartition(" AS ")[2]}"' for field in select.fields)
     db.execute(f'CREATE TABLE main."{name}" ({names})')
@@ -277,68 +286,3 @@ def _uri(path: str, query: str) -> str:
     # `Path.as_uri` puts a network share's host where SQLite refuses one.
     slashed = path.replace(os.sep, "/")
     return f"file://{'' if slashed.startswith('/') else '/'}{quote(os.fsencode(slashed), safe='/:')}?{query}"
-
-
-@contextmanager
-def _private_file() -> Iterator[str]:
-    """An empty 0600 file in a 0700 folder, which `sweep` leaves alone for as long as this process holds it."""
-    import tempfile
-
-    while True:
-        with _making_folders:
-            folder = tempfile.mkdtemp(prefix=_PREFIX)
-            _folders_in_use[folder] = os.getpid()
-        file = os.path.join(folder, "copy.db")
-        with ExitStack() as stack:
-            stack.callback(_remove, folder)
-            try:
-                stack.enter_context(_locked(folder, wait=True))
-                stack.callback(os.close, os.open(file, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
-            except FileNotFoundError:
-                continue  # Another process swept it before it was locked.
-            yield file
-            return
-
-
-@contextmanager
-def _locked(folder: str, wait: bool) -> Iterator[None]:
-    """The lock dies with its process, and unlike a process id it means the same in every container."""
-    if sys.platform == "win32":
-        yield  # There a file that is held open cannot be deleted, which is lock enough.
-    else:
-        import fcntl
-
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield
-        finally:
-            os.close(descriptor)
-
-
-def _remove(folder: str) -> None:
-    import shutil
-
-    for _ in range(2):  # Another thread may create its file meanwhile.
-        shutil.rmtree(folder, ignore_errors=True)
-    _folders_in_use.pop(folder, None)
-
-
-@atexit.register
-def remove_copies_for_good() -> None:
-    """As the process ends. A background thread may be in the middle of a reading, and must start no other."""
-    _making_folders.acquire(timeout=1)
-    for folder, process in list(_folders_in_use.items()):
-        if process == os.getpid():
-            _remove(folder)
-
-
-def sweep() -> None:
-    """Remove the copies that killed processes left behind."""
-    import tempfile
-
-    with _sweeping, suppress(OSError), os.scandir(tempfile.gettempdir()) as listing:
-        for entry in listing:
-            if entry.name.startswith(_PREFIX):
-                with suppress(OSError), _locked(entry.path, wait=False):
-                    _remove(entry.path)

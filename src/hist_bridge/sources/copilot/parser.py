@@ -4,46 +4,46 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import (
     CARD_HEADING,
     TRANSCRIPT_HEADING,
     Address,
-    Aside,
     Call,
     Conversation,
-    Ending,
     Kind,
-    Message,
     Outcome,
+    Planned,
     SetTodos,
 )
-from hist_bridge.sources import assemble
+from hist_bridge.sources.actions import todos_of
 from hist_bridge.sources.base import Ref
+from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.copilot import tools, workspace
+from hist_bridge.sources.copilot.events import record_time
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, mappings, moment, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
 
-_TIMED = ("user.message", "assistant.message", "tool.execution_complete", "abort", "session.error")
+# How the types start that hold no conversation, or only what another event has too.
+_IGNORED = (
+    "hook.", "permission.", "external_tool.", "skill.", "tool_search.", "system.message", "subagent.configured",
+    "subagent.selected", "subagent.deselected", "assistant.turn_", "assistant.reasoning", "assistant.intent",
+    "assistant.usage", "assistant.fusion_", "session.fusion_", "session.model_", "session.auto", "session.mode_notice",
+    "session.usage_", "session.warning", "session.schedule_", "session.permission", "session.plan_changed",
+    "session.workspace_", "session.truncation", "session.compaction_start", "session.context_cleared",
+    "session.completion_receipt", "session.binary_asset", "session.canvas", "session.session_limits",
+    "session.remote_steerable",
+)  # fmt: skip
 _INJECTED = ("<skill-context", "<system_notification>", "<system_reminder>", "<reminder>")
+_OBJECTIVE = "Autopilot objective: "
 _IMAGE_FILES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _FORK = re.compile(r"([0-9a-f-]{36})\)? as ")
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LOST_TODOS = "The agent kept a to-do list, but its database is missing or cannot be read."
-
-_Handler = Callable[[Line, Record, float | None], list[Message]]
-
-
-def record_time(record: Record) -> float | None:
-    return moment(record.get("timestamp")) if record.get("type") in _TIMED else None
-
-
-def start_folder(record: Record) -> str | None:
-    context = mapping(record.get("data")).get("context") if record.get("type") == "session.start" else None
-    return string(mapping(context).get("cwd")) or None
 
 
 def _field(record: Record, name: str) -> str:
@@ -73,220 +73,244 @@ def _title(fields: dict[str, str]) -> str | None:
 class CopilotParser(Parser):
     def __init__(self, ref: Ref, partial: bool = False) -> None:
         super().__init__(ref, partial)
-        self._messages: list[Message] = []
-        self._subagent_work: list[Aside] = []
-        self._calls: dict[str, Call] = {}
+        self._builder = ConversationBuilder(ref, tools.TOOLS)
         self._aborted: dict[str, Call] = {}  # These may yet report.
         self._shells: dict[str, Call] = {}  # Commands that are still running, by shell id.
         self._polls: dict[Call, str] = {}
-        self._questions: dict[Call, str] = {}
+        self._questions: dict[Call, tuple[str, list[str]]] = {}
+        self._plan_notes: dict[Call, str] = {}
         self._agents: dict[str, Call] = {}  # Tasks whose subagent has not ended, by call id.
         self._todo_writes: list[Call] = []
-        self._project: str | None = None
-        self._cwd = self._branch = self._model = self._origin = ""
-        self._updated: float | None = None
-        self._handlers: dict[str, _Handler] = {
+        self._needs_earlier = False
+        self._handlers: dict[str, Callable[[Line, Record], None]] = {
             "user.message": self._user,
             "assistant.message": self._assistant,
             "tool.execution_start": self._started,
-            "tool.user_requested": self._started,
+            "tool.user_requested": self._user_command,
             "tool.execution_complete": self._completed,
+            "human_response.recorded": self._human_response,
             "system.notification": self._notification,
             "subagent.started": self._subagent_started,
             "subagent.completed": self._subagent_ended,
             "subagent.failed": self._subagent_ended,
             "abort": self._abort,
             "session.error": self._error,
-            "session.compaction_complete": self._compaction,
+            "session.shutdown": self._shutdown,
+            "session.compaction_complete": self._summary,
+            "session.handoff": self._summary,
             "session.task_complete": self._task_complete,
+            "session.mode_changed": self._mode_changed,
             "session.info": self._info,
-            "session.start": self._context,
-            "session.resume": self._context,
+            "session.start": self._start,
+            "session.resume": self._resume,
             "session.context_changed": self._context,
         }
 
     def feed(self, line: Line) -> None:
-        record = line.record
-        if not (handler := self._handlers.get(string(record.get("type")))):
+        record, builder = line.record, self._builder
+        type_ = string(record.get("type"))
+        if not (handler := self._handlers.get(type_)):
+            if not type_.startswith(_IGNORED):
+                builder.drift.note(type_, record)
             return
         self.understood = True
-        self._updated = record_time(record) or self._updated
-        messages = handler(line, record["data"], moment(record.get("timestamp")))
-        for message in messages:
-            message.key = string(record.get("id")) or None
-        if _is_subagents(record):
-            self._subagent_work += [Aside(len(self._messages), message) for message in messages]
-        else:
-            self._messages += messages
+        builder.updated = record_time(record) or builder.updated
+        builder.time, builder.key = moment(record.get("timestamp")), string(record.get("id")) or None
+        start, is_subagents = len(builder.messages), _is_subagents(record)
+        try:
+            handler(line, record["data"])
+        finally:
+            if is_subagents:
+                builder.give_to_subagent(start)
 
-    def _context(self, line: Line, data: Record, time: float | None) -> list[Message]:
+    def _start(self, line: Line, data: Record) -> None:
+        builder = self._builder
+        builder.client_version = string(data.get("copilotVersion"))
+        builder.base_commit = builder.base_commit or string(mapping(data.get("context")).get("headCommit"))
+        self._context(line, data)
+
+    def _resume(self, line: Line, data: Record) -> None:
+        # What the earlier process left running will never report, and shells are numbered afresh.
+        for running in (self._builder.waiting, self._shells, self._agents):
+            running.clear()
+        self._context(line, data)
+
+    def _context(self, line: Line, data: Record) -> None:
+        """Only the person's `/cwd` changes the folder, not a `cd` of the agent's."""
+        builder, context = self._builder, mapping(data.get("context", data))
         if not _is_subagents(line.record):
-            context = mapping(data.get("context", data))
-            self._project = self._project or start_folder(line.record)
-            self._cwd = string(context.get("cwd")) or self._cwd
-            self._branch = string(context.get("branch")) or self._branch
-            self._model = self._model or string(data.get("selectedModel"))
-        if line.record["type"] == "session.resume":
-            # What the earlier process left running will never report, and shells are numbered afresh.
-            for running in (self._calls, self._shells, self._agents):
-                running.clear()
-        return []
+            builder.move_to(folder := string(context.get("cwd")))
+            builder.branch = string(context.get("branch")) or builder.branch
+            builder.model = builder.model or string(data.get("selectedModel"))
+            self._needs_earlier |= self.partial and bool(folder)
 
-    def _user(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        words, source = _said(line.record), string(data.get("source"))
+    def _mode_changed(self, line: Line, data: Record) -> None:
+        if not _is_subagents(line.record):
+            self._builder.plan_mode = data.get("newMode") == "plan"
+
+    def _user(self, line: Line, data: Record) -> None:
+        builder, words, source = self._builder, _said(line.record), string(data.get("source"))
         if not words or words.startswith(_INJECTED) or data.get("isAutopilotContinuation"):
-            return []
+            return
         text = line.picked(words, _said)
         if _is_subagents(line.record):
-            return [assemble.prompt(words, text, time)]
-        if source not in ("", "user"):
-            return [] if source.startswith(("skill", "system")) else [Message(Kind.NOTICE, text, time)]
-        message = assemble.prompt(words, text, time)
-        self._aborted = {}
-        if not (line.part or self._calls or self._shells or self._agents):
-            self.restarts[message] = line.offset
-        return [message]
+            builder.prompt(words, text)
+        elif source == "autopilot-objective" and words.startswith(_OBJECTIVE):
+            builder.prompt(f"/goal {words.removeprefix(_OBJECTIVE)}")
+        elif source in ("", "user"):
+            message, self._aborted = builder.prompt(words, text), {}
+            builder.plan_mode = data.get("agentMode") == "plan"
+            if not (line.part or builder.waiting or self._shells or self._agents):
+                self.restarts[message] = line.offset
+        elif not source.startswith(("skill", "system")):
+            builder.add(Kind.NOTICE, text)
 
-    def _assistant(self, line: Line, data: Record, time: float | None) -> list[Message]:
+    def _assistant(self, line: Line, data: Record) -> None:
+        builder = self._builder
         if not _is_subagents(line.record):
-            self._model = string(data.get("model")) or self._model
-        messages = []
-        if (reasoning := line.text(_field, "reasoningText")).size:
-            messages.append(Message(Kind.REASONING, reasoning, time))
-        elif data.get("reasoningOpaque") or data.get("encryptedContent"):
-            messages.append(Message(Kind.REASONING, Text(assemble.ENCRYPTED_REASONING), time))
+            builder.model = string(data.get("model")) or builder.model
+        reasoning = line.text(_field, "reasoningText")
+        if reasoning.size or data.get("reasoningOpaque") or data.get("encryptedContent"):
+            builder.reasoning(reasoning)
         if (words := data.get("content") or "").strip():
-            messages.append(Message(Kind.REPLY, line.picked(words, _field, "content"), time))
+            builder.add(Kind.REPLY, line.picked(words, _field, "content"))
         for index, request in enumerate(data.get("toolRequests") or ()):
             if isinstance(request, dict):
-                messages.append(self._call(line, index, string(request.get("toolCallId")), time))
-        return messages
+                self._call(line, index, string(request.get("toolCallId")))
 
-    def _call(self, line: Line, index: int | None, id_: str, time: float | None) -> Message:
+    def _call(self, line: Line, index: int | None, id_: str) -> None:
         name, arguments = tools.request_in(line.record, index)
-        text = line.text(tools.arguments_text, index)
-        by_user = line.record["type"] == "tool.user_requested"
-        call = self._calls[id_] = Call(name, tools.actions_of(name, arguments, text, self._cwd or None, by_user))
+        call = self._builder.call(name, arguments, line.text(tools.arguments_text, index), id_)
         if name in tools.POLLS:
             self._polls[call] = str(mapping(arguments).get("shellId") or mapping(arguments).get("sessionId"))
         elif name == "ask_user":
-            self._questions[call] = string(mapping(arguments).get("message") or mapping(arguments).get("question"))
+            self._questions[call] = tools.question_in(arguments)
         elif tools.writes_todos(name, arguments) and not _is_subagents(line.record):
             self._todo_writes.append(call)
-        return Message(Kind.CALL, text, time, call)
 
-    def _started(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        """A `!` command, or a call whose request was in a damaged record."""
-        id_ = string(data.get("toolCallId"))
-        if id_ in self._calls:
-            return []
-        message = self._call(line, None, id_, time)
-        if line.record["type"] == "tool.execution_start":
-            return [message]
-        return [Message(Kind.LOCAL_COMMAND, Text(f"!{tools.arguments_text(line.record, None)}"), time), message]
+    def _started(self, line: Line, data: Record) -> None:
+        """It is news only if the request was in a damaged record."""
+        if (id_ := string(data.get("toolCallId"))) not in self._builder.waiting:
+            self._call(line, None, id_)
 
-    def _completed(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        id_ = string(data.get("toolCallId"))
-        call = self._calls.pop(id_, None) or self._aborted.pop(id_, None) or Call("tool")
+    def _user_command(self, line: Line, data: Record) -> None:
+        self._builder.user_command(tools.arguments_text(line.record, None), id_=string(data.get("toolCallId")))
+
+    def _human_response(self, line: Line, data: Record) -> None:
+        """It comes before the call's result, and has a plan whole. The answer to a question is in the result too."""
+        call, response = self._builder.waiting.get(string(data.get("toolCallId"))), mapping(data.get("response"))
+        if response.get("responseKind") not in ("exit_plan_mode", "ask_user"):
+            self._builder.drift.note(f"human_response {string(response.get('responseKind'))}", line.record)
+        elif call and call.name == "exit_plan_mode":
+            self._plan_notes[call] = string(response.get("feedback"))
+            if plan := string(response.get("planContent")).strip():
+                call.actions = (Planned(Text(plan)),)
+
+    def _completed(self, line: Line, data: Record) -> None:
+        builder, id_ = self._builder, string(data.get("toolCallId"))
+        call = self._aborted.pop(id_, None) or builder.answered(id_)
         body = tools.result_text(line.record, of_shell := tools.is_shell(call))
         text = line.picked(body, tools.result_text, of_shell)
-        if shell := tools.settle(call, data):
-            self._shells[shell] = call
-        elif id_ in self._agents and call.outcome is Outcome.OK:
-            call.outcome = Outcome.RUNNING
-        elif call in self._polls:
+        outcome, code = tools.verdict(call, data)
+        if outcome is Outcome.RUNNING:
+            self._shells[tools.running_shell(data)] = call
+        elif outcome is Outcome.OK and id_ in self._agents:
+            outcome = Outcome.RUNNING
+        elif outcome is Outcome.OK and call in self._polls:
             self._polled(call, data, text)
-        messages = [assemble.result(call, body, text, time)]
-        if said := tools.said_in_result(call, body, self._questions.pop(call, "")):
-            messages.append(Message(Kind.ANSWER, Text(said), time))
-        return messages
+        elif outcome is Outcome.OK:
+            tools.note_edits(call, data)
+            builder.plan_mode &= call.name != "exit_plan_mode"
+        builder.result(call, outcome, body, text, code)
+        builder.note(self._plan_notes.pop(call, "") or (tools.feedback(body) if outcome is Outcome.REFUSED else ""))
+        if question := self._questions.pop(call, None):
+            builder.answers([(question[0], tools.answer_in(body), question[1])])
 
     def _polled(self, poll: Call, data: Record, output: Text) -> None:
         shell, code = self._polls.pop(poll), tools.exit_code(data)
-        if not (call := self._shells.get(shell)) or data.get("success") is not True:
-            return
-        if poll.name.startswith("stop"):
-            call.outcome = Outcome.INTERRUPTED
-        elif code is not None:
-            tools.end_with(call, code)
+        if poll.name.startswith("stop") and (call := self._shells.pop(shell, None)):
+            call.outcome = Outcome.INTERRUPTED if call.outcome is Outcome.RUNNING else call.outcome
+        elif code is not None and (call := self._shells.pop(shell, None)):
+            call.outcome, call.exit_code = tools.outcome_of_code(code), code
             call.output = output if output.size else call.output
-        else:
-            return
-        del self._shells[shell]
 
-    def _notification(self, line: Line, data: Record, time: float | None) -> list[Message]:
+    def _notification(self, line: Line, data: Record) -> None:
         """The shell stays known, since its output is read afterwards."""
         kind = mapping(data.get("kind"))
         if string(kind.get("type")).startswith("shell_") and (call := self._shells.get(str(kind.get("shellId")))):
-            tools.end_with(call, integer(kind.get("exitCode")))
-        return []
+            call.exit_code = integer(kind.get("exitCode"))
+            call.outcome = tools.outcome_of_code(call.exit_code)
 
-    def _subagent_started(self, line: Line, data: Record, time: float | None) -> list[Message]:
+    def _subagent_started(self, line: Line, data: Record) -> None:
+        call = self._builder.waiting.get(id_ := string(data.get("toolCallId")))
+        if call and data.get("executionMode") == "background":
+            self._agents[id_] = call
+
+    def _subagent_ended(self, line: Line, data: Record) -> None:
+        """One that was cancelled is reported as completed too."""
         id_ = string(data.get("toolCallId"))
-        if data.get("executionMode") == "background" and id_ in self._calls:
-            self._agents[id_] = self._calls[id_]
-        return []
-
-    def _subagent_ended(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        if call := self._agents.pop(string(data.get("toolCallId")), None):
-            call.outcome = Outcome.FAILED if line.record["type"] == "subagent.failed" else Outcome.OK
-        return []
-
-    def _abort(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        if _is_subagents(line.record):
-            return []
-        for call in self._calls.values():
+        in_background = self._agents.pop(id_, None)
+        if data.get("cancelled") and (call := in_background or self._builder.waiting.get(id_)):
             call.outcome = Outcome.INTERRUPTED
-        self._aborted.update(self._calls)
-        self._calls.clear()
+        elif in_background:
+            in_background.outcome = Outcome.FAILED if line.record["type"] == "subagent.failed" else Outcome.OK
+
+    def _abort(self, line: Line, data: Record) -> None:
+        builder = self._builder
+        if _is_subagents(line.record):
+            return
+        for call in builder.waiting.values():
+            call.outcome = Outcome.INTERRUPTED
+        self._aborted.update(builder.waiting)
+        builder.waiting.clear()
         if data.get("reason") == "autopilot_credit_limit":
-            return [Message(Kind.LIMIT, Text("Stopped at the credit limit."), time)]
-        return [Message(Kind.INTERRUPTION, Text("Interrupted by the user."), time)]
+            builder.failure("Stopped at the credit limit.")
+        else:
+            builder.interruption()
 
-    def _error(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        is_limit = data.get("errorType") in ("rate_limit", "quota") or data.get("statusCode") in (402, 429)
-        words = string(data.get("message"))
-        return [Message(Kind.LIMIT if is_limit else assemble.failure_kind(words), Text(words), time)]
+    def _error(self, line: Line, data: Record) -> None:
+        code = f"{string(data.get('errorType'))} {string(data.get('errorCode'))}".strip()
+        self._builder.failure(string(data.get("message")), code, integer(data.get("statusCode")))
 
-    def _compaction(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        summary = line.text(_field, "summaryContent")
-        return [Message(Kind.SUMMARY, summary, time)] if summary.size else []
+    def _shutdown(self, line: Line, data: Record) -> None:
+        last = self._builder.messages[-1:]
+        if data.get("shutdownType") == "error" and last and last[0].role != "system" and last[0].kind is not Kind.REPLY:
+            self._builder.failure(string(data.get("errorReason")))
 
-    def _task_complete(self, line: Line, data: Record, time: float | None) -> list[Message]:
-        summary = line.text(_field, "summary")
-        return [Message(Kind.REPLY, summary, time)] if summary.size and data.get("success") is not False else []
+    def _summary(self, line: Line, data: Record) -> None:
+        summary = line.text(_field, "summaryContent" if "summaryContent" in data else "summary")
+        if summary.size:
+            self._builder.add(Kind.SUMMARY, summary)
 
-    def _info(self, line: Line, data: Record, time: float | None) -> list[Message]:
+    def _task_complete(self, line: Line, data: Record) -> None:
+        """Autopilot's reviewer may send the agent on, or stop it as blocked."""
+        is_blocked = data.get("outcome") == "blocked"
+        if (is_blocked or data.get("success") is not False) and (summary := line.text(_field, "summary")).size:
+            self._builder.add(Kind.REPLY, summary)
+        if is_blocked:
+            self._builder.add(Kind.INTERRUPTION, Text(f"Stopped as blocked. {string(data.get('reason'))}".strip()))
+
+    def _info(self, line: Line, data: Record) -> None:
         words = string(data.get("message"))
         # The origin gets a note too, "Forked this session into …". Titles in the note may hold ids of their own.
         if data.get("infoType") == "fork" and words.startswith("Forked from"):
             named = _FORK.findall(words) or _SESSION_ID.findall(words)
-            self._origin = next((id_ for id_ in named if id_ != self.ref.id), self._origin)
+            if origin := next((id_ for id_ in named if id_ != self.ref.id), None):
+                self._builder.copied_from = Address(self.ref.source, origin)
         elif data.get("infoType") == "rewind":
-            return [Message(Kind.NOTICE, Text(words), time)]
-        return []
+            self._builder.add(Kind.NOTICE, Text(words))
 
     def build(self) -> Conversation:
-        messages = list(self._messages)
-        assemble.number_turns(messages)
-        ending = assemble.ending(messages)
-        last = messages[-1].call if messages else None
-        if last and last.name == "task_complete" and last.outcome is Outcome.OK:
-            ending = Ending.COMPLETED
-        fields = workspace.fields(self.ref)
-        return Conversation(
-            self.ref.source,
-            self.ref.id,
-            messages,
-            ending,
+        if self._needs_earlier:
+            self.restarts.clear()
+        self._builder.notes = [] if self._attach_todos() else [_LOST_TODOS]
+        session, fields = self._builder.build(), workspace.fields(self.ref)
+        return replace(
+            session,
             name=_title(fields),
-            project=None if self.partial else self._project or fields.get("cwd") or None,
-            branch=self._branch or (None if self.partial else fields.get("branch")) or None,
-            model=self._model or None,
-            updated=self._updated,
-            copied_from=Address(self.ref.source, self._origin) if self._origin else None,
-            subagent_work=list(self._subagent_work),
-            notes=[] if self._attach_todos() else [_LOST_TODOS],
+            project=None if self.partial else session.project or fields.get("cwd") or None,
+            branch=session.branch or (None if self.partial else fields.get("branch")) or None,
+            updated=self._builder.updated,
         )
 
     def _attach_todos(self) -> bool:
@@ -299,5 +323,5 @@ class CopilotParser(Parser):
             todos = workspace.todos(self.ref)
         except UnreadableError:
             return False
-        last.actions = () if todos is None else (SetTodos(todos),)
+        last.actions = () if todos is None else (SetTodos(todos_of(todos)),)
         return todos is not None

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from hist_bridge.sources.base import Discovery, Glance, Ref
-from hist_bridge.sources.copilot.parser import CopilotParser, record_time, start_folder
-from hist_bridge.sources.copilot.workspace import DATABASE, EVENTS, WORKSPACE
-from hist_bridge.sources.listing import entries, file_ref
+from hist_bridge.sources.copilot.events import record_time, start_folder
+from hist_bridge.sources.copilot.workspace import DATABASE, EVENTS, WORKSPACE, is_still_in
+from hist_bridge.sources.listing import consult, entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
 
 _HOME = "COPILOT_HOME"
@@ -33,6 +33,8 @@ class CopilotSource(JsonlSource):
         return given.parent if os.path.isfile(given / EVENTS) else given
 
     def parser(self, ref: Ref, partial: bool = False) -> Parser:
+        from hist_bridge.sources.copilot.parser import CopilotParser
+
         return CopilotParser(ref, partial)
 
     def discover(self) -> Discovery:
@@ -45,7 +47,7 @@ class CopilotSource(JsonlSource):
         return []  # Subagents write into their parent's events.
 
     def _discover(self, prefix: str) -> Discovery:
-        found = Discovery()
+        found = Discovery(is_traced=True)
         for root in map(str, self.roots):
             for entry in entries(root, found):
                 id_ = entry.name.removesuffix(_SUFFIX)
@@ -53,7 +55,7 @@ class CopilotSource(JsonlSource):
                     continue
                 is_folder = id_ == entry.name  # Early releases kept a session as one file.
                 files = {file.name: file for file in entries(entry.path, found)} if is_folder else {EVENTS: entry}
-                salt = "".join(_stamp(files[name]) for name in _SIDE_FILES if name in files)
+                salt = "".join(f":{consult(files[name].path, found)}" for name in _SIDE_FILES if name in files)
                 if EVENTS in files and (ref := file_ref(self.name, id_, files[EVENTS], root, found, salt)):
                     found.refs.append(ref)
         return found
@@ -61,15 +63,7 @@ class CopilotSource(JsonlSource):
     def glance(self, ref: Ref) -> Glance:
         project = start_folder(next(first_records(ref.path, 1), {}))
         updated = next(filter(None, map(record_time, islice(last_records(ref.path), 5000))), None)
-        if project and updated:
+        if project and updated and is_still_in(ref, project):
             return Glance(project, updated)
-        conversation = self.sketch(ref)
-        return Glance(conversation.project, conversation.updated, empty=not conversation.messages)
-
-
-def _stamp(file: os.DirEntry[str]) -> str:
-    try:
-        stat = file.stat()
-    except OSError:
-        return ""
-    return f":{stat.st_size}:{stat.st_mtime_ns}"
+        session = self.sketch(ref)
+        return Glance(session.project, session.updated, empty=not session.messages, began_in=session.began_in)

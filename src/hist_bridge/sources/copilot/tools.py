@@ -1,18 +1,15 @@
-"""Copilot CLI's tool calls, as neutral actions and outcomes."""
+"""Copilot CLI's tool calls: their actions, their outcomes, and what the person said to them."""
 
 from __future__ import annotations
 
 import re
 
-from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, SetTodos, Todo
-from hist_bridge.sources import echoes
-from hist_bridge.sources.patches import patch_edits
+from hist_bridge.model import Call, Change, Edited, Outcome, Progress, Ran, SetTodos, Todo
+from hist_bridge.sources.actions import Actions, Edits, Plans, Searches, Tool, ToolTable, Views
 from hist_bridge.storage.fields import Record, embedded, flatten, integer, mapping, mappings, string
 from hist_bridge.text import Text
 
-_SHELLS = ("bash", "powershell", "local_shell")
-POLLS = tuple(f"{verb}_{shell}" for verb in ("read", "write", "stop") for shell in _SHELLS[:2])
-_EDITS = {"create": Change.ADDED, "edit": Change.MODIFIED, "str_replace": Change.MODIFIED, "insert": Change.MODIFIED}
+POLLS = tuple(f"{verb}_{shell}" for verb in ("read", "write", "stop") for shell in ("bash", "powershell"))
 _CHANGES = {"create": Change.ADDED, "delete": Change.DELETED}
 _STATUS_CHARS = 1000
 _EXITED = re.compile(r"\n?<(?:shellId: [^\n]{1,100} completed|exited) with exit code (-?\d{1,10})>\s*\Z")
@@ -20,10 +17,40 @@ _RUNNING = re.compile(
     r"^<command (?:started in (?:detached )?background )?with (?:shell|session)Id: ([^\s>]{1,100})[^\n]*>\s*\Z", re.M
 )
 _REFUSALS = ("The user rejected this tool call", "Permission denied and could not", "Permission to run this tool")
-_FEEDBACK = "The user rejected this tool call. User feedback: "
-_ANSWERS = ("User responded: ", "User selected: ")
+_FEEDBACK = ("The user rejected this tool call. User feedback:", "Plan not approved. User feedback:")
+_AFTER_FEEDBACK = "\n\nPlease update the plan based on this feedback"
+_ANSWERS = ("User responded:", "User selected:")
 _CHECKBOX = re.compile(r"^[ \t]{0,20}[-*] \[([ xX])\] (.+)", re.MULTILINE)
 _WRITES_TODOS = re.compile(r"""(?i)\b(?:into|update|delete\s{1,20}from)\s{1,20}["`\[]?todos\b""")
+
+
+class _Editor(Tool):
+    """Early releases had one tool for files, with the verb as its `command`."""
+
+    def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
+        verb = string(mapping(arguments).get("command"))
+        tool = Views() if verb == "view" else Edits(_CHANGES.get(verb, Change.MODIFIED))
+        return tool.actions(arguments, text, cwd)
+
+
+class _Checklist(Tool):
+    def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
+        boxes = _CHECKBOX.findall(string(mapping(arguments).get("todos")))
+        return (SetTodos([Todo(Text(item), Progress.PENDING if box == " " else Progress.DONE) for box, item in boxes]),)
+
+
+TOOLS = ToolTable(
+    {
+        "create": Edits(Change.ADDED),
+        "insert": Edits(),
+        "str_replace_editor": _Editor(),
+        "show_file": Views(),
+        "fetch_copilot_cli_documentation session_store_sql": Searches(),
+        "update_todo": _Checklist(),
+        "exit_plan_mode": Plans(("summary",)),
+        " ".join(POLLS): Tool(),
+    }
+)
 
 
 def request_in(record: Record, index: int | None) -> tuple[str, object]:
@@ -34,28 +61,7 @@ def request_in(record: Record, index: int | None) -> tuple[str, object]:
 
 
 def arguments_text(record: Record, index: int | None) -> str:
-    name, arguments = request_in(record, index)
-    bare = "command" if name in _SHELLS else "input" if name == "apply_patch" else ""
-    return string(mapping(arguments).get(bare)) or flatten(arguments)
-
-
-def actions_of(name: str, given: object, text: Text, cwd: str | None, by_user: bool) -> tuple[Action, ...]:
-    arguments = mapping(given)
-    if name in _SHELLS:
-        return (Ran(text, cwd, by_user),)
-    if name == "apply_patch":
-        return patch_edits(flatten(list(arguments.values()) or given), cwd)
-    if change := _EDITS.get(string(arguments.get("command")) if name == "str_replace_editor" else name):
-        return (Edited(path, change),) if (path := string(arguments.get("path"))) else ()
-    if name == "task":
-        return (Delegated(),)
-    if name == "update_todo":
-        boxes = _CHECKBOX.findall(string(arguments.get("todos")))
-        return (SetTodos([Todo(Text(item), Progress.PENDING if box == " " else Progress.DONE) for box, item in boxes]),)
-    if name == "exit_plan_mode" and (plan := string(arguments.get("summary"))):
-        return (Planned(Text(plan)),)
-    ours = echoes.bridged(name, arguments)
-    return (ours,) if ours else ()
+    return TOOLS.text(*request_in(record, index))
 
 
 def writes_todos(name: str, arguments: object) -> bool:
@@ -74,7 +80,7 @@ def result_text(record: Record, of_shell: bool) -> str:
 
 
 def is_shell(call: Call) -> bool:
-    return call.name in _SHELLS or call.name in POLLS
+    return call.name in POLLS or any(type(action) is Ran for action in call.actions)
 
 
 def exit_code(data: Record) -> int | None:
@@ -83,42 +89,56 @@ def exit_code(data: Record) -> int | None:
     return int(exited[1]) if code is None and exited else code
 
 
-def end_with(call: Call, code: int | None) -> None:
-    call.exit_code = code
-    call.outcome = Outcome.UNKNOWN if code is None else Outcome.FAILED if code else Outcome.OK
+def outcome_of_code(code: int | None) -> Outcome:
+    return Outcome.UNKNOWN if code is None else Outcome.FAILED if code else Outcome.OK
 
 
-def settle(call: Call, data: Record) -> str | None:
-    """Set the outcome. For a command that is still running, gives the id of its shell."""
-    content = _content(data)
+def running_shell(data: Record) -> str:
+    """The id of the shell in which a command goes on."""
+    running = _RUNNING.search(_content(data)[-_STATUS_CHARS:])
+    return running[1] if running else ""
+
+
+def verdict(call: Call, data: Record) -> tuple[Outcome, int | None]:
+    """The outcome and the exit code."""
+    content, was_aborted = _content(data), call.outcome is Outcome.INTERRUPTED
     if data.get("success") is False:
         if mapping(data.get("error")).get("code") in ("denied", "rejected") or content.startswith(_REFUSALS):
-            call.outcome = Outcome.REFUSED
-        elif call.outcome is not Outcome.INTERRUPTED:
-            call.outcome, call.exit_code = Outcome.FAILED, exit_code(data)
-    elif call.name in _SHELLS or "shellExecution" in data:
-        if (code := exit_code(data)) is None and (running := _RUNNING.search(content[-_STATUS_CHARS:])):
-            return running[1]
-        if code is not None or call.outcome is not Outcome.INTERRUPTED:
-            end_with(call, code)
-    elif call.name == "exit_plan_mode":
-        call.outcome = Outcome.OK if content.startswith("Plan approved") else Outcome.UNKNOWN
-    else:
-        call.outcome = Outcome.OK if data.get("success") is True else Outcome.UNKNOWN
-        _note_edits(call, mappings(data.get("fileEdits")))
-    return None
+            return Outcome.REFUSED, None
+        return (Outcome.INTERRUPTED, None) if was_aborted else (Outcome.FAILED, exit_code(data))
+    if call.name not in POLLS and (is_shell(call) or "shellExecution" in data):
+        if (code := exit_code(data)) is not None:
+            return outcome_of_code(code), code
+        return Outcome.RUNNING if running_shell(data) else Outcome.INTERRUPTED if was_aborted else Outcome.UNKNOWN, None
+    if call.name == "task" and was_aborted:
+        return Outcome.INTERRUPTED, None
+    if call.name == "exit_plan_mode" and not content.startswith("Plan approved"):
+        return Outcome.REFUSED if content.startswith("Plan not approved") else Outcome.UNKNOWN, None
+    return Outcome.OK if data.get("success") is True else Outcome.UNKNOWN, None
 
 
-def _note_edits(call: Call, reported: list[Record]) -> None:
+def note_edits(call: Call, data: Record) -> None:
     """The client's own list has whole paths, but not which file became which."""
+    reported = mappings(data.get("fileEdits"))
     if reported and not any(type(action) is Edited and action.moved_to for action in call.actions):
         edits = [(string(edit.get("path")), string(edit.get("kind"))) for edit in reported]
         found = tuple(Edited(path, _CHANGES.get(kind, Change.MODIFIED)) for path, kind in edits if path)
         call.actions = tuple(action for action in call.actions if type(action) is not Edited) + found
 
 
-def said_in_result(call: Call, body: str, question: str) -> str:
-    """A rejection note or the answer to a question."""
-    if call.outcome is Outcome.REFUSED and body.startswith(_FEEDBACK):
-        return body[len(_FEEDBACK) :]
-    return f"{question} → {body.partition(': ')[2]}" if question and body.startswith(_ANSWERS) else ""
+def feedback(body: str) -> str:
+    """The person's note on a call or a plan that they refused."""
+    return body.partition("User feedback:")[2].partition(_AFTER_FEEDBACK)[0] if body.startswith(_FEEDBACK) else ""
+
+
+def question_in(arguments: object) -> tuple[str, list[str]]:
+    """What `ask_user` asks, and the options that it offers: as a list, or later in the fields of a form."""
+    given = mapping(arguments)
+    form = mapping(mapping(given.get("requestedSchema")).get("properties"))
+    offered = [given.get("choices"), *(mapping(field).get("enum") for field in form.values())]
+    options = [flatten(option) for options in offered if isinstance(options, list) for option in options]
+    return string(given.get("message") or given.get("question")), options
+
+
+def answer_in(body: str) -> str:
+    return body.partition(":")[2].strip() if body.startswith(_ANSWERS) else ""

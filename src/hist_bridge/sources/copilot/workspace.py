@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 
-from hist_bridge.model import Progress, Todo
 from hist_bridge.sources.base import Ref
-from hist_bridge.storage.fields import parse, string
+from hist_bridge.storage.fields import Record, mapping, scrub
 from hist_bridge.storage.files import side_file
 from hist_bridge.storage.sqlite import Select, snapshot
-from hist_bridge.text import Text
 
 EVENTS = "events.jsonl"
 WORKSPACE = "workspace.yaml"
 DATABASE = "session.db"
-_PROGRESS = {"in_progress": Progress.IN_PROGRESS, "blocked": Progress.BLOCKED, "done": Progress.DONE}
-_FIELD = re.compile(r"^(\w+):(.*(?:\n(?:[ \t].*)?$)*+)", re.MULTILINE)
+_MAX_WORKSPACE_BYTES = 1 << 18
 
 
 def _folder(ref: Ref) -> str | None:
@@ -25,37 +21,35 @@ def _folder(ref: Ref) -> str | None:
     return folder if name == EVENTS else None
 
 
-def fields(ref: Ref) -> dict[str, str]:
-    """The top-level scalars of `workspace.yaml`."""
+def _stored(ref: Ref) -> bytes:
     folder = _folder(ref)
-    data = (folder and side_file(os.path.join(folder, WORKSPACE), folder)) or b""
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    return {name: _scalar(value) for name, value in _FIELD.findall(text)}
+    return (folder and side_file(os.path.join(folder, WORKSPACE), folder)) or b""
 
 
-def _scalar(written: str) -> str:
-    first, *rest = (line.strip() for line in written.split("\n"))
-    if first.startswith("|"):
-        return "\n".join(rest).strip()
-    is_block = first.startswith(">")
-    paragraphs = "\n".join(rest if is_block else [first, *rest]).strip().split("\n\n")
-    value = "\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
-    if is_block:
-        return value
-    if value.startswith("'"):
-        return value[1:].removesuffix("'").replace("''", "'")
-    if value.startswith('"'):
-        return string(parse(value)) or value.strip('"')
-    return "" if value in ("null", "~") else value
+def is_still_in(ref: Ref, project: str) -> bool:
+    """True only if the session has surely not moved. It is for a glance, so it imports no YAML parser."""
+    return f"cwd: {project}".encode() in _stored(ref).splitlines()
 
 
-def todos(ref: Ref) -> list[Todo] | None:
+def fields(ref: Ref) -> dict[str, str]:
+    """The top-level strings of `workspace.yaml`."""
+    if not 0 < len(stored := _stored(ref)) <= _MAX_WORKSPACE_BYTES:
+        return {}
+    import yaml
+
+    try:
+        # This loader makes nothing but strings, so a title such as `no` or `1.10` stays as it is.
+        document = mapping(yaml.load(stored, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError, ValueError):
+        return {}
+    return {name: scrub(value) for name, value in document.items() if isinstance(value, str) and value != "null"}
+
+
+def todos(ref: Ref) -> list[Record] | None:
     """None where the session has no such table. Raises `UnreadableError`."""
     folder = _folder(ref)
     if not folder or not os.path.isfile(path := os.path.join(folder, DATABASE)) or os.path.islink(path):
         return None
     with snapshot(path, todos=Select("todos", ("title", "status"), "1 ORDER BY rowid")) as copy:
-        rows = list(copy.rows("todos")) if "todos" in copy.found else None
-    if rows is None:
-        return None
-    return [Todo(Text(str(title)), _PROGRESS.get(status, Progress.PENDING)) for title, status in rows if title]
+        rows = [{"title": title, "status": status} for title, status in copy.rows("todos")]
+    return rows if "todos" in copy.found else None

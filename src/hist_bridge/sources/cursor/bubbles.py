@@ -2,59 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from hist_bridge.model import Call, Delegated, Kind, Message, Outcome, Planned, Ran, SetTodos
-from hist_bridge.sources import assemble
-from hist_bridge.sources.cursor import tools
-from hist_bridge.sources.cursor.selections import TOOL
-from hist_bridge.storage.fields import (
-    IMAGE,
-    Record,
-    embedded,
-    flatten,
-    integer,
-    mapping,
-    mappings,
-    moment,
-    parse,
-    string,
-)
-from hist_bridge.text import Text
+from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, SetTodos
+from hist_bridge.sources.actions import todos_of
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.sources.cursor import speech, tools
+from hist_bridge.sources.cursor.selections import TOOL, time_of
+from hist_bridge.sources.cursor.workspaces import folder_of
+from hist_bridge.sources.database import Hold
+from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, integer, mapping, mappings, parse, string
 
-Hold = Callable[..., Text]
-"""`hold(body, pick, *arguments)`, as `Line.picked`."""
+BlockStates = dict[tuple[str, str], str]
+"""What became of each code block, by its file and its id or version."""
 
 _USER, _ASSISTANT = 1, 2
 _KEY_CHARS = 32  # A shorter id is no UUID, and may recur in an unrelated chat.
 _NAMES = {7: "edit_file", 11: "delete_file", 15: "run_terminal_cmd", 38: "edit_file_v2", 51: "ask_question"}
 _BLOCKS = ("paragraph", "heading", "listitem", "quote", "code", "codeBlock", "linebreak", "hardBreak")
 _BOOKKEEPING = ("beforeContentId", "afterContentId", "rejected", "notInterrupted")
+# A block in any other state was never applied. One that is "completed" is in the file, and awaits the person's review.
+_BLOCK_OUTCOMES = {
+    "accepted": Outcome.OK,
+    "rejected": Outcome.REFUSED,
+    "completed": Outcome.UNKNOWN,
+    "outdated": Outcome.UNKNOWN,
+}
 
 
-def held(body: str, *_: object) -> Text:
-    return Text(body)
-
-
-def time_of(bubble: Record) -> float | None:
-    return moment(bubble.get("createdAt")) or moment(bubble.get("timingInfo.clientRpcSendTime"))
-
-
-def messages_of(id_: str, bubble: Record, hold: Hold) -> list[Message] | None:
-    """None if the bubble is damaged."""
-    type_, time = bubble.get("type"), time_of(bubble)
-    if type_ not in (_USER, _ASSISTANT) or not isinstance(bubble.get("text", ""), str):
-        return None
-    if type_ == _ASSISTANT:
-        messages = _reply(bubble, hold, time)
-    elif not bubble.get("isSimulatedMsg") and (words := _typed(bubble)):
-        messages = [assemble.prompt(words, hold(words, _typed), time)]
+def add_bubble(builder: ConversationBuilder, id_: str, bubble: Record, hold: Hold, states: BlockStates) -> bool:
+    """False if the bubble is damaged."""
+    type_ = integer(bubble.get("type"))
+    if type_ is None or not isinstance(bubble.get("text", ""), str):
+        return False
+    builder.time, builder.key = time_of(bubble), id_ if len(id_) >= _KEY_CHARS else None
+    if type_ == _USER:
+        words = _typed(bubble)
+        speech.add_query(builder, words, hold(words, _typed), bool(bubble.get("isSimulatedMsg")))
+    elif type_ == _ASSISTANT:
+        _add_reply(builder, bubble, hold, states)
     else:
-        messages = []
-    for message in messages:
-        message.key = id_ if len(id_) >= _KEY_CHARS else None
-    return messages
+        builder.drift.count(f"bubble {type_}", bubble)
+    return True
 
 
 def _typed(bubble: Record) -> str:
@@ -80,30 +69,32 @@ def _field(bubble: Record, name: str) -> str:
     return string(bubble.get(name))
 
 
-def _reply(bubble: Record, hold: Hold, time: float | None) -> list[Message]:
+def _add_reply(builder: ConversationBuilder, bubble: Record, hold: Hold, states: BlockStates) -> None:
+    use = _Use(bubble)
+    if not use.name:
+        _add_applied_blocks(builder, bubble, states)
     spoken = Kind.REASONING if bubble.get("isThought") is True else Kind.REPLY
-    messages = [
-        Message(kind, hold(words, _field, name), time)
-        for kind, name in ((Kind.REASONING, "thinking.text"), (spoken, "text"))
-        if (words := _field(bubble, name)).strip()
-    ]
-    if (use := _Use(bubble)).name:
-        messages += use.messages(hold, time)
-    if failure := _failure(bubble, time):
-        messages.append(failure)
-    return messages
-
-
-def _failure(bubble: Record, time: float | None) -> Message | None:
-    """The message is often a bare "Error". The cause is in the server's own error, which is JSON."""
+    for kind, name in ((Kind.REASONING, "thinking.text"), (spoken, "text")):
+        if (words := _field(bubble, name)).strip():
+            builder.add(kind, hold(words, _field, name))
+    if use.name:
+        use.add_to(builder, hold)
+    # The message is often a bare "Error". The cause is in the server's own error, which is JSON.
     cause = embedded(bubble.get("errorDetails.error"))
-    details = mapping(cause.get("details"))
+    details, code = mapping(cause.get("details")), string(cause.get("error"))
     said = " ".join(filter(None, (string(details.get("title")), string(details.get("detail")))))
-    code = string(cause.get("error"))
-    if not (words := said or _field(bubble, "errorDetails.message") or code):
-        return None
-    kind = Kind.INTERRUPTION if "USER_ABORTED" in code else assemble.failure_kind(f"{code.replace('_', ' ')} {words}")
-    return Message(kind, Text(words), time)
+    if words := said or _field(bubble, "errorDetails.message") or code:
+        speech.add_failure(builder, words, code)
+
+
+def _add_applied_blocks(builder: ConversationBuilder, bubble: Record, states: BlockStates) -> None:
+    """Without tools, an edit is a code block of the reply. They go before it, so that the reply still ends the turn."""
+    for block in mappings(bubble.get("codeBlocks")):
+        uri = mapping(block.get("uri"))
+        path = folder_of(uri.get("external") or uri.get("path"))
+        state = states.get((path, str(block.get("codeblockId") or block.get("version"))), "")
+        if outcome := _BLOCK_OUTCOMES.get(state):
+            builder.result(builder.call("code_block", {"path": path}), outcome, state)
 
 
 def _arguments_text(bubble: Record) -> str:
@@ -127,17 +118,20 @@ class _Use:
     def __init__(self, bubble: Record) -> None:
         self._data = data = {name.removeprefix(TOOL): value for name, value in bubble.items() if name.startswith(TOOL)}
         params, raw = embedded(data.get("params")), _unpacked(data.get("rawArgs"))
-        self.name = string(data.get("name")) or (_NAMES.get(integer(data.get("tool")) or 0, "") if params else "")
+        name = string(data.get("name")) or (_NAMES.get(integer(data.get("tool")) or 0, "") if params else "")
         self._shown = raw or params  # The model's own words, which newer calls do not keep.
-        self._arguments = (mapping(raw) or {"patch": raw}) | params
+        self.name, self._arguments = name, (mapping(raw) or {"patch": raw}) | params
         self._result = _unpacked(data.get("result"))
         target = next(iter(mappings(params.get("tools"))), {})
         if (server := string(target.get("serverName"))) and (tool := string(target.get("name"))):
-            self.name = f"mcp-{server}-{tool}"
+            self.name = tools.served(server, tool)
             self._shown = self._arguments = embedded(target.get("parameters"))
+        self.name, inner = tools.unwrapped(self.name, self._arguments)
+        if inner is not self._arguments:
+            self._shown = self._arguments = mapping(inner)
 
     def arguments_text(self) -> str:
-        return string(self._arguments.get("command")) if self.name in tools.SHELLS else flatten(self._shown)
+        return string(self._arguments.get("command")) if tools.is_shell(self.name) else flatten(self._shown)
 
     def output(self) -> str:
         error = _unpacked(self._data.get("error"))
@@ -149,39 +143,36 @@ class _Use:
         result = self._result
         if not isinstance(result, dict):
             return flatten(result)
-        if self.name in tools.SHELLS:
+        if tools.is_shell(self.name):
             return string(result.get("output"))
         if self.name.startswith("mcp") and "result" in result:
             return tools.content_text(_unpacked(result["result"]))
         return string(result.get("contents")) or flatten({k: v for k, v in result.items() if k not in _BOOKKEEPING})
 
-    def messages(self, hold: Hold, time: float | None) -> list[Message]:
-        text = hold(self.arguments_text(), _arguments_text)
-        call = Call(self.name, tools.actions_of(self.name, self._arguments, text))
-        messages = [Message(Kind.CALL, text, time, call)]
-        self._settle(call)
-        body = self.output()
-        if body or call.outcome is not Outcome.RUNNING:
-            messages.append(assemble.result(call, body, hold(body, _output), time))
-        if self.name == "ask_question" and (answers := self._answers()):
-            messages.append(Message(Kind.ANSWER, Text(answers), time))
-        return messages
+    def add_to(self, builder: ConversationBuilder, hold: Hold) -> None:
+        call = builder.call(self.name, self._arguments, hold(self.arguments_text(), _arguments_text))
+        outcome, code = self._outcome(), None
+        if tools.is_command(call) and outcome in (Outcome.OK, Outcome.FAILED):
+            outcome, code = self._command_verdict(outcome)
+        elif outcome is Outcome.OK and any(type(action) is Planned for action in call.actions):
+            review = string(self._data.get("additionalData.reviewData.status")).lower()
+            outcome = {"approved": Outcome.OK, "rejected": Outcome.REFUSED}.get(review, Outcome.UNKNOWN)
+        self._complete_actions(call)
+        if (body := self.output()) or outcome is not Outcome.RUNNING or self._is_in_background():
+            builder.result(call, outcome, body, hold(body, _output), code)
+        if self.name in tools.QUESTIONS:
+            builder.answers(tools.answers(self._arguments, self._given_answers()))
 
-    def _settle(self, call: Call) -> None:
-        data, result = self._data, mapping(self._result)
-        call.outcome = self._outcome()
-        action = call.actions[0] if call.actions else None
-        if type(action) is Ran and call.outcome in (Outcome.OK, Outcome.FAILED):
-            self._settle_command(call, result)
-        elif type(action) is Delegated:
-            action.agent_id = string(result.get("agentId") or data.get("additionalData.subagentComposerId")) or None
-        elif type(action) is Planned and call.outcome is Outcome.OK:
-            review = string(data.get("additionalData.reviewData.status")).lower()
-            call.outcome = {"approved": Outcome.OK, "rejected": Outcome.REFUSED}.get(review, Outcome.UNKNOWN)
-        elif self.name in tools.TODO_WRITERS and call.outcome is Outcome.OK:
+    def _complete_actions(self, call: Call) -> None:
+        """With what only the result tells."""
+        result = mapping(self._result)
+        if self.name in tools.TODO_WRITERS:
             # The arguments of a call that merges are only the changes, if they are stored at all.
             items = result.get("finalTodos", None if self._arguments.get("merge") else self._arguments.get("todos"))
-            call.actions = () if items is None else (SetTodos(tools.todos_of(mappings(items))),)
+            call.actions = () if items is None else (SetTodos(todos_of(items)),)
+        elif call.actions and type(call.actions[0]) is Delegated:
+            agent_id = result.get("agentId") or self._data.get("additionalData.subagentComposerId")
+            call.actions = (Delegated(string(agent_id) or None),)
 
     def _outcome(self) -> Outcome:
         data, result = self._data, mapping(self._result)
@@ -200,33 +191,31 @@ class _Use:
             return Outcome.FAILED
         return {"completed": Outcome.OK, "loading": Outcome.RUNNING}.get(string(status), Outcome.UNKNOWN)
 
-    def _settle_command(self, call: Call, result: Record) -> None:
-        """The status is "completed" whatever the command did."""
+    def _is_in_background(self) -> bool:
+        result, arguments = mapping(self._result), self._arguments
+        moved = result.get("isRunningInBackground") or result.get("poppedOutIntoBackground")
+        asked = arguments.get("is_background") or arguments.get("isBackground")
+        return bool(moved or (asked and self._data.get("status") == "completed"))
+
+    def _command_verdict(self, stated: Outcome) -> tuple[Outcome, int | None]:
+        """The outcome and the exit code. The status is "completed" whatever the command did."""
+        result = mapping(self._result)
         codes = (integer(result.get(name)) for name in ("exitCodeV2", "exitCode"))
         code = next((code for code in codes if code is not None), None)
         reason = string(result.get("endedReason"))
-        in_background = result.get("isRunningInBackground") or result.get("poppedOutIntoBackground")
-        if reason.endswith("ABORTED") or (result.get("notInterrupted") is False and not in_background):
-            call.outcome = Outcome.INTERRUPTED
-        elif code or call.outcome is Outcome.FAILED or reason.endswith("FAILED"):
-            call.outcome, call.exit_code = Outcome.FAILED, code or None
-        elif in_background or self._arguments.get("is_background") or self._arguments.get("isBackground"):
-            call.outcome = Outcome.RUNNING
-        elif reason.endswith(("TIMEOUT", "REASON")) or not result or (code is None and not self.name.endswith("_v2")):
-            call.outcome = Outcome.UNKNOWN
-        else:
-            call.exit_code = 0  # The newer tool leaves out a code of 0.
+        if reason.endswith("ABORTED") or (result.get("notInterrupted") is False and not self._is_in_background()):
+            return Outcome.INTERRUPTED, None
+        if code or stated is Outcome.FAILED or reason.endswith("FAILED"):
+            return Outcome.FAILED, code or None
+        if self._is_in_background():
+            return Outcome.RUNNING, None
+        if reason.endswith(("TIMEOUT", "REASON")) or not result or (code is None and not self.name.endswith("_v2")):
+            return Outcome.UNKNOWN, None
+        return Outcome.OK, 0  # The newer tool leaves out a code of 0.
 
-    def _answers(self) -> str:
-        typed = mapping(self._data.get("additionalData.freeformTexts"))
-        given = {string(answer.get("questionId")): answer for answer in mappings(mapping(self._result).get("answers"))}
-        lines = []
-        for question in mappings(self._arguments.get("questions")):
-            if (answer := given.get(id_ := string(question.get("id")))) is None:
-                continue
-            chosen = answer.get("selectedOptionIds")
-            options = [o for o in mappings(question.get("options")) if type(chosen) is list and o.get("id") in chosen]
-            words = [*(option.get("label") for option in options), answer.get("freeformText") or typed.get(id_)]
-            if said := "; ".join(filter(None, map(string, words))):
-                lines.append(f"{string(question.get('prompt'))} → {said}")
-        return "\n".join(lines)
+    def _given_answers(self) -> dict[str, tuple[list[object], str]]:
+        typed, given = mapping(self._data.get("additionalData.freeformTexts")), {}
+        for answer in mappings(mapping(self._result).get("answers")):
+            id_, chosen = string(answer.get("questionId")), answer.get("selectedOptionIds")
+            given[id_] = (chosen if type(chosen) is list else [], string(answer.get("freeformText") or typed.get(id_)))
+        return given

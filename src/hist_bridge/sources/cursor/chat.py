@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Planned, SetTodos
 from hist_bridge.sources import assemble
-from hist_bridge.sources.base import Ref
+from hist_bridge.sources.actions import todos_of
+from hist_bridge.sources.base import Glance, Ref
+from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.cursor import selections, tools
-from hist_bridge.sources.cursor.bubbles import held, messages_of, time_of
-from hist_bridge.sources.cursor.selections import BUBBLE, TOOL
-from hist_bridge.sources.database import close_abandoned_calls
+from hist_bridge.sources.cursor.bubbles import add_bubble
+from hist_bridge.sources.cursor.selections import BUBBLE, TOOL, time_of
+from hist_bridge.sources.cursor.workspaces import folder_of
+from hist_bridge.sources.database import held, note_unknown_tables, require_messages
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, integer, mapping, mappings, parse, string
 from hist_bridge.storage.sqlite import Copy, snapshot
@@ -25,23 +29,29 @@ Order = Sequence[str | None]
 
 _MAX_CHUNKS = 10_000
 _FIRST_BUBBLES, _LAST_BUBBLES = 200, 2000
+_BRANCHES = (
+    "gitWorktree.branchName", "trackedGitRepos[0].branchName", "trackedGitRepos[0].branches[#-1].branchName",
+    "createdOnBranch",
+)  # fmt: skip
 _REORDERED = "Part of the chat's order is lost. Those messages are placed by time, and may include undone ones."
 
 
-def read_chat(ref: Ref, only_ends: bool = False) -> Conversation:
-    wanted = selections.outline(ref.id) | selections.contents(ref.id)
+def read_chat(ref: Ref, glance: Glance, only_ends: bool = False) -> Conversation:
+    wanted = selections.outline(ref.id) | selections.contents(ref.id) | selections.novelties(ref.id)
+    wanted["block_states"] = selections.block_states(ref.id)
     if only_ends:
         with snapshot(ref.path, **selections.outline(ref.id)) as copy:
             kept = _ends(_outline(ref, copy)[1])
         wanted["bubbles"] = selections.by_key([f"bubbleId:{ref.id}:{id_}" for id_ in kept], BUBBLE)
     with snapshot(ref.path, **wanted) as copy:
         root, order, summary = _outline(ref, copy)
-        chat = _Chat(ref, copy)
+        chat = _Chat(ref, glance, copy)
         if order:
             chat.follow(_ends(order) if only_ends else order)
         else:
             chat.add_inline()
-    return chat.finish(root, summary)
+        chat.note_novelties()
+    return require_messages(chat.finish(root, summary), f"the chat {ref.id[:80]!r} in {ref.path}")
 
 
 def _outline(ref: Ref, copy: Copy) -> tuple[Record, Order, str | None]:
@@ -79,19 +89,21 @@ def _fetch(path: str, keys: list[str]) -> dict[str, Record | None]:
 
 
 class _Chat:
-    def __init__(self, ref: Ref, copy: Copy) -> None:
-        self._ref, self._copy = ref, copy
+    def __init__(self, ref: Ref, glance: Glance, copy: Copy) -> None:
+        self._copy = copy
+        self._builder = builder = ConversationBuilder(ref, tools.TOOLS)
+        builder.work_in(glance.began_in)
+        builder.move_to(glance.project or "")
+        builder.notes += copy.notes
         self._prefix = f"bubbleId:{ref.id}:"
         self._rows, self._mapped = copy.values("bubbles"), copy.values("mapped")
         self._inline_tools = copy.values("inline_tools")
         self._bodies = Bodies(partial(_fetch, ref.path))
-        self._messages: list[Message] = []
+        self._states = {(folder_of(file), str(name)): state for file, name, state in copy.rows("block_states")}
+        self._workspaces: dict[str, None] = {}
         self._undone: list[Message] = []
         self._positions: dict[str, int] = {}  # How many messages there were after each bubble.
         self._call_ids: set[str] = set()
-        self._model = ""
-        self._skipped = 0
-        self._notes = list(copy.notes)
 
     def add_inline(self) -> None:
         for (fields,) in self._copy.byte_rows("inline"):
@@ -107,22 +119,26 @@ class _Chat:
             if id_ not in self._positions:
                 bubble = self._row(id_)
                 self._add(id_, bubble or BUBBLE.read(self._mapped.get(id_)), is_row=bubble is not None)
+        builder = self._builder
+        kept = builder.take()
         for _, id_ in strays:
             bubble = {} if id_ in self._positions else self._row(id_) or {}
-            if string(bubble.get(f"{TOOL}toolCallId")) not in self._call_ids:
-                messages = messages_of(id_, bubble, partial(self._bodies.picked, self._prefix + id_))
-                self._undone += [message for message in messages or () if message.kind is Kind.CALL]
+            if bubble.get("type") == 2 and string(bubble.get(f"{TOOL}toolCallId")) not in self._call_ids:
+                add_bubble(builder, id_, bubble, partial(self._bodies.picked, self._prefix + id_), self._states)
+        self._undone = [message for message in builder.take() if message.kind is Kind.CALL]
+        builder.messages += kept
 
     def _mended(self, order: Order, strays: list[tuple[float, str]]) -> Iterator[str]:
         """In place of a lost chunk, the unnamed bubbles from the time between its neighbours."""
+        builder = self._builder
         for place, id_ in enumerate(order):
             if id_ is not None:
                 yield id_
                 continue
-            self._skipped += 1
-            if _REORDERED not in self._notes:
-                self._notes.append(_REORDERED)
-            start = self._messages[-1].time or 0 if self._messages else 0
+            builder.skipped += 1
+            if _REORDERED not in builder.notes:
+                builder.notes.append(_REORDERED)
+            start = builder.messages[-1].time or 0 if builder.messages else 0
             later = (time_of(self._row(id_) or {}) for id_ in order[place:] if id_)
             end = next(filter(None, later), float("inf"))
             yield from (id_ for time, id_ in strays if start <= time <= end)
@@ -134,49 +150,45 @@ class _Chat:
         if bubble and (tool := selections.INLINE_TOOL.read(self._inline_tools.get(id_))):
             bubble, is_row = {TOOL + name: value for name, value in tool.items()} | bubble, False
         hold = partial(self._bodies.picked, self._prefix + id_) if is_row else held
-        if not bubble or (messages := messages_of(id_, bubble, hold)) is None:
-            self._skipped += 1
+        builder = self._builder
+        if not bubble or not add_bubble(builder, id_, bubble, hold, self._states):
+            builder.skipped += 1
             return
-        self._messages += messages
-        self._positions[id_] = len(self._messages)
-        self._model = tools.model_named(bubble.get("modelInfo.modelName")) or self._model
+        self._positions[id_] = len(builder.messages)
+        builder.model = tools.model_named(bubble.get("modelInfo.modelName")) or builder.model
+        if isinstance(uris := bubble.get("workspaceUris"), list):
+            self._workspaces |= dict.fromkeys(map(string, uris))
         if call_id := string(bubble.get(f"{TOOL}toolCallId")):
             self._call_ids.add(call_id)
 
+    def note_novelties(self) -> None:
+        for (kind,) in self._copy.rows("unknown_keys"):
+            self._builder.drift.count(f"key {kind}", None)
+        note_unknown_tables(self._copy, "composerId", self._builder)
+
     def finish(self, root: Record, plain_summary: str | None) -> Conversation:
-        messages = self._messages
-        if self._skipped and not messages:
-            raise UnreadableError(
-                f"No message of the chat {self._ref.id[:80]!r} in {self._ref.path} can be read: "
-                "they are damaged, or in a format that hist-bridge does not understand."
-            )
-        close_abandoned_calls(messages)
+        builder, messages = self._builder, self._builder.messages
         ending = _ending(messages, string(root.get("status")))
         self._add_summary(root, plain_summary)
         _add_todos(messages, mappings(root.get("todos")))
-        assemble.number_turns(messages)
+        builder.name = string(root.get("name")).strip()
+        builder.branch = next(filter(None, (string(root.get(name)) for name in _BRANCHES)), None)
+        # The root has the picker's present choice, which may never have answered.
+        builder.model = builder.model or tools.model_named(root.get("modelConfig.modelName"))
+        builder.plan_mode = root.get("unifiedMode") == "plan"
         times = list(accumulate((message.time or 0 for message in messages), max))
-        branches = ("trackedGitRepos[0].branchName", "trackedGitRepos[0].branches[#-1].branchName", "createdOnBranch")
-        return Conversation(
-            self._ref.source,
-            self._ref.id,
-            messages,
-            ending,
-            name=string(root.get("name")).strip() or None,
-            branch=next(filter(None, (string(root.get(name)) for name in branches)), None),
-            # The root has the picker's present choice, which may never have answered.
-            model=self._model or tools.model_named(root.get("modelConfig.modelName")) or None,
-            undone_work=[Aside(bisect_right(times, call.time or 0), call) for call in self._undone],
-            skipped=self._skipped,
-            notes=self._notes,
-        )
+        builder.undone_work = [Aside(bisect_right(times, call.time or 0), call) for call in self._undone]
+        chat = builder.build()
+        others = [*self._workspaces, *(each.get("repoPath") for each in mappings(root.get("trackedGitRepos")))]
+        folders = dict.fromkeys(filter(None, (*chat.folders, *map(folder_of, others))))
+        return replace(chat, ending=ending, folders=tuple(folders))
 
     def _add_summary(self, root: Record, plain_summary: str | None) -> None:
         stored = root.get("latestConversationSummary.summary")
         if words := plain_summary or string(stored) or string(mapping(stored).get("summary")):
             last = mapping(stored).get("truncationLastBubbleIdInclusive")
             place = self._positions.get(string(last or root.get("latestConversationSummary.lastBubbleId")), 0)
-            self._messages.insert(place, Message(Kind.SUMMARY, Text(words)))
+            self._builder.messages.insert(place, Message(Kind.SUMMARY, Text(words)))
 
 
 def _ending(messages: list[Message], status: str) -> Ending:
@@ -191,7 +203,7 @@ def _ending(messages: list[Message], status: str) -> Ending:
 
 def _add_todos(messages: list[Message], items: list[Record]) -> None:
     """The root has the list as it stands, which a plan or the person can change without a call."""
-    if not (todos := tools.todos_of(items)):
+    if not (todos := todos_of(items)):
         return
     for message in reversed(messages):
         call = message.call

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from datetime import datetime, timedelta, timezone
 
-from hist_bridge.model import Call, Delegated, Ending, Kind, Message, Outcome, Planned, Ran, SetTodos
-from hist_bridge.sources import assemble
-from hist_bridge.sources.cursor import tools
-from hist_bridge.sources.cursor.bubbles import Hold
-from hist_bridge.sources.database import close_abandoned_calls
+from hist_bridge.model import Call, Conversation, Delegated, Ending, Kind, Outcome, Planned, SetTodos
+from hist_bridge.sources.actions import todos_of
+from hist_bridge.sources.base import Ref
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.sources.cursor import speech, tools
+from hist_bridge.sources.database import Hold
 from hist_bridge.storage.fields import IMAGE, Record, flatten, integer, mapping, mappings, string
-from hist_bridge.text import Text
 
 IS_SUMMARY = "providerOptions.cursor.isSummary"
 _VERDICT = "providerOptions.cursor.highLevelToolCallResult"
@@ -30,7 +30,12 @@ _TIME = re.compile(
 )
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _EXIT_CODE = re.compile(r"Exit code: (-?\d{1,10})")
-_TURN_ENDINGS = {"success": Ending.COMPLETED, "aborted": Ending.INTERRUPTED, "error": Ending.ERROR}
+_ANSWER = re.compile(r"^Question ([^\n:]{1,200}): ", re.MULTILINE)
+_SELECTED = "Selected option(s) "
+_TASK_END = re.compile(r"^status: (\w+)\ntask_id: (\d{1,20})$", re.MULTILINE)
+_TASK_OUTCOMES = {"success": Outcome.OK, "error": Outcome.FAILED, "aborted": Outcome.INTERRUPTED}
+_CALLS = ("tool-call", "tool_use")
+_IGNORED_BLOCKS = ("image", "file")
 
 
 def _blocks(record: Record) -> list[Record]:
@@ -70,12 +75,9 @@ def _time(sent: str) -> float | None:
     return time.timestamp() if 2000 < time.year < 3000 else None
 
 
-def _arguments(block: Record) -> object:
-    return block.get("args", block.get("input"))
-
-
-def _name(block: Record) -> str:
-    return string(block.get("toolName") or block.get("name"))
+def _request(block: Record) -> tuple[str, object]:
+    """The tool's name and its arguments."""
+    return tools.unwrapped(string(block.get("toolName") or block.get("name")), block.get("args", block.get("input")))
 
 
 def _result(block: Record) -> str:
@@ -88,9 +90,8 @@ def _words(block: Record) -> str:
         result = _result(block)
         _, fenced, output = result.partition("Command output:\n\n```\n")
         return output.rpartition("```")[0].rstrip("\n") if fenced and _EXIT_CODE.match(result) else result
-    if block.get("type") in ("tool-call", "tool_use"):
-        arguments = _arguments(block)
-        return string(mapping(arguments).get("command")) if _name(block) in tools.SHELLS else flatten(arguments)
+    if block.get("type") in _CALLS:
+        return tools.TOOLS.text(*_request(block))
     # A transcript has this word where the reasoning was.
     return string(block.get("text")).rstrip().removesuffix("[REDACTED]").strip()
 
@@ -100,19 +101,18 @@ def _block_words(record: Record, index: int) -> str:
 
 
 class Dialogue:
-    def __init__(self, has_results: bool) -> None:
-        self.messages: list[Message] = []
+    def __init__(self, ref: Ref, has_results: bool) -> None:
+        self.builder = ConversationBuilder(ref, tools.TOOLS)
         self.paths: dict[str, None] = {}  # Those that calls named, in order.
-        self.skipped = 0
         self.understood = False
-        self.time: float | None = None
         self._has_results = has_results
-        self._calls: dict[str, Call] = {}
+        self._questions: dict[Call, Record] = {}
+        self._shells: dict[str, Call] = {}  # Commands that went on in the background, by shell id.
         self._todo_changes: list[tuple[Call, Record]] = []
-        self._ended: Ending | None = None
+        self._completed_at: int | None = None  # How many messages there were when a turn last ended well.
 
     def feed(self, record: Record, hold: Hold) -> None:
-        role = record.get("role")
+        builder, role = self.builder, record.get("role")
         try:
             if role == "user":
                 self._user(record, hold)
@@ -122,66 +122,82 @@ class Dialogue:
             elif record.get("type") == "turn_ended":
                 self._end_turn(record)
             elif role != "system":
-                self.skipped += "type" not in record
+                if kind := string(role or record.get("type")):
+                    builder.drift.note(kind, record)
+                else:
+                    builder.skipped += 1
                 return
         except TypeError:
-            self.skipped += 1
+            builder.skipped += 1
         else:
             self.understood = True
 
-    def _add(self, message: Message) -> None:
-        self.messages.append(message)
-        self._ended = None
-
     def _user(self, record: Record, hold: Hold) -> None:
-        sent = _sent(record)
+        builder, sent = self.builder, _sent(record)
         if record.get(IS_SUMMARY) or sent.startswith(_SUMMARY_START):
-            self._add(Message(Kind.SUMMARY, hold(sent, _sent), self.time))
-        elif words := _typed(record):
-            self.time = _time(sent) or self.time
-            self._add(assemble.prompt(words, hold(words, _typed), self.time))
+            builder.add(Kind.SUMMARY, hold(sent, _sent))
+            return
+        for status, shell_id in _TASK_END.findall(sent) if self._shells else ():
+            if call := self._shells.pop(shell_id, None):
+                call.outcome = _TASK_OUTCOMES.get(status, Outcome.UNKNOWN)
+        if words := _typed(record):
+            builder.time = _time(sent) or builder.time
+            speech.add_query(builder, words, hold(words, _typed))
 
     def _block(self, record: Record, index: int, block: Record, hold: Hold) -> None:
-        type_, words = block.get("type"), _words(block)
+        builder, type_, words = self.builder, block.get("type"), _words(block)
         text = hold(words, _block_words, index)
-        if type_ in ("tool-call", "tool_use"):
-            self._add(Message(Kind.CALL, text, self.time, self._call(block, text)))
+        if type_ in _CALLS:
+            name, arguments = _request(block)
+            self._follow(builder.call(name, arguments, text, string(block.get("toolCallId"))), mapping(arguments))
         elif type_ == "tool-result":
-            call = self._calls.pop(string(block.get("toolCallId")), None) or Call(_name(block) or "tool")
-            _settle(call, record, _result(block))
-            self._add(assemble.result(call, words, text, self.time))
+            call = builder.answered(string(block.get("toolCallId")), string(block.get("toolName")))
+            outcome, code = _verdict(call, record, _result(block))
+            builder.result(call, outcome, words, text, code)
+            self._after_result(call, record, words)
         elif type_ == "redacted-reasoning":
-            self._add(Message(Kind.REASONING, Text(assemble.ENCRYPTED_REASONING), self.time))
-        elif words and type_ in ("text", "reasoning"):
-            self._add(Message(Kind.REPLY if type_ == "text" else Kind.REASONING, text, self.time))
+            builder.reasoning()
+        elif type_ in ("text", "reasoning"):
+            if words:
+                builder.add(Kind.REPLY if type_ == "text" else Kind.REASONING, text)
+        elif type_ not in _IGNORED_BLOCKS:
+            builder.drift.note(f"block {string(type_)}", block)
 
-    def _call(self, block: Record, text: Text) -> Call:
-        name, given = _name(block), _arguments(block)
-        arguments = mapping(given) or {"patch": given}
-        call = Call(
-            name, tools.actions_of(name, arguments, text), Outcome.RUNNING if self._has_results else Outcome.UNKNOWN
-        )
-        self._calls[string(block.get("toolCallId"))] = call
-        if name in tools.TODO_WRITERS:
+    def _follow(self, call: Call, arguments: Record) -> None:
+        if not self._has_results:
+            call.outcome = Outcome.UNKNOWN
+        if call.name in tools.TODO_WRITERS:
+            call.actions = ()
             self._todo_changes.append((call, arguments))
-        self.paths.update(
-            dict.fromkeys(string(arguments.get(key)) for key in ("path", "working_directory", "target_directory"))
-        )
-        return call
+        elif call.name in tools.QUESTIONS:
+            self._questions[call] = arguments
+        named = (string(arguments.get(key)) for key in ("path", "working_directory", "target_directory"))
+        self.paths |= dict.fromkeys(named)
+
+    def _after_result(self, call: Call, record: Record, words: str) -> None:
+        *_, shell_id, agent_id = map(record.get, VERDICT_FIELDS)
+        if call.outcome is Outcome.RUNNING:
+            self._shells[str(shell_id)] = call
+        elif call.actions and type(call.actions[0]) is Delegated:
+            call.actions = (Delegated(string(agent_id) or None),)
+        elif asked := self._questions.pop(call, None):
+            self.builder.answers(tools.answers(asked, _given_answers(words)))
 
     def _end_turn(self, record: Record) -> None:
-        ending = _TURN_ENDINGS.get(string(record.get("status")))
-        if ending is Ending.ERROR:
-            words = flatten(record.get("error")) or "The turn failed."
-            self._add(Message(assemble.failure_kind(words), Text(words), self.time))
-        else:
-            self._ended = ending
+        status = record.get("status")
+        if status == "success":
+            self._completed_at = len(self.builder.messages)
+        elif status == "aborted":
+            self.builder.interruption()
+        elif status == "error":
+            speech.add_failure(self.builder, flatten(record.get("error")))
 
-    def finish(self) -> Ending:
-        close_abandoned_calls(self.messages)
+    def finish(self) -> Conversation:
+        chat = self.builder.build()
         self._replay_todos()
-        assemble.number_turns(self.messages)
-        return self._ended or assemble.ending(self.messages)
+        if self._completed_at == len(chat.messages):
+            chat.ending = Ending.COMPLETED
+        return chat
 
     def _replay_todos(self) -> None:
         """A call that merges names only the items that change. The last call gets the list as it then stood."""
@@ -194,23 +210,33 @@ class Dialogue:
                 id_ = str(item.get("id") or item.get("content"))
                 items[id_] = items.get(id_, {}) | {name: value for name, value in item.items() if value}
         if changes:
-            changes[-1][0].actions = (SetTodos(tools.todos_of(list(items.values()))),)
+            changes[-1][0].actions = (SetTodos(todos_of(list(items.values()))),)
 
 
-def _settle(call: Call, record: Record, words: str) -> None:
-    is_error, stated_code, aborted, rejected, denied, shell_id, agent_id = map(record.get, VERDICT_FIELDS)
-    action = call.actions[0] if call.actions else None
-    printed = _EXIT_CODE.match(words) if type(action) is Ran else None
+def _verdict(call: Call, record: Record, words: str) -> tuple[Outcome, int | None]:
+    """The outcome and the exit code."""
+    is_error, stated_code, aborted, rejected, denied, shell_id, _ = map(record.get, VERDICT_FIELDS)
+    printed = _EXIT_CODE.match(words) if tools.is_command(call) else None
     code = int(printed[1]) if printed else integer(stated_code)
     if rejected is not None or denied is not None or words.startswith("Rejected:"):
-        call.outcome = Outcome.REFUSED
-    elif aborted:
-        call.outcome = Outcome.INTERRUPTED
-    elif code or is_error or (is_error is None and words.startswith("Error")):
-        call.outcome, call.exit_code = Outcome.FAILED, code or None
-    elif type(action) is Ran and code is None:
-        call.outcome = Outcome.UNKNOWN if shell_id is None else Outcome.RUNNING
-    else:
-        call.outcome, call.exit_code = Outcome.UNKNOWN if type(action) is Planned else Outcome.OK, code
-    if type(action) is Delegated:
-        action.agent_id = string(agent_id) or None
+        return Outcome.REFUSED, None
+    if aborted:
+        return Outcome.INTERRUPTED, None
+    if code or is_error or (is_error is None and words.startswith("Error")):
+        return Outcome.FAILED, code or None
+    if tools.is_command(call) and code is None:
+        return Outcome.UNKNOWN if shell_id is None else Outcome.RUNNING, None
+    return Outcome.UNKNOWN if any(type(action) is Planned for action in call.actions) else Outcome.OK, code
+
+
+def _given_answers(result: str) -> dict[str, tuple[list[str], str]]:
+    """A line for each question has the ids of options, or typed words, or both with `, freeform: ` between."""
+    _, *pieces = _ANSWER.split(result)
+    given = {}
+    for id_, answer in zip(pieces[::2], map(str.strip, pieces[1::2]), strict=True):
+        if answer.startswith(_SELECTED):
+            chosen, _, typed = answer.removeprefix(_SELECTED).partition(", freeform: ")
+            given[id_] = (chosen.split(", "), typed)
+        elif answer != "No answer provided":
+            given[id_] = ([], answer)
+    return given

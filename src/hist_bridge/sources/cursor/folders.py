@@ -5,21 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from hist_bridge.sources.base import Discovery, Ref
-from hist_bridge.sources.cursor.store import sidecar_of
 from hist_bridge.sources.database import checksum
 from hist_bridge.sources.listing import entries, file_ref
 from hist_bridge.storage.sqlite import state_of
 
 STORE = "store.db"
+CLI_STORES, ACP_STORES, TRANSCRIPTS = "chats", "acp-sessions", "projects"
 _SUFFIXES = (".jsonl", ".txt")  # The better first.
 
 
-@dataclass(slots=True)
-class FolderSearch:
+def sidecar_of(store: str) -> str:
+    return os.path.join(os.path.dirname(store), "meta.json")
+
+
+class FolderSearch(NamedTuple):
     """Adds to `found` the chats whose id starts with `prefix`, unless a fuller record of them is there already."""
 
     source: str
@@ -31,11 +34,12 @@ class FolderSearch:
         return id_.lower().startswith(self.prefix.lower()) and id_ not in self.in_ide
 
     def add_stores(self, roots: Iterable[Path]) -> None:
-        for root in map(str, roots):
-            for workspace in entries(root, self.found):
-                for chat in entries(workspace.path, self.found):
+        for root in roots:
+            in_workspaces = root.name == CLI_STORES
+            for folder in [each.path for each in entries(root, self.found)] if in_workspaces else [str(root)]:
+                for chat in entries(folder, self.found):
                     if self._wants(chat.name):
-                        self._add_store(chat.name, os.path.join(chat.path, STORE), root)
+                        self._add_store(chat.name, os.path.join(chat.path, STORE), str(root))
 
     def _add_store(self, id_: str, path: str, root: str) -> None:
         try:

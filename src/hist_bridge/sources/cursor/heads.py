@@ -8,7 +8,6 @@ from functools import cached_property
 
 from hist_bridge.sources.base import Glance
 from hist_bridge.sources.cursor import selections
-from hist_bridge.sources.cursor.bubbles import time_of
 from hist_bridge.sources.cursor.workspaces import Workspaces, folder_of
 from hist_bridge.storage.fields import Record, integer, moment, parse, string
 from hist_bridge.storage.sqlite import Copy, snapshot
@@ -73,11 +72,13 @@ class HeadReader:
     def _head(self, id_: str, root: Record, edges: list[Record]) -> Head:
         # `lastUpdatedAt` is optional, and need not move while the agent works.
         stated = ("createdAt", "lastUpdatedAt", "conversation[#-1].timingInfo.clientEndTime")
-        times = [*(moment(root.get(name)) for name in stated), *map(time_of, edges[-1:])]
+        times = [*(moment(root.get(name)) for name in stated), *map(selections.time_of, edges[-1:])]
         parent = string(root.get("subagentInfo.parentComposerId"))
         if not parent and (root.get("isSubagent") or id_.startswith("task-")):
             parent = self._parents.get(id_, _UNKNOWN_PARENT)
         glance = Glance(self._project(id_, root, edges) or None, max(filter(None, times), default=None), parent or None)
+        if (worktree := folder_of(root.get("gitWorktree.worktreePath"))) and worktree != glance.project:
+            glance = glance._replace(project=worktree, began_in=glance.project)
         children = root.get("subagentComposerIds")
         return Head(glance, string(root.get("name")), list(map(string, children)) if type(children) is list else [])
 

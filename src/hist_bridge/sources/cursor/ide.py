@@ -10,7 +10,6 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.cursor import selections
-from hist_bridge.sources.cursor.chat import read_chat
 from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
 from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
@@ -84,10 +83,12 @@ class IdeDatabase(Database):
         return self.head(ref).glance
 
     def load(self, ref: Ref, only_ends: bool = False) -> Conversation:
+        from hist_bridge.sources.cursor.chat import read_chat
+
         head = self.head(ref)
-        project, updated, parent_id, empty = head.glance
-        chat = Conversation(ref.source, ref.id, []) if empty else read_chat(ref, only_ends)
-        return replace(chat, name=chat.name or head.name or None, project=project, updated=updated, parent_id=parent_id)
+        glance = head.glance
+        chat = Conversation(ref.source, ref.id, []) if glance.empty else read_chat(ref, glance, only_ends)
+        return replace(chat, name=chat.name or head.name or None, updated=glance.updated, parent_id=glance.parent_id)
 
     def raw(self, ref: Ref) -> Iterator[bytes]:
         wanted = selections.contents(ref.id)

@@ -6,12 +6,17 @@ exact key or a key range, so that it reads nothing of other chats.
 
 from __future__ import annotations
 
-from hist_bridge.sources.database import AFTER_EVERY_KEY
-from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object
+from hist_bridge.sources.database import AFTER_EVERY_KEY, unknown_tables
+from hist_bridge.storage.fields import Record, moment
+from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object, none_of
 
 _KV = "cursorDiskKV"
 _ROOT_ID = "substr(t.key, 14)"
 _VALUE = json_object("t.value")
+
+_KNOWN_KEYS = ("bubbleId", "composerConvHeaders", "messageRequestContext")
+_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+_MAX_KEY_KINDS = 200
 
 _IDENTITY = (
     "name", "subagentInfo.parentComposerId", "isSubagent", "workspaceIdentifier.id", "workspaceIdentifier.uri.fsPath",
@@ -22,12 +27,12 @@ HEAD = JsonFields(
     *_IDENTITY, "createdAt", "lastUpdatedAt", "headerLog.count", "headerLog.chunkCount", "subagentComposerIds",
     "trackedGitRepos[0].repoPath", "fullConversationHeadersOnly[0].bubbleId", "fullConversationHeadersOnly[1].bubbleId",
     "fullConversationHeadersOnly[#-1].bubbleId", "conversation[0].type", "conversation[0].workspaceUris[0]",
-    "conversation[#-1].timingInfo.clientEndTime",
+    "conversation[#-1].timingInfo.clientEndTime", "gitWorktree.worktreePath",
 )  # fmt: skip
 ROOT = JsonFields(
     "name", "status", "modelConfig.modelName", "todos", "headerLog.count", "headerLog.chunkCount", "createdOnBranch",
     "trackedGitRepos[0].branchName", "trackedGitRepos[0].branches[#-1].branchName", "latestConversationSummary.summary",
-    "latestConversationSummary.lastBubbleId",
+    "latestConversationSummary.lastBubbleId", "unifiedMode", "trackedGitRepos", "gitWorktree.branchName",
 )  # fmt: skip
 EDGE = JsonFields("createdAt", "timingInfo.clientRpcSendTime", "workspaceUris[0]")
 _TOOL_FIELDS = (
@@ -40,8 +45,12 @@ INLINE_TOOL = JsonFields(*_TOOL_FIELDS)
 BUBBLE = JsonFields(
     "bubbleId", "type", "text", "richText", "createdAt", "timingInfo.clientRpcSendTime", "isSimulatedMsg", "isThought",
     "thinking.text", "modelInfo.modelName", "images[0].dimension", "images[0].uuid", "errorDetails.message",
-    "errorDetails.error", *(TOOL + name for name in _TOOL_FIELDS),
+    "errorDetails.error", "codeBlocks", "workspaceUris", *(TOOL + name for name in _TOOL_FIELDS),
 )  # fmt: skip
+
+
+def time_of(bubble: Record) -> float | None:
+    return moment(bubble.get("createdAt")) or moment(bubble.get("timingInfo.clientRpcSendTime"))
 
 
 def _under(kind: str, chat: str, key: str = "t.key") -> str:
@@ -143,6 +152,42 @@ def contents(id_: str) -> dict[str, Select]:
             chat,
             f", json_each({_VALUE}, '$.capabilities') AS capability, json_each({tools}) AS item",
         ),
+    }
+
+
+def block_states(id_: str) -> Select:
+    """A file's blocks are a list by version, or later an object by id."""
+    block = json_object("block.value")
+    name = f"coalesce({block} ->> 'codeblockId', {block} ->> 'version', block.key) AS name"
+    join = (
+        f", json_each({_VALUE}, '$.codeBlockData') AS file"
+        ", json_each(iif(file.type IN ('array', 'object'), file.value, NULL)) AS block"
+    )
+    fields = ("file.key AS file", name, f"{block} ->> 'status' AS status")
+    return Select(_KV, fields, "t.key = 'composerData:' || :id", {"id": id_}, join)
+
+
+def novelties(id_: str) -> dict[str, Select]:
+    """Tables, and kinds of key in this chat, that we do not know. Most kinds are the editor's, so the name decides.
+
+    The kinds are found by hopping through the key index, one step for each.
+    """
+    kind = f"substr(key, 1, length(key) - length(ltrim(key, '{_LETTERS}')))"
+    following = (
+        f"SELECT min(n.key) FROM live.{_KV} AS n WHERE n.key > max(hop.key, {kind.replace('key', 'hop.key')} || '@')"
+    )
+    hops = f"hop(key) AS (SELECT '' UNION ALL SELECT ({following}) FROM hop WHERE key NOT NULL LIMIT {_MAX_KEY_KINDS})"
+    sounds_like_talk = " OR ".join(f"kind LIKE '%{word}%'" for word in ("bubble", "conv", "message"))
+    kinds = (
+        f"(WITH RECURSIVE {hops} SELECT DISTINCT {kind} AS kind FROM hop "
+        f"WHERE ({sounds_like_talk}) AND {none_of('kind', _KNOWN_KEYS)})"
+    )
+    has_key = f"SELECT 1 FROM live.{_KV} WHERE key >= kind || ':' || :id AND key < kind || ':' || :id || ';'"
+    return {
+        "unknown_keys": Select(
+            "sqlite_master", ("kind AS kind",), f"t.name = '{_KV}' AND EXISTS ({has_key})", {"id": id_}, f", {kinds}"
+        ),
+        "unknown_tables": unknown_tables("composerId", ("composerHeaders",)),
     }
 
 

@@ -12,10 +12,10 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Delegated, Kind
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
-from hist_bridge.sources.cursor import store, transcript
-from hist_bridge.sources.cursor.folders import STORE, FolderSearch
+from hist_bridge.sources.cursor.folders import ACP_STORES, CLI_STORES, STORE, TRANSCRIPTS, FolderSearch
 from hist_bridge.sources.cursor.ide import IdeDatabase
-from hist_bridge.sources.database import Recent, matches
+from hist_bridge.sources.database import KEPT_CONVERSATIONS, matches, newer_than
+from hist_bridge.storage.cache import Cache
 
 _DATABASE = ("Cursor", "User", "globalStorage", "state.vscdb")
 _APPLICATION_FOLDERS = (
@@ -26,7 +26,8 @@ _APPLICATION_FOLDERS = (
     "AppData/Roaming",
     "Roaming",
 )
-_STORES, _TRANSCRIPTS = "chats", "projects"
+_STORES = (CLI_STORES, ACP_STORES)
+_FOLDERS = (*_STORES, TRANSCRIPTS)
 
 
 class CursorSource(Source):
@@ -36,7 +37,7 @@ class CursorSource(Source):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._databases: dict[str, IdeDatabase] = {}
-        self._recent = Recent()
+        self._recent: Cache[Conversation] = Cache(KEPT_CONVERSATIONS)
 
     def default_roots(self) -> list[Path]:
         home, named = self.settings.home, self.settings.path_in
@@ -48,10 +49,11 @@ class CursorSource(Source):
         else:
             # An IDE started from the desktop does not see a variable that only the shell sets.
             folders = [*filter(None, [xdg]), home / ".config"]
+        of_cli = (named("CURSOR_CONFIG_DIR"), xdg and xdg / "cursor", home / ".cursor")
         return [
             *(folder.joinpath(*_DATABASE) for folder in folders),
-            *(f / _STORES for f in (named("CURSOR_CONFIG_DIR"), xdg and xdg / "cursor", home / ".cursor") if f),
-            *(f / _TRANSCRIPTS for f in (named("CURSOR_DATA_DIR"), home / ".cursor") if f),
+            *(folder / name for folder in of_cli if folder for name in _STORES),
+            *(f / TRANSCRIPTS for f in (named("CURSOR_DATA_DIR"), home / ".cursor") if f),
         ]
 
     @property
@@ -63,22 +65,25 @@ class CursorSource(Source):
         return _roots_in(given)[0]
 
     def discover(self) -> Discovery:
-        return self._find("")
+        return self._find()
+
+    def discover_since(self, moment: float) -> Discovery:
+        return newer_than(moment, self._find(since=moment))
 
     def lookup(self, id_: str) -> list[Ref]:
         return matches(self._find(id_))
 
-    def _find(self, prefix: str) -> Discovery:
+    def _find(self, prefix: str = "", since: float = 0) -> Discovery:
         """Each chat from its fullest record: the IDE's, else the CLI's store, else a transcript."""
         found, roots = Discovery(), self.roots
         for root in roots:
-            if root.name not in (_STORES, _TRANSCRIPTS):
-                self._database(str(root)).add_to(found, prefix)
+            if root.name not in _FOLDERS:
+                self._database(str(root)).add_to(found, prefix, since)
         in_ide = {ref.id for ref in found.refs}
         if prefix not in in_ide:
             search = FolderSearch(self.name, prefix, in_ide, found)
-            search.add_stores(root for root in roots if root.name == _STORES)
-            search.add_transcripts(root for root in roots if root.name == _TRANSCRIPTS)
+            search.add_stores(root for root in roots if root.name in _STORES)
+            search.add_transcripts(root for root in roots if root.name == TRANSCRIPTS)
         return found
 
     def _database(self, path: str) -> IdeDatabase:
@@ -89,14 +94,16 @@ class CursorSource(Source):
     def glance(self, ref: Ref) -> Glance:
         if _is_in_ide(ref):
             return self._database(ref.path).glance(ref)
+        from hist_bridge.sources.cursor import store
+
         with suppress(UnreadableError):
             if ref.path.endswith(STORE) and (glance := store.glance(ref)):
                 return glance
         chat = self._read(ref)
-        return Glance(chat.project, chat.updated, chat.parent_id, not chat.messages)
+        return Glance(chat.project, chat.updated, chat.parent_id, not chat.messages, chat.began_in)
 
     def load(self, ref: Ref) -> Conversation:
-        return self._recent.load(ref, self._read)
+        return self._recent.get((ref.path, ref.id), lambda: self._read(ref), ref.stamp)
 
     def sketch(self, ref: Ref) -> Conversation:
         return self._database(ref.path).load(ref, only_ends=True) if _is_in_ide(ref) else self._read(ref)
@@ -107,20 +114,23 @@ class CursorSource(Source):
     def _read(self, ref: Ref) -> Conversation:
         if _is_in_ide(ref):
             return self._database(ref.path).load(ref)
+        from hist_bridge.sources.cursor import store, transcript
+
         if not ref.path.endswith(STORE):
-            return transcript.load(ref, self.settings.exclude)
+            return transcript.load(ref)
         try:
             return store.load(ref)
         except UnreadableError as error:
             search = FolderSearch(self.name, ref.id, set(), Discovery())
-            search.add_transcripts(root for root in self.roots if root.name == _TRANSCRIPTS)
+            search.add_transcripts(root for root in self.roots if root.name == TRANSCRIPTS)
             spare = next((other for other in search.found.refs if other.id == ref.id), None)
             if spare is None:
                 raise
-            chat = transcript.load(spare, self.settings.exclude)
+            chat = transcript.load(spare)
             project, updated = store.stated(ref)
             notes = [f"Read from its transcript. {error}", *chat.notes]
-            return replace(chat, project=project or chat.project, updated=updated or chat.updated, notes=notes)
+            chat = replace(chat, project=project, began_in=None) if project else chat
+            return replace(chat, updated=updated or chat.updated, notes=notes)
 
     def raw(self, ref: Ref) -> Iterator[bytes]:
         return self._database(ref.path).raw(ref) if _is_in_ide(ref) else iter(())
@@ -159,7 +169,7 @@ def _is_in_ide(ref: Ref) -> bool:
 
 def _roots_in(given: Path) -> list[Path]:
     """The database, any folder above it up to a home folder, or the CLI's folder."""
-    if given.name in (_STORES, _TRANSCRIPTS) or given.suffix == ".vscdb" or os.path.isfile(given):
+    if given.name in _FOLDERS or given.suffix == ".vscdb" or os.path.isfile(given):
         return [given]
     if given.name == "workspaceStorage":
         given = given.parent
@@ -168,5 +178,5 @@ def _roots_in(given: Path) -> list[Path]:
         *(given.joinpath(folder, *_DATABASE) for folder in _APPLICATION_FOLDERS),
     ]
     cli = given / ".cursor" if os.path.isdir(given / ".cursor") else given
-    candidates = [*databases, cli / _STORES, cli / _TRANSCRIPTS]
+    candidates = [*databases, *(cli / name for name in _FOLDERS)]
     return [path for path in candidates if os.path.exists(path)] or databases[:1]

@@ -1,4 +1,4 @@
-"""A chat of the CLI: `chats/<hash of the folder>/<id>/store.db`, with meta.json beside it.
+"""A chat of the CLI: `chats/<hash of the folder>/<id>/store.db` or `acp-sessions/<id>/store.db`, beside meta.json.
 
 The store is content-addressed. Its one meta row names a root, a protobuf that lists the live messages in order.
 Since a blob never changes, reading it in several steps still gives one moment's chat.
@@ -6,7 +6,6 @@ Since a blob never changes, reading it in several steps still gives one moment's
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from functools import partial
 
@@ -14,9 +13,10 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.cursor import tools
-from hist_bridge.sources.cursor.bubbles import held
 from hist_bridge.sources.cursor.dialogue import IS_SUMMARY, VERDICT_FIELDS, Dialogue
+from hist_bridge.sources.cursor.folders import sidecar_of
 from hist_bridge.sources.cursor.workspaces import folder_of
+from hist_bridge.sources.database import held
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, embedded, moment, string
 from hist_bridge.storage.files import side_file
@@ -29,9 +29,10 @@ _META_ROW = Select("meta", (f"{_META.sql('coalesce(unhex(t.value), t.value)')} A
 _ROOT_BLOB = Select("blobs", ("data",), "t.id = (SELECT fields ->> 0 FROM main.meta)")
 _DEFAULT_NAME = "New Agent"
 # Field numbers: of the root, of an archive of summarized messages, and of a repository.
-_MESSAGES, _PENDING, _WORKSPACE, _ARCHIVES, _REPOSITORIES = 1, 4, 9, 13, 21
+_MESSAGES, _PENDING, _WORKSPACE, _MODE, _ARCHIVES, _REPOSITORIES = 1, 4, 9, 10, 13, 21
 _SUMMARY_MESSAGE = 4
 _BRANCH = 2
+_PLAN_MODE = b"\x03"
 
 
 def stated(ref: Ref) -> tuple[str, float | None]:
@@ -53,9 +54,14 @@ def load(ref: Ref) -> Conversation:
     sidecar = _sidecar(ref)
     meta, root = _start(ref)
     ids = _message_ids(ref.path, root)
-    dialogue, bodies = Dialogue(has_results=True), Bodies(partial(_fetch, ref.path))
+    dialogue, bodies = Dialogue(ref, has_results=True), Bodies(partial(_fetch, ref.path))
+    builder = dialogue.builder
+    workspaces = [folder_of(uri.decode("utf-8", "replace")) for uri in root[_WORKSPACE]]
+    project = string(sidecar.get("cwd")) or next(iter(workspaces), "")
+    for folder in (project, *workspaces, project):
+        builder.work_in(folder)
     with snapshot(ref.path, messages=_messages(ids)) as copy:
-        stored, notes = copy.values("messages"), copy.notes
+        stored, builder.notes = copy.values("messages"), copy.notes
         for id_ in ids:
             dialogue.feed(_MESSAGE.read(stored.get(id_)) or {}, partial(bodies.picked, id_))
     for pending in root[_PENDING]:
@@ -63,24 +69,13 @@ def load(ref: Ref) -> Conversation:
     if ids and not dialogue.understood:
         raise _not_understood(ref)
     name = string(sidecar.get("title") or meta.get("name"))
-    return Conversation(
-        ref.source,
-        ref.id,
-        dialogue.messages,
-        dialogue.finish(),
-        name=None if name == _DEFAULT_NAME else name or None,
-        project=string(sidecar.get("cwd")) or folder_of(_first(root[_WORKSPACE])) or None,
-        branch=_first([name for entry in root[_REPOSITORIES] for name in _fields(entry)[_BRANCH]]) or None,
-        model=tools.model_named(meta.get("lastUsedModel")) or None,
-        updated=moment(sidecar.get("updatedAtMs")) or dialogue.time or moment(meta.get("createdAt")),
-        parent_id=string(meta.get(_PARENT)) or None,
-        skipped=dialogue.skipped,
-        notes=notes,
-    )
-
-
-def sidecar_of(store: str) -> str:
-    return os.path.join(os.path.dirname(store), "meta.json")
+    builder.name = None if name == _DEFAULT_NAME else name
+    builder.branch = _first([name for entry in root[_REPOSITORIES] for name in _fields(entry)[_BRANCH]])
+    builder.model = tools.model_named(meta.get("lastUsedModel"))
+    builder.updated = moment(sidecar.get("updatedAtMs")) or builder.time or moment(meta.get("createdAt"))
+    builder.parent_id = string(meta.get(_PARENT))
+    builder.plan_mode = root[_MODE] == [_PLAN_MODE]
+    return dialogue.finish()
 
 
 def _sidecar(ref: Ref) -> Record:
@@ -138,13 +133,14 @@ def _first(values: list[bytes]) -> str:
 
 
 def _fields(data: bytes) -> defaultdict[int, list[bytes]]:
-    """The length-delimited fields of a protobuf message by number, as far as it is intact."""
+    """The bytes of a protobuf message's fields by number, as far as it is intact, but for those of a fixed size."""
     fields: defaultdict[int, list[bytes]] = defaultdict(list)
     place = 0
     while place < len(data):
         tag, place = _varint(data, place)
         if tag & 7 == 0:
-            place = _varint(data, place)[1]
+            start, place = place, _varint(data, place)[1]
+            fields[tag >> 3].append(data[start:place])
         elif tag & 7 == 2:
             size, place = _varint(data, place)
             fields[tag >> 3].append(data[place : place + size])

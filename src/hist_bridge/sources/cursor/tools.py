@@ -1,46 +1,56 @@
-"""Cursor's tools as neutral actions. The IDE and the CLI name them differently."""
+"""Cursor's tools, which the IDE and the CLI name differently."""
 
 from __future__ import annotations
 
-from hist_bridge.model import Action, Change, Delegated, Edited, Planned, Progress, Ran, Todo
-from hist_bridge.sources import echoes
-from hist_bridge.sources.patches import patch_edits
+from collections.abc import Mapping, Sequence
+
+from hist_bridge.model import Call, Ran
+from hist_bridge.sources.actions import Edits, Runs, Searches, Tool, ToolTable
 from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
-from hist_bridge.text import Text
 
-SHELLS = ("run_terminal_cmd", "run_terminal_command", "run_terminal_command_v2", "Shell")
+TOOLS = ToolTable(
+    {
+        "reapply code_block": Edits(),
+        "ripgrep_raw_search ripgrep_search list_dir_v2 semantic_search_full read_lints fetch_rules": Searches(),
+        "search_symbols get_dynamic_tools get_mcp_tools search_conversations": Searches(),
+        "await await_shell write_shell_stdin": Tool(),
+    }
+)
 TODO_WRITERS = ("todo_write", "TodoWrite")
-_EDITORS = (
-    "edit_file", "edit_file_v2", "search_replace", "write", "apply_patch", "MultiEdit", "edit_notebook", "reapply",
-    "Write", "StrReplace", "MultiStrReplace", "Edit", "EditNotebook", "ApplyPatch",
-)  # fmt: skip
-_PATHS = ("relativeWorkspacePath", "file_path", "target_file", "target_notebook", "targetFile", "path")
-_PROGRESS = {"in_progress": Progress.IN_PROGRESS, "completed": Progress.DONE, "cancelled": Progress.DROPPED}
+QUESTIONS = ("ask_question", "AskQuestion")
+_WRAPPERS = ("CallDynamicTool", "call_dynamic_tool", "CallMcpTool", "call_mcp_tool")
+_OWN_NAMESPACE = "cursor"
 
 
-def actions_of(name: str, arguments: Record, text: Text) -> tuple[Action, ...]:
-    if name in SHELLS:
-        return (Ran(text, string(arguments.get("cwd") or arguments.get("working_directory")) or None),)
-    if name in _EDITORS or name in ("delete_file", "Delete"):
-        if path := next(filter(None, (string(arguments.get(key)) for key in _PATHS)), ""):
-            return (Edited(path, Change.MODIFIED if name in _EDITORS else Change.DELETED),)
-        return patch_edits(string(arguments.get("patch") or arguments.get("input")), None)
-    if name in ("task", "task_v2", "Task", "Subagent"):
-        return (Delegated(),)
-    if name in ("create_plan", "CreatePlan") and (plan := string(arguments.get("plan"))):
-        return (Planned(Text(plan)),)
-    if name in ("CallMcpTool", "call_mcp_tool"):
-        name = f"{string(arguments.get('server'))}-{string(arguments.get('toolName'))}"
-        arguments = embedded(arguments.get("arguments"))
-    return (ours,) if (ours := echoes.bridged(name, arguments.get("args") or arguments)) else ()
+def unwrapped(name: str, arguments: object) -> tuple[str, object]:
+    """The tool that is really called, which may be one of Cursor's own."""
+    given = mapping(arguments)
+    if name in _WRAPPERS and (tool := string(given.get("toolName"))):
+        return served(string(given.get("namespace") or given.get("server")), tool), embedded(given.get("arguments"))
+    return name, given["args"] if name.startswith("mcp") and isinstance(given.get("args"), dict) else arguments
 
 
-def todos_of(items: list[Record]) -> list[Todo]:
-    return [Todo(Text(words), _progress(item)) for item in items if (words := string(item.get("content")))]
+def served(server: str, tool: str) -> str:
+    return tool if server == _OWN_NAMESPACE else f"mcp-{server}-{tool}"
 
 
-def _progress(item: Record) -> Progress:
-    return _PROGRESS.get(string(item.get("status")).lower().removeprefix("todo_status_"), Progress.PENDING)
+def is_shell(name: str) -> bool:
+    return isinstance(TOOLS.row(name), Runs)
+
+
+def is_command(call: Call) -> bool:
+    return any(type(action) is Ran for action in call.actions)
+
+
+def answers(arguments: Record, given: Mapping[str, tuple[Sequence[object], str]]) -> list[tuple[str, str, list[str]]]:
+    """`given` has, by a question's id, the ids of the options that were chosen and the words that were typed."""
+    rows = []
+    for question in mappings(arguments.get("questions")):
+        chosen, typed = given.get(string(question.get("id")), ((), ""))
+        options = [(option.get("id"), string(option.get("label"))) for option in mappings(question.get("options"))]
+        said = [*(label for id_, label in options if id_ in chosen), typed]
+        rows.append((string(question.get("prompt")), "; ".join(filter(None, said)), [label for _, label in options]))
+    return rows
 
 
 def content_text(reply: object) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Conversation
+from hist_bridge.model import Conversation, Ran, Shell
+from hist_bridge.projects import by_slug, slug
 from hist_bridge.sources.base import Ref
-from hist_bridge.sources.cursor.bubbles import held
 from hist_bridge.sources.cursor.dialogue import Dialogue
+from hist_bridge.sources.database import held
 from hist_bridge.storage.fields import Record, embedded, string
 from hist_bridge.storage.files import SIDE_FILE_BYTES, opened, side_file
 from hist_bridge.storage.jsonl import LineFile
@@ -19,12 +21,16 @@ NO_RESULTS = "Cursor's transcript has no tool results, so the outcome of every c
 _SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\n", re.MULTILINE)
 _MARKER = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
 _ARGUMENT = re.compile(r"^  (\w+): ?", re.MULTILINE)
+_DRIVE = re.compile("[A-Za-z]-")
 _PATH_CHARS = 1024
 _PATHS_TRIED = 200
 
 
-def load(ref: Ref, excluded: Iterable[str]) -> Conversation:
-    dialogue = Dialogue(has_results=False)
+def load(ref: Ref) -> Conversation:
+    dialogue = Dialogue(ref, has_results=False)
+    builder, name = dialogue.builder, os.path.relpath(ref.path, ref.root).split(os.sep)[0]
+    trust = embedded(side_file(os.path.join(ref.root, name, ".workspace-trusted"), ref.root))
+    builder.work_in(string(trust.get("workspacePath")))
     if ref.path.endswith(".txt"):
         words = _text(ref)
         for record in _text_records(words):
@@ -34,42 +40,31 @@ def load(ref: Ref, excluded: Iterable[str]) -> Conversation:
         file = LineFile(ref.path)
         for line in file.lines():
             dialogue.feed(line.record, line.picked)
-        dialogue.skipped += file.skipped
+        builder.skipped += file.skipped
         has_content = bool(file.offset)
     if has_content and not dialogue.understood:
         raise UnreadableError(f"{ref.path} is in a format that hist-bridge does not understand.")
     *_, parent, folder, _ = ref.path.split(os.sep)
-    return Conversation(
-        ref.source,
-        ref.id,
-        dialogue.messages,
-        dialogue.finish(),
-        project=_project(ref, dialogue.paths, excluded),
-        updated=dialogue.time or ref.modified,  # Older transcripts have no time in them at all.
-        parent_id=parent if folder == "subagents" else None,
-        skipped=dialogue.skipped,
-        notes=[NO_RESULTS] if any(message.call for message in dialogue.messages) else [],
-    )
+    builder.work_in(builder.project or _confirmed_folder(name, dialogue.paths))
+    builder.updated = builder.time or ref.modified  # Older transcripts have no time in them at all.
+    builder.parent_id = parent if folder == "subagents" else None
+    calls = [message.call for message in builder.messages if message.call]
+    builder.notes += [NO_RESULTS] if calls else []
+    if _DRIVE.match(name):
+        for action in (action for call in calls for action in call.actions if type(action) is Ran):
+            action.shell = Shell.POWERSHELL
+    return replace(dialogue.finish(), began_in=None if builder.project else by_slug(name))
 
 
-def _project(ref: Ref, paths: Iterable[str], excluded: Iterable[str]) -> str | None:
+def _confirmed_folder(name: str, paths: Iterable[str]) -> str | None:
     """The folder's name is a slug, which cannot be decoded. It can only confirm a path that is known otherwise."""
-    slug = os.path.relpath(ref.path, ref.root).split(os.sep)[0]
-    trust = embedded(side_file(os.path.join(ref.root, slug, ".workspace-trusted"), ref.root))
-    if folder := string(trust.get("workspacePath")):
-        return folder
-    wanted = _slug(slug)
+    wanted = slug(name)
     for path in list(paths)[:_PATHS_TRIED]:
         # The longest first, since a Chinese name adds nothing to a slug.
         ends = [separator.start() for separator in re.finditer(r"[/\\]|\Z", path[:_PATH_CHARS])]
-        if folder := next((path[:end] for end in reversed(ends) if _slug(path[:end]) == wanted), ""):
+        if folder := next((path[:end] for end in reversed(ends) if slug(path[:end]) == wanted), ""):
             return folder
-    # In doubt, a chat that may be from an excluded project stays out.
-    return next((folder for folder in excluded if f"{wanted}-".startswith(f"{_slug(folder)}-")), None)
-
-
-def _slug(path: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
+    return None
 
 
 def _text(ref: Ref) -> str:

@@ -6,11 +6,14 @@ model still sees, so it is not applied.
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field, replace
 
-from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Ran
+from hist_bridge.model import Aside, Conversation, Edited, Ending, Kind, Message, Outcome
+from hist_bridge.projects import by_hash
 from hist_bridge.sources import assemble
 from hist_bridge.sources.base import Ref
+from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.gemini import layout, speech, tools
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import Record, mapping, mappings, moment, string
@@ -19,20 +22,21 @@ from hist_bridge.text import Text
 
 _SUMMARY_START = "<state_snapshot>"
 _SUMMARY_THANKS = "Got it. Thanks for the additional context"
+# What the client says in the model's name, to keep the turns of its history in order.
+_FILLERS = (
+    _SUMMARY_THANKS, "Got it. Thanks for the context", "[The previous response was interrupted",
+    "[Tool execution completed.]", "Binary content received.",
+)  # fmt: skip
+_PLAN_MODE_ENTERED = "Switched to Plan Mode"
 _NUDGE = "Please continue."
 _NUDGE_SECONDS = 5
 _CANCELLED = ("Request cancelled", "User cancelled the request")
 _STOPS = frozenset({Kind.INTERRUPTION, Kind.ERROR, Kind.LIMIT})
 _WITHDRAWN = "A last prompt was taken back unanswered, as Gemini CLI does when a headless request fails."
-_UNRECORDED_ERRORS = "Gemini CLI records no API error in a headless run, so this may have ended in one."
+_UNRECORDED_ERRORS = (
+    "Gemini CLI records no API error while it retries or in a headless run, so this may have ended in one."
+)
 _LOST_REWIND = "A rewind names a message that is missing, so undone turns may be shown."
-
-
-def record_time(record: Record) -> float | None:
-    if record.get("type") not in ("user", "gemini", "error") or speech.opening_context(record):
-        return None
-    stamps = [record, *mappings(record.get("toolCalls"))]
-    return max(filter(None, (moment(each.get("timestamp")) for each in stamps)), default=None)
 
 
 def _thoughts(record: Record) -> str:
@@ -40,8 +44,8 @@ def _thoughts(record: Record) -> str:
     return "\n".join(filter(None, (string(each.get(key)) for each in thoughts for key in ("subject", "description"))))
 
 
-def _shell_part(record: Record, index: int) -> str:
-    return (speech.own_shell(speech.said(record)) or ("", ""))[index]
+def _shell_output(record: Record) -> str:
+    return (speech.own_shell(speech.said(record)) or ("", ""))[1]
 
 
 @dataclass(slots=True, eq=False)
@@ -56,9 +60,12 @@ class _Entry:
 class GeminiParser(Parser):
     def __init__(self, ref: Ref, project: str | None, partial: bool = False) -> None:
         super().__init__(ref, partial)
-        self._project = project
+        self._builder = ConversationBuilder(ref, tools.TOOLS)
+        self._builder.work_in(project)
+        self._builder.parent_id = layout.parent_of(ref)
         self._folder = layout.project_folder(ref)
-        self._parent = layout.parent_of(ref)
+        self._hash = layout.project_hash(os.path.basename(self._folder))
+        self._workspaces: dict[str, None] = {}
         self._entries = [_Entry("")]
         self._places: dict[str, int] = {}
         self._copies: list[_Entry] | None = None  # While a compaction is writing recent turns again.
@@ -66,14 +73,13 @@ class GeminiParser(Parser):
         self._withdrawn: _Entry | None = None  # A prompt that was rewound before any answer.
         self._last: Message | None = None
         self._first_time: float | None = None
-        self._updated: float | None = None
-        self._title = self._model = ""
         self._lost_rewind = self._needs_earlier = False
 
     def feed(self, line: Line) -> None:
-        record = line.record
+        record, builder = line.record, self._builder
         just_said, self._just_said = self._just_said, None
-        self._updated = record_time(record) or self._updated
+        builder.take()  # What a damaged record left.
+        builder.updated = speech.record_time(record) or builder.updated
         if "type" in record and "id" in record:
             self._message(line, just_said)
         elif "$rewindTo" in record:
@@ -83,40 +89,55 @@ class GeminiParser(Parser):
             self._end_compaction()
         elif "$set" in record or "projectHash" in record:
             self._header(mapping(record.get("$set", record)))
+        else:
+            builder.drift.note(next(iter(record), ""), record)
 
     def _header(self, fields: Record) -> None:
-        self.understood = True
-        self._title = string(fields.get("summary")) or self._title
+        builder, self.understood = self._builder, True
+        builder.name = string(fields.get("summary")) or builder.name
+        self._hash = layout.project_hash(self._hash, fields.get("projectHash"))
+        if isinstance(added := fields.get("directories"), list):
+            self._workspaces |= dict.fromkeys(filter(None, map(string, added)))
         if fields.get("kind") == "subagent":
-            self._parent = self._parent or layout.UNKNOWN_PARENT
+            builder.parent_id = builder.parent_id or layout.UNKNOWN_PARENT
         if "lastUpdated" in fields:
             self._end_compaction()
 
     def _message(self, line: Line, just_said: _Entry | None) -> None:
-        record = line.record
+        record, builder = line.record, self._builder
         type_, id_ = record["type"], string(record["id"])
         if type_ not in ("user", "gemini", "info", "warning", "error"):
+            builder.drift.note(f"message {string(type_)}", record)
             return
         self.understood = True
-        time = moment(record.get("timestamp"))
+        builder.time = time = moment(record.get("timestamp"))
+        builder.key = id_ or None
         withdrawn, self._withdrawn = self._withdrawn, None
         if withdrawn and type_ == "error":
             self._put(replace(withdrawn, undone=[]), None)  # Its request failed, so it is still wanted.
-        if type_ == "gemini" and (record.get("model") or record.get("toolCalls")):
+        if type_ == "gemini" and self._is_from_model(record):
             self._end_compaction()
-            self._put(_Entry(id_, self._reply(line, time)), time)
+            self._reply(line)
+            self._put(_Entry(id_, builder.take()), time)
         elif id_ in self._places:
             return
         elif type_ == "user":
             self._user(line, id_, time)
         else:
-            if type_ == "gemini" and speech.text_of(record).startswith(_SUMMARY_THANKS):
+            if type_ != "gemini":
+                self._from_client(record)
+            elif speech.text_of(record).startswith(_SUMMARY_THANKS):
                 self._begin_compaction(just_said)
-            self._put(_Entry(id_, [] if type_ == "gemini" else self._from_client(record, time)), time)
+            self._put(_Entry(id_, builder.take()), time)
+
+    def _is_from_model(self, record: Record) -> bool:
+        """Without a model's name, it may be a compaction's copy or the client's filler."""
+        if record.get("model") or record.get("toolCalls"):
+            return True
+        is_new = self._copies is None and record["id"] not in self._places
+        return is_new and not speech.text_of(record).startswith(_FILLERS)
 
     def _put(self, entry: _Entry, time: float | None) -> None:
-        for message in entry.messages:
-            message.key = entry.id or None
         place = self._places.get(entry.id, len(self._entries))
         if place < len(self._entries):
             self._entries[place].messages = entry.messages
@@ -131,72 +152,69 @@ class GeminiParser(Parser):
 
     def _user(self, line: Line, id_: str, time: float | None) -> None:
         words = speech.said(line.record)
+        self._workspaces |= dict.fromkeys(speech.workspaces(line.record))
+        if not words and speech.text_of(line.record).startswith(speech.PLAN_MODE_LEFT):
+            self._builder.plan_mode = False
         entry = _Entry(id_, words=hash(speech.text_of(line.record)) if words else None)
         if self._copies is not None:
             self._copies.append(entry)
         elif words:
-            entry.messages = self._speech(line, words, time)
+            self._speech(line, words, time)
+            entry.messages = self._builder.take()
             self._just_said = entry
             if words.startswith(_SUMMARY_START):
                 self._begin_compaction(entry)
         self._put(entry, time)
 
-    def _speech(self, line: Line, words: str, time: float | None) -> list[Message]:
+    def _speech(self, line: Line, words: str, time: float | None) -> None:
+        builder = self._builder
         if shell := speech.own_shell(words):
-            command = line.text(_shell_part, 0)
-            call = Call("shell", (Ran(command, by_user=True),), Outcome.UNKNOWN)
-            return [
-                Message(Kind.LOCAL_COMMAND, Text(f"!{shell[0]}"), time),
-                Message(Kind.CALL, command, time, call),
-                assemble.result(call, shell[1], line.text(_shell_part, 1), time),
-            ]
+            builder.result(builder.user_command(shell[0]), Outcome.UNKNOWN, shell[1], line.text(_shell_output))
+            return
         # The client nudges the model with words that a person might type too, but it does so at once.
         last = self._last
         at_once = last and last.kind is Kind.REPLY and time and last.time and time - last.time < _NUDGE_SECONDS
         if at_once and speech.text_of(line.record) == _NUDGE:
-            return []
-        message = assemble.prompt(words, line.picked(words, speech.said), time)
+            return
+        message = builder.prompt(words, line.picked(words, speech.said))
         if not line.part:
             self.restarts[message] = line.offset
-        return [message]
 
-    def _reply(self, line: Line, time: float | None) -> list[Message]:
-        record = line.record
-        self._model = string(record.get("model")) or self._model
-        messages = []
+    def _reply(self, line: Line) -> None:
+        record, builder = line.record, self._builder
+        builder.model = string(record.get("model")) or builder.model
         if thoughts := _thoughts(record):
-            messages.append(Message(Kind.REASONING, line.picked(thoughts, _thoughts), time))
+            builder.reasoning(line.picked(thoughts, _thoughts))
         if record.get("content") and (words := speech.text_of(record)).strip():
-            messages.append(Message(Kind.REPLY, line.picked(words, speech.text_of), time))
+            builder.add(Kind.REPLY, line.picked(words, speech.text_of))
         for index, tool in enumerate(record.get("toolCalls") or ()):
             if isinstance(tool, dict):
-                messages += self._tool(line, index, tool, time)
-        return messages
+                self._tool(line, index, tool)
 
-    def _tool(self, line: Line, index: int, tool: Record, time: float | None) -> list[Message]:
-        arguments = line.text(tools.arguments_text, index)
-        call = tools.call_of(tool, arguments, self._folder)
-        messages = [Message(Kind.CALL, arguments, time, call)]
-        if call.outcome is Outcome.RUNNING and not tool.get("result"):
-            return messages
-        ended = moment(tool.get("timestamp")) or time
-        body = tools.result_text(line.record, index)
-        text = tools.whole_result(tool, line.picked(body, tools.result_text, index), self._folder)
-        messages.append(assemble.result(call, body, text, ended))
-        if said := tools.said_in_result(tool, body):
-            messages.append(Message(Kind.ANSWER, Text(said), ended))
-        return messages
+    def _tool(self, line: Line, index: int, tool: Record) -> None:
+        builder = self._builder
+        if self._hash and not builder.project:
+            found = (layout.ancestor_with_hash(path, self._hash) for path in tools.paths_in(tool))
+            builder.work_in(next(filter(None, found), None))
+        call = tools.add_call(builder, line, index, self._folder)
+        # A key leaves plan mode, perhaps with no record. In that mode, only a plan can be written.
+        edits_code = any(type(action) is Edited and not action.path.endswith(".md") for action in call.actions)
+        if call.outcome is Outcome.OK and (edits_code or call.name in ("enter_plan_mode", "exit_plan_mode")):
+            builder.plan_mode = call.name == "enter_plan_mode"
 
-    def _from_client(self, record: Record, time: float | None) -> list[Message]:
-        words = speech.text_of(record)
-        if record["type"] != "error":
-            cancelled = words.startswith(_CANCELLED)
-            return [Message(Kind.INTERRUPTION, Text("Interrupted by the user."), time)] if cancelled else []
-        # Mistyped commands and broken extensions are errors too, and end no turn.
-        in_turn = self._last is not None and assemble.ending([self._last]) is Ending.MID_TURN
-        return [
-            Message(assemble.failure_kind(words) if in_turn or "API Error" in words else Kind.NOTICE, Text(words), time)
-        ]
+    def _from_client(self, record: Record) -> None:
+        builder, words = self._builder, speech.text_of(record)
+        if record["type"] == "error":
+            # Mistyped commands and broken extensions are errors too, and end no turn.
+            in_turn = self._last is not None and assemble.ending([self._last]) is Ending.MID_TURN
+            if in_turn or "API Error" in words:
+                builder.failure(words)
+            else:
+                builder.add(Kind.NOTICE, Text(words))
+        elif words.startswith(_CANCELLED):
+            builder.interruption()
+        elif words.startswith(_PLAN_MODE_ENTERED):
+            builder.plan_mode = True
 
     def _begin_compaction(self, summary: _Entry | None) -> None:
         """It has no flag: the summary is typed `user`, and only the client's thanks for it give it away."""
@@ -245,24 +263,18 @@ class GeminiParser(Parser):
         for entry in self._entries:
             messages += entry.messages
             undone += [Aside(len(messages), message) for message in entry.undone]
-        assemble.number_turns(messages)
-        ending = assemble.ending(messages)
-        notes = [_LOST_REWIND] * self._lost_rewind + [_WITHDRAWN] * bool(self._withdrawn)
-        if ending is Ending.MID_TURN and (last := messages[-1]).kind is Kind.RESULT and last.call:
-            if last.call.name == "complete_task" and last.call.outcome is Outcome.OK:
-                ending = Ending.COMPLETED
+        chat = self._builder.build(messages)
+        chat.notes += [_LOST_REWIND] * self._lost_rewind + [_WITHDRAWN] * bool(self._withdrawn)
+        if chat.ending is Ending.MID_TURN and (last := messages[-1]).kind in (Kind.PROMPT, Kind.RESULT):
+            if last.call and last.call.name == "complete_task" and last.call.outcome is Outcome.OK:
+                chat.ending = Ending.COMPLETED
             else:
-                notes.append(_UNRECORDED_ERRORS)
-        return Conversation(
-            self.ref.source,
-            self.ref.id,
-            messages,
-            ending,
-            name=None if self._parent else self._title or None,  # A subagent's `summary` is its result.
-            project=self._project,
-            model=self._model or None,
-            updated=self._updated,
-            parent_id=self._parent,
+                chat.notes.append(_UNRECORDED_ERRORS)
+        return replace(
+            chat,
+            name=None if chat.parent_id else chat.name,  # A subagent's `summary` is its result.
+            updated=self._builder.updated,
             undone_work=undone,
-            notes=notes,
+            began_in=by_hash(self._hash) if self._hash and not (chat.project or self.partial) else None,
+            folders=tuple(dict.fromkeys((*chat.folders, *self._workspaces))),
         )

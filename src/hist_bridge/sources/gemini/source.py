@@ -14,8 +14,7 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref
 from hist_bridge.sources.gemini import layout, speech
-from hist_bridge.sources.gemini.parser import GeminiParser, record_time
-from hist_bridge.sources.listing import entries, file_ref
+from hist_bridge.sources.listing import consult, entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, last_records
 from hist_bridge.storage.fields import embedded, mappings
 from hist_bridge.storage.files import opened
@@ -36,8 +35,9 @@ class GeminiSource(JsonlSource):
         self._ids: dict[str, tuple[str, str]] = {}  # By path: the stamp and the id.
 
     def default_roots(self) -> list[Path]:
-        homes = (self.settings.path_in(_HOME), self.settings.home)
-        return [home / ".gemini" / "tmp" for home in homes if home]
+        """Under the macOS sandbox, the client keeps its chats in the cache folder."""
+        homes = [home for home in (self.settings.path_in(_HOME), self.settings.home) if home]
+        return [folder / ".gemini" / "tmp" for home in homes for folder in (home, home / ".cache")]
 
     def locate(self, given: Path) -> Path:
         if os.path.isdir(given / ".gemini"):
@@ -50,11 +50,11 @@ class GeminiSource(JsonlSource):
         return given / "tmp" if is_home else given
 
     def discover(self) -> Discovery:
-        found = Discovery()
+        found = Discovery(is_traced=True)
         for root in map(str, self.roots):
             for project in entries(root, found):
                 if listing := entries(os.path.join(project.path, layout.CHATS), found):
-                    self._add_project(listing, root, _project_stamp(project.path), found)
+                    self._add_project(listing, root, _project_stamp(project.path, found), found)
         return found
 
     def _add_project(self, listing: list[os.DirEntry[str]], root: str, salt: str, found: Discovery) -> None:
@@ -66,7 +66,8 @@ class GeminiSource(JsonlSource):
                 suffix == _LOG or (suffix == _DOCUMENT and stem + _LOG not in names)
             )
             if is_chat and (ref := file_ref(self.name, stem.rpartition("-")[2] or stem, entry, root, found, salt)):
-                found.refs.append(ref._replace(id=self._whole_id(ref)))
+                found.refs.append(whole := ref._replace(id=self._whole_id(ref)))
+                found.is_traced &= whole.id != ref.id  # Its header may yet be written.
             elif not suffix:
                 self._add_subagents(entry.path, root, salt, found)
 
@@ -93,16 +94,19 @@ class GeminiSource(JsonlSource):
         return layout.parent_of(ref) is not None and layout.project_folder(ref) == layout.project_folder(parent)
 
     def parser(self, ref: Ref, partial: bool = False) -> Parser:
+        from hist_bridge.sources.gemini.parser import GeminiParser
+
         return GeminiParser(ref, _project(ref), partial)
 
     def glance(self, ref: Ref) -> Glance:
         if not ref.path.endswith(_DOCUMENT):
             header = next(first_records(ref.path, 1), {})
-            updated = next(filter(None, map(record_time, islice(last_records(ref.path), 5000))), None)
-            if updated and header.get("kind") == ("subagent" if layout.parent_of(ref) else "main"):
-                return Glance(_project(ref), updated, layout.parent_of(ref))
-        conversation = self.sketch(ref)
-        return Glance(conversation.project, conversation.updated, conversation.parent_id, not conversation.messages)
+            updated = next(filter(None, map(speech.record_time, islice(last_records(ref.path), 5000))), None)
+            project, parent = _project(ref), layout.parent_of(ref)
+            if project and updated and header.get("kind") == ("subagent" if parent else "main"):
+                return Glance(project, updated, parent)
+        chat = self.sketch(ref)
+        return Glance(chat.project, chat.updated, chat.parent_id, not chat.messages, chat.began_in)
 
     def load(self, ref: Ref) -> Conversation:
         return self._document(ref) if ref.path.endswith(_DOCUMENT) else super().load(ref)
@@ -129,18 +133,13 @@ class GeminiSource(JsonlSource):
         return replace(parser.build(), skipped=parser.skipped)
 
 
-def _project_stamp(folder: str) -> str:
-    home = os.path.dirname(os.path.dirname(folder))
-    for path in (os.path.join(folder, layout.MARKER), os.path.join(home, layout.REGISTRY)):
-        try:
-            return f":{os.stat(path).st_mtime_ns}"
-        except OSError:
-            continue
-    return ""
+def _project_stamp(folder: str, found: Discovery) -> str:
+    registry = os.path.join(os.path.dirname(os.path.dirname(folder)), layout.REGISTRY)
+    return f":{consult(os.path.join(folder, layout.MARKER), found) or consult(registry, found)}"
 
 
 def _project(ref: Ref) -> str | None:
     recorded = layout.recorded_project(layout.project_folder(ref))
     if recorded or ref.path.endswith(_DOCUMENT):
         return recorded
-    return next(filter(None, map(speech.workspace, first_records(ref.path, 3))), None)
+    return next((folder for record in first_records(ref.path, 3) for folder in speech.workspaces(record)), None)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 
-from hist_bridge.storage.fields import IMAGE, Record, mapping, string
+from hist_bridge.storage.fields import IMAGE, Record, mapping, mappings, moment, string
 
 _CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context")
 _CONTEXT_STARTS = tuple(f"<{tag}>" for tag in _CONTEXT_TAGS)
+PLAN_MODE_LEFT = "User has manually exited Plan Mode."
 _INJECTED = (
+    PLAN_MODE_LEFT,
     "System: Potential loop detected",
     "System: Please continue.",
     "[System: You ",
@@ -20,7 +22,7 @@ _ATTACHED = "--- Content from referenced files ---"
 _STEERING = "User steering update:\n<user_input>\n"
 _SHELL = "I ran the following shell command:\n```sh\n"
 _SHELL_OUTPUT = "\n```\n\nThis produced the following result:\n```\n"
-_WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\s{1,8}- ([^\n]+)")
+_WORKSPACES = re.compile(r"\*\*Workspace Directories:\*\*((?:\n {1,8}- [^\n]+){1,100})")
 
 
 def parts_of(content: object) -> list[Record]:
@@ -83,6 +85,13 @@ def opening_context(record: Record) -> str:
     return text if text.startswith(_CONTEXT_STARTS[0]) and text.rstrip().endswith("</session_context>") else ""
 
 
-def workspace(record: Record) -> str | None:
-    found = _WORKSPACE.search(opening_context(record))
-    return found[1] if found else None
+def workspaces(record: Record) -> list[str]:
+    found = _WORKSPACES.search(opening_context(record))
+    return [line.partition("- ")[2] for line in found[1].split("\n")[1:]] if found else []
+
+
+def record_time(record: Record) -> float | None:
+    if record.get("type") not in ("user", "gemini", "error") or opening_context(record):
+        return None
+    stamps = [record, *mappings(record.get("toolCalls"))]
+    return max(filter(None, (moment(each.get("timestamp")) for each in stamps)), default=None)

@@ -6,25 +6,22 @@ import os
 import re
 from functools import partial
 
-from hist_bridge.model import Action, Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, SetTodos, Todo
-from hist_bridge.sources import echoes
+from hist_bridge.model import Call, Change, Delegated, Edited, Outcome, Planned, SetTodos
+from hist_bridge.sources.actions import Searches, ToolTable, todos_of
+from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.gemini.speech import parts_of
-from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
+from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, moment, string
 from hist_bridge.storage.files import side_file
+from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
 
-SHELL = "run_shell_command"
+TOOLS = ToolTable({"get_internal_docs": Searches()})
+_SHELL = "run_shell_command"
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.FAILED, "cancelled": Outcome.INTERRUPTED}
 _REFUSAL = re.compile(
     r"\[Operation Cancelled\] (?:Reason: )?User (?:denied|did not allow)|Tool execution (?:denied|blocked)"
     r"|Plan rejected|User cancelled the plan approval"
 )
-_PROGRESS = {
-    "in_progress": Progress.IN_PROGRESS,
-    "blocked": Progress.BLOCKED,
-    "completed": Progress.DONE,
-    "cancelled": Progress.DROPPED,
-}
 _WRAPPER = re.compile(r"<untrusted_context[^>\n]{0,100}>\n")
 _SHORTENED = re.compile(r"Output too large\. [^\n]{0,100}For full output see: ([^\n]{1,1000})\n")
 _SHELL_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
@@ -42,10 +39,33 @@ _SHELL_STATES = {
 _PLAN_FILE = re.compile(r"plan is stored at: ([^\n]{1,1000})")
 
 
-def arguments_text(record: Record, index: int) -> str:
+def add_call(builder: ConversationBuilder, line: Line, index: int, folder: str) -> Call:
+    """A call, its result and what the person said to it. `folder` is where the client keeps the project's files."""
+    tool = line.record["toolCalls"][index]
+    name, response = string(tool.get("name")), _response(tool)
+    call = builder.call(name, tool.get("args"), line.text(_arguments_text, index))
+    _complete_actions(call, tool, response, folder)
+    outcome, code = _verdict(tool, response)
+    if outcome is Outcome.RUNNING and not tool.get("result"):
+        return call
+    builder.time = moment(tool.get("timestamp")) or builder.time
+    body = _result_text(line.record, index)
+    builder.result(call, outcome, body, _whole_result(response, line.picked(body, _result_text, index), folder), code)
+    if name == "exit_plan_mode" and body.startswith("Plan rejected. User feedback: "):
+        builder.note(body.partition(": ")[2].partition("\n\nThe plan is stored at")[0])
+    elif name == "ask_user":
+        builder.answers(_answers(tool, body))
+    return call
+
+
+def paths_in(tool: Record) -> list[str]:
+    values = [*mapping(tool.get("args")).items(), *mapping(tool.get("resultDisplay")).items()]
+    return [string(value) for name, value in values if name.lower().endswith(("path", "directory"))]
+
+
+def _arguments_text(record: Record, index: int) -> str:
     tool = record["toolCalls"][index]
-    command = string(mapping(tool.get("args")).get("command")) if tool.get("name") == SHELL else ""
-    return command or flatten(tool.get("args"))
+    return TOOLS.text(string(tool.get("name")), tool.get("args"))
 
 
 def _response(tool: Record) -> str:
@@ -89,55 +109,40 @@ def _shell_report(response: str, shown: str = "") -> tuple[str, Outcome, int | N
     return output, Outcome.FAILED if int(code or 0) else Outcome.OK, int(code or 0)
 
 
-def result_text(record: Record, index: int) -> str:
+def _result_text(record: Record, index: int) -> str:
     tool = record["toolCalls"][index]
     response = _response(tool)
-    return _shell_report(response, string(tool.get("resultDisplay")))[0] if tool.get("name") == SHELL else response
+    return _shell_report(response, string(tool.get("resultDisplay")))[0] if tool.get("name") == _SHELL else response
 
 
-def call_of(tool: Record, arguments: Text, folder: str) -> Call:
-    """`folder` is where the client keeps the project's files."""
-    call = Call(string(tool.get("name")), outcome=_OUTCOMES.get(string(tool.get("status")), Outcome.RUNNING))
-    response = _response(tool)
-    may_be_refusal = call.outcome is not Outcome.OK or call.name == "exit_plan_mode"
-    if may_be_refusal and _REFUSAL.match(response):
-        call.outcome = Outcome.REFUSED
-    elif call.name == SHELL and call.outcome is Outcome.OK:
-        _, call.outcome, call.exit_code = _shell_report(response, string(tool.get("resultDisplay")))
-    action = _plan(response, folder) if call.name == "exit_plan_mode" else _action(call.name, tool, arguments)
-    call.actions = (action,) if action else ()
-    return call
+def _verdict(tool: Record, response: str) -> tuple[Outcome, int | None]:
+    """The outcome and the exit code."""
+    outcome = _OUTCOMES.get(string(tool.get("status")), Outcome.RUNNING)
+    if (outcome is not Outcome.OK or tool.get("name") == "exit_plan_mode") and _REFUSAL.match(response):
+        return Outcome.REFUSED, None
+    if tool.get("name") == _SHELL and outcome is Outcome.OK:
+        return _shell_report(response, string(tool.get("resultDisplay")))[1:]
+    return outcome, None
 
 
-def _action(name: str, tool: Record, text: Text) -> Action | None:
-    arguments, shown = mapping(tool.get("args")), mapping(tool.get("resultDisplay"))
-    if name == SHELL:
-        return Ran(text, string(arguments.get("dir_path") or arguments.get("directory")) or None)
-    if name in ("replace", "write_file"):
-        path = string(shown.get("filePath")) or string(arguments.get("file_path"))
-        return Edited(path, Change.ADDED if shown.get("isNewFile") is True else Change.MODIFIED) if path else None
-    # The task tracker's tools show the whole list after each change.
-    if name == "write_todos" or (name.startswith("tracker_") and name.endswith("_task") and "todos" in shown):
-        items = mappings(shown.get("todos") or arguments.get("todos"))
-        return SetTodos([_todo(item) for item in items])
-    if name == "invoke_agent" or "agentId" in tool:
-        return Delegated(string(tool.get("agentId")) or None)
-    return echoes.bridged(name, arguments)
+def _complete_actions(call: Call, tool: Record, response: str, folder: str) -> None:
+    """With what only the result tells."""
+    shown = mapping(tool.get("resultDisplay"))
+    if call.actions and type(edit := call.actions[0]) is Edited:
+        change = Change.ADDED if shown.get("isNewFile") is True else Change.MODIFIED
+        call.actions = (Edited(string(shown.get("filePath")) or edit.path, change),)
+    elif "todos" in shown and call.name.startswith("tracker_") and call.name.endswith("_task"):
+        call.actions = (SetTodos(todos_of(shown["todos"])),)  # The tracker shows the whole list after each change.
+    elif "agentId" in tool:
+        call.actions = (Delegated(string(tool["agentId"]) or None),)
+    elif call.name == "exit_plan_mode" and (named := _PLAN_FILE.search(response)):
+        plan = _kept_file(named[1], folder, "plans", Text())
+        call.actions = (Planned(plan),) if plan else ()
 
 
-def _todo(item: Record) -> Todo:
-    return Todo(Text(string(item.get("description"))), _PROGRESS.get(string(item.get("status")), Progress.PENDING))
-
-
-def _plan(response: str, folder: str) -> Planned | None:
-    named = _PLAN_FILE.search(response)
-    plan = _kept_file(named[1], folder, "plans", Text()) if named else None
-    return Planned(plan) if plan else None
-
-
-def whole_result(tool: Record, preview: Text, folder: str) -> Text:
+def _whole_result(response: str, preview: Text, folder: str) -> Text:
     """The whole of a result that the client moved to a file, where that is still there."""
-    shortened = _SHORTENED.match(_response(tool))
+    shortened = _SHORTENED.match(response)
     return (shortened and _kept_file(shortened[1], folder, "tool-outputs", preview)) or preview
 
 
@@ -156,16 +161,13 @@ def _read_kept_file(path: str, folder: str, fallback: Text) -> str:
     return fallback.read() if data is None else _shell_report(_unwrapped(data.decode("utf-8", "replace")))[0]
 
 
-def said_in_result(tool: Record, body: str) -> str:
-    """The answers to a dialog, or the note on a rejected plan."""
-    if tool.get("name") == "exit_plan_mode" and body.startswith("Plan rejected. User feedback: "):
-        return body.partition(": ")[2].partition("\n\nThe plan is stored at")[0]
-    if tool.get("name") != "ask_user":
-        return ""
-    questions = mappings(mapping(tool.get("args")).get("questions"))
-    answers = mapping(embedded(body).get("answers"))
-    return "\n".join(
-        f"{string(question.get('question'))} → {flatten(answers[str(number)])}"
-        for number, question in enumerate(questions)
-        if str(number) in answers
-    )
+def _answers(tool: Record, body: str) -> list[tuple[str, str, list[str]]]:
+    given = mapping(embedded(body).get("answers"))
+    return [
+        (
+            string(question.get("question")),
+            flatten(given.get(str(number))),
+            [string(option.get("label")) for option in mappings(question.get("options"))],
+        )
+        for number, question in enumerate(mappings(mapping(tool.get("args")).get("questions")))
+    ]

@@ -1,0 +1,38 @@
+"""The queries that Cursor writes in the person's name, and its reports of a failed request."""
+
+from __future__ import annotations
+
+from hist_bridge.model import Outcome, Planned
+from hist_bridge.sources.builder import ConversationBuilder
+from hist_bridge.text import Text
+
+_OWN_QUERIES = (
+    "Briefly inform the user about the task result",
+    "Perform any necessary follow-up actions in response to",
+)
+_BUILD = "Implement the plan as specified, it is attached for your reference."
+_ABORTED = ("USER_ABORTED", "User aborted request")
+
+
+def add_query(builder: ConversationBuilder, words: str, text: Text, is_simulated: bool = False) -> None:
+    """The Build button sends the plan's name or a note, then stock words. Pressing it approves the plan."""
+    before, pressed_build, _ = words.partition(_BUILD)
+    if pressed_build:
+        _approve_last_plan(builder)
+        builder.prompt(f"[Build the plan] {before.strip()}".strip())
+    elif words and not is_simulated and not words.startswith(_OWN_QUERIES):
+        builder.prompt(words, text)
+
+
+def _approve_last_plan(builder: ConversationBuilder) -> None:
+    for message in reversed(builder.messages):
+        if (call := message.call) and any(type(action) is Planned for action in call.actions):
+            call.outcome = Outcome.OK
+            return
+
+
+def add_failure(builder: ConversationBuilder, words: str, code: str = "") -> None:
+    if any(sign in f"{code} {words}" for sign in _ABORTED):
+        builder.interruption()
+    else:
+        builder.failure(words, code)
