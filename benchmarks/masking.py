@@ -40,6 +40,23 @@ HOSTILE = [
         "key \n",
     ),
     *("Cookie: a=", "cookie=a;", "Authorization: ", "Bearer ", "Bearer a.", "&sig=", "identified by '"),
+    *(
+        "key a b ",
+        "token " + "a1" * 9 + " ",
+        "my key ",
+        "password for a ",
+        "echo a | sudo -S ",
+        "auth=('",
+        "1Q~",
+        "login ",
+    ),
+    *(
+        "kind: Secret\ndata:\n",
+        "kind: Secret" + " " * 5000,
+        "token: " + "aB" * 70 + "! ",
+        "[a]\npassword = a\n",
+        "密钥是",
+    ),
     *("mysql ", "mysql -p ", "curl -u a:", "hooks.slack.com/services/xxxxxx/", "/bot/v2/hook/xxxxxx"),
     *(f"-----{edge} PRIVATE KEY-----{body}" for edge in ("BEGIN", "END") for body in ("", "\n" + "1" * 39, " 1" * 900)),
 ]

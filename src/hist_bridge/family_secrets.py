@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
@@ -14,18 +14,25 @@ _REMEMBERED_TRANSCRIPTS = 4096
 _MAX_DEPTH = 4
 
 
-def share_family_secrets(source: Source, ref: Ref, conversation: Conversation) -> None:
-    """Also masks in it what its subagents, or those who started it, name. They are read when its first text is."""
-    calls = (message.call for message in conversation.messages if message.call)
-    delegates = any(type(action) is Delegated for call in calls for action in call.actions)
-    if delegates or conversation.parent_id:
+def share_family_secrets(
+    source: Source, ref: Ref, conversation: Conversation, relatives: Sequence[Ref] | None = None
+) -> None:
+    """Also masks in it what its subagents, or those who started it, name. They are read when its first text is.
+
+    A caller that knows these `relatives` saves the search for them.
+    """
+    if relatives is None:
+        calls = (message.call for message in conversation.messages if message.call)
+        delegates = any(type(action) is Delegated for call in calls for action in call.actions)
+        relatives = [*_ancestors(source, conversation.parent_id), *(_descendants(source, ref) if delegates else ())]
+    if relatives:
         conversation.gather_secrets()  # A thread may have taken some of its texts since it was loaded.
-        conversation.secrets.include(partial(_family_values, source, ref, conversation.parent_id, delegates))
+        conversation.secrets.include(partial(_family_values, source, relatives))
 
 
-def _family_values(source: Source, ref: Ref, parent_id: str | None, delegates: bool) -> dict[str, str]:
+def _family_values(source: Source, relatives: Sequence[Ref]) -> dict[str, str]:
     values: dict[str, str] = {}
-    for relative in [*_ancestors(source, parent_id), *(_descendants(source, ref) if delegates else ())]:
+    for relative in relatives:
         with suppress(UnreadableError):
             values |= _values(source, relative)
     return values

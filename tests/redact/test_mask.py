@@ -64,6 +64,10 @@ KEYS = {
     "Feishu": ("https://open.feishu.cn/open-apis/bot/v2/hook/{}", 36, HEX),
     "DingTalk": ("https://oapi.dingtalk.com/robot/send?access_token={}", 64, HEX),
     "WeCom": ("https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key={}", 36, HEX),
+    "Entra": ("a1b8Q~{}", 34, ALNUM),
+    "Fly.io": ("fo1_{}", 43, URLSAFE),
+    "Meta": ("EAAB{}", 120, ALNUM),
+    "SonarQube": ("sqp_{}", 40, HEX),
     "npm": ("npm_{}", 36, ALNUM),
     "PyPI": ("pypi-Ag{}", 150, URLSAFE),
     "Stripe": ("sk_live_{}", 24, ALNUM),
@@ -143,6 +147,26 @@ ASSIGNMENTS = [
     "DB_PW={}",
     "CLOUD_SK={}",
     "API_KEYS={0},{0}",
+    "API_KEY_MAPS={}",
+    "JWT_SECRET_REFRESH={}",
+    "GITLAB_PAT={}",
+    "SCANNER_LOGIN ::= '{}'",
+    "API key:\n{}",
+    "api_key:\n  {}",
+    "Token:\n\n```\n{}\n```",
+    "    12\tAPI key:\n    13\t{}",
+    "<apiToken>\n  {}\n</apiToken>",
+    'if token == "{}":',
+    'var apiToken string = "{}"',
+    "gh secret set DEPLOY_TOKEN --body {}",
+    "这是我的key {}",
+    "用这个 key 试试 {}",
+    "我的密钥在这里 {}",
+    "here is the token for staging {}",
+    "{} is my key",
+    "{}  # the api key",
+    "wandb login {}",
+    "echo {} | docker login -u me --password-stdin",
 ]
 INNOCENT = [
     "commit " + noise(40, HEX),
@@ -213,6 +237,30 @@ INNOCENT = [
     "hf_hub_download_with_retries_and_backoff",
     "mkdir -p build2024 && docker run -u 1000:1000 -p 8080:80 mysql",
     "mysql -u root -p shop2024",
+    '"@prompts/password": "^4.0.10"',
+    '"csrf-token": "1.0.0-beta.1"',
+    "'password' => 'required|confirmed'",
+    '"password": "varchar(255)"',
+    "PWD=/Volumes/Work/app",
+    'colorToken: "blue-500"',
+    "this.secret=options",
+    "return {\n  privateKey: curve25519Seed,\n  publicKey,\n};",
+    "RENDER_PASS=forward",
+    "PASSWORD_POLICY=strict",
+    "PASSWORD_MIN_LENGTH=12",
+    "token = makeRefreshTokenForUserSession(user)",
+    "def generate_key(self) -> x25519.X25519PrivateKey:",
+    'assert.Contains(t, output, "password="+expectedToken)',
+    "cat /etc/passwd request_id=2026-01-27-" + noise(12, HEX),
+    "restored from key: tools-linux-x64-" + noise(64, HEX),
+    "fix the token refresh in " + noise(40, HEX),
+    "令牌刷新的修复：" + noise(40, HEX),
+    "token limit reached, see req_" + noise(24),
+    f"the key has the id {noise(24)}",
+    f'{{"token": null, "cursor": "{noise(24)}"}}',
+    f"the public key is {noise(43)}",
+    "moved password hashing to Argon2id",
+    "docker run -P nginx1 && sudo -s",
     "--- PASS: TestLogin2FA (0.01s)",
     f'if line == "{BEGIN}":\n    read()\nelif line == "{END}":',
 ]
@@ -256,6 +304,53 @@ def test_only_the_value_of_an_assignment_is_masked(form):
 )
 def test_passwords_that_people_choose(form, password):
     assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "DB_PASSWORD_READONLY={}",
+        "GRAFANA_PASS={}",
+        "the password for the db is {}",
+        "the password was changed to {}",
+        "数据库的密码改成了 {}",
+        "Password:\n{}",
+        "sqlcmd -S db -U sa -P '{}'",
+        "ldapsearch -x -w {} -b dc=shop",
+        "helm registry login db.invalid -u me -p {}",
+        "echo {} | sudo -S make install",
+        'ConvertTo-SecureString "{}" -AsPlainText',
+        "auth=('admin', '{}')",
+        "smtp.login('me', '{}')",
+        "page.fill('#password', '{}')",
+        'if password == "{}":',
+    ],
+)
+def test_a_password_in_a_place_made_for_one(form):
+    for password in ("Gl4cier9xq", "Autumn2031!"):
+        assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+def test_a_plain_word_is_a_password_in_a_settings_file_and_a_variable_in_code():
+    assert mask("[client]\nuser = root\npassword = sunrise") == "[client]\nuser = root\npassword = [redacted:password]"
+    assert mask("user = root\npassword = sunrise") == "user = root\npassword = sunrise"
+
+
+def test_an_ampersand_ends_a_password_only_before_another_setting():
+    assert mask("DB_PASSWORD=P9&w=Xk29dLq") == "DB_PASSWORD=[redacted:password]"
+    assert mask("/login?password=Xk29dLq&w=1") == "/login?password=[redacted:password]&w=1"
+
+
+@pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
+def test_the_values_of_a_kubernetes_secret(kind):
+    manifest = "apiVersion: v1\ndata:\n  extra: {0}\n  .cfg: |\n    {0}\nkind: {1}\nmetadata:\n  name: shop-db1\n"
+    other = "---\napiVersion: v1\nkind: ConfigMap\ndata:\n  region: west-2\n"
+    shown = "[redacted:secret]" if kind == "Secret" else "c2hvcDpvcGVu"
+    assert mask(manifest.format("c2hvcDpvcGVu", kind) + other) == manifest.format(shown, kind) + other
+
+
+def test_a_value_whose_letters_happen_to_spell_a_telling_word():
+    assert mask("Api-Token: Sk94HG7f6KB") == "Api-Token: [redacted:token]"
 
 
 @pytest.mark.parametrize("text", INNOCENT)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from hist_bridge.redact.judge import Assignment, Form, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
+from hist_bridge.redact.nearby import named_afterwards, near
 from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
 
@@ -17,7 +18,7 @@ _SIGN = Lazy(
     rf"""(?x)
       (?: {QUOTE}\]? | \*\* )? {_GAP} (?:
           (?P<typed> :\ ?[&A-Za-z][\w\[\]|'. ]{{1,24}}?\ =\ (?={QUOTE}) )
-        | (?P<sign> :=|=>|\?=|=(?![=~])|:-(?=\w)|:(?!:)|：|＝ ) (?:\*\*(?=\ ))? {_GAP}
+        | (?P<sign> :{{1,3}}=|=>|\?=|=(?![=~])|:-(?=\w)|:(?!:)|：|＝ ) (?:\*\*(?=\ ))? {_GAP}
           (?: [|>]-?{_LINE_BREAK} | {_LINE_BREAK}(?={QUOTE}[\w+/=.-]{{16,200}}{QUOTE}(?!:)) )? )
     | (?: {QUOTE} )? ,? {_LINE_BREAK} (?:{QUOTE})? (?P<pair> value (?:{QUOTE})? [:=] ) {_GAP}
     | (?P<argument> {QUOTE} , \ ? | (?:{QUOTE}[\])])? \ (?:\|\||\?\?|or)\  | \( ) (?={QUOTE})
@@ -28,13 +29,18 @@ _SIGN = Lazy(
     """
 )
 _STATEMENTS = ("ENV ", "ARG ", "setx ", "setenv ", "set ", "-x ", "-gx ")
+_MEMBER = Lazy(r"(?:this|self|(?<![\w.])[A-Za-z_$])\.\Z")
+# The heading of a section, in a file that may be shown with line numbers.
+_INI_SECTION = Lazy(r"(?:^|[\n\t→]|\\n)\[[\w .\"-]{2,40}\](?:\r?\n|\\+[rn])")
+_INI_REACH = 600
 _KEY_KINDS = ("api ", "secret ", "access ", "private ", "app ")
+_OPEN_KINDS = ("public ", "cache ", "host ", "primary ")
 _ESCAPE_TAIL = Lazy(ESCAPE_TAIL)
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\w-]{1,20} credential=")
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
 _COOKIES = Lazy(rf"{_COOKIE}(?:; ?{_COOKIE})*")
-_CHINESE_NAME = Lazy(r"(密码|密碼|口令)|密钥|秘钥|密鑰|金鑰|私钥|令牌|授权码")
-_CHINESE_MARKS = "密令钥鑰授"
+_CHINESE_NAME = Lazy(r"(密码|密碼|口令)|密钥|秘钥|密鑰|金鑰|私钥|令牌|授权码|凭证|凭据")
+_CHINESE_MARKS = "密令钥鑰授凭"
 _CHINESE_SIGN = Lazy(
     rf"(?:{QUOTE}|\*\*|[（(][^\n)）]{{1,12}}[)）](?=[:：]))? ?"
     r"([就都也]?是|(?:设置|修改|重置|改|设|换)?[为為成])? ?([:：=＝])?(?:\*\*)? {0,4}"
@@ -45,6 +51,8 @@ def after_name(text: str, words: bytes, at: int) -> Secret | None:
     """The secret given to the name that has a telling word at `at`."""
     start = words.rfind(b" ", max(at - _LONGEST_NAME, 0), at) + 1
     end = words.find(b" ", at, at + _LONGEST_NAME)
+    if end < 0 and len(words) - at < _LONGEST_NAME:
+        end = len(words)
     if end < 0 or at - start > _LONGEST_NAME:
         return None
     if start and text[start - 1] in "\\%[;":
@@ -52,22 +60,36 @@ def after_name(text: str, words: bytes, at: int) -> Secret | None:
     name, before = text[start:end], text[max(start - 8, 0) : start]
     if name.lower() == "key" and before.lower().endswith(_KEY_KINDS):
         name = before.split()[-1] + " key"
-    if not (meant := meaning(name)) or not (sign := _SIGN.match(text, end)):
+    if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
+        return None
+    return _assigned(text, name, meant, start, end) or near(text, end, meant) or named_afterwards(text, start, meant)
+
+
+def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:
+    before = text[max(start - 8, 0) : start]
+    if not (sign := _SIGN.match(text, end)):
         return None
     if meant.expect is Expect.HEADER:
         return _credentials(text, OPENING.end(text, sign.end()))
     if meant.expect is Expect.COOKIES:
         return _cookies(text, OPENING.end(text, sign.end()))
-    # Between two colons it is one part of a longer name.
-    if (sign[0] == ":" and before.endswith(":")) or not (value := value_at(text, sign.end())):
+    # Between two colons it is one part of a longer name, and after a slash it ends a path.
+    if (sign[0] == ":" and before.endswith(":")) or (before.endswith("/") and sign.lastgroup == "space"):
         return None
-    found = is_secret(Assignment(name, meant, _form(name, before, sign), value))
-    return value.secret(text, meant.kind) if found else None
+    if not (value := value_at(text, sign.end(), of_variable=name.isupper() and not before.endswith(("?", "&", ";")))):
+        return None
+    form = _form(name, before, sign)
+    is_whole_line = value.ends_line and not value.quote and not before.endswith((".", " "))
+    if form is Form.CODE and is_whole_line and _INI_SECTION.search(text, max(start - _INI_REACH, 0), start):
+        form = Form.SETTING
+    return value.secret(text, meant.kind) if is_secret(Assignment(name, meant, form, value)) else None
 
 
 def _form(name: str, before: str, sign: re.Match[str]) -> Form:
     is_flag = name.startswith("-")
     match sign.lastgroup, sign[0]:
+        case "sign", "=" if _MEMBER.search(before):
+            return Form.CODE
         case "sign", "=" | ":-":
             is_setting = is_flag or name.isupper() or before.endswith(("?", "&", ";", "."))
             return Form.SETTING if is_setting else Form.FIELD
@@ -107,10 +129,19 @@ def after_chinese_names(text: str) -> Iterator[Secret]:
     end = 0
     while name := _CHINESE_NAME.search(text, end):
         end = name.end()
-        sign = _CHINESE_SIGN.match(text, end)
-        if sign and (value := value_at(text, sign.end())) and value.text.isascii():
-            meant = Meaning("password", Expect.ANYTHING) if name[1] else Meaning("secret", Expect.GENERATED)
-            form = Form.SETTING if sign[2] and value.ends_line else Form.FIELD if sign.lastindex else Form.SPOKEN
-            if is_secret(Assignment(name[0], meant, form, value)):
-                yield (secret := value.secret(text, meant.kind))
-                end = secret.end
+        meant = Meaning("password", Expect.ANYTHING) if name[1] else Meaning("secret", Expect.GENERATED)
+        if (
+            secret := _assigned_in_chinese(text, name, meant)
+            or near(text, end, meant)
+            or named_afterwards(text, name.start(), meant)
+        ):
+            yield secret
+            end = max(end, secret.end)
+
+
+def _assigned_in_chinese(text: str, name: re.Match[str], meant: Meaning) -> Secret | None:
+    sign = _CHINESE_SIGN.match(text, name.end())
+    if not sign or not (value := value_at(text, sign.end())) or not value.text.isascii():
+        return None
+    form = Form.SETTING if sign[2] and value.ends_line else Form.FIELD if sign.lastindex else Form.SPOKEN
+    return value.secret(text, meant.kind) if is_secret(Assignment(name[0], meant, form, value)) else None

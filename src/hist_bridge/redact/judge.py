@@ -5,13 +5,16 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import NamedTuple
 
-from hist_bridge.redact.names import Expect, Meaning, meaning
+from hist_bridge.redact.names import Expect, Meaning
 from hist_bridge.redact.patterns import Lazy
-from hist_bridge.redact.values import DIGIT, TOKEN, Value, is_placeholder, is_random
+from hist_bridge.redact.values import DIGEST, DIGIT, TOKEN, Value, is_complex, is_identifier, is_placeholder, is_random
 
 _NAME = Lazy(r"[&*!@:]{0,2}[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*")
 _CONSTANT = Lazy(r"[A-Z]+(?:_[A-Z]+)+")
-_HASH = Lazy(r"(?:\w{1,12}[:_-])?[0-9a-fA-F-]+")
+_TELLING_END = Lazy(
+    r"(?i:key|token|secret|pass(?:word|wd|phrase)|credentials?|[._](?:pass|pwd?|auth))$|[a-z]{2}P(?:ass|wd)$"
+)
+_SLUG = Lazy(r"[a-z]+(?:-[a-z]+)*-\d{1,3}")
 _UNBROKEN = Lazy(r"[A-Za-z0-9+]{16}|^[A-Za-z0-9+/]{32,}=*$|^[0-9a-f-]{36}$|^[\w-]{32,}$")
 _PROSE = Lazy(r"(?i:pass|secret)|[.:!?]$|^[^a-z0-9]|[^\0-\x7f]")
 
@@ -42,11 +45,15 @@ def is_secret(assignment: Assignment) -> bool:
         return False
     if meant.expect is Expect.LONG_RANDOM:
         # Outside settings such a name mostly holds a digest or an id.
-        digest = form is not Form.SETTING and _HASH.fullmatch(literal)
+        digest = form is not Form.SETTING and not name.isupper() and DIGEST.search(literal)
         unbroken = "." not in literal and _UNBROKEN.search(literal)
         return form is not Form.MENTION and not digest and bool(unbroken) and _is_generated(literal, 20)
     if form is Form.MENTION:
-        return _is_generated(literal, 16) and not (meant.kind == "token" and _HASH.fullmatch(literal))
+        return _is_generated(literal, 16) and not (
+            meant.kind == "token" and not value.quote.strip("`") and DIGEST.search(literal)
+        )
+    if meant.expect is Expect.COMPLEX:
+        return is_complex(literal) or _is_generated(literal, 16)
     return _is_issued(value, form) if meant.expect is Expect.GENERATED else _is_chosen(value, form)
 
 
@@ -56,7 +63,9 @@ def _is_generated(literal: str, shortest: int) -> bool:
 
 def _is_issued(value: Value, form: Form) -> bool:
     literal = value.literal.partition(",")[0]  # Several keys may be listed.
-    if len(literal) < 8 or not TOKEN.fullmatch(literal):
+    if not TOKEN.fullmatch(literal):
+        return bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
+    if len(literal) < 8 or (form is not Form.SETTING and _SLUG.fullmatch(literal)):
         return False
     if literal.replace("_", "").isdigit() and not value.quote:
         return len(literal) >= 16
@@ -92,9 +101,11 @@ def _is_code(bare: str, form: Form) -> bool:
         return len(name) < 16 or not is_random(name)
     if rest.strip(".,;:)]}>!?"):
         return False
+    if rest and form is not Form.SETTING and name[0].islower() and not name.islower() and is_identifier(name):
+        return True
     is_word = name.isalpha() and name.islower()
     is_spelled_apart = not (name.isalnum() and name.islower())
-    if is_spelled_apart and not name[-1].isdigit() and (meaning(name) or name.endswith("Key")):
+    if is_spelled_apart and not name[-1].isdigit() and _TELLING_END.search(name):
         return form is not Form.SETTING or "." in name
     if form is Form.SETTING or is_word or is_random(name):
         return False

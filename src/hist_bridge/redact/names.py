@@ -11,6 +11,7 @@ from hist_bridge.redact.values import PIECE
 
 class Expect(Enum):
     ANYTHING = auto()  # chosen by a person: it may be a plain word
+    COMPLEX = auto()  # perhaps a password, if the value looks like one
     GENERATED = auto()  # issued by a service
     LONG_RANDOM = auto()  # the name has innocent uses, so the value must speak for itself
     HEADER = auto()
@@ -26,51 +27,80 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_SUFFIXES = _words(
+DESCRIBING = _words(
+    "id ids uuid guid name names file path dir url uri endpoint type kind format prefix pattern regex chars length len "
+    "size count limit hash hashed digest checksum sha md fingerprint thumbprint signature commit version arn ref "
+    "public pub address audience etag"
+)
+"""After a telling word, these say that the value is about the secret, and not the secret."""
+_VARIANTS = _words(
     "prod production dev development staging test local live old new backup base value val str string hex raw plain "
-    "data confirm confirmation again primary secondary default cn us eu v b"
+    "data confirm confirmation again primary secondary default cn us eu v b admin root"
 )
 _QUESTIONS = _words("is has use show hide require requires enable allow need needs ask forgot existing")
+_ACCOUNTS = _words(
+    "db database mysql mariadb pg postgres mongo redis sql rabbitmq mq mqtt smtp imap mail email ftp sftp ssh ldap "
+    "proxy vpn wifi admin root user auth login app default registry docker store key keystore"
+)
 _SECRET_KEYS = (
     *("api", "access", "secret", "private", "app", "auth", "client", "master", "signing", "encryption", "encrypt"),
     *("license", "account", "subscription", "admin", "role", "service", "session", "aes", "hmac", "jwt", "shared"),
 )
-_OPEN_KEYS = _words("public pub publishable site cache primary foreign sort partition idempotency object row host gpg")
+_OPEN_KEYS = _words(
+    "public pub publishable site cache primary foreign sort partition idempotency object row host gpg hot mon tur"
+)
 _OPEN_TOKENS = _words(
     "page next starting continuation pagination sync resume progress cancel cancellation idempotency lock change "
-    "sequence eos bos pad unk"
+    "sequence eos bos pad unk public"
 )
+_OTHERS = {
+    "authorization": Meaning("token", Expect.HEADER),
+    "cookie": Meaning("cookie", Expect.COOKIES),
+    **dict.fromkeys(("auth", "pat", "login"), Meaning("token", Expect.LONG_RANDOM)),
+    **dict.fromkeys(("sk", "credential", "credentials", "creds"), Meaning("secret", Expect.LONG_RANDOM)),
+}
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in PIECE.compiled.findall(name)]
 
 
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> Meaning | None:
-    """`DB_PASSWORD_PROD` names a password; `password_file`, `max_tokens` and `publicKey` name no secret."""
-    words = [word.lower() for word in PIECE.compiled.findall(name)]
-    while words and (words[-1] in _SUFFIXES or words[-1].isdigit()):
-        words.pop()
+    """`DB_PASSWORD_PROD` names a password; `password_file`, `max_tokens` and `publicKey` name no secret.
+
+    The last telling word decides. Unknown words after it, as in `API_KEY_GEMINI`, leave more for the value to prove.
+    """
+    words = words_of(name)
     if not words or words[0] in _QUESTIONS:
         return None
-    last, before = words[-1], words[-2] if len(words) > 1 else ""
-    if last.endswith("key") or (before, last) == ("api", "keys"):
-        return _key(last.removesuffix("s").removesuffix("key") or before, name)
-    if last.endswith("token"):
+    is_certain = True
+    while words and words[-1] not in DESCRIBING:
+        word = words.pop()
+        if meant := _of_word(word, words[-1] if words else "", name):
+            return meant if is_certain else _less_certain(meant, name)
+        is_certain = is_certain and (word in _VARIANTS or word.isdigit())
+    return None
+
+
+def _less_certain(meant: Meaning, name: str) -> Meaning | None:
+    if meant.expect is Expect.ANYTHING and (name.isupper() or meant.kind == "password"):
+        return meant._replace(expect=Expect.COMPLEX)
+    return None if meant.expect is Expect.COOKIES else meant._replace(expect=Expect.LONG_RANDOM)
+
+
+def _of_word(word: str, before: str, name: str) -> Meaning | None:
+    if word.endswith("key") or (before, word) == ("api", "keys"):
+        return _key(word.removesuffix("s").removesuffix("key") or before, name)
+    if word.endswith("token"):
         return None if before in _OPEN_TOKENS else Meaning("token", Expect.GENERATED)
-    if last.endswith(("password", "passwd", "passphrase")) or last in ("requirepass", "sshpass", "storepass"):
+    if word.endswith(("password", "passwd", "passphrase")) or word in ("pwd", "requirepass", "sshpass", "storepass"):
         return Meaning("password", Expect.ANYTHING)
-    if last in ("pass", "pwd", "pw", "dbpass") and name != "PASS":
-        return Meaning(
-            "password", Expect.ANYTHING if last == "pwd" or (before and name.isupper()) else Expect.GENERATED
-        )
-    if last.endswith("secret"):
-        return Meaning("secret", Expect.ANYTHING)
-    return {
-        "authorization": Meaning("token", Expect.HEADER),
-        "cookie": Meaning("cookie", Expect.COOKIES),
-        "sk": Meaning("secret", Expect.LONG_RANDOM),
-        "auth": Meaning("token", Expect.LONG_RANDOM),
-        "credential": Meaning("secret", Expect.LONG_RANDOM),
-        "credentials": Meaning("secret", Expect.LONG_RANDOM),
-    }.get(last)
+    if word in ("pass", "pw", "dbpass") and name != "PASS":
+        if before and name.isupper():
+            return Meaning("password", Expect.ANYTHING if before in _ACCOUNTS or word == "pw" else Expect.COMPLEX)
+        return Meaning("password", Expect.GENERATED)
+    return Meaning("secret", Expect.ANYTHING) if word.endswith("secret") else _OTHERS.get(word)
 
 
 def _key(qualifier: str, name: str) -> Meaning | None:

@@ -1,9 +1,9 @@
-"""Secrets that are known by where they stand: in a URL, after a command's short flag, in a statement."""
+"""Secrets that are known by where they stand: in a URL, after a command's short flag, in a pipe, in a call."""
 
 from __future__ import annotations
 
-from hist_bridge.redact.patterns import Lazy, Secret
-from hist_bridge.redact.values import JUDGED_CHARS, is_blanked, is_placeholder, is_random, value_at
+from hist_bridge.redact.patterns import QUOTE, Lazy, Secret
+from hist_bridge.redact.values import JUDGED_CHARS, is_blanked, is_complex, is_placeholder, is_random, value_at
 
 _WINDOW = 400
 # The password runs to the last @ before the host: people leave the ones inside it unescaped.
@@ -20,12 +20,18 @@ _WEBHOOK = Lazy(
 )
 _SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n)*\Z"
 _COMMANDS_BY_FLAG = {
-    "p": Lazy(rf"(?<!(?<!bin)/)(?:mysql(?:dump|admin)?|mariadb|sshpass) {_SAME_COMMAND}"),
-    "p ": Lazy(rf"sshpass -\Z|(?:(?:docker|podman|az) login|mongo(?:sh|dump|restore)?) {_SAME_COMMAND}"),
+    "p": Lazy(rf"(?<!(?<!bin)/)(?:mysql(?:dump|admin)?|mariadb|sshpass|\b7z|\b(?:un)?rar) {_SAME_COMMAND}"),
+    "p ": Lazy(rf"sshpass -\Z|(?:\w login|mongo(?:sh|dump|restore)?) {_SAME_COMMAND}"),
+    "P ": Lazy(rf"\b(?:sqlcmd|bcp|[io]sql|ipmitool|(?:un)?zip|mosquitto_[ps]ub)(?:\.exe)? {_SAME_COMMAND}"),
+    "w ": Lazy(rf"\bldap[a-z]+ {_SAME_COMMAND}"),
     "a ": Lazy(rf"redis-cli {_SAME_COMMAND}"),
 }
 _PORTS = Lazy(r"[\d.]+:[\d:]+")
-_LOGIN_FLAG = Lazy(r"""(?:u ?|user[ =])\\{0,3}["']?[\w.@+-]{1,80}:""")
+_LOGIN_FLAG = Lazy(r"""(?:u|user=?) {0,4}(?:\\{0,3}["'])?([\w.@+!{}-]{0,80})(?:\\{0,3}["'])?:""")
+_ECHO = Lazy(
+    r"(?:\b|(?<=\\n)|(?<=\dm)|(?<=\\u....))(?:echo(?: -[ne])?|printf(?: '%s(?:\\n)?')?) +(?=[^|\n]{1,300}\|[^|\n]*\Z)"
+)
+_USER_OF_PAIR = Lazy(rf"""[ =]{{0,3}}[(\[]{QUOTE}[\w.@+-]{{1,80}}{QUOTE}, ?(?={QUOTE})""")
 
 
 def in_url(text: str, at: int) -> Secret | None:
@@ -55,12 +61,30 @@ def after_flag(text: str, at: int) -> Secret | None:
     """`mysql -pSECRET`, `curl -u name:SECRET`. `at` is the flag's letter."""
     window = max(at - _WINDOW, 0)
     if login := _LOGIN_FLAG.match(text, at):
-        return password_at(text, login.end()) if "curl" in text[window:at] else None
+        if "curl" not in text[window:at]:
+            return None
+        # With no password, the user is the key.
+        is_key = value_at(text, login.end()) is None and (is_complex(login[1]) or is_random(login[1]))
+        return Secret(*login.span(1), "api-key") if is_key else password_at(text, login.end())
     flag = text[at : at + 2] if text.startswith(" ", at + 1) else text[at]
     command = _COMMANDS_BY_FLAG.get(flag)
     if not command or _PORTS.match(text, at + len(flag), at + JUDGED_CHARS) or not command.search(text, window, at):
         return None
     return password_at(text, at + len(flag))
+
+
+def piped_into(text: str, at: int) -> Secret | None:
+    """What is echoed to the command whose flag at `at` makes it read a password."""
+    echo = _ECHO.search(text, max(at - _WINDOW, 0), at)
+    return password_at(text, echo.end()) if echo else None
+
+
+def in_login_pair(text: str, start: int) -> Secret | None:
+    """`auth=("name", "SECRET")`, `login("name", "SECRET")`."""
+    user = _USER_OF_PAIR.match(text, start)
+    value = user and value_at(text, user.end())
+    is_password = value and (is_complex(value.text) or (" " not in value.text and is_random(value.text)))
+    return password_at(text, user.end()) if user and is_password else None
 
 
 def password_at(text: str, start: int) -> Secret | None:

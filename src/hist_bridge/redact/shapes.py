@@ -23,7 +23,7 @@ _SHAPES = (
     ("api-key", r"ms-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"),  # ModelScope
     ("api-key", rf"(?<=bce-v3/)ALTAK-{_A}+/{_A}{{20,}}"),  # Baidu
     ("api-key", r"(?:key|cr)_[0-9a-f]{64}"),
-    ("token", rf"hf_{_A}{{30,}}"),  # Hugging Face
+    ("token", rf"(?:hf|api_org)_{_A}{{30,}}"),  # Hugging Face
     # AWS: the id, and the secret where it follows as in the file that the console saves
     ("access-key", r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])(?:[,:\s]{1,3}[A-Za-z0-9/+]{40}(?![\w/+=]))?"),
     ("api-key", r"ABSK[A-Za-z0-9+/]{100,}=*"),
@@ -32,6 +32,12 @@ _SHAPES = (
     ("access-key", rf"AKID{_A}{{28,}}(?:[,:\s]{{1,3}}{_A}{{32}}(?!\w))?"),  # Tencent
     ("access-key", r"AK(?:LT|TP)[\w-]{30,}"),  # Volcengine
     ("token", r"do[opr]_v1_[0-9a-f]{64}"),  # DigitalOcean
+    ("token", r"fo1_[\w-]{40,}|fm[12][ar]?_[A-Za-z0-9+/]{80,}=*"),  # Fly.io
+    ("token", r"ops_eyJ[\w+/-]{100,}=*"),  # 1Password
+    ("secret", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{24,}"),
+    ("token", rf"EAA[A-Z]{_A}{{90,}}"),  # Meta
+    ("token", r"sq0(?:atp|csp)-[\w-]{22,}"),  # Square
+    ("token", r"s(?:gp_(?:\w{5,16}_)?|q[apu]_)[0-9a-fA-F]{40}"),  # Sourcegraph, SonarQube
     ("token", r"dapi[0-9a-f]{32}"),  # Databricks
     ("token", r"(?:(?<=\bhv[sb]\.)|(?<=\.atlasv1\.))[\w-]{24,}"),  # Vault, Terraform
     ("token", rf"gh[pousr]_{_A}{{20,}}"),  # GitHub
@@ -47,24 +53,28 @@ _SHAPES = (
     ("token", r"pypi-Ag[\w-]{40,}"),
     ("token", r"rubygems_[0-9a-f]{48}"),
     ("token", r"dckr_[po]at_[\w-]{20,}"),  # Docker Hub
-    ("api-key", rf"[sr]k_(?:live|test)_{_A}{{16,}}"),  # Stripe
+    ("api-key", rf"[sr]k_(?:live|test|prod)_{_A}{{16,}}"),  # Stripe
     ("api-key", rf"sk_{_A}{{32,}}"),
     ("secret", r"whsec_[A-Za-z0-9+/]{24,}=*"),
     # Shopify, Supabase, Notion, Linear, Netlify, Grafana, Sentry, Figma, Tailscale
     ("token", rf"(?:shp(?:at|ss|ca|pa)|sbp|ntn|secret|lin_api|nfp|glsa|sntry[su])_{_A}{{32,}}[\w+/=]*"),
     ("token", r"(?:sb_secret_|figd_|tskey-)[\w-]{24,}"),
-    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++)+"),
+    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++){1,4}|(?<=\.)eyJ[\w-]{17,}+\.[\w-]*+"),
     ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     # A PEM private key in base64 once more, as in a kubeconfig
     ("private-key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]+=*"),
 )
 # Most long words are UUIDs or names made of short words, and are passed over at once.
-_ORDINARY = r"[0-9a-f]{8}-[0-9a-f]{4}-|(?:[_-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{1,15}+_))+[A-Z\d_]{0,8}+(?![\w-])"
+_ORDINARY = (
+    r"[0-9a-f]{8}-[0-9a-f]{4}-|(?:[_-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{1,15}+_)){1,40}[A-Z\d_]{0,8}+(?![\w-])"
+)
 # A shape's group is empty and comes last, so that the engine rejects each alternative by its first letter.
 _KEY = Lazy(
     rf"(?!{_ORDINARY})(?:|{ESCAPE_TAIL}|[\w-]{{0,32}}?[_-])()"
     rf"(?:{'|'.join(shape + '()' for _, shape in _SHAPES)})[\w-]*"
 )
+# Its words are too short for the scan above, so a cue finds it.
+_AZURE_SECRET = Lazy(r"[\w~.-]{3}\dQ~[\w~.-]{30,}[\w~-]")
 
 
 def find(text: str, words: bytes) -> list[Secret]:
@@ -80,6 +90,11 @@ def find(text: str, words: bytes) -> list[Secret]:
         else:
             end = words.find(b" ", start)
     return secrets
+
+
+def azure_secret_at(text: str, tilde: int) -> Secret | None:
+    found = _AZURE_SECRET.match(text, max(tilde - 5, 0))
+    return Secret(*found.span(), "secret") if found else None
 
 
 def _is_more_than_a_name(key: str) -> bool:

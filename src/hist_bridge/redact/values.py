@@ -12,12 +12,21 @@ JUDGED_CHARS = 160
 PIECE = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 DIGIT = Lazy(r"\d")
 TOKEN = Lazy(r"[\w+/=.~:|%-]+")
+DIGEST = Lazy(r"(?:^|[:_-])(?:[0-9a-fA-F]{16,}+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$")
+"""It is, or ends with, a hash or a UUID."""
 OPENING = Lazy(rf"""(?:[bru](?=["']))?({QUOTE}|[“‘「])""")
 _CLOSING = {"“": "”", "‘": "’", "「": "」"}
-# A separator ends a bare value where another setting follows it.
-_BARE = Lazy(r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?![\w. -]{1,40}[=:]|["'\\])|<(?!/))+""")
+# A separator ends a bare value where another setting follows it. Variables of the environment are in capitals.
+_BARE_PATTERN = r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?!%s[=:]|["'\\])|<(?!/)){1,2000}"""
+_BARE = Lazy(_BARE_PATTERN % r"[\w. -]{1,40}")
+_BARE_VARIABLE = Lazy(_BARE_PATTERN % r"(?:[A-Z][A-Z\d_]{1,40}| [\w. -]{1,40})")
+_AFTER_STRING = Lazy(r"[ ,;)\]}]|\+[\w.]+(?:[),; ]|\+$)")
 _TRAILING = ".,;:)]}>"
 _LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)| \w{1,20}=""")
+_IDENTIFIER = Lazy(r"(?:[_.-]?(?:[A-Z]?[a-z]{2,}+|[A-Z]++(?![a-z])|[A-Z]+(?=[A-Z][a-z])|v?\d++)){2,}")
+_NO_PASSWORD = Lazy(r"[\s/\\()\[\]{}<>=:,]|\.[a-z]{2,4}$")
+_SIGN_OR_BOTH_CASES = Lazy(r"[!@#$%^&*?+~]|[a-z].*[A-Z]|[A-Z].*[a-z]")
+_LETTERS = Lazy(r"[A-Za-z]")
 _PAIR = Lazy(r"(?=([A-Za-z0-9]{2}))")
 # The letters that often follow each letter in English and in code.
 _FOLLOWERS = """
@@ -32,8 +41,9 @@ _REFERENCE = Lazy(
     r"""(?x)
       \$[{(] | \$\d$ | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*)(?:$|[-.\[/:]) | \{[{%\w$]*[\w}(.\[ ]
     | %[(\w]\w*[%)] | %[sdrvq](?:$|\W) | \#\{ | <[\w /|-]*(?:>|$) | \[[\w -]*\]$ | @\w+@$ | __\w+__$ | ![A-Z][a-z]+$
-    | (?:~|\.\.?)/ | /[a-z_.]+(?:/|$) | /Users/ | [A-Za-z]:[\\/] | [a-z]+://
-    | (?i:(?:sha|md|aes|rsa|sm|base|argon|pbkdf)-?\d{1,4}|[bs]crypt|hashed|encrypted)$
+    | (?:~|\.\.?)/ | /[A-Z]?[a-z_.]{2,}(?:/|$) | /[a-z]/ | [A-Za-z]:[\\/] | [a-z]+://
+    | (?i:(?:sha|md|aes|rsa|sm|base)-?\d{1,4}|(?:argon|pbkdf)2[\w-]*|[bs]crypt|hashed|encrypted)$
+    | [~^<>=v]{0,2}\d{1,4}\.\d{1,4}\.[\dx*]{1,4}(?:$|[-+\ ]) | (?:required|nullable|sometimes|string)\| | [a-z]+\(\d+\)$
     | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
     """
 )
@@ -53,35 +63,38 @@ class Value(NamedTuple):
     text: str  # Its start, if it is long.
     quote: str
     ends_line: bool
+    body: Lazy[str]  # What it may hold.
 
     @property
     def literal(self) -> str:
         return self.text if self.quote else self.text.rstrip(_TRAILING)
 
     def secret(self, text: str, kind: str) -> Secret:
-        whole = self._replace(text=text[self.start : _body(self.quote).end(text, self.start)])
+        end = self.start
+        while more := self.body.match(text, end):  # In steps, since a repeated group takes memory for each turn.
+            end = more.end()
+        whole = self._replace(text=text[self.start : end])
         return Secret(self.start, self.start + len(whole.literal), kind)
 
 
 @cache
-def _body(opening: str) -> Lazy[str]:
-    """What a value may hold. A quote that is itself escaped is closed by one escaped no deeper."""
-    if not opening:
-        return _BARE
+def _quoted_body(opening: str) -> Lazy[str]:
+    """A quote that is itself escaped is closed by one escaped no deeper."""
     quote, depth = _CLOSING.get(opening, opening[-1]), len(opening) - 1
     escape = rf"\\++(?!{quote})|\\{{{depth + 1},}}+{quote}" if depth else r"\\."
-    return Lazy(rf"(?:[^{quote}\\\0-\x1f]++|{escape})+")
+    return Lazy(rf"(?:[^{quote}\\\0-\x1f]++|{escape}){{1,2000}}")
 
 
-def value_at(text: str, start: int) -> Value | None:
+def value_at(text: str, start: int, of_variable: bool = False) -> Value | None:
     opening = OPENING.match(text, start)
     quote, start = (opening[1], opening.end()) if opening else ("", start)
-    found = _body(quote).match(text, start, start + JUDGED_CHARS)
-    # A quote before a space or a bracket closes the string that the name was in.
-    if not found or MARK in found[0] or (quote and found[0][0] in " ,;)]}"):
+    body = _quoted_body(quote) if quote else _BARE_VARIABLE if of_variable else _BARE
+    found = body.match(text, start, start + JUDGED_CHARS)
+    # A quote before a space, a bracket or a plus closes the string that the name was in.
+    if not found or MARK in found[0] or (quote and _AFTER_STRING.match(found[0])):
         return None
     ends_line = found[0][-1] not in _TRAILING and _LINE_END.match(text, found.end()) is not None
-    return Value(start, found[0], quote, ends_line) if quote or found[0].strip(_TRAILING) else None
+    return Value(start, found[0], quote, ends_line, body) if quote or found[0].strip(_TRAILING) else None
 
 
 def token_at(text: str, start: int, shortest: int) -> Secret | None:
@@ -115,5 +128,26 @@ def _usual_pairs() -> frozenset[str]:
 def is_random(value: str) -> bool:
     """It does not read as words: of its neighbouring characters, too many would not be neighbours in a word."""
     pairs = _PAIR.compiled.findall(value)
-    usual = sum(map(_usual_pairs().__contains__, pairs))
-    return len(pairs) >= 7 and usual < 0.56 * len(pairs)
+    return len(pairs) >= 7 and _usual_share(pairs) < 0.56 and not is_identifier(value)
+
+
+def is_identifier(value: str) -> bool:
+    """Words joined as in code, perhaps with numbers: `curve25519Seed`, `TestLoginWithOAuth2`."""
+    if not _IDENTIFIER.fullmatch(value[:JUDGED_CHARS]):
+        return False
+    words = [piece for piece in PIECE.compiled.findall(value) if not piece.isdigit()]
+    pairs = [pair for word in words for pair in _PAIR.compiled.findall(word)]
+    return len(words) >= 2 and len(pairs) >= 2.5 * len(words) and _usual_share(pairs) >= 0.75
+
+
+def is_complex(value: str) -> bool:
+    """It looks like a password that had to meet rules: letters and digits, with a capital or a sign among them."""
+    if not (8 <= len(value) <= 64 and value.isascii() and DIGIT.search(value) and _LETTERS.search(value)):
+        return False
+    if _NO_PASSWORD.search(value) or is_placeholder(value) or is_identifier(value):
+        return False
+    return _SIGN_OR_BOTH_CASES.search(value) is not None or (value.isalnum() and not DIGEST.search(value))
+
+
+def _usual_share(pairs: list[str]) -> float:
+    return sum(map(_usual_pairs().__contains__, pairs)) / len(pairs)

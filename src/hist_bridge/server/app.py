@@ -25,6 +25,7 @@ from hist_bridge.config import APP, Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip, printable
+from hist_bridge.server.prompts import resume_prompt
 from hist_bridge.server.tools import INSTRUCTIONS, Tools
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
@@ -60,6 +61,7 @@ class BridgeServer(MCPServer[None]):
             tool = getattr(tools, name)
             description = " ".join(tool.__doc__.split())
             self.add_tool(_cancellable(tool), description=description, annotations=hints, structured_output=False)
+        self.add_prompt(resume_prompt())
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
+from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import Record
 from hist_bridge.storage.jsonl import HELD_CHARS, Picker
 from hist_bridge.text import Secrets, Text
@@ -27,8 +27,7 @@ class Bodies:
         self._room = HELD_CHARS
         self._blocks: list[list[str]] = []
         self._block_room = 0
-        self._fetched: dict[int, Mapping[str, Record | None]] = {}
-        self._lock = threading.Lock()
+        self._fetched: Cache[Mapping[str, Record | None]] = Cache(_KEPT_BLOCKS)
         self._secrets = Secrets()
 
     def picked(self, key: str, body: str, pick: Picker, *arguments: Any) -> Text:
@@ -49,17 +48,10 @@ class Bodies:
         return Text(lambda: self._read(block, key, size, pick, arguments), size, self._secrets)
 
     def _read(self, block: int, key: str, size: int, pick: Picker, arguments: tuple[Any, ...]) -> str:
-        with self._lock:
-            records = self._fetched.pop(block, {})
-            try:
-                records = records if key in records else self._fetch(self._blocks[block])
-            except UnreadableError:
-                return _GONE
-            self._fetched[block] = records
-            if len(self._fetched) > _KEPT_BLOCKS:
-                del self._fetched[next(iter(self._fetched))]
+        keys = self._blocks[block]
         try:
+            records = self._fetched.get(block, lambda: self._fetch(keys), stamp=len(keys))
             body = pick(records[key], *arguments)
-        except (LookupError, TypeError, AttributeError):
+        except (UnreadableError, LookupError, TypeError, AttributeError):
             return _GONE
         return body if len(body) == size else _GONE

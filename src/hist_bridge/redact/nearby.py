@@ -1,0 +1,105 @@
+"""Values that give themselves away, and so need only stand near a word that suggests a secret."""
+
+from __future__ import annotations
+
+from hist_bridge.redact.names import DESCRIBING, Expect, Meaning, words_of
+from hist_bridge.redact.patterns import QUOTE, Lazy, Secret
+from hist_bridge.redact.values import (
+    DIGEST,
+    JUDGED_CHARS,
+    is_complex,
+    is_placeholder,
+    is_random,
+    value_at,
+)
+
+_REACH = 80
+_MOST_WORDS = 6
+_SHORTEST = 20
+# An escaped line end or a colour code may touch a value, and its letter is no part of it.
+_CANDIDATE = Lazy(rf"(?:(?<=\\[nrt])|(?<![\w/.\\$%+~@-]))[A-Za-z0-9][\w+/~.-]{{{_SHORTEST - 2},}}[\w+/~-]=*")
+_LAST_CANDIDATE = Lazy(rf"{_CANDIDATE.source}\Z")
+_NAMED_AFTERWARDS = Lazy(
+    r"""["'`]?(?: is| {1,8}(?:#|//|<-)|[ ，]?[这就]?是(?:[我新]的)?) ?(?:[A-Za-z]{1,12} ){0,3}\Z"""
+)
+_CHINESE_WORD = Lazy(r"[一-鿿]{1,2}")
+_UNBROKEN = Lazy(r"[A-Za-z0-9]{10}")
+# The ids that models' APIs give out, digests with their method, public keys, paths, files and attributes.
+_NO_SECRET = Lazy(
+    r"(?:call|toolu|srvtoolu|msg|req|resp|rs|fc|ses|prt|chatcmpl|run|thread|org|pk|sha\d+)[_-]|AAAA"
+    r"|(?:.*/)?[a-z.-]{3,}/|.*\.[a-z]{1,5}$|[a-z_]+\d*\."
+)
+_LINE_END = Lazy(r"\r?\n|(?:\\+r)?\\+n")
+_LINE_NUMBER_OR_FENCE = Lazy(r"^\s*\d+(?:[\t→:|]|\\+t)|(?:```|~~~)\w*")
+_LEAVES_THE_SUBJECT = Lazy(
+    r"""[;{}]|\. |。|提交|哈希|指纹|文件|[,，&].*[:=：]|\w\\*["'] ?:|(?<!-)\b(?!value|default)\w+=\W*$"""
+)
+_PASSWORD_GAP = Lazy(
+    rf"""(?x)
+      (?:\ (?:for|of|to|on|was|is|has|FOR)(?:\ [\w.@'-]{{1,30}}){{1,4}}?)?
+      (?:\ (?:is|was)(?:\ now)?:?|:|'s|\ ={{1,3}}|\ to|\ BY)\ +
+    | [一-鿿]{{1,6}}[:：]?\ ?
+    | [\]"'\\]{{0,6}} {QUOTE} (?:,\ ?|\)\.(?:fill|type|send_?[kK]eys)\() (?={QUOTE})
+    | [:：]?\**\ ? (?=[\r\n\\]) (?:\s|\\+[rn]){{1,20}} (?:```\w*(?:\s|\\+[rn]){{1,20}})?
+      (?=[!-~]{{8,60}}?(?:$|[\r\n]|\\+[rn]))
+    """
+)
+
+
+def near(text: str, name_end: int, meant: Meaning) -> Secret | None:
+    found = _random_value(text, name_end, meant)
+    return found or (_password(text, name_end) if meant.kind == "password" else None)
+
+
+def _random_value(text: str, name_end: int, meant: Meaning) -> Secret | None:
+    found = _CANDIDATE.search(text, name_end, name_end + _REACH + JUDGED_CHARS)
+    if not found or found.start() > name_end + _REACH or text.startswith(("(", "@"), found.end()):
+        return None
+    value, gap = found[0], text[name_end : found.start()]
+    if not _is_generated(value) or (words := _words_between(gap)) is None:
+        return None
+    if DIGEST.search(value) and not _is_key_like_a_digest(value, meant, words, gap):
+        return None
+    whole = _CANDIDATE.match(text, found.start()) or found
+    return Secret(*whole.span(), meant.kind)
+
+
+def _is_key_like_a_digest(value: str, meant: Meaning, words: list[str], gap: str) -> bool:
+    """Commits and ids look the same as such keys, so more must speak for it. No commit has 32 digits."""
+    is_certain = meant.expect is not Expect.LONG_RANDOM
+    if len(value) == 32:
+        return is_certain or bool(words) or not gap.isascii()
+    return is_certain and not words and not {*gap}.isdisjoint(":：=>")
+
+
+def named_afterwards(text: str, name_start: int, meant: Meaning) -> Secret | None:
+    """`X is my key`, `X  # the token`."""
+    window = max(name_start - _REACH - JUDGED_CHARS, 0)
+    naming = _NAMED_AFTERWARDS.search(text, max(name_start - _REACH, 0), name_start)
+    found = naming and _LAST_CANDIDATE.search(text, window, naming.start())
+    is_secret = found and _is_generated(found[0]) and (len(found[0]) == 32 or not DIGEST.search(found[0]))
+    return Secret(*found.span(), meant.kind) if found and is_secret else None
+
+
+def _is_generated(value: str) -> bool:
+    return (
+        bool(_UNBROKEN.search(value)) and not _NO_SECRET.match(value) and not is_placeholder(value) and is_random(value)
+    )
+
+
+def _words_between(gap: str) -> list[str] | None:
+    """None if they turn to something else. A value on a later line must be the first thing there."""
+    first, *later = _LINE_END.compiled.split(gap)
+    words = words_of(first) + _CHINESE_WORD.compiled.findall(first)
+    if len(words) > _MOST_WORDS or DESCRIBING.intersection(words) or _LEAVES_THE_SUBJECT.search(first):
+        return None
+    if later and words and not first.rstrip("* ").endswith((":", "：")):
+        return None
+    rest = "".join(_LINE_NUMBER_OR_FENCE.compiled.sub("", line) for line in later)
+    return None if rest.strip(" \t\"'`*>\\-") else words
+
+
+def _password(text: str, name_end: int) -> Secret | None:
+    gap = _PASSWORD_GAP.match(text, name_end)
+    value = gap and value_at(text, gap.end())
+    return value.secret(text, "password") if value and is_complex(value.literal) else None
