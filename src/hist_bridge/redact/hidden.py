@@ -10,7 +10,7 @@ ESCAPES = r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\
 CONTROLS = rf"{ESCAPES}|[\0-\x08\x0b-\x1f\x7f-\x9f]"
 """What is removed from text before it is shown."""
 
-# Spelled-out escapes that can hide a secret: colours, punctuation, the Chinese names and signs, and Chinese after a name.
+# Spelled-out escapes that can hide a secret: colours, punctuation, Chinese names and signs, Chinese after a name.
 _AFTER_NAME = b"|".join(rb"(?<=ke[yn][ \\]{%d}u)" % gap for gap in (1, 2, 3))
 TELLING_ESCAPE = Lazy(rb"\\(?:x1b\[|033\[|u(?:00[1-3a]|5bc6|4ee4|94a5|6388|ff1a|662f|4e3a|%b))" % _AFTER_NAME)
 _HIDING = Lazy(
