@@ -16,8 +16,9 @@ from hist_bridge.redact.values import (
 _REACH = 80
 _MOST_WORDS = 6
 _SHORTEST = 20
-# An escaped line end or a colour code may touch a value, and its letter is no part of it.
-_CANDIDATE = Lazy(rf"(?:(?<=\\[nrt])|(?<=\\u[0-9a-f]{{4}})|(?<![\w/.\\$%+~@-]))[A-Za-z0-9][\w+/~.-]{{{_SHORTEST - 2},}}[\w+/~-]=*")
+# An escape may touch a value, and its letters are no part of it.
+_WORD_START = r"(?:(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<![\w/.\\$%+~@-]))"
+_CANDIDATE = Lazy(rf"{_WORD_START}[A-Za-z0-9][\w+/~.-]{{{_SHORTEST - 2},}}[\w+/~-]=*")
 _LAST_CANDIDATE = Lazy(rf"{_CANDIDATE.source}\Z")
 _NAMED_AFTERWARDS = Lazy(
     r"""["'`]?(?: is| {1,8}(?:#|//|<-)|[ ，]?[这就]?是(?:[我新]的)?) ?(?:[A-Za-z]{1,12} ){0,3}\Z"""
