@@ -17,7 +17,8 @@ _TOOL = Lazy(rf"(?i:hist[-_ ]?bridge).*?({'|'.join(_LOADING + _OTHERS + _LINKING
 _ARGUMENTS = r"""(?:[^&;|<>\r\n`$'"]|'[^'\n]*'|"[^"\n`$]*"|2>&1|2>/dev/null)*"""
 # Nothing else runs, but for filters of our output, and nothing is written.
 _COMMAND = Lazy(
-    rf"(?:cd [^&;|\n`$]+&& *)?(?:uvx |uv run |pipx run )?[^\s&;|`$]*hist-bridge +(?:get|summarize|search|list|thread|why)\b"
+    rf"(?:cd [^&;|\n`$]+&& *)?(?:uvx |uv run |pipx run )?[^\s&;|`$]*hist-bridge"
+    r" +(?:get|summarize|search|list|thread|why)\b"
     rf"{_ARGUMENTS}(?:\| *(?:head|tail|grep|rg|jq|cut|cat|wc|sed -n)\b{_ARGUMENTS})*\s*"
 )
 _COMMAND_CHARS = 400
