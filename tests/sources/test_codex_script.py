@@ -10,7 +10,7 @@ from hist_bridge.sources.codex.script import MAX_STEPS, read_script
 
 
 def commands(source):
-    return [step.arguments["cmd"] for step in read_script(source).steps]
+    return [step.arguments["cmd"] for step in read_script(source).calls]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,11 @@ def commands(source):
         ('for (const c of ["a", "b"]) await tools.exec_command({cmd: c})', ["a", "b"]),
         ('const l = [["x", "a"], ["y", "b"]]; l.map(([n, cmd]) => tools.exec_command({cmd}))', ["a", "b"]),
         ('const l = [{c: "a"}, {c: "b"}]; for (const j of l) await tools.exec_command({cmd: j.c})', ["a", "b"]),
+        ('if (x) text("y"); const f = () => { return 1 }; await tools.exec_command({cmd: "a"})', ["a"]),
+        (
+            'for (const c of ["a", "b"]) { await tools.x({cmd: c}); await tools.x({cmd: c + c}) }',
+            ["a", "aa", "b", "bb"],
+        ),
         ('await tools.exec_command({workdir: load("p", {a: 1}), cmd: "a"})', ["a"]),
         ('// tools.exec_command({cmd: "no"})\ntools.exec_command({cmd: "echo tools.x() if"})', ["echo tools.x() if"]),
     ],
@@ -36,6 +41,10 @@ def test_plain_calls_are_read(source, wanted):
     "source",
     [
         'if (r.exit_code) await tools.exec_command({cmd: "git reset"})',
+        'if (!ok) return; await tools.exec_command({cmd: "git push"})',
+        'if (!ok) exit(); await tools.exec_command({cmd: "git push"})',
+        'const job = {cmd: "a"}; job.cmd = load("b"); await tools.exec_command(job)',
+        'const cmd = "a"; for (const cmd of load("l")) await tools.exec_command({cmd})',
         'ok && await tools.exec_command({cmd: "git push"})',
         'const later = () => tools.exec_command({cmd: "rm x"})',
         "await tools.exec_command({cmd: `rm ${load('x')}`})",
@@ -63,4 +72,4 @@ def test_hostile_scripts_meet_the_limits():
     assert commands(f"const v0 = 'xx'; {doubling} tools.exec_command({{cmd: v60}})") == []
     assert commands("tools.exec_command(" + "[" * 50_000) == []
     reading = read_script("tools.exec_command({cmd: 'ls'});" * 5000)
-    assert (len(reading.steps), reading.complete) == (MAX_STEPS, False)
+    assert (len(reading.calls), reading.complete) == (MAX_STEPS, False)

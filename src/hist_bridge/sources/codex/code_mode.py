@@ -50,7 +50,7 @@ def _source(record: Record) -> str:
 
 
 def _step_text(record: Record, index: int) -> str:
-    return tools.call_text(*read_script(_source(record)).steps[index])
+    return tools.call_text(*read_script(_source(record)).calls[index])
 
 
 def _split(record: Record) -> tuple[str | None, str, list[str]]:

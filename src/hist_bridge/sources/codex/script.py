@@ -4,54 +4,44 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.storage.fields import scrub
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 MAX_STEPS = 200
-_MAX_DEPTH = 12
+_MAX_NODES = 50_000
 _MAX_VALUE_CHARS = 16 << 20
 
-_STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?"""
-_NAME = r"[A-Za-z_$][\w$]*+"
-_BINDING = rf"{_NAME}|\[[\w$, ]{{1,200}}\]|\{{[\w$, ]{{1,200}}\}}"
-_LANDMARK = re.compile(
-    rf"{_STRING}|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+"
-    rf"|tools(?:\.(?P<tool>{_NAME})(?P<open>\()?|\[)"
-    rf"|const\s++(?P<constant>{_NAME})\s*+=(?![=>])"
-    rf"|for\s*+\(\s*+(?:const|let)\s*+(?P<each>{_BINDING})\s*+of\b"
-    rf"|(?P<branch>(?:if|for|while|switch|function|catch)(?![\w$])|=>|&&|\|\||\?(?!\.))"
-    rf"|(?P<list>{_NAME})\.(?:(?:map|forEach)\(\s*+(?:async\s*+)?\(?(?P<item>{_BINDING})(?:,\s*+\w++)?\)?\s*+=>"
-    rf"|(?:push|pop|shift|unshift|splice)\()|{_NAME}",
-    re.DOTALL,
-)
-_TOKEN = re.compile(
-    rf"(?:\s++|//[^\n]*+)*+(?:(String\.raw)?({_STRING})|({_NAME})|(-?\d[\d_.]{{0,30}})|(.)|$)", re.DOTALL
-)
 _ONLY_CALL = re.compile(r'(?:const \w+ ?= ?|text\()?await tools\.(\w+)\((?=\{")')
-_SIMPLE_FIELD = re.compile(r'[\s,]*+(\w++): ?("(?:[^"\\\n]++|\\.)*+"|0|[1-9]\d{0,14})(?=[,}]|\s+\})')
+_TOOL = re.compile(r"\btools\.([\w$]{1,200})")
+_CHANGED = re.compile(
+    r"\b([\w$]{1,80})(?:\.(?:push|pop|shift|unshift|splice|sort|reverse)\(|(?:\.\w{1,80}|\[\w{1,80}\]) ?\+?=[^=])"
+)
 _ESCAPE = re.compile(
     r"\\(?:u\{(10[0-9a-fA-F]{4}|[0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL
 )
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
-_TEMPLATE_PIECE = re.compile(rf"((?:[^\\$]++|\\.|\$(?!\{{))++)|\$\{{(?:({_NAME})\}})?", re.DOTALL)
-_MEMBER = re.compile(rf"\.(?!join\()({_NAME})|\[(\d{{1,3}})\]")
 _INCIDENTAL = ("workdir", "yield_time_ms", "max_output_tokens")  # The command is plain without them.
 _WORDS = {"true": True, "false": False, "null": None, "undefined": None}
-_JOIN = re.compile(r"\s*+\.join\(")
-_END = re.compile(r"[ \t]*+(?:[;,)\]}]|//|$|\r?\n(?!\s*+[.+?\[(|&]))")
-_PLUS = re.compile(r"\s*+\+")
+_JUMPS = ("return_statement", "throw_statement", "break_statement", "continue_statement")
+_FUNCTIONS = ("arrow_function", "function_declaration", "function_expression", "method_definition")
+_ONLY_FIRST_PART_RUNS = ("if_statement", "ternary_expression", "switch_statement", "while_statement")
+_MAY_NOT_RUN = (*_FUNCTIONS, "for_statement", "do_statement", "catch_clause")
 
 
-class Step(NamedTuple):
+class ToolCall(NamedTuple):
     tool: str
     arguments: Any
 
 
-class Reading(NamedTuple):
-    steps: list[Step]  # Those that are made unless the script fails first, in order.
+class ScriptCalls(NamedTuple):
+    calls: list[ToolCall]  # Those that are made unless the script fails first, in order.
     complete: bool  # Whether the script can make no other call.
     tools: set[str]  # Every tool that it names.
 
@@ -60,227 +50,198 @@ class _NotPlainError(Exception):
     """Only running the script would give this value."""
 
 
-def read_script(source: str) -> Reading:
+def read_script(source: str) -> ScriptCalls:
     # Most scripts are one call whose argument is written out.
     if (call := _ONLY_CALL.match(source)) and source.find("tools", end := call.end()) < 0:
         literal = source[end : source.rfind("})") + 1]
         with suppress(orjson.JSONDecodeError):
-            return Reading([Step(call[1], orjson.loads(literal))], True, {call[1]})
-    return _Reader(source).read()
+            return ScriptCalls([ToolCall(call[1], orjson.loads(literal))], True, {call[1]})
+    reader = _Reader(set(_CHANGED.findall(source)))
+    if root := parse_tree("javascript", source):
+        with suppress(RecursionError, _NotPlainError):
+            reader.visit(root, certain=True)
+            return ScriptCalls(reader.calls, reader.complete, reader.tools)
+    return ScriptCalls(reader.calls, False, set(_TOOL.findall(source)))
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
-        self._source = source
-        self._at = 0
+    def __init__(self, changed: set[str]) -> None:
+        self.calls: list[ToolCall] = []
+        self.tools: set[str] = set()
+        self.complete = True
+        self._changed = changed  # Constants whose contents the script alters.
         self._values: dict[str, Any] = {}
-        self._rounds: list[dict[str, Any]] = []  # The values of a loop's variables, each time round.
-        self._used_loop = False
-        self._branched = False
-        self._budget = 20_000  # Tokens, so that no script takes long.
+        self._may_have_left = False
+        self._nodes, self._chars = _MAX_NODES, _MAX_VALUE_CHARS  # What is left, so that no script takes long.
 
-    def read(self) -> Reading:
-        steps: list[Step] = []
-        tools: set[str] = set()
-        complete = True
-        while found := _LANDMARK.search(self._source, self._at):
-            self._at = found.end()
-            if found.lastgroup is None:
-                complete = complete and found[0] != "tools["
-            elif tool := found["tool"]:
-                tools.add(tool)
-                made = self._steps(tool) if found["open"] and len(steps) < MAX_STEPS else []
-                steps += made
-                complete = complete and bool(made)
-            elif not self._branched:
-                self._follow(found)
-        return Reading(steps, complete, tools)
+    def visit(self, node: Node, certain: bool) -> None:
+        """`certain` if the script is sure to get here, unless it fails."""
+        self._spend(0)
+        kind, parts = node.type, node.named_children
+        if kind == "call_expression":
+            self._call(node, certain)
+        elif kind == "identifier":
+            self.complete &= node.text != b"tools"
+        elif kind == "for_in_statement":
+            items = _field(node, "right")
+            self.visit(items, certain)
+            is_over_items = source_of(node.child_by_field_name("operator")) == "of"
+            self._loop(_field(node, "left"), items, _field(node, "body"), certain and is_over_items)
+        elif kind != "string":
+            self._visit_parts(node, parts, certain)
 
-    def _follow(self, found: re.Match[str]) -> None:
-        if name := found["constant"]:
-            self._values.pop(name, None)
-            for value in self._attempt():
-                if not self._used_loop:
-                    self._values[name] = value
-        elif name := found["each"]:
-            self._enter_loop(name, next(iter(self._attempt()), None))
-        elif name := found["item"]:
-            self._enter_loop(name, self._values.get(found["list"]))
-        elif name := found["list"]:
-            self._values.pop(name, None)
+    def _visit_parts(self, node: Node, parts: list[Node], certain: bool) -> None:
+        kind, values, had_left = node.type, self._values, self._may_have_left
+        is_choice = kind == "binary_expression" and source_of(node.children[1]) in ("&&", "||", "??")
+        if kind == "statement_block":
+            self._values = dict(values)
+        for at, part in enumerate(parts):
+            may_not_run = kind in _MAY_NOT_RUN or (at > 0 and (is_choice or kind in _ONLY_FIRST_PART_RUNS))
+            self.visit(part, certain and not may_not_run)
+        self._values = values
+        self._may_have_left = had_left if kind in _FUNCTIONS else self._may_have_left or kind in _JUMPS
+        if kind == "variable_declarator":
+            is_constant = node.parent is not None and node.parent.children[0].type == "const"
+            self._bind(parts[0], self._attempt(parts[-1]) if is_constant else [])
+
+    def _call(self, node: Node, certain: bool) -> None:
+        function, arguments = _field(node, "function"), _field(node, "arguments")
+        owner, method = function.child_by_field_name("object"), source_of(function.child_by_field_name("property"))
+        given = [part for part in arguments.named_children if part.type != "comment"]
+        if owner and method in ("map", "forEach") and given and given[0].type == "arrow_function":
+            self.visit(owner, certain)
+            had_left, first = self._may_have_left, given[0].named_children[0]
+            self._loop(next(iter(first.named_children), first), owner, _field(given[0], "body"), certain)
+            self._may_have_left = had_left
+        elif owner and method and owner.type == "identifier" and owner.text == b"tools":
+            self.visit(arguments, certain)
+            self.tools.add(method)
+            is_made = certain and not self._may_have_left and len(self.calls) < MAX_STEPS
+            values = (self._attempt(given[0]) if given else [{}]) if is_made else []
+            self.calls += [ToolCall(method, value) for value in values]
+            self.complete &= bool(values)
         else:
-            self._branched = True
+            self._visit_parts(node, [function, arguments], certain)
+            self._may_have_left |= function.type == "identifier" and function.text == b"exit"
 
-    def _enter_loop(self, binding: str, items: object) -> None:
-        if isinstance(items, list) and 0 < len(items) <= MAX_STEPS and not self._rounds:
-            self._rounds = [_bound(binding, item) for item in items]
-            if all(values.keys() == self._rounds[0].keys() for values in self._rounds):
-                self._values |= self._rounds[0]
-                return
-        self._branched = True
+    def _loop(self, binding: Node, items: Node, body: Node, certain: bool) -> None:
+        outer, self._values = self._values, dict(self._values)
+        known = next(iter(self._attempt(items)), None) if certain else None
+        if isinstance(known, list) and len(known) <= MAX_STEPS:
+            for item in known:
+                self._bind(binding, [item])
+                self.visit(body, certain)
+        else:
+            self._bind(binding, [])
+            self.visit(body, certain=False)
+        self._values = outer
 
-    def _steps(self, tool: str) -> list[Step]:
-        if self._branched:
-            return []
-        if self._source.startswith(")", self._at):
-            return [Step(tool, {})]
-        start = self._at
-        values = self._attempt()
-        if self._used_loop and values:
-            for variables in self._rounds[1:]:
-                self._values |= variables
-                self._at = start
-                values += self._attempt()
-            # Where the loop ends is not known, so neither is the order of what follows.
-            self._branched = True
-            values = values if len(values) == len(self._rounds) else []
-        return [Step(tool, value) for value in values]
-
-    def _attempt(self) -> list[Any]:
-        """The value that starts here, or nothing."""
-        start, self._used_loop = self._at, False
-        try:
-            return [self._expression(self._token(), 0)]
-        except _NotPlainError:
-            self._at = start
-            return []
-
-    def _token(self) -> re.Match[str]:
-        token = _TOKEN.match(self._source, self._at)
-        self._budget -= 1
-        if token is None or self._budget < 0:
-            raise _NotPlainError
-        self._at = token.end()
-        return token
-
-    def _skip(self, pattern: re.Pattern[str]) -> bool:
-        if found := pattern.match(self._source, self._at):
-            self._at = found.end()
-        return found is not None
-
-    def _expression(self, token: re.Match[str], depth: int) -> Any:
-        value = self._value(token, depth)
-        while not _END.match(self._source, self._at):
-            if isinstance(value, list) and self._skip(_JOIN):
-                glue, pieces = self._value(self._token(), depth + 1), value
-                if self._token()[5] != ")":
-                    raise _NotPlainError
-            elif self._skip(_PLUS):
-                glue, pieces = "", [value, self._value(self._token(), depth + 1)]
+    def _bind(self, pattern: Node, value: list[Any]) -> None:
+        """`value` has one item, or none if it is unknown. The pattern is `x`, `[x, y]` or `{x, y}`."""
+        whole = next(iter(value), None)
+        if not pattern.named_children:
+            name = source_of(pattern)
+            self._values.pop(name, None)
+            self._values |= {name: whole} if value and name not in self._changed else {}
+        for at, part in enumerate(pattern.named_children):
+            if pattern.type == "array_pattern" and isinstance(whole, list) and pattern.children[2 * at + 1] == part:
+                self._bind(part, whole[at : at + 1])
             else:
-                raise _NotPlainError
-            if not all(isinstance(piece, str) for piece in (glue, *pieces)):
-                raise _NotPlainError
-            self._spend(sum(len(piece) + len(glue) for piece in pieces))
-            value = glue.join(pieces)
-        return value
+                is_field = isinstance(whole, dict) and part.type == "shorthand_property_identifier_pattern"
+                self._bind(part, [whole.get(source_of(part))] if is_field and whole else [])
+
+    def _attempt(self, node: Node) -> list[Any]:
+        """Its value, or nothing."""
+        try:
+            return [self._value(node)]
+        except _NotPlainError:
+            return []
 
     def _spend(self, chars: int) -> None:
-        self._budget -= chars * 20_000 // _MAX_VALUE_CHARS
-        if self._budget < 0:
+        self._nodes, self._chars = self._nodes - 1, self._chars - chars
+        if self._nodes < 0 or self._chars < 0:
             raise _NotPlainError
 
-    def _value(self, token: re.Match[str], depth: int) -> Any:
-        raw, quoted, name, number, sign = token.groups()
-        if quoted:
-            if quoted[0] == "`" and "${" in quoted:
-                return self._template(_inside_quotes(quoted), bool(raw))
-            return _inside_quotes(quoted) if raw else _unescaped(_inside_quotes(quoted))
-        if name:
-            return self._member(self._named(name))
-        if number:
-            digits = number.replace("_", "")
-            return int(digits) if digits.lstrip("-").isdigit() else digits
-        if sign == "{" and depth < _MAX_DEPTH:
-            return self._object(depth + 1)
-        if sign == "[" and depth < _MAX_DEPTH:
-            return self._array(depth + 1)
-        raise _NotPlainError
+    def _value(self, node: Node) -> Any:
+        self._spend(0)
+        match node.type:
+            case "string":
+                return _unescaped(source_of(node)[1:-1])
+            case "template_string":
+                return self._template(node, is_raw=False)
+            case "number":
+                digits = source_of(node).replace("_", "")
+                return int(digits) if digits.isdigit() and len(digits) < 30 else digits
+            case "array":
+                return [self._value(part) for part in node.named_children if part.type != "comment"]
+            case "object":
+                return self._object(node)
+            case "parenthesized_expression":
+                return self._value(node.named_children[-1])
+            case "binary_expression" if source_of(node.children[1]) == "+":
+                return self._joined([self._value(_field(node, side)) for side in ("left", "right")], "")
+            case "member_expression" | "subscript_expression":
+                return self._member(node)
+            case "call_expression":
+                return self._result(_field(node, "function"), _field(node, "arguments"))
+        return self._named(source_of(node))
 
     def _named(self, name: str) -> Any:
-        if name in _WORDS:
-            return _WORDS[name]
-        if name not in self._values:
+        if name not in self._values and name not in _WORDS:
             raise _NotPlainError
-        self._used_loop |= bool(self._rounds) and name in self._rounds[0]
-        value = self._values[name]
-        # A few names can stand for a great deal of text.
-        self._spend(len(value) if isinstance(value, str) else len(repr(value)))
+        value = self._values.get(name, _WORDS.get(name))
+        self._spend(len(value if isinstance(value, str) else repr(value)))  # A few names can stand for much text.
         return value
 
-    def _member(self, value: Any) -> Any:
-        while found := _MEMBER.match(self._source, self._at):
-            self._at = found.end()
-            if found[1] and isinstance(value, dict):
-                value = value.get(found[1])
-            elif found[2] and isinstance(value, list) and int(found[2]) < len(value):
-                value = value[int(found[2])]
-            else:
-                raise _NotPlainError
-        return value
+    def _member(self, node: Node) -> Any:
+        owner, index = self._value(_field(node, "object")), node.child_by_field_name("index")
+        key = self._value(index) if index else source_of(node.child_by_field_name("property"))
+        if isinstance(owner, dict) and isinstance(key, str):
+            return owner.get(key)
+        if isinstance(owner, list) and isinstance(key, int) and key < len(owner):
+            return owner[key]
+        raise _NotPlainError
 
-    def _template(self, body: str, raw: bool) -> str:
-        pieces = []
-        for found in _TEMPLATE_PIECE.finditer(body):
-            piece = (found[1] if raw else _unescaped(found[1])) if found[1] else self._named(found[2] or "")
-            if type(piece) not in (str, int):
-                raise _NotPlainError
-            pieces.append(str(piece))
-        return "".join(pieces)
+    def _result(self, function: Node, arguments: Node) -> str:
+        if function.text == b"String.raw" and arguments.type == "template_string":
+            return self._template(arguments, is_raw=True)
+        if source_of(function.child_by_field_name("property")) != "join" or arguments.named_child_count != 1:
+            raise _NotPlainError
+        return self._joined(self._value(_field(function, "object")), self._value(arguments.named_children[0]))
 
-    def _array(self, depth: int) -> list[Any]:
-        items = []
-        while (token := self._token())[5] != "]":
-            if token[5] != ",":
-                items.append(self._expression(token, depth))
-        return items
+    def _joined(self, pieces: Any, glue: Any) -> str:
+        if not isinstance(pieces, list) or not all(isinstance(piece, str) for piece in (glue, *pieces)):
+            raise _NotPlainError
+        self._spend(sum(len(piece) + len(glue) for piece in pieces))
+        return str(glue.join(pieces))
 
-    def _object(self, depth: int) -> dict[str, Any]:
+    def _template(self, node: Node, is_raw: bool) -> str:
+        source, start, position, pieces = node.text or b"", node.start_byte, 1, []
+        for part in (*(part for part in node.named_children if part.type == "template_substitution"), None):
+            literal = source[position : part.start_byte - start if part else -1].decode(errors="replace")
+            pieces.append(literal if is_raw else _unescaped(literal))
+            if part:
+                value = self._value(part.named_children[-1])
+                pieces.append(str(value) if type(value) is int else value)
+                position = part.end_byte - start
+        return self._joined(pieces, "")
+
+    def _object(self, node: Node) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        while simple := _SIMPLE_FIELD.match(self._source, self._at):
-            key, literal = simple.groups()
-            fields[key], self._at = _unescaped(literal[1:-1]) if literal[0] == '"' else int(literal), simple.end()
-            self._spend(len(literal))
-        while (token := self._token())[5] != "}":
-            if token[5] == ",":
-                continue
-            key = token[3] or (token[2] and _unescaped(_inside_quotes(token[2])))
-            if not key:
+        for part in (part for part in node.named_children if part.type != "comment"):
+            key, given = (_field(part, "key"), _field(part, "value")) if part.type == "pair" else (part, part)
+            name = self._value(key) if key.type == "string" else source_of(key)
+            value = self._attempt(given) if key.type != "computed_property_name" else []
+            if not value and name not in _INCIDENTAL:
                 raise _NotPlainError
-            if self._source.startswith(":", self._at):
-                self._at += 1
-                token = self._token()
-            try:
-                fields[key] = self._expression(token, depth)
-            except _NotPlainError:
-                if key not in _INCIDENTAL:
-                    raise
-                self._pass_over(token)
+            fields |= {name: value[0]} if value else {}
         return fields
 
-    def _pass_over(self, token: re.Match[str]) -> None:
-        """Go to the end of the value that starts with `token`."""
-        self._at, depth = token.end(), 0
-        while depth or token[5] not in (",", "}"):
-            depth += (token[5] in ("(", "[", "{")) - (token[5] in (")", "]", "}"))
-            token = self._token()
-        self._at = token.start()
 
-
-def _bound(binding: str, item: Any) -> dict[str, Any]:
-    """The variables that `x`, `[x, y]` or `{x, y}` makes of an item."""
-    names = [name.strip() for name in binding[1:-1].split(",")]
-    if binding[0] == "[":
-        return dict(zip(names, item, strict=False)) if isinstance(item, list) else {}
-    if binding[0] == "{":
-        return {name: item.get(name) for name in names} if isinstance(item, dict) else {}
-    return {binding: item}
-
-
-def _inside_quotes(literal: str) -> str:
-    if len(literal) < 2 or literal[-1] != literal[0]:
+def _field(node: Node, name: str) -> Node:
+    if (found := node.child_by_field_name(name)) is None:
         raise _NotPlainError
-    return literal[1:-1]
+    return found
 
 
 def _unescaped(body: str) -> str:
