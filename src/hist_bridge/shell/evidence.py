@@ -14,7 +14,7 @@ from hist_bridge.shell.git import commit_shown
 from hist_bridge.shell.output import CRASH, TROUBLE
 from hist_bridge.shell.programs import Program, program_name
 from hist_bridge.shell.table import Row, line_pattern, rows
-from hist_bridge.shell.views import View, Views
+from hist_bridge.shell.views import View, Views, is_inverted
 
 _MAX_LINES = 40
 _END_CHARS = 1500
@@ -22,7 +22,9 @@ _ALL_ROUND_TASKS = ("check", "ci", "verify", "all", "validate")
 _SHELL_SAYS = line_pattern(r"^(?:\(eval\)|(?:/\S{1,40}/)?(?:ba|z)?sh):(?: eval:)?(?: line)? ?\d{0,5}:? ?(.{1,300})")
 _ABORTS = re.compile(r"parse error|syntax error|bad subst|no matches found|= not found|read-only var|unbound|unmatched")
 _UNKNOWN_NAME = re.compile(r"No module named '?([\w.]{1,60})'?$|'([^'\n]{1,200})' is not recognized", re.MULTILINE)
-_NOISE = line_pattern(r"^(?:[$>] .*|go: downloading .*|\(\w+ completed with no output\)|Shell cwd was reset.*)")
+_NOISE = line_pattern(
+    r"^(?:[$>] .*|go: downloading .*|\?\s.*no test files\]|\(\w+ completed with no output\)|Shell cwd was reset.*)"
+)
 _LAST_STATUS = re.compile(r"\$\?|\$\{PIPESTATUS\[0\]\}|\$\{?pipestatus\[1\]\}?|\$LASTEXITCODE")
 
 
@@ -69,7 +71,7 @@ class Evidence:
     def finding(self, launch: Launch) -> Finding | None:
         if self._is_named_by_shell(launch):
             return Finding("the shell's complaint", True, Result.FAILED)
-        if launch.program.nature is Nature.IDLE or launch.is_filter:
+        if (launch.program.nature is Nature.IDLE and not launch.program.row.complains) or launch.is_filter:
             return self._of_label(launch)
         if launch.program.row.role == "commit" and commit_shown(launch, self._launches, self.output):
             return Finding("git shows the commit", True, Result.PASSED)
@@ -77,9 +79,10 @@ class Evidence:
         is_silent = self._is_silent(launch, view, signs)
         if self.own_failures(launch) and (not is_silent or launch.program.purpose is Purpose.TEST):
             return Finding("its words of failure", True, Result.FAILED)
-        if signs.successes and not signs.failures and self._is_proof(launch, view, signs):
+        if signs.successes and self._is_proof(launch, view, signs):
             is_own = not any(self.signs(other).successes == signs.successes for other in view.others)
-            return Finding("its words of success", is_own or None, Result.PASSED)
+            if not signs.failures or (is_own and signs.is_final):
+                return Finding("its words of success", is_own or None, Result.PASSED)
         return Finding("its silence", None, Result.PASSED) if is_silent else None
 
     def echoed_status(self, launch: Launch) -> tuple[bool, bool] | None:
@@ -133,7 +136,7 @@ class Evidence:
                 signs.is_empty = bool(line_pattern(row.empty).search(view.text))
         if own := self._complaints(program, view):
             signs.complains, signs.failures = True, signs.failures + own
-        signs.is_empty &= not signs.successes
+        signs.is_empty &= not signs.successes and not view.stdout.is_sifted
         signs.ends_failing = last_failure > last_success
         after = view.text[last_success:].partition("\n")[2]
         signs.ends_well = bool(signs.successes) and not line_pattern(CRASH).search(f"\n{after}")
@@ -174,7 +177,8 @@ class Evidence:
     def _is_silent(self, launch: Launch, view: View, signs: Signs) -> bool:
         """Whether it would have said so, had it failed."""
         program = launch.program
-        if launch.setting.in_background or "timeout" in program.wrappers or not view.stderr.shows_outcome:
+        is_heard = view.stderr.shows_outcome or (_succeeds_in_silence(program) and view.stderr.start and self._ended)
+        if launch.setting.in_background or "timeout" in program.wrappers or not is_heard:
             return False
         if program.row.complains:
             if view.stderr.is_sifted or "CategoryInfo" in view.errors or "-erroraction" in "".join(program.arguments):
@@ -183,13 +187,12 @@ class Evidence:
         if program.row.role == "commit" or (program.code and "exit" not in program.code.lower()):
             trouble = TROUBLE.search(view.text) if program.row.role == "commit" else None
             return not trouble and not line_pattern(CRASH).search(view.errors)
-        if not program.purpose or not view.stdout.shows_outcome or _lines(program.row.failed, view.errors):
+        if not program.purpose or not view.stdout.failures or _lines(program.row.failed, view.errors):
             return False
-        if not _NOISE.sub("", view.text).strip():
-            drops_passes = any("-v" in each.arguments for each in launch.setting.stdout.filters)
+        if view.stdout.end and not _NOISE.sub("", view.text).strip():
+            drops_passes = any(map(is_inverted, launch.setting.stdout.filters))
             return drops_passes or (program.purpose is not Purpose.TEST and not view.stdout.is_sifted)
-        is_plain = view.stdout.start and not view.stdout.is_sifted and not TROUBLE.search(view.text)
-        return _succeeds_in_silence(program) and bool(view.others) and is_plain
+        return _succeeds_in_silence(program) and bool(view.others) and view.stdout.start and not view.stdout.is_sifted
 
 
 def _succeeds_in_silence(program: Program) -> bool:

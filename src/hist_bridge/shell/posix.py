@@ -5,29 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from hist_bridge.shell.syntax import (
-    EITHER,
-    FAILURE,
-    NOWHERE,
-    SUCCESS,
-    TEMPORARY,
-    TO_STDOUT,
-    Branch,
-    Command,
-    Node,
-    Pipeline,
-    Redirected,
-    Repeated,
-    Sequence,
-    Subshell,
-    captured,
-    joined,
-    parse_tree,
-    source_of,
-)
+from hist_bridge.grammars import parse_tree, source_of
+from hist_bridge.shell import syntax
+from hist_bridge.shell.syntax import Branch, Command, Node, Pipeline, Redirected, Repeated, Sequence, Subshell
 
 if TYPE_CHECKING:
-    from tree_sitter import Node as Syntax
+    from tree_sitter import Node as Parsed
 
 _MAX_HEREDOCS = 50
 _MAX_UNROLLED = 12
@@ -39,6 +22,7 @@ _CAT_HEREDOC = re.compile(r"\$\(\s*cat\s*<(__heredoc\d{1,2}__)\s*\)")
 _VARIABLE = re.compile(r"\$(\w+|@)|\$\{(\w+)\}")
 _ESCAPED = re.compile(r"\\(\W)")  # Letters keep their backslash: under Git Bash, agents type Windows paths.
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["$`\\])|\\\n')
+_PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
 _JUMP = re.compile(r"\b(?:break|continue|return)\b")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -46,7 +30,7 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 def parse_posix(line: str) -> Node:
     source, heredocs = _lift_heredocs(line) if "<<" in line else (line, [])
-    root = parse_tree("bash", source)
+    root = parse_tree("bash", source) if len(source) <= syntax.MAX_CHARS else None
     return _Reader(heredocs).block(root.children) if root else Command([], line)
 
 
@@ -76,12 +60,12 @@ def _lift_heredocs(line: str) -> tuple[str, list[str]]:
 class _Reader:
     def __init__(self, heredocs: list[str]) -> None:
         self._heredocs = heredocs
-        self._variables = {"HOME": "~", "TMPDIR": TEMPORARY, "TEMP": TEMPORARY}
-        self._functions: dict[str, Syntax] = {}
+        self._variables = {"HOME": "~", "TMPDIR": syntax.TEMPORARY, "TEMP": syntax.TEMPORARY}
+        self._functions: dict[str, Parsed] = {}
         self._substitutions: list[Node] = []  # Met in the words of the command being read.
         self._commands = 0
 
-    def block(self, children: list[Syntax]) -> Node:
+    def block(self, children: list[Parsed]) -> Node:
         items: list[Node] = []
         for child in children:
             if child.type == "&" and items:
@@ -90,7 +74,7 @@ class _Reader:
                 items.append(self._statement(child))
         return items[0] if len(items) == 1 else Sequence(items)
 
-    def _statement(self, node: Syntax) -> Node:
+    def _statement(self, node: Parsed) -> Node:
         match node.type:
             case "command":
                 return self._command(node, [])
@@ -111,19 +95,19 @@ class _Reader:
                 return Repeated(self._apart(parts))
             case "function_definition":
                 self._functions[source_of(node.child_by_field_name("name"))] = node.named_children[-1]
-                return SUCCESS
-        return Command(["test"], self._text(node))
+                return syntax.SUCCESS
+        return Command(["test"], self._text(source_of(node)))
 
-    def _apart(self, children: list[Syntax]) -> Node:
+    def _apart(self, children: list[Parsed]) -> Node:
         """Code that may not run: afterwards, the variables that it sets have no known value."""
         before = dict(self._variables)
         body = self.block(children)
         self._variables = dict(before.items() & self._variables.items())
         return body
 
-    def _chain(self, node: Syntax) -> Node:
+    def _chain(self, node: Parsed) -> Node:
         """The grammar hangs a redirection, and a pipe after it, on the whole list before it. So regroup them."""
-        links: list[tuple[str, list[tuple[Syntax, list[Syntax]]], list[bool]]] = [("", [], [])]
+        links: list[tuple[str, list[tuple[Parsed, list[Parsed]]], list[bool]]] = [("", [], [])]
         pending = [node]
         while pending:
             part = pending.pop()
@@ -138,44 +122,48 @@ class _Reader:
                 stages[-1][1].append(part)
             elif part.is_named and kind != "comment":
                 stages.append((part, []))
-        chain: Node = SUCCESS
+        chain: Node = syntax.SUCCESS
         for operator, stages, negations in links:
             nodes = [self._stage(*stage) for stage in stages]
             link = nodes[0] if len(nodes) == 1 else Pipeline(nodes)
-            link = Branch(link, FAILURE, SUCCESS) if negations else link
-            chain = joined(chain, operator, link) if operator else link
+            link = Branch(link, syntax.FAILURE, syntax.SUCCESS) if negations else link
+            chain = syntax.joined(chain, operator, link) if operator else link
         return chain
 
-    def _stage(self, node: Syntax, redirects: list[Syntax]) -> Node:
+    def _stage(self, node: Parsed, redirects: list[Parsed]) -> Node:
         if node.type == "command":
             return self._command(node, redirects)
         if node.type in _REDIRECTS:
-            return self._redirected(Command([":"], self._text(node)), [node, *redirects], [])
+            return self._redirected(Command([":"], self._text(source_of(node))), [node, *redirects], [])
         return self._redirected(self._statement(node), redirects, [])
 
-    def _command(self, node: Syntax, redirects: list[Syntax]) -> Node:
+    def _command(self, node: Parsed, redirects: list[Parsed]) -> Node:
         self._commands += 1
         if self._commands > _MAX_COMMANDS:
             raise RecursionError
         outer, self._substitutions = self._substitutions, []
-        words: list[str] = []
-        for child in node.named_children:
+        text = source_of(node)
+        words = text.split() if _PLAIN.fullmatch(text) else []
+        for child in () if words else node.named_children:
             kind = child.type
             if kind in _REDIRECTS:
                 redirects = [*redirects, child]
             elif kind != "variable_assignment":
                 words += self._words(child.children[0] if kind == "command_name" else child)
-        body = self._call(words) if words and words[0] in self._functions else Command(words, self._text(node))
+        body = self._call(words) if words and words[0] in self._functions else Command(words, self._text(text))
         body = self._redirected(body, redirects, words)
         earlier, self._substitutions = self._substitutions, outer
         return Sequence([*earlier, body]) if earlier else body
 
-    def _redirected(self, body: Node, redirects: list[Syntax], words: list[str]) -> Node:
+    def _redirected(self, body: Node, redirects: list[Parsed], words: list[str]) -> Node:
         """Words after a redirection's target are the command's, and are added to `words`."""
         if not redirects:
             return body
         result = Redirected(body)
         for redirect in redirects:
+            if redirect.text == b"2>&1":
+                result.stderr = syntax.TO_STDOUT
+                continue
             operator = "".join(source_of(c) for c in redirect.children if not c.is_named or c.type == "file_descriptor")
             operands = [c for c in redirect.named_children if c.type != "file_descriptor"]
             if not operands:
@@ -186,13 +174,11 @@ class _Reader:
                 result.stdin = target
             elif operator == "<":
                 result.stdin = self._heredoc_body(source_of(operands[0])) or result.stdin
-            elif operator == "2>&":
-                result.stderr = TO_STDOUT
             elif operator in ("2>", "2>>"):
-                result.stderr = NOWHERE
+                result.stderr = syntax.NOWHERE
             elif operator in (">", ">>", ">|", "1>", "1>>", "&>", "&>>"):
-                result.stdout = NOWHERE if target.lower() == "nul" else target
-                result.stderr = TO_STDOUT if operator[0] == "&" else result.stderr
+                result.stdout = syntax.NOWHERE if target.lower() == "nul" else target
+                result.stderr = syntax.TO_STDOUT if operator[0] == "&" else result.stderr
         return result
 
     def _call(self, words: list[str]) -> Node:
@@ -204,7 +190,7 @@ class _Reader:
         self._variables = dict(before.items() & self._variables.items())
         return Repeated(node) if _JUMP.search(source_of(body)) else node
 
-    def _assignments(self, node: Syntax) -> Node:
+    def _assignments(self, node: Parsed) -> Node:
         outer, self._substitutions = self._substitutions, []
         for each in [node] if node.type == "variable_assignment" else node.named_children:
             name, given = source_of(each.child_by_field_name("name")), each.child_by_field_name("value")
@@ -214,20 +200,20 @@ class _Reader:
             else:
                 self._variables[name] = value
         ran, self._substitutions = self._substitutions, outer
-        return Sequence([*ran, SUCCESS] if node.type == "declaration_command" else ran)
+        return Sequence([*ran, syntax.SUCCESS] if node.type == "declaration_command" else ran)
 
-    def _if(self, children: list[Syntax]) -> Node:
+    def _if(self, children: list[Parsed]) -> Node:
         """From the children of an `if` or an `elif`, and the clauses after it."""
         kinds = [child.type for child in children]
         then = kinds.index("then")
         end = next((at for at, kind in enumerate(kinds) if kind in ("elif_clause", "else_clause")), len(kinds))
         condition, body = self.block(children[:then]), self._apart(children[then:end])
         if end == len(kinds):
-            return Branch(condition, body, SUCCESS)
+            return Branch(condition, body, syntax.SUCCESS)
         rest = children[end].children + children[end + 1 :]
         return Branch(condition, body, self._if(rest) if kinds[end] == "elif_clause" else self._apart(rest))
 
-    def _for(self, node: Syntax) -> Node:
+    def _for(self, node: Parsed) -> Node:
         """A loop over a few plain words is written out."""
         name, body = source_of(node.child_by_field_name("variable")), node.named_children[-1]
         values = [word for value in node.children_by_field_name("value") for word in self._words(value)]
@@ -241,11 +227,11 @@ class _Reader:
             rounds.append(self.block(body.children))
         return Sequence(rounds)
 
-    def _words(self, node: Syntax) -> list[str]:
+    def _words(self, node: Parsed) -> list[str]:
         value = self._value(node)
         return value.split() if node.type in ("simple_expansion", "expansion") or node.text == b'"$@"' else [value]
 
-    def _value(self, node: Syntax) -> str:
+    def _value(self, node: Parsed) -> str:
         kind, text = node.type, source_of(node)
         if kind == "word":
             return _ESCAPED.sub(r"\1", text) if "\\" in text else text
@@ -259,7 +245,7 @@ class _Reader:
             return self._string(node)
         return self._substituted(node, text) if kind in _SUBSTITUTIONS else self._expanded(text)
 
-    def _string(self, node: Syntax) -> str:
+    def _string(self, node: Parsed) -> str:
         source, start, position, parts = node.text or b"", node.start_byte, 1, []
         for child in (*(child for child in node.named_children if child.type != "string_content"), None):
             literal = source[position : child.start_byte - start if child else -1].decode(errors="replace")
@@ -269,13 +255,13 @@ class _Reader:
                 position = child.end_byte - start
         return "".join(parts)
 
-    def _substituted(self, node: Syntax, text: str) -> str:
+    def _substituted(self, node: Parsed, text: str) -> str:
         if found := _CAT_HEREDOC.fullmatch(text.strip()):
             return self._heredoc_body(found[1])
         if text.startswith(("$(mktemp", "`mktemp")):
-            return f"{TEMPORARY}/tmp.XXXXXX"
-        inner = self._apart(node.children) if node.named_child_count else EITHER
-        self._substitutions.append(captured(inner))
+            return f"{syntax.TEMPORARY}/tmp.XXXXXX"
+        inner = self._apart(node.children) if node.named_child_count else syntax.EITHER
+        self._substitutions.append(syntax.captured(inner))
         return text
 
     def _expanded(self, text: str) -> str:
@@ -283,8 +269,8 @@ class _Reader:
             return text
         return _VARIABLE.sub(lambda found: self._variables.get(found[1] or found[2], found[0]), text)
 
-    def _text(self, node: Syntax) -> str:
-        return self._restored(self._expanded(source_of(node)))
+    def _text(self, source: str) -> str:
+        return self._restored(self._expanded(source))
 
     def _heredoc_body(self, name: str) -> str:
         found = _LIFTED.fullmatch(name)

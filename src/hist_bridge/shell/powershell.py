@@ -5,28 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from hist_bridge.shell.syntax import (
-    EITHER,
-    NOWHERE,
-    SUCCESS,
-    TEMPORARY,
-    TO_STDOUT,
-    Branch,
-    Command,
-    Node,
-    Pipeline,
-    Redirected,
-    Repeated,
-    Sequence,
-    captured,
-    joined,
-    parse_tree,
-    source_of,
-)
+from hist_bridge.grammars import parse_tree, source_of
+from hist_bridge.shell import syntax
+from hist_bridge.shell.syntax import Branch, Command, Node, Pipeline, Redirected, Repeated, Sequence
 from hist_bridge.shell.table import cmdlets
 
 if TYPE_CHECKING:
-    from tree_sitter import Node as Syntax
+    from tree_sitter import Node as Parsed
 
 _MAX_VALUE_CHARS = 2000
 _STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
@@ -48,18 +33,19 @@ _IS_CMDLET = re.compile(r"(?i)(?:get|set|add|new|out|remove|copy|move|rename|sel
 
 def parse_powershell(line: str) -> Node:
     reader = _Reader()
-    root = parse_tree("powershell", _LIFTABLE.sub(reader.lift, line) + "\n")
+    source = _LIFTABLE.sub(reader.lift, line)
+    root = parse_tree("powershell", f"{source}\n") if len(source) <= syntax.MAX_CHARS else None
     if root is None:
         return Command([], line)
     body = reader.block(root)
     # After a cmdlet, one client reports the cmdlet's status and another that of the last program before it.
-    return Sequence([body, EITHER]) if reader.commands > 1 and reader.ends_in_cmdlet else body
+    return Sequence([body, syntax.EITHER]) if reader.commands > 1 and reader.ends_in_cmdlet else body
 
 
 class _Reader:
     def __init__(self) -> None:
         self._lifted: list[tuple[str, str]] = []  # As typed, and its value.
-        self._variables = {"home": "~", "env:userprofile": "~", "env:temp": TEMPORARY, "null": NOWHERE}
+        self._variables = {"home": "~", "env:userprofile": "~", "env:temp": syntax.TEMPORARY, "null": syntax.NOWHERE}
         self.commands = 0
         self.ends_in_cmdlet = False
 
@@ -72,7 +58,7 @@ class _Reader:
         self._lifted.append((found[0], found["body"] if found["here"] else found[0]))
         return f"'here{len(self._lifted) - 1}_'" if found["here"] else f"lifted{len(self._lifted) - 1}_"
 
-    def block(self, node: Syntax) -> Node:
+    def block(self, node: Parsed) -> Node:
         items: list[Node] = []
         for child in node.named_children:
             if child.type == "if_statement":
@@ -81,7 +67,7 @@ class _Reader:
                 items.append(self._statement(child))
         return Sequence(items)
 
-    def _statement(self, node: Syntax) -> Node:
+    def _statement(self, node: Parsed) -> Node:
         match node.type:
             case "statement_list" | "statement_block":
                 return self.block(node)
@@ -90,18 +76,18 @@ class _Reader:
             case "pipeline":
                 chain = self._pipeline(node.children[0])
                 for operator, link in zip(node.children[1::2], node.children[2::2], strict=False):
-                    chain = joined(chain, source_of(operator), self._pipeline(link))
+                    chain = syntax.joined(chain, source_of(operator), self._pipeline(link))
                 return chain
             case "flow_control_statement":
                 text = self._text(node)
                 return Command(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
             case "try_statement":
-                return Sequence([*map(self._statement, node.named_children), EITHER])
+                return Sequence([*map(self._statement, node.named_children), syntax.EITHER])
             case "finally_clause":
                 return self.block(node)
         return Repeated(Sequence(self._inner(node)))
 
-    def _inner(self, node: Syntax) -> list[Node]:
+    def _inner(self, node: Parsed) -> list[Node]:
         """The code inside an expression or a loop."""
         found: list[Node] = []
         pending = node.named_children[::-1]
@@ -112,39 +98,39 @@ class _Reader:
                 found.append(Repeated(self.block(child)))
                 self._variables = dict(before.items() & self._variables.items())
             elif child.type == "pipeline":
-                found.append(captured(self._statement(child)))
+                found.append(syntax.captured(self._statement(child)))
             else:
                 pending += child.named_children[::-1]
         return found
 
-    def _if(self, node: Syntax, earlier: list[Node]) -> Node:
+    def _if(self, node: Parsed, earlier: list[Node]) -> Node:
         """A test of the last exit code takes the statement before it as its condition."""
         _, body, *clauses = node.named_children
         test = self._text(node.child_by_field_name("condition"))
         on_failure = bool(earlier and _LAST_FAILED.fullmatch(test))
-        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else EITHER
+        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else syntax.EITHER
         before = dict(self._variables)
         self._variables |= {"lastexitcode": "1"} if on_failure else {}
         then = self._statement(body)
         self._variables = dict(before.items() & self._variables.items())
         otherwise = Sequence([each for clause in clauses for each in self._inner(clause)])
-        self.ends_in_cmdlet &= condition is EITHER
+        self.ends_in_cmdlet &= condition is syntax.EITHER
         return Branch(condition, otherwise, then) if on_failure else Branch(condition, then, otherwise)
 
-    def _assignment(self, node: Syntax) -> Node:
+    def _assignment(self, node: Parsed) -> Node:
         name, given = source_of(node.children[0]).lstrip("$").lower(), source_of(node.children[-1])
         value = "".join(self._values(given)) if re.fullmatch(_STRING, given) else "$"
         if value.startswith("$") or len(value) > _MAX_VALUE_CHARS or source_of(node.children[1]) != "=":
             self._variables.pop(name, None)
-            return captured(self._statement(node.children[-1]))
+            return syntax.captured(self._statement(node.children[-1]))
         self._variables[name] = value
-        return SUCCESS
+        return syntax.SUCCESS
 
-    def _pipeline(self, node: Syntax) -> Node:
+    def _pipeline(self, node: Parsed) -> Node:
         stages = [self._stage(child) for child in node.named_children]
         return stages[0] if len(stages) == 1 else Pipeline(stages)
 
-    def _stage(self, node: Syntax) -> Node:
+    def _stage(self, node: Parsed) -> Node:
         earlier, text = self._inner(node), self._text(node)
         if node.type == "command":
             stage = self._command(node)
@@ -154,7 +140,7 @@ class _Reader:
             stage = Command(["echo", *self._values(source_of(node))], text)
         return Sequence([*earlier, stage]) if earlier else stage
 
-    def _command(self, node: Syntax) -> Node:
+    def _command(self, node: Parsed) -> Node:
         typed = [source_of(node.child_by_field_name("command_name"))]
         command = Command([], self._text(node))
         result = Redirected(command)
@@ -180,13 +166,13 @@ class _Reader:
     def _redirect(self, result: Redirected, text: str) -> None:
         stream, _, target = text.partition(">")
         if target.startswith("&"):
-            result.stderr = TO_STDOUT
+            result.stderr = syntax.TO_STDOUT
         elif stream == "2":
-            result.stderr = NOWHERE
+            result.stderr = syntax.NOWHERE
         else:
             target = "".join(self._values(target.lstrip("> ")))
-            result.stdout = NOWHERE if target.lower() == "nul" else target
-            result.stderr = TO_STDOUT if stream == "*" else result.stderr
+            result.stdout = syntax.NOWHERE if target.lower() == "nul" else target
+            result.stderr = syntax.TO_STDOUT if stream == "*" else result.stderr
 
     def _values(self, word: str) -> list[str]:
         """Commas make a word a list. One that is computed comes out as `$`."""
@@ -207,7 +193,7 @@ class _Reader:
     def _expanded(self, text: str) -> str:
         return _VARIABLE.sub(lambda found: self._variables.get(found[1].lower(), found[0]), text)
 
-    def _text(self, node: Syntax | None) -> str:
+    def _text(self, node: Parsed | None) -> str:
         return self._restored(source_of(node), 0).strip()
 
     def _restored(self, text: str, form: int) -> str:

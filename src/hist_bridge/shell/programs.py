@@ -21,7 +21,9 @@ _ASKS_FOR_HELP = frozenset({"--help", "--version", "-version", "--collect-only",
 _DRY_RUN = frozenset({"--dry-run", "--dryrun", "--dry", "-whatif", "--dry-run=client", "--dry-run=server"})
 _CODE_OPTIONS = ("-c", "-e", "-p", "-r", "--eval", "eval", "-pe", "-ne")
 _LISTING = re.compile(r"-[lar]|-vv?|--(?:list|all|get.*|contains|(?:no-)?merged|show-.*|points-at|sort.*|format.*)")
+_TAKE_ANY_VERB = ("manager", "tasks", "tasks or programs")
 _MAX_WRAPPERS = 8
+_MAX_CACHED_CHARS = 300
 
 
 @dataclass(slots=True)
@@ -58,6 +60,16 @@ def program_name(word: str) -> str:
 
 
 def identify(words: list[str], stdin: str = "") -> Program:
+    is_short = not stdin and sum(map(len, words)) < _MAX_CACHED_CHARS
+    return _identify_short(*words) if is_short else _identify(words, stdin)
+
+
+@lru_cache(maxsize=1024)
+def _identify_short(*words: str) -> Program:
+    return _identify(list(words), "")
+
+
+def _identify(words: list[str], stdin: str) -> Program:
     wrappers: tuple[str, ...] = ()
     program = _look_up(words) if words else Program("", [])
     while len(wrappers) < _MAX_WRAPPERS and (inner := _wrapped(program)):
@@ -103,15 +115,12 @@ def _look_up(words: list[str]) -> Program:
     return Program(name, arguments, UNKNOWN, _operands(arguments, UNKNOWN), name)
 
 
-_TAKE_ANY_VERB = ("manager", "tasks", "tasks or programs")
-
-
 def _match(name: str, arguments: list[str], key: str) -> Program | None:
     operands: dict[frozenset[str], list[str]] = {}
     for subcommands, row in spellings()["get-*" if key.startswith("get-") else key]:
         if subcommands and subcommands[-1] not in arguments:
             continue
-        if row.when and not any(map(_when(row.when).fullmatch, arguments)):
+        if row.when and not any(map(re.compile(row.when).fullmatch, arguments)):
             continue
         if row.valued not in operands:
             operands[row.valued] = _operands(arguments, row)
@@ -121,11 +130,6 @@ def _match(name: str, arguments: list[str], key: str) -> Program | None:
             action = " ".join([name, *leading]) if "tasks" in row.role else row.action or " ".join([name, *leading])
             return Program(name, arguments, row, given[len(leading) :], action, row.nature, row.purpose)
     return None
-
-
-@lru_cache(maxsize=64)
-def _when(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
 
 
 def _operands(arguments: list[str], row: Row) -> list[str]:

@@ -15,7 +15,7 @@ from hist_bridge.shell.flow import Launch, flow_of
 from hist_bridge.shell.output import telling_lines
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.scope import Scope, is_general, scope_of
-from hist_bridge.shell.table import ANY, Row, line_pattern
+from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads
 from hist_bridge.shell.verdicts import Run
 
 _ANNOUNCED = line_pattern(r"^[$>] (.{1,300})")
@@ -25,12 +25,19 @@ _MISTYPED = re.compile(
     r"(?i)usage:|unknown|unrecognized|not recognized|not found|no such|invalid|unexpected|did not match|required"
     r"|does not exist|cannot find|syntax|no module|missing|ambiguous|must be|accepts? (?:at most )?\d|HTTP 4\d\d"
 )
+_INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)""")
 _COMPARED_CHARS = 400
 
 
-def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
-    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say."""
-    flow = flow_of(ran.command.read(), ran.shell)
+def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list[Step]:
+    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say.
+
+    Without `reads`, a line that plainly only reads may give none, which saves parsing half of all lines.
+    """
+    line = ran.command.read()
+    if not reads and plain_reads().fullmatch(_INERT.sub("", line)):
+        return []
+    flow = flow_of(line, ran.shell)
     run, folder = Run(flow, call), join_path(folder, ran.cwd or "")
     return [
         Step(run, launch, folder)
@@ -149,7 +156,7 @@ class Step:
         if program.row.role == "commit":
             return (
                 []
-                if evidence.own_failures(launch) and not passed
+                if evidence.signs(launch).failures and not passed
                 else [git.commit_made(launch, launches, evidence.output, passed)]
             )
         if program.row.role == "merge":

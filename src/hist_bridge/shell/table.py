@@ -84,6 +84,20 @@ def spellings() -> dict[str, list[Spelling]]:
 
 
 @cache
+def plain_reads() -> re.Pattern[str]:
+    """Matches the commonest lines that only read, once quoted text and harmless redirections are taken out."""
+    commands = [
+        " ".join([name, *subcommands])
+        for name, known in spellings().items()
+        for subcommands, row in known
+        if row.nature <= Nature.READS and not row.role.startswith("wrapper")
+        if all(other.nature <= Nature.READS for words, other in known if words[: len(subcommands)] == subcommands)
+    ]
+    command = rf"(?:{'|'.join(map(re.escape, commands))}|sed -n)(?: [^;&|<>$`(\n]*)?"
+    return re.compile(rf"{command}(?:(?:[;\n]|&&|\|\|?)\s*{command})*")
+
+
+@cache
 def task_words() -> dict[str, str]:
     """What each word in a task's name says that the task is for."""
     return {word: meaning for meaning, words in _table()["tasks"].items() for word in words.split()}

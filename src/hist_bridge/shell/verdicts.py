@@ -130,7 +130,7 @@ class Run:
         if may_pass and may_fail:
             return Verdict(Execution.RAN, Result.UNKNOWN, "no proof of its result")
         is_by_exit = not {2 * launch.index, 2 * launch.index + 1} <= self._open_by_exit
-        rule = "exit code" if is_by_exit else finding.rule if finding else "what else ran"
+        rule = "exit code" if is_by_exit else finding.rule if finding else "the rest of the line"
         return Verdict(Execution.RAN, Result.PASSED if may_pass else Result.FAILED, rule)
 
     def _suspects(self, verdicts: dict[Launch, Verdict], ways: set[int], was_stopped: bool) -> list[Launch]:
@@ -146,7 +146,7 @@ class Run:
         has_probe = any(launch.program.nature <= Nature.READS for launch in last)
         if self.evidence.shell_gave_up or (has_probe and not TROUBLE.search(self.evidence.output)):
             return []
-        return last or able
+        return [launch for launch in last or able if not launch.program.row.failed] or last or able
 
 
 @lru_cache(maxsize=4)

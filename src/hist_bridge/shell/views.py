@@ -119,7 +119,8 @@ def _label(launch: Launch) -> str:
 
 def _prints(launch: Launch) -> bool:
     setting, program = launch.setting, launch.program
-    is_quiet = program.nature is Nature.IDLE or (program.row.complains and program.row.files not in ("", "read"))
+    is_quiet = program.nature is Nature.IDLE and not printed_text(launch)
+    is_quiet |= program.row.complains and program.nature in (Nature.CHORE, Nature.EDITS) and not program.tasks
     return not (is_quiet or launch.is_filter or (setting.stdout.file and setting.stderr.file))
 
 
@@ -131,12 +132,16 @@ def _lines_kept(program: Program) -> tuple[str, int]:
     return side, int(count[1]) if count else 0 if "-c" in words or "+" in words else 10
 
 
+def is_inverted(search: Program) -> bool:
+    return any(re.fullmatch(r"-\w{0,2}v\w{0,2}|-notmatch", word) for word in search.arguments)
+
+
 def _keeps_failures(program: Program) -> bool:
     """A search that asks for the word, or one that drops other lines."""
     if program.row.role != "search" or not {"-c", "-q", "-o", "-l", "-m"}.isdisjoint(program.arguments):
         return False
     patterns = "|".join(program.operands)
-    if any(re.fullmatch(r"-\w{0,2}v\w{0,2}|-notmatch", word) for word in program.arguments):
+    if is_inverted(program):
         return not re.search(r"(?i)fail|error", patterns)
     ignores_case = program.name == "select-string" or any(re.fullmatch(r"-\w?i\w?", word) for word in program.arguments)
     return "FAIL" in re.split(r"[\\|()^]+", patterns.upper() if ignores_case else patterns)
