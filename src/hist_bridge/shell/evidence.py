@@ -77,7 +77,9 @@ class Evidence:
             return Finding("git shows the commit", True, Result.PASSED)
         signs, view = self.signs(launch), self.view(launch)
         is_silent = self._is_silent(launch, view, signs)
-        if self.own_failures(launch) and (not is_silent or launch.program.purpose is Purpose.TEST):
+        if self.own_failures(launch) and not (
+            is_silent and launch.program.tasks and launch.program.purpose is not Purpose.TEST
+        ):
             return Finding("its words of failure", True, Result.FAILED)
         if signs.successes and self._is_proof(launch, view, signs):
             is_own = not any(self.signs(other).successes == signs.successes for other in view.others)
@@ -186,7 +188,7 @@ class Evidence:
             return not signs.complains and not _lines(program.row.failed, view.errors)
         if program.row.role == "commit" or (program.code and "exit" not in program.code.lower()):
             trouble = TROUBLE.search(view.text) if program.row.role == "commit" else None
-            return not trouble and not line_pattern(CRASH).search(view.errors)
+            return not trouble and not signs.failures and not line_pattern(CRASH).search(view.errors)
         if not program.purpose or not view.stdout.failures or _lines(program.row.failed, view.errors):
             return False
         if view.stdout.end and not _NOISE.sub("", view.text).strip():
@@ -223,4 +225,4 @@ def _names(program: Program) -> set[str]:
 
 
 def _mentions(line: str, names: set[str]) -> bool:
-    return any(name in line for name in names)
+    return any(len(name) > 2 and name in line for name in names)

@@ -230,7 +230,8 @@ class _Builder:
                 stream, stage = self._redirected(stage, setting._replace(stdout=stream)).stdout, stage.body  # noqa: PLW2901
             reader = identify(stage.words if isinstance(stage, Command) else [])
             streams.append(Stream((reader, *stream.filters), NOWHERE if reader.name == "out-null" else stream.file))
-        launches, broken = self._flow.launches, []
+        launches = self._flow.launches
+        broken: list[int] = []
         ways: Ways = (entries, [])
         inner = setting._replace(is_tested=True)
         for stage in stages:

@@ -27,7 +27,7 @@ CRASH = (
 )
 """How any program says that it gave up."""
 
-_FAILED_TEST = re.compile(
+FAILED_TEST = re.compile(
     r"--- FAIL|FAIL(?:ED)?:?\s+\S|ERROR:? \S+(?: \(|\.py)|not ok |[●✗✕×✖] |\(fail\)|test \S+ \.\.\. FAILED|\d+\) \S"
 )
 _ERROR = re.compile(
@@ -56,7 +56,7 @@ def telling_lines(output: str, verdicts: list[str], most: int) -> list[str]:
     shortened = (_WIDE_GAP.sub("  ", line.strip()[: 2 * _LINE_CHARS])[:_LINE_CHARS] for line in output.split("\n"))
     lines = [line for line in dict.fromkeys(shortened) if any(map(str.isalnum, line))]
     places = {line: at for at, line in enumerate(lines)}
-    tests, errors = list(filter(_FAILED_TEST.match, lines)), list(filter(_ERROR.match, lines))
+    tests, errors = list(filter(FAILED_TEST.match, lines)), list(filter(_ERROR.match, lines))
     if tests:
         errors = _beside(tests, errors, places)
         if tests[0][0].isdigit():  # A numbered failure has its suite on one line, and its test on the next.
@@ -66,9 +66,8 @@ def telling_lines(output: str, verdicts: list[str], most: int) -> list[str]:
         tests = [line for line in reversed(lines) if line.startswith('File "')][:1]
     summary = [line for line in verdicts if line in places and " " in line][-1:]
     best = [*tests[:1], *errors[:1], *summary, *errors[1:2], *tests[1:3], *errors[2:most], *tests[3:most]]
-    if not tests and len(errors) < 2:
-        best += [line for line in reversed(lines[-200:]) if TROUBLE.search(line)][:3]
-        best += lines[:-4:-1] if not errors else []
+    if not tests and not errors:
+        best += [line for line in reversed(lines[-200:]) if TROUBLE.search(line)][:3] + lines[:-4:-1]
     return sorted(list(dict.fromkeys(best))[:most], key=places.__getitem__)
 
 

@@ -15,14 +15,16 @@ if TYPE_CHECKING:
 
 _MAX_VALUE_CHARS = 2000
 _STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
+_BARE = r"(?:@\{\w+\}|, ?(?=[\w.])|[^\s'\"|;&(){}<>,])*"
 _LIFTABLE = re.compile(
-    rf"""(?P<here>@(?P<quote>['"])\r?\n(?P<body>.*?)(?:\r?\n(?P=quote)@|\Z))|{_STRING}|(?<!\S)#[^\n]*"""
-    r"|(?<!\S)(?P<redirect>[12*]?>>?)(?=[^\s&>])"
-    r"|(?<![^\s;|{(])(?P<bare>(?:--|-?\w*[.:/\\=%~*]|@\w+/|-\d|\$[\w:]+[/\\])(?:@\{\w+\}|[^\s'\"|;&(){}<>,])*)",
+    rf"""(?P<here>@(?P<quote>['"])\r?\n.*?(?:\r?\n(?P=quote)@|\Z))|{_STRING}|(?<!\S)#[^\n]*"""
+    r"|(?<!\S)(?P<redirect>[12*]?>>?)(?=[^\s&>])|@\{[^{}]{0,2000}\}"
+    r"|(?<![^\s;|{(])(?![\d.]+[\s),])"
+    rf"(?P<bare>(?:--|-(?= ?(?:$|[|;\n]))|-?\w*[.:/\\=%~*]|\w+,|@\w+/|-\d|\$[\w:]+[/\\]){_BARE})",
     re.DOTALL,
 )
 _OPERATORS = ("=", ".", "*", "/", "%", "-=", "*=")
-_LIFTED = re.compile(r"lifted(\d{1,5})_|'here(\d{1,5})_'")
+_LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
 _PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
 _LAST_FAILED = re.compile(r"(?i)\$LASTEXITCODE(?: -ne 0)?|(?:-not |!) ?\$\?")
@@ -44,7 +46,7 @@ def parse_powershell(line: str) -> Node:
 
 class _Reader:
     def __init__(self) -> None:
-        self._lifted: list[tuple[str, str]] = []  # As typed, and its value.
+        self._lifted: dict[str, str] = {}
         self._variables = {"home": "~", "env:userprofile": "~", "env:temp": syntax.TEMPORARY, "null": syntax.NOWHERE}
         self.commands = 0
         self.ends_in_cmdlet = False
@@ -55,8 +57,9 @@ class _Reader:
             return f"{found[0]} "
         if not found["here"] and (not found["bare"] or found[0] in _OPERATORS):
             return found[0]
-        self._lifted.append((found[0], found["body"] if found["here"] else found[0]))
-        return f"'here{len(self._lifted) - 1}_'" if found["here"] else f"lifted{len(self._lifted) - 1}_"
+        name = f"'lifted{len(self._lifted)}_'" if found["here"] else f"lifted{len(self._lifted)}_"
+        self._lifted[name] = found[0]
+        return name
 
     def block(self, node: Parsed) -> Node:
         items: list[Node] = []
@@ -127,7 +130,13 @@ class _Reader:
         return syntax.SUCCESS
 
     def _pipeline(self, node: Parsed) -> Node:
-        stages = [self._stage(child) for child in node.named_children]
+        stages: list[Node] = []
+        for child in node.named_children:
+            if child.type == "redirections":
+                stages[-1] = redirected = Redirected(stages[-1])
+                self._redirect(redirected, source_of(child))
+            else:
+                stages.append(self._stage(child))
         return stages[0] if len(stages) == 1 else Pipeline(stages)
 
     def _stage(self, node: Parsed) -> Node:
@@ -179,29 +188,27 @@ class _Reader:
         if word.startswith(("(", "{", "@(", "[")):
             return ["$"]
         values = [""]
-        for part in _PART.findall(word):
+        if word.startswith("'") and word in self._lifted:
+            return [self._lifted[word][2:-2].strip("\r\n")]
+        for part in _PART.findall(self._restored(word)):
             if part == ",":
                 values.append("")
             elif part[0] == "'":
-                values[-1] += self._restored(part, 1) if _LIFTED.fullmatch(part) else part[1:-1].replace("''", "'")
+                values[-1] += part[1:-1].replace("''", "'")
             elif part[0] == '"':
                 values[-1] += re.sub(r'[`"](.)', r"\1", self._expanded(part[1:-1]).replace("`n", "\n"))
             else:
-                values[-1] += self._expanded(self._restored(part, 1))
+                values[-1] += self._expanded(part.strip())
         return values
 
     def _expanded(self, text: str) -> str:
         return _VARIABLE.sub(lambda found: self._variables.get(found[1].lower(), found[0]), text)
 
     def _text(self, node: Parsed | None) -> str:
-        return self._restored(source_of(node), 0).strip()
+        return self._restored(source_of(node)).strip()
 
-    def _restored(self, text: str, form: int) -> str:
-        def original(found: re.Match[str]) -> str:
-            number = int(found[1] or found[2])
-            return self._lifted[number][form] if number < len(self._lifted) else found[0]
-
-        return _LIFTED.sub(original, text)
+    def _restored(self, text: str) -> str:
+        return _LIFTED.sub(lambda found: self._lifted.get(found[0], found[0]), text)
 
 
 def _bound(cmdlet: str, arguments: list[list[str]]) -> list[str]:
@@ -223,5 +230,5 @@ def _bound(cmdlet: str, arguments: list[list[str]]) -> list[str]:
     if "-name" in named and cmdlet == "new-item":
         paths = ["/".join(paths + named.pop("-name"))]
     if cmdlet in ("copy-item", "move-item", "rename-item"):
-        paths += named.pop("-destination", None) or named.pop("-newname", None) or next(iter(unnamed), ["."])
+        paths += named.pop("-destination", []) or named.pop("-newname", []) or [*unnamed, ["."]][0]
     return [cmdlet, *paths, *(f"{name}={values[0]}".removesuffix("=") for name, values in named.items())]

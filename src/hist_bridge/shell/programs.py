@@ -98,8 +98,7 @@ def _identify(words: list[str], stdin: str) -> Program:
 
 def _look_up(words: list[str]) -> Program:
     name, arguments = program_name(words[0]), words[1:]
-    known = spellings().get("get-*" if name.startswith("get-") else name, [])
-    program = _match(name, arguments, name) if known else None
+    program = _match(name, arguments, "get-*" if name.startswith("get-") and name not in spellings() else name)
     if program is None or (program.action == name and program.row.role in _TAKE_ANY_VERB):
         verb = _match(name, arguments, ANY)
         # A task named `test` is the runner's own, but `list` is no task.
@@ -117,7 +116,7 @@ def _look_up(words: list[str]) -> Program:
 
 def _match(name: str, arguments: list[str], key: str) -> Program | None:
     operands: dict[frozenset[str], list[str]] = {}
-    for subcommands, row in spellings()["get-*" if key.startswith("get-") else key]:
+    for subcommands, row in spellings().get(key, ()):
         if subcommands and subcommands[-1] not in arguments:
             continue
         if row.when and not any(map(re.compile(row.when).fullmatch, arguments)):

@@ -12,7 +12,7 @@ from hist_bridge.shell import git
 from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
 from hist_bridge.shell.files import file_effects, touched
 from hist_bridge.shell.flow import Launch, flow_of
-from hist_bridge.shell.output import telling_lines
+from hist_bridge.shell.output import FAILED_TEST, telling_lines
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.scope import Scope, is_general, scope_of
 from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads
@@ -20,7 +20,7 @@ from hist_bridge.shell.verdicts import Run
 
 _ANNOUNCED = line_pattern(r"^[$>] (.{1,300})")
 _FAILED_PACKAGE, _PASSED_PACKAGE = line_pattern(r"^FAIL\s+([\w./-]+)\s"), line_pattern(r"^ok\s+(\S+)\s(?!.*no tests)")
-_FAILED_TEST = line_pattern(r"^--- FAIL: (\w+)")
+_FAILED_GO_TEST = line_pattern(r"^--- FAIL: (\w+)")
 _MISTYPED = re.compile(
     r"(?i)usage:|unknown|unrecognized|not recognized|not found|no such|invalid|unexpected|did not match|required"
     r"|does not exist|cannot find|syntax|no module|missing|ambiguous|must be|accepts? (?:at most )?\d|HTTP 4\d\d"
@@ -65,6 +65,8 @@ class Step:
         program = self._program = launch.program
         source = launch.setting.source
         self.text = f"{source} | {launch.text}" if source else launch.text  # Without redirections and later filters.
+        if program.code and program.code == launch.setting.stdin and not source:
+            self.text += f" <<'EOF'\n{program.code}\nEOF"
         self.folder = join_path(call_folder, launch.folder) if launch.folder else call_folder
         self.nature = Nature.EDITS if launch.writes and program.nature <= Nature.READS else program.nature
         self.purpose: Purpose | None = program.purpose  # Set on a check.
@@ -140,9 +142,10 @@ class Step:
         execution, result, rule = self.verdict
         if execution is Execution.NOT_RUN or rule == "the shell's complaint":
             return []
-        found = _marked(written, execution is Execution.RAN, rule)
+        is_in_place = not self._run.is_astray(launch)
+        found = _marked(written, is_in_place and execution is Execution.RAN, rule)
         if result is not Result.FAILED:
-            found += _marked(effects, result is Result.PASSED, rule)
+            found += _marked(effects, is_in_place and result is Result.PASSED, rule)
         if is_historic and (result is not Result.FAILED or program.row.role == "merge"):
             found += _marked(self._history_effects(result), result is not Result.UNKNOWN, rule)
         return found
@@ -183,11 +186,11 @@ class Step:
             return False
         if earlier.is_inline:
             return self.is_inline and self.action == earlier.action
-        lines = "\n".join(earlier.cause())
-        if not _MISTYPED.search(lines) or (earlier.purpose and earlier._report.failed_tests):
+        lines = earlier.cause()
+        if not any(map(_MISTYPED.search, lines)) or any(map(FAILED_TEST.match, lines)):
             return False
-        mine, theirs = (" ".join([each.action, *sorted(each.targets)])[:_COMPARED_CHARS] for each in (self, earlier))
-        return SequenceMatcher(None, mine, theirs).ratio() >= (0.6 if self.action == earlier.action else 0.8)
+        mine, theirs = (" ".join(sorted(each.targets))[:_COMPARED_CHARS] for each in (self, earlier))
+        return _is_like(self.action, earlier.action, 0.8) and _is_like(mine, theirs, 0.6)
 
     def _has_targets_of(self, earlier: Step) -> bool:
         """A bare `git push` names its branch only in its output."""
@@ -210,7 +213,7 @@ class Step:
             [scope_of(tool, self.folder or ".") for tool in tools if tool.purpose],
             {row for row in signs.failing_tools if row.purpose},
             signs.passing_tools,
-            *({*pattern.findall(text)} for pattern in (_FAILED_PACKAGE, _PASSED_PACKAGE, _FAILED_TEST)),
+            *({*pattern.findall(text)} for pattern in (_FAILED_PACKAGE, _PASSED_PACKAGE, _FAILED_GO_TEST)),
         )
 
     def _runs_too(self, earlier: Step) -> bool:
@@ -234,9 +237,16 @@ class Step:
             chosen = [part for each in self._scope.filters for part in re.findall(r"\w+", each.partition("=")[2])]
             reran = theirs.failed_tests and all(any(part in test for part in chosen) for test in theirs.failed_tests)
             return theirs.failed_packages <= mine.passed_packages and bool(reran or not self._scope.filters)
+        tool = earlier._program.row
+        if tool.unbuilt and tool.builds == self._program.row.builds and self._scope.spans(earlier._scope):
+            return any(line_pattern(tool.unbuilt).search(f"\n{line}") for line in earlier.cause())
         tools = {self._program.row} | (mine.passing_tools if self._program.tasks else set())
         tools_ran = bool(theirs.failing_tools) and theirs.failing_tools <= tools
         return tools_ran and self.is_whole and is_general(earlier._program) and self._scope.spans(earlier._scope)
+
+
+def _is_like(one: str, other: str, least: float) -> bool:
+    return SequenceMatcher(None, one, other).ratio() >= least
 
 
 def _marked(effects: list[Effect], certain: bool, rule: str) -> list[Effect]:

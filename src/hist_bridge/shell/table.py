@@ -36,6 +36,7 @@ class Row:
     partial: bool = False
     complains: bool = False
     builds: str = ""
+    unbuilt: str = ""
 
 
 class Spelling(NamedTuple):
@@ -55,17 +56,22 @@ def _table() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
 
 
+def _columns(name: str) -> dict[str, Any]:
+    own = dict(_table()["program"][name])
+    return _columns(own.pop("like")) | {"when": ""} | own if "like" in own else own
+
+
 @cache
 def rows() -> dict[str, Row]:
     found = {}
-    for name, own in _table()["program"].items():
-        columns = _table()["program"].get(own.get("like"), {}) | {"when": ""} | own
-        columns.pop("like", None)
+    for name in _table()["program"]:
+        columns = _columns(name)
         columns |= {key: frozenset(columns[key].split()) for key in _WORD_LISTS if key in columns}
         columns["commands"] = [command.strip() for command in columns["commands"].split(",")]
         if "purpose" in columns:
             columns |= {"purpose": Purpose(columns["purpose"]), "nature": "checks"}
-        row = found[name] = Row(name, **columns | {"nature": Nature[columns.get("nature", "runs").upper()]})
+        columns["nature"] = Nature[columns.get("nature", "runs").upper()]
+        row = found[name] = Row(name, **columns)
         row.valued |= row.filters | row.modes
     return found
 

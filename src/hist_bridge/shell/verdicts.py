@@ -69,6 +69,11 @@ class Run:
             return Verdict(Execution.RAN, Result.FAILED, "its words of failure, despite its exit code")
         return verdict
 
+    def is_astray(self, launch: Launch) -> bool:
+        """Whether a `cd` before it failed."""
+        moves = (each for each in self.flow.launches if each.index < launch.index and each.program.row.role == "cd")
+        return any(self.verdict(each).result is Result.FAILED for each in moves)
+
     def is_suspect(self, launch: Launch) -> bool:
         """Whether the call failed, the output does not say by which program, and it may be this one."""
         return self.call.outcome is Outcome.FAILED and launch in self._judged[1]

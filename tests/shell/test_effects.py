@@ -1,0 +1,97 @@
+"""What programs did to files and to git's history."""
+
+from dataclasses import replace
+
+import pytest
+from support.shell import effects, touches
+
+from hist_bridge.shell import CommitsUndone, Committed, MergeEnded, MergeStopped, PullOpened
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("sed -i.bak 's/a/b/' a.py b.py", ["written a.py", "written b.py"]),
+        ("perl -0pi -e 's/a/b/' a.py", ["written a.py"]),
+        ("cd docs && cat > 说明.md <<EOF\nrm a.py\nEOF", ["written docs/说明.md"]),
+        ("echo x | tee -a .env.example >/dev/null", ["written .env.example"]),
+        ('F=src/a.py; sed -i s/a/b/ "$F"', ["written src/a.py"]),
+        ("for f in a b; do rm $f.py; done", ["deleted a.py", "deleted b.py"]),
+        ("cp a.py lib && rm -f a.py", ["written lib/a.py", "deleted a.py"]),
+        ("git checkout HEAD -- a.py", ["restored a.py"]),
+        ("git checkout --theirs a.py", ["written a.py"]),
+        ("git reset --hard", ["restored /srv/app"]),
+        ("python - <<'E'\np = Path('a.py')\np.write_text(p.read_text())\nE\nls", ["written a.py"]),
+        ("node -e \"fs.writeFileSync('a.json', '{}')\"", ["written a.json"]),
+        ("nl -ba a.py | sed -n 1,9p; grep '>' b.py 2>/dev/null >&2", ["read a.py"]),
+        ("T=$(mktemp -d); cd $T; touch a", ["written /tmp/tmp.XXXXXX/a"]),
+        ("rm -r build/*", ["deleted build/*"]),
+        ("if (( n > 5 )); then echo many; fi", []),
+        ("wipe() { rm -rf src; }; ls", []),
+        ("git rm --cached a.py", []),
+        ("./build.sh || rm -rf src", ["may have deleted src"]),
+        ("make build || rm -rf src", []),
+        ("rm a.py 2>/dev/null; ls", ["may have deleted a.py"]),
+        ("grep -rl old . | xargs sed -i s/old/new/", ["unnamed"]),
+        ("sed -i s/a/b/ src/*.py", ["unnamed"]),
+        ("F=a.py; if ./x; then F=b.py; fi; rm $F", ["unnamed"]),
+        ("python -c \"for p in paths: open(p, 'w')\"", ["unnamed"]),
+        ("ruff check --fix", ["unnamed"]),
+    ],
+)
+def test_files(line, expected):
+    assert touches(line) == expected
+
+
+def test_only_what_took_effect_is_said():
+    assert touches("rm gone.py; git rm b.py; ls", "rm: cannot remove 'gone.py'") == ["deleted b.py"]
+    assert touches("touch done.py && make", "make: *** [all] Error 1", 2) == ["written done.py"]
+    assert touches("cd nowhere; touch a.py", "bash: line 1: cd: nowhere: No such file") == [
+        "may have written nowhere/a.py"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "expected"),
+    [
+        ("git commit -am Tax", "[main (root-commit) 1111111] Tax", 0, Committed("Tax", "1111111", "main")),
+        ("git commit --amend --no-edit", "[main 1111111] Tax", 0, Committed("Tax", "1111111", "main", amends=True)),
+        ("git commit -m Tax && git push", "[main 1111111] Tax\nfatal: no", 128, Committed("Tax", "1111111", "main")),
+        ('git commit -qm "$(cat <<\'E\'\nSay "hi" :)\n\nWhy\nE\n)"', "", 0, Committed('Say "hi" :)')),
+        ("git commit -qF - <<E\nTax\nE\ngit log --oneline -1", "3333333 Tax", 0, Committed("Tax", "3333333")),
+        ("git commit -qF /tmp/m && git log --oneline -1", "3333333 Tax", 0, Committed("Tax", "3333333")),
+        ("printf 'Tax\\n\\nWhy' > /dev/shm/m; git commit -qF /dev/shm/m", "", 0, Committed("Tax")),
+        ("git commit -m Tax | tail -1", "lint failed", 0, Committed("Tax", certain=False)),
+        ("git commit -m Tax", "the hook says no", 1, None),
+        ("git commit -m Tax; git status", "nothing to commit, working tree clean", 0, None),
+        ("git commit -m Tax --dry-run", "", 0, None),
+        ("git reset --soft HEAD~2", "", 0, CommitsUndone(2)),
+        ("git reset HEAD^", "", 0, CommitsUndone(1)),
+        ("git reset --soft origin/main", "", 0, CommitsUndone(target="origin/main")),
+        ("git reset HEAD~1 a.py", "", 0, None),
+        ("git reset a.py", "", 0, None),
+        ("git merge main | tail", "CONFLICT (content): Merge conflict in a.py", 0, MergeStopped("merge")),
+        ("git pull --rebase", "error: could not apply 1111111... Tax", 1, MergeStopped("rebase")),
+        ("git rebase --continue", "Successfully rebased and updated refs/heads/tax.", 0, MergeEnded("rebase")),
+        ("git merge --abort", "", 0, MergeEnded("merge", aborted=True)),
+        ("git merge main", "error: Your local changes would be overwritten", 1, None),
+        (
+            "gh pr create --title Tax",
+            "https://a.example/b/c/pull/7",
+            0,
+            PullOpened("Tax", "https://a.example/b/c/pull/7"),
+        ),
+        ("gh pr create | cat", 'a pull request for branch "x" already exists:\nhttps://a.example/b/c/pull/7', 0, None),
+    ],
+)
+def test_history(line, output, code, expected):
+    assert [replace(effect, rule="") for effect in effects(line, output, code)] == ([expected] if expected else [])
+
+
+def test_each_of_several_commits_gets_its_own_hash():
+    found = effects("git commit -qm One; git commit -m Two; git commit -m Three", "[a 2222222] Two\n[a 3333333] Three")
+    assert [(commit.subject, commit.hash) for commit in found] == [
+        ("One", ""),
+        ("Two", "2222222"),
+        ("Three", "3333333"),
+    ]

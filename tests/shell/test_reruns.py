@@ -1,0 +1,115 @@
+"""Whether a later command does what a failed one did not, and the lines that say why it failed."""
+
+import pytest
+from support.shell import run
+
+FAILS, PASSES = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s", "3 passed in 0.1s"
+GO_FAILS, GO_PASSES = "--- FAIL: TestRipe (0s)\nFAIL\tshop/slow\t0.4s\nFAIL", "ok  \tshop/slow\t0.1s"
+
+
+def covers(later, earlier, passes=PASSES, fails=FAILS):
+    return run(later, passes)[-1].covers(run(earlier, fails, 1)[-1])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("pytest -q", "cd /srv/app && uv run pytest -x -vv 2>&1 | tail -5"),
+        ("cd api && pytest", "pytest"),
+        ("pytest tests/test_cart.py::test_total", "pytest ./tests/test_cart.py"),
+        ("pytest tests/test_cart.py -k total", "pytest tests/"),
+        ("pytest tests/test_cart.py", "cd tests && pytest test_cart.py"),
+        ("python -m unittest tests.test_cart", "pytest"),
+        ("pytest tests/test_cart.py", "make test"),
+        ("make test", "pytest"),
+        ("npm test", "pnpm run test"),
+        ("npm run lint:css", "npm run lint"),
+        ("go build ./cart", "go test ./..."),
+        ("python3 seed.py --force", "python ./seed.py"),
+        ("git push", "git push -u origin coupons"),
+        ("pip install rich", "uv pip install rich"),
+    ],
+)
+def test_the_same_or_a_wider_run_covers(earlier, later):
+    assert covers(later, earlier)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("pytest", "pytest tests/test_tax.py"),
+        ("pytest tests/test_cart.py", "pytest tests/test_cart_old.py"),
+        ("pytest", "pytest -k total"),
+        ("pytest", "pytest --collect-only"),
+        ("pytest", "ruff check ."),
+        ("cd api && pytest", "cd worker && pytest"),
+        ("npm test", "npm test -- cart"),
+        ("npm run test:e2e", "npm test"),
+        ("go test ./cart/tax", "go test ./cart"),
+        ("go test -tags=slow ./...", "go test ./..."),
+        ("python seed.py", "python export.py"),
+        ("python migrate.py up", "python migrate.py up --dry-run"),
+        ("git push origin main", "git push origin v1.2"),
+        ("pip install rich", "uv pip install typer"),
+        ("python -c 'import stripe'", "python -c 'import json'"),
+    ],
+)
+def test_a_narrower_or_another_run_does_not(earlier, later):
+    assert not covers(later, earlier)
+
+
+def test_a_task_covers_the_commands_that_it_prints():
+    assert covers("mise run ci", "go test -tags=slow ./a", "[ci] $ go test -tags=slow ./...\nok  \ta\t1s", "FAIL")
+    assert not covers("mise run ci", "go test -tags=slow ./a", "[ci] $ go test ./...\nok  \ta\t1s", "FAIL")
+
+
+def test_a_run_covers_a_failure_whose_every_part_it_shows_passing():
+    assert covers("mise run test:all", "mise run test:slow", GO_PASSES, GO_FAILS)
+    assert covers("go test ./slow -run Ripe", "go test ./...", GO_PASSES, GO_FAILS)
+    assert not covers("go test ./slow -run Green", "go test ./...", GO_PASSES, GO_FAILS)
+    assert not covers("go test ./slow", "go test ./...", GO_PASSES, f"FAIL\tshop/cart\t1s\n{GO_FAILS}")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "output", "later", "expected"),
+    [
+        ("gh api shop/pulls/comments/5 -f body=x", "gh: Not Found", "gh api shop/pulls/7/comments/5 -f body=x", True),
+        ("./picker harvst", "Error: no such command", "./picker harvest", True),
+        ("pytest tests/test_crat.py", "ERROR: file or directory not found", "pytest tests/test_cart.py", True),
+        ("pytest tests/test_crab.py", f"E   no such table\n{FAILS}", "pytest tests/test_cart.py", False),
+        ("python migrate.py 001", "OperationalError: locked", "python migrate.py 002", False),
+        ("git push origin main", "error: src refspec main did not match", "git push origin v1.2", False),
+    ],
+)
+def test_only_a_mistyped_command_is_corrected(earlier, output, later, expected):
+    assert run(later)[0].corrects(run(earlier, output, 1)[0]) is expected
+
+
+NOISE = "".join(f"log line {number}\n" for number in range(9000))
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("pytest", f"E   assert 90 == 100\n{NOISE}{FAILS}", ["E   assert 90 == 100", *FAILS.split("\n")]),
+        (
+            "go test -v",
+            "a_test.go:3: fine\n--- PASS: TestA (0s)\na_test.go:9: got 1\n--- FAIL: TestB (0s)\nFAIL",
+            ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"],
+        ),
+        (
+            "npm test",
+            "  7 passing\n  1 failing\n  1) Vouchers\n       expire:\n\n      AssertionError: no",
+            ["1 failing", "1) Vouchers", "expire:", "AssertionError: no"],
+        ),
+        ("rg x; ./serve", 'a.ts:1:  it("fails")\n' * 9 + "Error: listen EPERM", ["Error: listen EPERM"]),
+        (
+            "python a.py",
+            'Traceback (most recent call last):\n  File "a.py", line 1\n    x\nKeyError: 1',
+            ['File "a.py", line 1', "KeyError: 1"],
+        ),
+    ],
+    ids=["long log", "passing tests log too", "numbered", "after a search", "traceback"],
+)
+def test_the_lines_that_name_the_cause(line, output, expected):
+    assert run(line, output, 1)[-1].cause() == expected

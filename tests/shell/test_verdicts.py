@@ -1,0 +1,163 @@
+"""Which programs ran, and how each went."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.shell import effects, run, states
+
+from hist_bridge.model import Call, Outcome, Ran, Shell
+from hist_bridge.shell import steps_of
+from hist_bridge.text import Text
+
+FAILS, PASSES = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s", "3 passed in 0.1s"
+GO_PASSES = "ok  \tshop/cart\t0.1s"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "expected"),
+    [
+        ("a && b", "", 0, {"a": "passed", "b": "passed"}),
+        ("a && b", "", 1, {"a": "ran", "b": "may have run"}),
+        ("a; b", "", 1, {"a": "ran", "b": "failed"}),
+        ("a || b", "", 0, {"a": "ran", "b": "may have run"}),
+        ("a || b", "", 1, {"a": "failed", "b": "failed"}),
+        ("a || exit 1; b", "", 0, {"a": "passed", "b": "passed"}),
+        ("! a && b", "", 0, {"a": "failed", "b": "passed"}),
+        ("a && b 2>&1 | tail", "", 0, {"a": "passed", "b": "ran"}),
+        ("set -euo pipefail; a | tail; b", "", 0, {"a": "passed", "b": "passed"}),
+        ("a & b", "", 0, {"a": "ran", "b": "passed"}),
+        ("if a; then b; else c; fi", "", 0, {"a": "ran", "b": "may have run", "c": "may have run"}),
+        ("if a; then echo yes; else c; fi", "yes", 0, {"a": "passed", "c": "not run"}),
+        ("for n in 1 2; do a $n || exit 1; done", "", 0, {"a 1": "passed", "a 2": "passed"}),
+        ("while a; do b; done", "", 0, {"a": "may have run", "b": "may have run"}),
+        ("f() { a; }; b", "", 0, {"b": "passed"}),
+        ("a && echo built && b", "built", 1, {"a": "passed", "b": "failed"}),
+        ("a && echo built && b", "no", 1, {"a": "failed", "b": "not run"}),
+        ('a; echo "exit $?"; b', "exit 2", 0, {"a": "failed", "b": "passed"}),
+        ('a | tail; echo "exit $?"', "exit 0", 0, {"a": "ran"}),
+        ('a | tail; echo "exit ${PIPESTATUS[0]}"', "exit 0", 0, {"a": "passed"}),
+        ("a; b", "zsh:1: command not found: a", 0, {"a": "failed", "b": "passed"}),
+        ("a; b", "Killed", 137, {"a": "may have run", "b": "may have run"}),
+        ("a; echo ===; b", "(eval):1: == not found", 1, {"a": "may have run", "b": "may have run"}),
+        ("pytest || git stash", PASSES, 0, {"pytest": "passed", "git stash": "not run"}),
+        ("make && pytest && rm a", FAILS, 1, {"make": "passed", "pytest": "failed", "rm a": "not run"}),
+        ("go vet && go test", "a.go:1:2: x\nFAIL\tshop [build failed]", 1, {"go vet": "passed", "go test": "failed"}),
+        ("make lint && make test", "make: *** [lint] Error 1", 2, {"make lint": "failed", "make test": "not run"}),
+        ("git add a && git push", "fatal: no upstream", 128, {"git add a": "passed", "git push": "failed"}),
+    ],
+)
+def test_what_holds_on_every_path_is_said_and_no_more(line, output, code, expected):
+    assert states(line, output, code) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("pytest | grep Warning", "", "unknown"),
+        ("pytest | head -2", "collected 9 items\ntest_a.py ..", "unknown"),
+        ("pytest > out.txt 2>&1; echo finished", "finished", "unknown"),
+        ("pytest > out.txt 2>&1; tail -2 out.txt", FAILS, "failed"),
+        ("pytest | grep passed", PASSES, "passed"),
+        ("pytest || true", FAILS, "failed"),
+        ("pytest", "1 skipped in 0.1s", "unknown"),
+        ("python -m unittest", "Ran 0 tests in 0.0s\n\nOK", "unknown"),
+        ("go test -run Zebra", f"{GO_PASSES} [no tests to run]", "unknown"),
+        ("go test ./... | head -1", GO_PASSES, "unknown"),
+        ("go test ./... | head -9", GO_PASSES, "passed"),
+        ("go test ./... | cat", f"<persisted-output>\n{GO_PASSES}", "unknown"),
+        ("go test ./... | grep ok", GO_PASSES, "unknown"),
+        ("go test ./... | grep -E 'FAIL|ok'", GO_PASSES, "passed"),
+        ("go test ./... 2>&1 | grep -v '^ok'", "", "passed"),
+        ("timeout 9 go test ./... | tail", GO_PASSES, "unknown"),
+        ("npx jest 2>&1 | tail -2", "Tests:       1 passed, 1 total\nTime: 4 s", "unknown"),
+        ("tsc | grep cart", "", "unknown"),
+        ("tsc | tail -1", "    Type 'number' is not assignable to type 'string'.", "unknown"),
+        ("go build 2>/dev/null | tail", "", "unknown"),
+        ("npm run build 2>&1 | tail", "> shop@1.0.0 build\n> tsc", "passed"),
+        ("npm test 2>&1 | tail", f"{PASSES}\nError: the second half broke", "unknown"),
+        ("mise run test 2>&1 | tail", "[test] --- FAIL: TestA (0.00s)", "failed"),
+        ("./run_tests.sh", FAILS, "failed"),
+        ("cat old.log; echo '== now =='; pytest | tail", f"{FAILS}\n== now ==\n{PASSES}", "passed"),
+        ("pytest a | tail; pytest b | tail", f"{PASSES}\n1 failed in 1s", "unknown"),
+    ],
+)
+def test_a_pass_needs_proof(line, output, expected):
+    assert next(step for step in run(line, output) if step.purpose).verdict.result == expected
+
+
+def test_a_search_at_the_end_hides_the_exit_code_where_none_is_recorded():
+    assert states("./build.sh && grep x out", "", None)["./build.sh"] == "ran"
+    assert states("./build.sh && grep x out", "", 0)["./build.sh"] == "passed"
+
+
+def test_a_call_that_did_not_finish():
+    line, output = "git commit -m Tax && pytest && rm a", f"[main 1234567] Tax\n{FAILS}"
+    assert set(states(line, output, None, outcome=Outcome.REFUSED).values()) == {"not run"}
+    for outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
+        assert list(states(line, output, None, outcome=outcome).values()) == ["passed", "may have run", "may have run"]
+        assert not any(step.is_setback for step in run(line, output, None, outcome=outcome))
+
+
+def test_a_record_without_results_proves_nothing():
+    assert states("tsc; rm a", None, None, outcome=Outcome.UNKNOWN) == {"tsc": "ran", "rm a": "ran"}
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "expected"),
+    [
+        ("cd src && grep -rn coupon .", "", 1, []),
+        ("./build.sh && grep -c x out.txt", "0", 1, []),
+        ("make build && ls out", "ls: cannot access 'out': No such file or directory", 2, []),
+        ("pytest 2>&1 | grep FAILED", "", 1, []),
+        ("git add -A && git commit -m x", "nothing to commit, working tree clean", 1, []),
+        ("pkill -f devserver", "", 1, []),
+        ("rm build.lock", "rm: build.lock: No such file or directory", 1, []),
+        ("git stash && pytest; git stash pop", FAILS, 0, []),
+        ("git pull || true", "fatal: no remote", 0, []),
+        ("./shop --bad 2>&1 | head", "Error: unknown flag", 0, []),
+        ("git push 2>&1 | tail -3", "error: failed to push some refs", 0, ["git push"]),
+        ("python seed.py 2>&1 | tail", "Traceback (most recent call last):\nKeyError: 1", 0, ["python seed.py"]),
+        ("go build && ./shop", "no stock", 1, ["./shop"]),
+        ("npm run lint && npm run build", "something broke", 1, ["npm run lint", "npm run build"]),
+    ],
+)
+def test_setbacks(line, output, code, expected):
+    assert [step.text for step in run(line, output, code) if step.is_setback] == expected
+
+
+def test_each_verdict_names_its_rule():
+    steps = run("rm a; pytest | tail; ./deploy.sh", PASSES)
+    assert [step.verdict.rule for step in steps] == ["its silence", "its words of success", "exit code"]
+
+
+def test_a_summary_speaks_for_the_whole_run():
+    assert run("pytest", f"=== {PASSES} ===")[0].summary == PASSES
+    assert run("go test ./...", GO_PASSES)[0].summary == ""
+
+
+def test_the_output_is_not_read_where_the_exit_code_says_all():
+    ran = Ran(Text("sed -i s/a/b/ a.py && ruff check"))
+    steps = steps_of(ran, Call("shell", (ran,), Outcome.OK, 0, Text(lambda: pytest.fail("read"), 9)))
+    assert [(step.verdict.result, len(step.effects)) for step in steps] == [("passed", 1), ("passed", 0)]
+
+
+@pytest.mark.parametrize("shell", Shell)
+@pytest.mark.parametrize(
+    "line", ["rm a 'torn", "(" * 5000 + "rm a" + ")" * 5000, "rm a && " * 3000 + "b", "rm a " * 50_000]
+)
+def test_a_line_that_cannot_be_taken_apart_has_only_its_exit_code(line, shell):
+    (step,) = run(line, shell=shell)
+    assert (step.verdict.result, step.effects) == ("passed", [])
+
+
+WORDS = "rm git commit -m pytest cd exit if then fi for in do done echo"
+PIECES = WORDS + " && || ; | & ( ) { } $( ' \" > 2>&1 <<E E \n $a a=b ! @' '@"
+
+
+@given(st.lists(st.sampled_from(PIECES.split(" ")), max_size=12), st.sampled_from(Shell), st.sampled_from(Outcome))
+def test_no_line_is_an_error(pieces, shell, outcome):
+    line = " ".join(pieces)
+    for step in run(line, FAILS, None, outcome=outcome, shell=shell):
+        assert step.verdict.result == "unknown" or step.verdict.execution == "ran"
+        assert not step.is_setback or step.cause()
+    assert outcome is not Outcome.REFUSED or not effects(line, outcome=outcome, shell=shell)
