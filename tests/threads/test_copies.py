@@ -1,20 +1,13 @@
-import shutil
-from pathlib import Path
+import sys
 
 import pytest
 from support.claude import ClaudeChat
 from support.client import cli
+from support.stored import copies_text, copy_files, unpacked
 
 from hist_bridge.config import default_settings
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.threads import refresh_copies
-
-FORMAT_1 = Path(__file__).parents[1] / "fixtures/stored-format-1"
-
-
-@pytest.fixture
-def copies(home):
-    return home / ".local/share/hist-bridge/copies"
 
 
 @pytest.fixture
@@ -39,49 +32,38 @@ def test_a_thread_outlives_the_clean_up_with_what_was_added_since_linking(agent,
 
 
 @pytest.mark.parametrize("lines_left", [0, 2])
-def test_a_truncated_original_does_not_replace_or_remove_the_copy(agent, linked, copies, lines_left):
+def test_a_truncated_original_does_not_replace_or_remove_the_copy(agent, linked, lines_left):
     thread, first, _ = linked
     first.path.write_bytes(b"".join(first.path.read_bytes().splitlines(keepends=True)[:lines_left]))
     assert "One test fails." in agent.text("get_thread", thread_id=thread)
     agent.data("unlink_thread", thread_id=thread)
-    assert ["One test fails." in path.read_text() for path in copies.glob("*.jsonl")] == [True]
+    assert ["One test fails." in unpacked(path) for path in copy_files()] == [True]
 
 
-def test_unlinking_keeps_the_only_copy_and_forget_removes_it(agent, linked, copies):
+def test_unlinking_keeps_the_only_copy_and_forget_removes_it(agent, linked):
     thread, first, second = linked
     first.path.unlink()
     agent.data("unlink_thread", thread_id=thread)
-    assert (len(list(copies.glob("*.jsonl"))), second.path.exists()) == (1, True)
+    assert (len(copy_files()), second.path.exists()) == (1, True)
     assert cli("forget").stdout == f"claude\t{first.id}\tgone\n"
     assert cli("forget", "claude", first.id).returncode == 0
     assert "No claude conversation" in agent.refusal("get_conversation", **first.ref)
 
 
-def test_a_member_with_neither_is_named_and_the_rest_loads(agent, linked, copies):
+def test_a_member_with_neither_is_named_and_the_rest_loads(agent, linked):
     thread, first, _ = linked
     first.path.unlink()
-    shutil.rmtree(copies)
+    for path in copy_files():
+        path.unlink()
     assert f"claude:{first.id}: This member is missing" in agent.text("summarize_thread", thread_id=thread)
     assert "cleanupPeriodDays" in agent.text("get_thread", thread_id=thread)
     assert agent.said("get_thread", thread_id=thread) == ["Go on."]
 
 
-def test_copies_are_masked_and_private(agent, home, copies):
+def test_copies_are_masked_and_private(agent, home):
     secret = "ghp_" + "Vb4Nc8Tr1Hs6" * 3
     chat = ClaudeChat(home).user(secret).shell(f"login {secret}", secret).edit(secret)
     agent.data("link_thread", title=secret, members=[chat.ref])
-    (copy,) = copies.glob("*.jsonl")
-    assert secret[4:] not in copy.read_text() + (home / ".config/hist-bridge/threads.json").read_text()
-    assert copy.stat().st_mode & 0o077 == 0
-
-
-def test_what_format_1_stored_still_opens_whole(agent, home, copies):
-    shutil.copytree(FORMAT_1 / "copies", copies)
-    (config := home / ".config/hist-bridge").mkdir(parents=True)
-    shutil.copy(FORMAT_1 / "threads.json", config)
-    (thread,) = agent.data("list_threads")["threads"]
-    reply = agent.data("get_thread", thread_id=thread["id"], format="json")
-    assert (thread["title"], reply["skipped"], len(reply["messages"])) == ("账单迁移", 0, 17)
-    card = agent.text("summarize_thread", thread_id=thread["id"])
-    for fact in ("Migrate the billing tables.", "schema.sql", "seed.py", "pytest", "Backfill", "Ended: usage limit"):
-        assert fact in card
+    (copy,) = copy_files()
+    assert secret[4:] not in copies_text() + default_settings().thread_store.read_text(encoding="utf-8")
+    assert sys.platform == "win32" or copy.stat().st_mode & 0o077 == 0

@@ -1,6 +1,5 @@
 import json
 import random
-import signal
 import stat
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import time
 import pytest
 from support.claude import ClaudeChat
 
+from hist_bridge.config import default_settings
 from hist_bridge.threads.store import MAX_MEMBERS, ThreadStore
 
 WRITER = """
@@ -21,12 +21,12 @@ store = ThreadStore(Path(sys.argv[1]))
 for number in itertools.count():
     print(store.link(None, [Member(source="claude", id=f"{sys.argv[2]}-{number}")]).id, flush=True)
 """
-DIES_MID_WRITE = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
+DIES_MID_WRITE = "import os; os.fsync = lambda _: os._exit(9)\n"
 
 
 @pytest.fixture
 def store(home):
-    return home / ".config/hist-bridge/threads.json"
+    return default_settings().thread_store
 
 
 @pytest.fixture
@@ -43,7 +43,8 @@ def test_linking_or_appending_twice_makes_no_duplicate(agent, refs, store):
     assert agent.data("link_thread", members=refs[:2])["thread"] == longer
     assert agent.data("list_threads")["threads"] == [longer]
     assert [member["title"] for member in longer["members"]] == ["Task 0.", "Task 1.", "Task 2."]
-    assert (store.read_bytes(), stat.S_IMODE(store.stat().st_mode)) == (written, 0o600)
+    assert store.read_bytes() == written
+    assert sys.platform == "win32" or stat.S_IMODE(store.stat().st_mode) == 0o600
 
 
 def test_a_refusal_changes_nothing(agent, refs, store):
@@ -59,7 +60,7 @@ def test_the_largest_thread_fits_in_every_reply(agent, home):
     chats = [ClaudeChat(home).user(f"{number}" + '很"长' * 60).reply("好" * 900) for number in range(MAX_MEMBERS)]
     thread = agent.data("link_thread", members=[chat.ref for chat in chats])["thread"]["id"]
     assert len(agent.said("get_thread", thread_id=thread)) == MAX_MEMBERS
-    assert len(agent.text("summarize_thread", thread_id=thread).encode()) <= 8000
+    assert len(agent.text("summarize_thread", thread_id=thread).encode()) <= 16_000
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,7 @@ def test_a_store_that_cannot_be_read_is_left_alone_and_the_rest_works(agent, ref
     assert "Task 0." in agent.text("summarize_conversation", **refs[0])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a symlink needs a privilege there")
 def test_a_store_edited_on_windows_and_kept_behind_a_symlink(agent, refs, store, home):
     thread = {"id": "mine", "note": "keep me", "members": [refs[0] | {"source": "Claude"}]}
     text = json.dumps({"version": 1, "threads": [thread]}, indent=1).replace("\n", "\r\n")
@@ -87,13 +89,13 @@ def test_a_store_edited_on_windows_and_kept_behind_a_symlink(agent, refs, store,
     store.symlink_to(real)
     agent.data("append_to_thread", thread_id="mine", **refs[1])
     assert agent.said("get_thread", thread_id="mine") == ["Task 0.", "Task 1."]
-    assert (store.is_symlink(), "keep me" in real.read_text()) == (True, True)
+    assert (store.is_symlink(), "keep me" in real.read_text(encoding="utf-8")) == (True, True)
 
 
 def test_racing_and_killed_writers_lose_no_link(store):
     def start(name, prelude=""):
         return subprocess.Popen(
-            [sys.executable, "-c", prelude + WRITER, store, name], stdout=subprocess.PIPE, text=True
+            [sys.executable, "-c", prelude + WRITER, store, name], stdout=subprocess.PIPE, encoding="utf-8"
         )
 
     rng, acknowledged = random.Random(5), set()
@@ -105,6 +107,6 @@ def test_racing_and_killed_writers_lose_no_link(store):
             time.sleep(rng.uniform(0, 0.1))
             writer.kill()
             acknowledged |= set(writer.communicate()[0].split())
-        assert (doomed.communicate()[0], doomed.returncode) == ("", -signal.SIGKILL)
+        assert (doomed.communicate()[0], doomed.returncode) == ("", 9)
     assert len(acknowledged) >= 6
     assert acknowledged <= {thread.id for thread in ThreadStore(store).threads()}

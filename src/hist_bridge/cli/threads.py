@@ -1,4 +1,4 @@
-"""`thread …` and `forget`."""
+"""`thread …`."""
 
 from typing import Annotated, Any
 
@@ -8,10 +8,10 @@ from hist_bridge.cli import options, output
 from hist_bridge.cli.conversations import print_card, print_transcript
 from hist_bridge.cli.options import requesting
 from hist_bridge.errors import BridgeError
-from hist_bridge.model import Address
+from hist_bridge.service.addresses import parse_addresses
 
 ThreadId = Annotated[str, Argument(metavar="THREAD", help="A thread's id, or a unique prefix.")]
-Members = Annotated[list[str], Argument(metavar="SOURCE:ID...", help="Each as SOURCE:ID or as SOURCE ID.")]
+Members = Annotated[list[str], Argument(metavar="SOURCE:ID...", help="Each as SOURCE:ID, SOURCE ID or an id alone.")]
 
 
 def register(app: Typer) -> None:
@@ -19,18 +19,6 @@ def register(app: Typer) -> None:
     for command in (link, list_, get, summarize, append, unlink):
         group.command(command.__name__.rstrip("_"))(command)
     app.add_typer(group, name="thread")
-    app.command("forget")(forget)
-
-
-def _addresses(words: list[str]) -> list[Address]:
-    addresses = []
-    remaining = iter(words)
-    for word in remaining:
-        source, colon, id_ = word.partition(":")
-        if not (id_ := id_ if colon else next(remaining, "")):
-            raise BridgeError(f"{word[:80]!r} is no conversation. Give it as SOURCE:ID.")
-        addresses.append(Address(source, id_))
-    return addresses
 
 
 def print_threads(reply: dict[str, Any], as_json: bool = False) -> None:
@@ -58,7 +46,7 @@ def link(
     from hist_bridge.service.threads import link_thread
 
     with requesting() as request:
-        print_threads(link_thread(request, _addresses(members), title), as_json)
+        print_threads(link_thread(request, parse_addresses(request, members), title), as_json)
 
 
 def list_(project: options.Project = None, as_json: options.AsJson = False) -> None:
@@ -97,10 +85,10 @@ def append(thread_id: ThreadId, member: Members, as_json: options.AsJson = False
     """Add a conversation to the end of a thread."""
     from hist_bridge.service.threads import append_to_thread
 
-    first, *more = _addresses(member)
-    if more:
-        raise BridgeError("Append one conversation at a time.")
     with requesting() as request:
+        first, *more = parse_addresses(request, member)
+        if more:
+            raise BridgeError("Append one conversation at a time.")
         print_threads(append_to_thread(request, thread_id, first), as_json)
 
 
@@ -114,18 +102,3 @@ def unlink(thread_id: ThreadId, as_json: options.AsJson = False) -> None:
         output.print_json(reply)
     else:
         print(output.one_line(f"Unlinked {reply['unlinked']}."))
-
-
-def forget(
-    member: Annotated[list[str] | None, Argument(metavar="[SOURCE ID]", help="Without it, list the copies.")] = None,
-) -> None:
-    """Delete the copy that a thread saved of a conversation, even if it is the only one."""
-    from hist_bridge.service import threads
-
-    with requesting() as request:
-        for address in _addresses(member or []):
-            print(output.one_line(threads.forget(request, address.source, address.id)))
-        if not member:
-            copies = threads.saved_copies(request)
-            rows = [(c["source"], c["id"], "exists" if c["available"] else "gone") for c in copies]
-            output.print_table(("source", "id", "original"), rows)

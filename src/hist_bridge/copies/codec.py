@@ -11,7 +11,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import cache, lru_cache
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from hist_bridge.model import Call
 from hist_bridge.redact import mask
@@ -62,9 +62,10 @@ class Encoder:
 
     def members(self, value: Any, without: frozenset[str] = frozenset()) -> Record:
         """A dataclass's fields, but for those that have their default."""
+        class_: type = type(value)
         return {
             name: self._encode(field.hint, member)
-            for name, field in stored_fields(type(value)).items()
+            for name, field in stored_fields(class_).items()
             if name not in without and (member := getattr(value, name)) != field.default
         }
 
@@ -79,7 +80,7 @@ class Encoder:
             return {"number": number} | (self.members(value) if is_new else {})
         if is_dataclass(value):
             is_one_of_several = isinstance(hint, UnionType) and len(_options(hint)) > 1
-            return ({"type": type_name(type(value))} if is_one_of_several else {}) | self.members(value)
+            return ({"type": type_name(cast("type", type(value)))} if is_one_of_several else {}) | self.members(value)
         if isinstance(value, list | tuple):
             return [self._encode(get_args(hint)[0], item) for item in value]
         if isinstance(value, dict):
@@ -91,9 +92,9 @@ class Decoder:
     def __init__(self) -> None:
         self._calls: dict[int, Call] = {}
 
-    def build(self, class_: type[_Value], record: Record, text: TextMaker, at: Place = (), **given: Any) -> _Value:
+    def build(self, class_: type[_Value], record: Record, text: TextMaker, at: Place = (), /, **given: Any) -> _Value:
         """A field that this release does not know is passed over."""
-        for name, field in stored_fields(class_).items():
+        for name, field in stored_fields(cast("type", class_)).items():
             if name not in given and record.get(name) is not None:
                 given[name] = self._decode(field.hint, record[name], text, (*at, name))
         return class_(**given)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from functools import lru_cache
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from hist_bridge.code_version import code_fingerprint
 from hist_bridge.config import Settings
@@ -21,6 +22,7 @@ from hist_bridge.storage.durable import locked, once_free, remove_file, replace_
 from hist_bridge.storage.fields import MALFORMED
 from hist_bridge.storage.jsonl import Line, LineFile
 
+_Result = TypeVar("_Result")
 SUFFIX = ".jsonl.zst"
 _FORMAT_1_SUFFIX = ".jsonl"
 _LEVEL = 9
@@ -28,11 +30,8 @@ _WINDOW_BITS = 23  # An agent reads the same file many times, megabytes apart.
 _END = b"\x50\x2a\x4d\x18\x03\x00\x00\x00end"  # A skippable frame, which every zstd reader passes over.
 
 
-@lru_cache(maxsize=1 << 17)
 def file_stem(source: str, id_: str) -> str:
     """Hashed, because an id is never used as a path."""
-    from hashlib import sha256
-
     return sha256(f"{source}:{id_}".encode(errors="replace")).hexdigest()[:32]
 
 
@@ -93,12 +92,12 @@ class CopyFiles:
         """Raises `UnreadableError`."""
         stamp, known = stamp_of(path), self._headers.get(str(path))
         if known is None or known[0] != stamp:
-            known = self._headers[str(path)] = stamp, _read_header(str(path))
+            known = self._headers[str(path)] = stamp, _beside_a_writer(_read_header, str(path))
         return known[1]
 
     def read(self, path: str | Path) -> Copy:
         """Raises `UnreadableError`. The caller does not change it."""
-        return self._copies.get(str(path), lambda: _read(str(path)), stamp_of(path))
+        return self._copies.get(str(path), lambda: _beside_a_writer(_read, str(path)), stamp_of(path))
 
     def is_complete(self, path: Path) -> bool:
         """Whether it has its last bytes, as one that was cut short has not."""
@@ -139,6 +138,23 @@ class CopyFiles:
             self.kept_folder.mkdir(mode=0o700, exist_ok=True)
         path.parent.mkdir(mode=0o700, exist_ok=True)
         return path
+
+
+def _beside_a_writer(read: Callable[[str], _Result], path: str) -> _Result:
+    """Windows does not open a file in the moment that it is being replaced."""
+
+    def attempt() -> _Result:
+        try:
+            return read(path)
+        except UnreadableError as error:
+            if isinstance(error.__context__, PermissionError):
+                raise error.__context__ from None
+            raise
+
+    try:
+        return once_free(attempt)
+    except PermissionError as error:
+        raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _read_header(path: str) -> Header:

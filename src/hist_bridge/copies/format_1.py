@@ -16,7 +16,7 @@ def header(old: Record) -> Record:
 
 
 def line(old: Record) -> Record:
-    message = old | {"loaded": _address(old.get("loaded"))}
+    message: Record = old | {"loaded": _address(old.get("loaded"))}
     if "call" in old:
         message["call"] = {"number": old["call"]}
     if "tool" in old:

@@ -31,6 +31,7 @@ class KeptCopies(Source):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._root = str(settings.data_folder / "kept")
+        self._ids_by_name: dict[str, str] = {}
 
     @cached_property
     def files(self) -> CopyFiles:
@@ -50,20 +51,25 @@ class KeptCopies(Source):
     def stand_ins(self, source: str, present: Collection[str], among: Collection[str] | None = None) -> list[Ref]:
         """The copies of that source's conversations, or of those ids `among` them, but for those that are `present`."""
         folder = os.path.join(self._root, source)
-        try:
-            names = set(os.listdir(folder))
-        except OSError:
+        if not os.path.isdir(folder):
             return []
         from hist_bridge.copies.files import SUFFIX, file_stem
 
-        if among is not None:
-            names &= {file_stem(source, id_) + SUFFIX for id_ in among}
+        ids = self._ids_by_name
+        try:
+            names = os.listdir(folder) if among is None else [file_stem(source, id_) + SUFFIX for id_ in among]
+        except OSError:
+            return []
+        names = [name for name in names if ids.get(name) not in present and name.endswith(SUFFIX)]
+        if not all(name in ids for name in names):  # Hashing is quicker than reading a header.
+            ids.update({file_stem(source, id_) + SUFFIX: id_ for id_ in present})
         refs = []
-        for name in sorted(names.difference(file_stem(source, id_) + SUFFIX for id_ in present)):
-            if name.endswith(SUFFIX):
-                with suppress(UnreadableError):  # `hist-bridge keep` names a damaged one.
-                    path = os.path.join(folder, name)
-                    refs.append(self.ref_to(Address(source, self.files.header(path).address.id), path))
+        for name in sorted(name for name in names if ids.get(name) not in present):
+            path = os.path.join(folder, name)
+            with suppress(UnreadableError):  # `hist-bridge keep` names a damaged one.
+                id_ = ids.get(name) or ids.setdefault(name, self.files.header(path).address.id)
+                if id_ not in present:
+                    refs.append(self.ref_to(Address(source, id_), path))
         return refs
 
     def ref_to(self, address: Address, path: str) -> Ref:
@@ -85,8 +91,10 @@ class KeptCopies(Source):
         return Discovery([ref for source in NAMES for ref in self.stand_ins(source, ())])
 
     def glance(self, ref: Ref) -> Glance:
-        about = self.files.header(ref.path).conversation
-        return Glance(about.project, about.updated, began_in=about.began_in)
+        header = self.files.header(ref.path)
+        about = header.conversation
+        is_bare_import = about.imported == header.messages > 0
+        return Glance(about.project, about.updated, began_in=about.began_in, is_bare_import=is_bare_import)
 
     def load(self, ref: Ref) -> Conversation:
         copy = self.files.read(ref.path)

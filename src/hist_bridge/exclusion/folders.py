@@ -39,8 +39,8 @@ class ExcludedFolders:
 
     def look_again(self) -> None:
         """Takes in the aliases that other processes have recorded, and those that are on the disk now."""
-        for name, folders in self._read_record().items():
-            self._stood_for.setdefault(name, set()).update(folders)
+        for name, recorded in self._read_record().items():
+            self._stood_for.setdefault(name, set()).update(recorded)
         for entry in self.entries:
             for name, folder in entry.other_names().items():
                 self._remember(name, folder)

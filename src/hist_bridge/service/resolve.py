@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.history import Found, History, is_empty
 from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome
-from hist_bridge.projects import ProjectFilter, canonical
+from hist_bridge.projects import ProjectFilter
 from hist_bridge.service.request import Request
 from hist_bridge.sources.base import Ref
-from hist_bridge.threads.library import FROM_COPY
 
 CURRENT = "current"
 LATEST = "latest"
@@ -31,22 +32,20 @@ def resolve(request: Request, source: str, id_: str, subagents: bool = False) ->
         return history.load(_current(request), subagents)
     if word == LATEST:
         return history.load(latest(request, source), subagents)
+    copies = request.threads.copies
     try:
-        conversation = history.load(history.find(source, id_), subagents)
-        if is_empty(conversation) and (copy := _saved_copy(request, source, conversation.id)):
-            return copy
+        ref = history.find(source, id_)
     except (NotFoundError, UnreadableError):
-        if copy := _saved_copy(request, source, id_):
+        name = history.source(source).name
+        if (address := copies.match(name, id_.strip().removeprefix(f"{name}:"))) and (copy := copies.load(address)):
             return copy
         raise
-    return conversation
-
-
-def _saved_copy(request: Request, source: str, id_: str) -> Conversation | None:
-    copies = request.threads.copies
-    address = copies.match(source.strip().lower(), id_.strip())
-    copy = address and copies.load(address)
-    return replace(copy, notes=[*copy.notes, FROM_COPY]) if copy else None
+    try:
+        return copies.best(history.load(ref, subagents))
+    except UnreadableError:
+        if copy := copies.load(Address(ref.source, ref.id)):
+            return copy
+        raise
 
 
 def _current(request: Request) -> Ref:
@@ -76,36 +75,32 @@ def _once_saved(history: History, caller: Address) -> Found | None:
     deadline = time.monotonic() + _SAVING_SECONDS
     while not (found := history.find_all([caller]).get(caller)) and time.monotonic() < deadline:
         time.sleep(0.05)
+        checkpoint()
+        history.look_again()
     return found
 
 
-def _listed(history: History, source: str | None) -> list[Found]:
+def _listed(history: History, source: str | None) -> Sequence[Found]:
     return history.survey(source).conversations
 
 
 def _in_project(request: Request, found: list[Found]) -> list[Found]:
-    here = canonical(request.project)
-    # A host that starts us in the home folder has no project open, and every project would be a subfolder.
-    if here in ("", canonical(str(request.history.settings.home))):
-        return [each for each in found if each.glance.project and canonical(each.glance.project) == here]
-    wanted = ProjectFilter(request.project)
-    return [each for each in found if wanted.covers(each.glance.project)]
+    here = ProjectFilter.around(request.project, request.history.settings.home)
+    return [each for each in found if here.covers(each.glance.project, each.glance.began_in)]
 
 
 def latest(request: Request, source: str) -> Ref:
     history = request.history
     name = history.source(source).name
     caller = request.await_caller() if request.hint and name in request.hint.sources else None
-    others = [found for found in _listed(history, name) if Address(*found.ref[:2]) != caller]
+    # An import with no turn of its own is another agent's conversation, which nobody has continued here.
+    others = [f for f in _listed(history, name) if Address(name, f.ref.id) != caller and not f.glance.is_bare_import]
     here = _in_project(request, others)
+    choose = "ask the person, then give its id" if request.is_tool_call else "give one's id"
     newest = list(islice(((f, c) for f in here if (c := _readable(history, f))), 2))
     if not newest:
         elsewhere = history.describe(others[:_CANDIDATES])
-        offer = (
-            f"The newest elsewhere; ask the person, then give its id:\n{elsewhere}"
-            if elsewhere
-            else "There is none elsewhere either."
-        )
+        offer = f"The newest elsewhere; {choose}:\n{elsewhere}" if elsewhere else "There is none elsewhere either."
         raise NotFoundError(f"No {name} conversation began in {request.project}. {offer}")
     if caller is None and _could_be_caller(request, newest[0][1]):
         doubt = "The newest could be this very conversation, which its host does not identify"
@@ -113,9 +108,8 @@ def latest(request: Request, source: str) -> Ref:
         doubt = "Two conversations were running side by side at the end"
     else:
         return newest[0][0].ref
-    raise BridgeError(
-        f"{doubt}. Give one of these ids, asking the person if need be:\n{history.describe(here[:_CANDIDATES])}"
-    )
+    asking = ", asking the person if need be" if request.is_tool_call else ""
+    raise BridgeError(f"{doubt}. Give one of these ids{asking}:\n{history.describe(here[:_CANDIDATES])}")
 
 
 def _readable(history: History, found: Found) -> Conversation | None:
@@ -123,7 +117,7 @@ def _readable(history: History, found: Found) -> Conversation | None:
         conversation = history.load(found.ref)
     except UnreadableError:
         return None
-    return None if is_empty(conversation) else conversation
+    return None if is_empty(conversation) or conversation.is_bare_import else conversation
 
 
 def _could_be_caller(request: Request, newest: Conversation) -> bool:

@@ -1,4 +1,4 @@
-"""Linking, listing and unlinking threads, and forgetting a saved copy."""
+"""Linking, listing and unlinking threads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hist_bridge.errors import BadPageError, BridgeError, NotFoundError
+from hist_bridge.errors import BadPageError, BridgeError
 from hist_bridge.model import TITLE_CHARS, Address
 from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip
@@ -17,7 +17,7 @@ from hist_bridge.service.replies import cause, fit
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
 from hist_bridge.text import brief
-from hist_bridge.threads.library import Library
+from hist_bridge.threads.library import member_title
 from hist_bridge.threads.store import MAX_MEMBERS, ThreadStore
 
 if TYPE_CHECKING:
@@ -38,12 +38,12 @@ def link_thread(request: Request, members: Sequence[Address], title: str | None 
 
 
 def append_to_thread(request: Request, thread_id: str, member: Address) -> dict[str, Any]:
-    store = request.threads.store
-    return _changed(request, store.append(store.get(thread_id).id, _member(request, member)))
+    thread, added = request.threads.get(thread_id), _member(request, member)
+    return _changed(request, request.threads.store.append(thread.id, added))
 
 
 def unlink_thread(request: Request, thread_id: str) -> dict[str, Any]:
-    thread = request.threads.store.unlink(thread_id)
+    thread = request.threads.store.unlink(request.threads.get(thread_id).id)
     request.threads.release(thread)
     return {"unlinked": thread.id}
 
@@ -52,26 +52,23 @@ def list_threads(request: Request, project: str | None = None, page: str | None 
     wanted = request.filters(project, None).project
     threads = [
         thread
-        for thread in request.threads.store.threads()
-        if any(
-            not request.history.is_excluded(member.project) and (wanted is None or wanted.covers(member.project))
-            for member in thread.members
-        )
+        for thread in request.threads.threads()
+        if wanted is None or wanted.covers(*(member.project for member in thread.members))
     ]
     if page:
         if "~" not in page:
             raise BadPageError
         threads = [thread for thread in threads if (thread.updated, thread.id) <= tuple(page.split("~", 1))]
-    first = threads if request.hint is None else threads[:_THREADS_ON_A_PAGE]
+    first = threads[:_THREADS_ON_A_PAGE] if request.is_tool_call else threads
     request.threads.refresh(first)
     shown = thread_data(request, first)
-    shown = shown if request.hint is None else shown[: fit(shown)]
+    shown = shown[: fit(shown)] if request.is_tool_call else shown
     following = threads[len(shown)] if len(shown) < len(threads) else None
     return {"threads": shown, "nextPage": following and f"{following.updated}~{following.id}"}
 
 
 def refreshed(request: Request, thread_id: str) -> Thread:
-    thread = request.threads.store.get(thread_id)
+    thread = request.threads.get(thread_id)
     request.threads.refresh([thread])
     return thread
 
@@ -79,13 +76,14 @@ def refreshed(request: Request, thread_id: str) -> Thread:
 def refresh_copies(bridge: Bridge) -> None:
     """At a server's start. A damaged store is for the thread tools to report."""
     with suppress(BridgeError):
-        library = bridge.part(Library)
-        library.refresh(library.store.threads())
+        library = Request(bridge).threads
+        library.refresh(library.threads(), patient=True)
 
 
 def thread_data(request: Request, threads: Sequence[Thread]) -> list[dict[str, Any]]:
     library = request.threads
-    originals = request.history.find_all(address for thread in threads for address in thread.addresses)
+    found = request.history.find_all(address for thread in threads for address in thread.addresses)
+    originals = {address for address, each in found.items() if not request.history.kept.holds(each.ref)}
     return [
         {
             "id": thread.id,
@@ -94,7 +92,7 @@ def thread_data(request: Request, threads: Sequence[Thread]) -> list[dict[str, A
                 {
                     "source": member.address.source,
                     "id": member.id,
-                    "title": clip(library.member_title(member), _TITLES_BYTES // len(thread.members)),
+                    "title": clip(member_title(member), _TITLES_BYTES // len(thread.members)),
                     "available": member.address in originals,
                 }
                 for member in thread.members
@@ -113,27 +111,10 @@ def _member(request: Request, given: Address) -> Member:
     )
 
 
-def _changed(request: Request, thread: Thread) -> dict[str, Any]:
+def _changed(request: Request, stored: Thread) -> dict[str, Any]:
+    thread = request.threads.get(stored.id)
     problems = [cause(problem) for problem in request.threads.refresh([thread])[:3]]
     return {"thread": thread_data(request, [thread])[0]} | ({"problems": problems} if problems else {})
-
-
-def saved_copies(request: Request) -> list[dict[str, Any]]:
-    addresses = request.threads.copies.addresses()
-    originals = request.history.find_all(addresses)
-    return [{"source": a.source, "id": a.id, "available": a in originals} for a in addresses]
-
-
-def forget(request: Request, source: str, id_: str) -> str:
-    library = request.threads
-    address = library.copies.match(source.strip().lower(), id_.strip())
-    if address is None:
-        raise NotFoundError(f"There is no saved copy of {source}:{id_[:80]}. `hist-bridge forget` lists the copies.")
-    library.copies.remove(address)
-    membership = library.memberships([address]).get(address)
-    if membership and request.history.find_all([address]):
-        return f"Removed the copy of {address}. Thread {membership.thread.id} will save it again unless it is unlinked."
-    return f"Removed the copy of {address}."
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran
@@ -15,6 +16,8 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
     """A missing member comes as a conversation with no messages, whose notes say so."""
     starts = [max((copied_length(m, other) for other in members[:n]), default=0) for n, m in enumerate(members)]
     thread = Conversation(THREAD, thread_id, [], name=title, skipped=sum(member.skipped for member in members))
+    thread.missing_subagents = sum(member.missing_subagents for member in members)
+    thread.unknown_kinds = dict(sum((Counter(member.unknown_kinds) for member in members), Counter[str]()))
     thread.notes = [f"{member.address}: {note}" for member in members for note in member.notes]
     for stretch in in_order(members, starts, thread_id):
         _add(thread, members[stretch.member], stretch, starts[stretch.member])
@@ -22,6 +25,7 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
     for index in range(len(thread.messages) - 2, -1, -1):
         if thread.messages[index].kind is Kind.HOP:
             thread.messages[index].turn = thread.messages[index + 1].turn
+    thread.gather_secrets()
     return thread
 
 
@@ -45,7 +49,8 @@ def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start
         thread.ending = member.ending if stretch.end == len(member.messages) else assemble.ending(messages)
         thread.project = thread.project or member.project
         thread.branch, thread.model = member.branch or thread.branch, member.model
-        thread.updated = member.updated
+        thread.updated, thread.plan_mode = member.updated, member.plan_mode
+        thread.base_commit = thread.base_commit if len(thread.hops) > 1 else member.base_commit
 
 
 def last_active(thread: Conversation) -> Address | None:

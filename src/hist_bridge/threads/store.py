@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.errors import BridgeError, NotFoundError
 from hist_bridge.model import THREAD, Address, iso
-from hist_bridge.storage.durable import locked, replace_file
+from hist_bridge.storage.durable import locked, once_free, replace_file
 
 if TYPE_CHECKING:
     from hist_bridge.threads.schema import Member, Thread
@@ -37,7 +37,7 @@ class ThreadStore:
         return self._parsed[1]
 
     def get(self, thread_id: str) -> Thread:
-        return _pick(self.threads(), thread_id)
+        return pick(self.threads(), thread_id)
 
     def link(self, title: str | None, members: list[Member]) -> Thread:
         """Linking again what is linked gives the same thread, even if more was appended or is given now."""
@@ -57,17 +57,17 @@ class ThreadStore:
 
     def append(self, thread_id: str, member: Member) -> Thread:
         with self._changing() as threads:
-            _extend(thread := _pick(threads, thread_id), [member])
+            _extend(thread := pick(threads, thread_id), [member])
         return thread
 
     def unlink(self, thread_id: str) -> Thread:
         with self._changing() as threads:
-            threads.remove(thread := _pick(threads, thread_id))
+            threads.remove(thread := pick(threads, thread_id))
         return thread
 
     def _bytes(self) -> bytes:
         try:
-            return self.path.read_bytes()
+            return once_free(self.path.read_bytes)
         except FileNotFoundError:
             return b""
         except OSError as error:
@@ -104,7 +104,7 @@ def _extend(thread: Thread, members: list[Member]) -> None:
         raise BridgeError(f"A thread holds at most {MAX_MEMBERS} conversations. Start a new one from the last.")
 
 
-def _pick(threads: list[Thread], thread_id: str) -> Thread:
+def pick(threads: list[Thread], thread_id: str) -> Thread:
     wanted = thread_id.strip().removeprefix(f"{THREAD}:")
     matches = [t for t in threads if t.id == wanted] or [t for t in threads if wanted and t.id.startswith(wanted)]
     if len(matches) > 1:
