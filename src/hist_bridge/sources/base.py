@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -90,9 +91,14 @@ class Source(ABC):
     @abstractmethod
     def default_roots(self) -> list[Path]: ...
 
-    @abstractmethod
     def locate(self, given: Path) -> Path:
         """The root that a person means, who may have named the folder above or below it."""
+        for name in {root.name for root in self.default_roots()} - {given.name}:
+            if os.path.isdir(given / name):
+                return given / name
+            if given.parent.name == name:
+                return given.parent
+        return given
 
     @abstractmethod
     def discover(self) -> Discovery:

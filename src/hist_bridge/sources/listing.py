@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from operator import attrgetter
 from pathlib import Path
 from stat import S_ISREG
@@ -25,6 +26,15 @@ def entries(folder: str | Path, found: Discovery) -> list[os.DirEntry[str]]:
         found.problems.append(f"{folder}: {error.strerror}")
     found.listed[str(folder)] = [entry.name for entry in listing]
     return listing
+
+
+def walk(folder: str | Path, found: Discovery, depth: int) -> Iterator[os.DirEntry[str]]:
+    """What a folder holds but for its folders, and what those hold, down to `depth` levels below it."""
+    for entry in entries(folder, found):
+        if not os.path.isdir(entry.path):
+            yield entry
+        elif depth:
+            yield from walk(entry.path, found, depth - 1)
 
 
 def version_of(path: str) -> FileVersion | None:

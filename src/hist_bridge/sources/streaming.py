@@ -8,11 +8,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Message
-from hist_bridge.sources.base import Reading, Ref, Source
+from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
+from hist_bridge.sources.listing import file_ref, walk
 from hist_bridge.storage import secret_places
 from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import MALFORMED, Record
@@ -68,12 +70,31 @@ class _Outline:
 
 
 class JsonlSource(Source):
+    depth: ClassVar[int] = 1  # How many folders below a root its files may be.
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._outlines: Cache[_Outline] = Cache(_KEPT_OUTLINES, _KEPT_BYTES)
 
     @abstractmethod
     def parser(self, ref: Ref, partial: bool = False) -> Parser: ...
+
+    def id_of(self, path: str) -> str | None:
+        """The id of the conversation in this file, or None if it holds none. It does not read the file."""
+        name, suffix = os.path.splitext(os.path.basename(path))
+        return name if suffix == ".jsonl" and not name.startswith(".") else None
+
+    def discover(self) -> Discovery:
+        found = Discovery(is_traced=True)
+        for root in map(str, self.roots):
+            for entry in walk(root, found, self.depth):
+                if (id_ := self.id_of(entry.path)) and (ref := file_ref(self.name, id_, entry, root, found)):
+                    found.refs.append(ref)
+        return found
+
+    def glance(self, ref: Ref) -> Glance:
+        """This reads the file. Where its two ends say enough, `first_records` and `last_records` are quicker."""
+        return Glance.of(self.sketch(ref))
 
     def load(self, ref: Ref) -> Conversation:
         outline = self._outlines.take(ref.path)

@@ -100,7 +100,7 @@ class _ClaudeFormat(JsonlSource):
         first = next((record for record in first_records(ref.path) if string(record.get("cwd"))), None)
         last = next(filter(about.record_time, islice(last_records(ref.path), 5000)), None)
         if first is None or last is None:
-            return Glance.of(self.sketch(ref))
+            return super().glance(ref)
         parent = string(first.get("sessionId")) or "unknown" if about.is_subagent_file(ref) else None
         began_in = next(iter(cowork.task_of(ref).folders), first["cwd"])
         project = began_in

@@ -81,4 +81,4 @@ class CodexSource(JsonlSource):
                 project = next(filter(None, folders), header.project)
                 began_in = header.project if project != header.project else None
                 return Glance(project, updated, header.parent_id, began_in=began_in)
-        return Glance.of(self.sketch(ref))
+        return super().glance(ref)
