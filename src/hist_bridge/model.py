@@ -19,6 +19,7 @@ from hist_bridge.titles import plan_title, title_from
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
 OPENING_CHARS = 2000
+ENCRYPTED_REASONING = "[reasoning is encrypted and unavailable]"
 _mask_path = lru_cache(maxsize=1024)(mask)  # The same few paths recur in thousands of calls.
 
 

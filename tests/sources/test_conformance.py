@@ -77,7 +77,8 @@ def test_it_reads_alike_under_any_name(fixture, home):
     for ref in refs:
         conversation = renamed.load(ref)
         assert ref.source == conversation.source == "renamed"
-        assert outline(conversation.messages) == outline(source.load(ref._replace(source=source.name)).messages)
+        usual = outline(source.load(ref._replace(source=source.name)).messages)
+        assert repr(outline(conversation.messages)).replace("renamed:", f"{source.name}:") == repr(usual)
 
 
 @every_fixture
@@ -140,15 +141,13 @@ def with_damage(path, data, rng):
 @every_source
 def test_pages_give_every_message_once(source, home, agent):
     fixture = Fixture(source, "plain")
-    fixture.install(home)
-    for conversation in loaded(fixture):
-        address = {"source": source, "id": conversation.id}
-        turns = [
-            agent.messages(**address, turns=str(turn + 1), include_reasoning=True) for turn in range(conversation.turns)
-        ]
-        assert [(m["index"], m["role"]) for turn in turns for m in turn] == [
-            (index, message.role) for index, message in enumerate(conversation.messages)
-        ]
+    id_, expected = next(iter(fixture.expected.items()))
+    opening = expected["said"][0]
+    fixture.install(home, replacing={opening: opening + " And so on." * 5000})
+    address = {"source": source, "id": id_, "turns": "1", "include_reasoning": True}
+    assert len(agent.pages("get_conversation", format="json", **address)) > 2
+    first_turn = [message for message in loaded(fixture)[0].messages if message.turn == 1]
+    assert [message["text"] for message in agent.messages(**address)] == [m.text.read() for m in first_turn]
 
 
 @every_source

@@ -25,9 +25,12 @@ class Fixture(NamedTuple):
     def expected(self):
         return json.loads((FIXTURES / self.source / self.quirk / "expected.json").read_text(encoding="utf-8"))
 
-    def install(self, home):
+    def install(self, home, replacing=None):
         """Copy it into the home, and make that the source's root."""
         root = shutil.copytree(FIXTURES / self.source / self.quirk / "root", home / "root")
+        for old, new in (replacing or {}).items():
+            for path in filter(Path.is_file, root.rglob("*")):
+                path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
         for script in list(root.rglob("*.sql")):
             with closing(sqlite3.connect(script.with_suffix(""))) as database:
                 database.executescript(script.read_text(encoding="utf-8"))

@@ -25,7 +25,7 @@ from hist_bridge.model import (
     Todo,
     Viewed,
 )
-from hist_bridge.sources import echoes
+from hist_bridge.sources import own_replies
 from hist_bridge.sources.patches import patch_edits, resolved
 from hist_bridge.storage.fields import Record, flatten, mapping, mappings, string
 from hist_bridge.text import Text
@@ -214,7 +214,7 @@ class ToolTable:
             return tool.actions(arguments, text, cwd)
         if name.endswith(_PULL_REQUEST_TOOLS):
             return (RequestedPull(),)
-        return (ours,) if (ours := echoes.bridged(name, arguments)) else ()
+        return (ours,) if (ours := own_replies.bridged(name, arguments)) else ()
 
     def hides_work(self, name: str, arguments: object) -> bool:
         """Whether this is a client's tool that has no row, and yet seems to run a command or to change a file."""

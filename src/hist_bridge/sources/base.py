@@ -51,6 +51,7 @@ class Glance(NamedTuple):
 class Discovery:
     refs: list[Ref] = field(default_factory=list)  # Subagents and empty files too; one per root that has the id.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
+    since: float | None = None  # Files last written before it are left out.
     is_traced: bool = False
     """It depends on nothing but the roots, `listed`, `consulted` and the refs' own files, so it can be rechecked."""
     listed: dict[str, list[str]] = field(default_factory=dict)  # The names in each folder.

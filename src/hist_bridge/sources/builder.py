@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from hist_bridge.model import (
+    ENCRYPTED_REASONING,
     Address,
     Answer,
     Aside,
@@ -19,7 +20,7 @@ from hist_bridge.model import (
     Ran,
     Shell,
 )
-from hist_bridge.sources import assemble
+from hist_bridge.sources import own_replies, turns
 from hist_bridge.sources.actions import ToolTable, native_shell
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.drift import Drift
@@ -97,7 +98,10 @@ class ConversationBuilder:
 
     def prompt(self, body: str, text: Text | None = None) -> Message:
         """What the person sent to the model. It starts a turn."""
-        message = assemble.prompt(body, text or Text(body), self.time, self.key)
+        loaded = None
+        if shrunk := own_replies.shrink_pasted(body):
+            (body, loaded), text = shrunk, None
+        message = Message(Kind.PROMPT, text or Text(body), self.time, None, self.key, loaded)
         if preamble := _PLAN_PREAMBLE.match(body):
             message.plan = Text(body[preamble.end() :])
         self.messages.append(message)
@@ -105,7 +109,7 @@ class ConversationBuilder:
 
     def reasoning(self, text: Text | None = None) -> Message:
         """Without any text, it is said to be encrypted."""
-        return self.add(Kind.REASONING, text if text and text.size else Text(assemble.ENCRYPTED_REASONING))
+        return self.add(Kind.REASONING, text if text and text.size else Text(ENCRYPTED_REASONING))
 
     def note(self, words: str) -> None:
         """What the person said as they approved or refused a call, if anything. It starts no turn."""
@@ -157,7 +161,11 @@ class ConversationBuilder:
         """An exit code other than 0 turns OK into FAILED. A call that goes on in the background is RUNNING."""
         call.outcome = Outcome.FAILED if exit_code and outcome is Outcome.OK else outcome
         call.exit_code = exit_code
-        message = assemble.result(call, body, text or Text(body), self.time, self.key)
+        loaded = None
+        if shrunk := own_replies.shrink_result(call, body):
+            (body, loaded), text = shrunk, None
+        call.output = text or Text(body)
+        message = Message(Kind.RESULT, call.output, self.time, call, self.key, loaded)
         self.messages.append(message)
         return message
 
@@ -184,9 +192,9 @@ class ConversationBuilder:
         An adapter that knows more than the messages show, such as another ending, sets it on the result.
         """
         messages = list(self.messages) if messages is None else messages
-        assemble.number_turns(messages)
+        turns.number_turns(messages)
         _close_unanswered_calls(messages)
-        ending = assemble.ending(messages)
+        ending = turns.ending(messages)
         return Conversation(
             self.ref.source,
             self.ref.id,

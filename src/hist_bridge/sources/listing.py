@@ -37,6 +37,13 @@ def walk(folder: str | Path, found: Discovery, depth: int) -> Iterator[os.DirEnt
             yield from walk(entry.path, found, depth - 1)
 
 
+def is_too_old(entry: os.DirEntry[str], found: Discovery) -> bool:
+    try:
+        return found.since is not None and os.stat(entry.path).st_mtime < found.since
+    except OSError:
+        return False
+
+
 def version_of(path: str) -> FileVersion | None:
     try:
         version: FileVersion = version_in(os.stat(path))
@@ -55,6 +62,8 @@ def file_ref(source: str, id_: str, entry: os.DirEntry[str], root: str, found: D
     """A ref to a regular file, whose stamp also changes with `salt`, which is empty or starts with a colon."""
     try:
         stat = os.stat(entry.path)  # NTFS leaves the entry's own stale while a writer holds the file.
+        if found.since and stat.st_mtime < found.since:
+            return None
         if S_ISREG(stat.st_mode):
             return Ref(source, id_, entry.path, root, _stamp(stat) + salt, stat.st_size, stat.st_mtime)
     except FileNotFoundError:

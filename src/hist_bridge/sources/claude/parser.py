@@ -231,8 +231,9 @@ class ClaudeParser(Parser):
         attachment = mapping(line.record.get("attachment"))
         type_ = string(attachment.get("type"))
         if type_ == "queued_command":
-            if self._person.hear(line, attachment, is_client=attachment.get("commandMode", "prompt") != "prompt"):
-                self._queue.note_own_record()
+            typed = self._person.hear(line, attachment, is_client=attachment.get("commandMode", "prompt") != "prompt")
+            if typed and self._queue.is_placed(person.said(line.record)):
+                self._builder.take()
         elif type_ in _PLAN_MODE_AFTER:
             self._builder.plan_mode = _PLAN_MODE_AFTER[type_]
         elif any(field in attachment for field in kinds.SENDER_FIELDS):
@@ -279,7 +280,7 @@ class ClaudeParser(Parser):
             if words := queue.remove(words):
                 builder.time, builder.key = moment(record.get("timestamp")), None
                 builder.prompt(speech.chat_message(words) or words)
-                queue.delivered.append(Delivered(builder.time, builder.messages.pop()))
+                queue.delivered.append(Delivered(builder.time, words, builder.messages.pop()))
         elif operation in ("popAll", "popOne"):
             queue.take_back(words)
         else:

@@ -18,6 +18,7 @@ _MAX_WAITING = 100
 
 class Delivered(NamedTuple):
     time: float | None
+    words: str
     prompt: Message
 
 
@@ -25,6 +26,7 @@ class Queue:
     def __init__(self) -> None:
         self.waiting: deque[str] = deque(maxlen=_MAX_WAITING)
         self.delivered: list[Delivered] = []  # Handed to the model, and not yet placed among the messages.
+        self._placed: deque[str] = deque(maxlen=_MAX_WAITING)
         self._prompt_is_due = False
 
     def dequeue(self) -> None:
@@ -51,14 +53,21 @@ class Queue:
         """One that did not come from the queue shows that it was empty: a crash lost what was in it."""
         if not self._prompt_is_due:
             self.waiting.clear()
+        self._placed.clear()
         self._prompt_is_due = False
 
-    def note_own_record(self) -> None:
-        """Later releases write what they delivered as an attachment too."""
-        del self.delivered[:1]
+    def is_placed(self, words: str) -> bool:
+        """Later releases write what they delivered as an attachment too, which counts unless it comes too late."""
+        if self.delivered:
+            del self.delivered[0]
+        elif words in self._placed:
+            self._placed.remove(words)
+            return True
+        return False
 
     def due(self, time: float | None) -> list[Message]:
         """Those delivered before `time`. The queue is logged at once, and so ahead of the records before it."""
         due = [each for each in self.delivered if not (time and each.time) or each.time <= time]
         self.delivered = [each for each in self.delivered if each not in due]
+        self._placed += [each.words for each in due]
         return [each.prompt for each in due]

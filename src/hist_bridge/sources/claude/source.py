@@ -83,7 +83,12 @@ class _ClaudeFormat(JsonlSource):
         return ClaudeParser(ref, partial)
 
     def discover(self) -> Discovery:
-        found = Discovery(is_traced=True)
+        return self._fill(Discovery(is_traced=True))
+
+    def discover_since(self, moment: float) -> Discovery:
+        return self._fill(Discovery(since=moment))
+
+    def _fill(self, found: Discovery) -> Discovery:
         for root in map(str, self.roots):
             if os.path.basename(root) != cowork.FOLDER:
                 _Projects(self.name, root, found).add_all()

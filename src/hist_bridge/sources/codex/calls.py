@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran
-from hist_bridge.sources import echoes
+from hist_bridge.sources import own_replies
 from hist_bridge.sources.codex import speech, tools
 from hist_bridge.sources.codex.records import item_of, payload_of
 from hist_bridge.sources.codex.timeline import Timeline
@@ -225,7 +225,7 @@ class Calls:
             use.call.outcome = Outcome.UNKNOWN  # A script printed the output, and not whether there is more.
         if output.exit_code is not None and not use.reported:
             self.exited(use.call, output.exit_code, session.stopped)
-        if echoes.shrink_result(use.call, output.body):
+        if own_replies.shrink_result(use.call, output.body):
             if not use.reported and (output.body or not session.shown_in.loaded):
                 self.show(use, output.body, text)
             text = Text()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Discovery
-from hist_bridge.sources.listing import entries
+from hist_bridge.sources.listing import entries, is_too_old
 from hist_bridge.storage.cache import Cache
 from hist_bridge.storage.fields import mapping, mappings, parse, string
 from hist_bridge.storage.files import is_compressed, side_file
@@ -52,10 +52,10 @@ class Home:
         while pending:
             folder, depth = pending.pop()
             for entry in entries(folder, found):
-                if ids := _ids_in(entry.name):
+                if "." not in entry.name:
+                    pending += [(entry.path, depth - 1)] if depth else []
+                elif not is_too_old(entry, found) and (ids := _ids_in(entry.name)):
                     yield Rollout(ids[0], ids[1], entry)
-                elif depth and "." not in entry.name:
-                    pending.append((entry.path, depth - 1))
 
     def by_rollout_id(self) -> dict[str, Rollout]:
         """The best copy of each rollout."""

@@ -50,7 +50,12 @@ class CodexSource(JsonlSource):
         return CodexParser(ref, self._home(ref.root), partial)
 
     def discover(self) -> Discovery:
-        found = Discovery(is_traced=True)
+        return self._fill(Discovery(is_traced=True))
+
+    def discover_since(self, moment: float) -> Discovery:
+        return self._fill(Discovery(since=moment))
+
+    def _fill(self, found: Discovery) -> Discovery:
         for root in map(str, self.roots):
             home = self._home(root)
             current: dict[str, Rollout] = {}
@@ -60,6 +65,8 @@ class CodexSource(JsonlSource):
                     consult(rival.entry.path, found)
                     consult(rollout.entry.path, found)
                     current[rollout.thread_id] = max(rival, rollout, key=Rollout.rank)
+            if not current:
+                continue
             for name in SIDE_FILES:
                 consult(os.path.join(root, name), found)
             titles, origins = home.titles(), home.origins()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from hist_bridge.model import Call, Ending, Kind, Message, Ran, Searched, Viewed
-from hist_bridge.sources import assemble
+from hist_bridge.sources import turns
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.storage.fields import moment
 from hist_bridge.text import Text
@@ -48,11 +48,11 @@ class Timeline:
         self._user_turns.append(len(self.messages))
         self.verdict = None
 
-    def undo(self, turns: int) -> None:
-        if turns < 1 or not self._user_turns:
+    def undo(self, count: int) -> None:
+        if count < 1 or not self._user_turns:
             return
-        self.builder.undo(self._user_turns[max(len(self._user_turns) - turns, 0)])
-        del self._user_turns[-turns:]
+        self.builder.undo(self._user_turns[max(len(self._user_turns) - count, 0)])
+        del self._user_turns[-count:]
         self.verdict = self.turn_id = self.restart_at = None
 
     def set_aside(self, undone: list[Message]) -> None:
@@ -77,7 +77,7 @@ class Timeline:
             return self.verdict
         if messages and (last := messages[-1].call) and last.name == PROPOSED_PLAN:
             return Ending.COMPLETED
-        ending = assemble.ending(messages)
+        ending = turns.ending(messages)
         if ending is Ending.COMPLETED and self.commentary:
             replies = (message for message in reversed(messages) if message.kind is Kind.REPLY)
             return Ending.MID_TURN if next(replies, None) is self.commentary else ending

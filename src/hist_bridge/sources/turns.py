@@ -1,0 +1,43 @@
+"""The turns in a list of messages, and how the last one ended."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hist_bridge.model import Ending, Kind, Message, Outcome
+
+_ENDINGS = {
+    Kind.REPLY: Ending.COMPLETED,
+    Kind.INTERRUPTION: Ending.INTERRUPTED,
+    Kind.LIMIT: Ending.USAGE_LIMIT,
+    Kind.ERROR: Ending.ERROR,
+    Kind.PROMPT: Ending.MID_TURN,
+    Kind.ANSWER: Ending.MID_TURN,
+    Kind.REASONING: Ending.MID_TURN,
+    Kind.CALL: Ending.MID_TURN,
+    Kind.RESULT: Ending.MID_TURN,
+}
+
+
+def number_turns(messages: Sequence[Message]) -> None:
+    """What comes before the first prompt belongs to turn 1."""
+    turn = 0
+    for message in messages:
+        turn += message.kind is Kind.PROMPT
+        message.turn = turn or 1
+
+
+def ending(messages: Sequence[Message]) -> Ending:
+    """How the last turn ended, as far as the messages show. An adapter whose records say more overrides it."""
+    for place in range(len(messages) - 1, -1, -1):
+        message = messages[place]
+        if message.kind is Kind.INTERRUPTION and place and messages[place - 1].kind is Kind.LIMIT:
+            return Ending.USAGE_LIMIT  # The person gave up while the client was trying again.
+        call = message.call
+        if call and any(getattr(action, "by_user", False) for action in call.actions):
+            continue
+        if call and message.kind is Kind.RESULT and call.outcome is Outcome.INTERRUPTED:
+            return Ending.INTERRUPTED
+        if found := _ENDINGS.get(message.kind):
+            return found
+    return Ending.COMPLETED
