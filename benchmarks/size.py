@@ -1,6 +1,6 @@
 """Huge Codex rollouts under a memory cap: each is listed, summarized and paged through the real stdio server.
 
-python benchmarks/size.py [--megabytes 2048] [--output-chars 16000] [--folder DIR]
+python benchmarks/size.py [--megabytes 2048] [--output-chars 16000] [--folder DIR] [--only WORD]
 
 Linux only. The cap is RLIMIT_DATA, which the server's indexing workers inherit; the peak is the server's own VmHWM.
 An outline costs memory by the message, so `--output-chars` sets how hard the case is: shorter outputs, more messages.
@@ -25,6 +25,8 @@ from pathlib import Path
 CAP = 500_000_000
 PATIENCE_SECONDS = 240
 LONG_LINE = 54 << 20
+PIPED_BYTES = 260_000_000
+PIPED_OUTPUT_CHARS = 1_000_000
 COMMANDS_PER_TURN = 10
 WORDS = "alpha build cache delta error fetch graph index merge parse query route shard token value 缓存 索引".split()  # noqa: SIM905
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
@@ -92,6 +94,16 @@ def long_output(mark, rollout):
     """One character decides whether Python holds the text in one, two or four bytes a character."""
     block = rollout.prose(100_000).encode("ascii", "ignore").decode() + mark
     rollout.command("make verbose", block * (LONG_LINE // len(json.dumps(block, ensure_ascii=False).encode()) + 1))
+
+
+def piped(rollout):
+    """A pipe hides the exit code, so a card must read each of these outputs. No two are the same."""
+    output = rollout.prose(PIPED_OUTPUT_CHARS)
+    while rollout.file.tell() < PIPED_BYTES:
+        part = rollout.turns
+        command = f"pytest tests/test_part{part}.py 2>&1 | tail -n 50000"
+        failure = f"\nFAILED tests/test_part{part}.py::test_total - assert 1 == 2\n1 failed in 0.12s"
+        rollout.turn(partial(Rollout.command, command=command, output=output + failure))
 
 
 def huge(rollout, megabytes):
@@ -170,6 +182,7 @@ def main():
     parser.add_argument("--megabytes", type=int, default=2048, help="size of the huge rollout")
     parser.add_argument("--output-chars", type=int, default=16_000, help="length of each command's output")
     parser.add_argument("--folder", default=tempfile.gettempdir(), help="where the made-up home goes")
+    parser.add_argument("--only", default="", metavar="WORD", help="the cases whose name has this word")
     options = parser.parse_args()
     if shutil.disk_usage(options.folder).free < (2 * options.megabytes + 500) << 20:
         sys.exit(f"{options.folder} has too little room for the rollout and its index.")
@@ -178,10 +191,13 @@ def main():
         "54 MB line of ASCII": lambda rollout: around(rollout, partial(long_output, ".")),
         "54 MB line with Chinese": lambda rollout: around(rollout, partial(long_output, "好")),
         "54 MB line with emoji": lambda rollout: around(rollout, partial(long_output, "✅🚀")),
+        "outputs behind a pipe": piped,
         "huge rollout": lambda rollout: huge(rollout, options.megabytes),
     }
     held = []
     for name, fill in cases.items():
+        if options.only not in name:
+            continue
         with tempfile.TemporaryDirectory(dir=options.folder, ignore_cleanup_errors=True) as folder:
             rollout = Rollout(Path(folder), options.output_chars)
             with rollout.file:

@@ -1,9 +1,15 @@
 import json
 import subprocess
+import sys
+import threading
+from functools import partial
 
 import pytest
 from support.claude import ClaudeChat
 from support.client import COMMAND, connect_stdio
+
+from hist_bridge.service import listing
+from hist_bridge.text import Text
 
 WRITERS = {"link_thread", "append_to_thread", "unlink_thread"}
 
@@ -55,3 +61,58 @@ def test_over_stdio_in_a_locale_that_is_not_utf8(home, monkeypatch, options):
 def test_the_server_ends_with_its_input():
     ended = subprocess.run([*COMMAND, "serve"], input=b"", capture_output=True, timeout=60, check=False)
     assert (ended.returncode, ended.stdout) == (0, b"")
+
+
+def test_a_cancelled_call_stops_working(agent, monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+
+    def endless(_request):
+        started.set()
+        try:
+            while not stopped.wait(0.01):
+                Text("A page of history.").read()
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr(listing, "list_sources", endless)
+    call = agent.portal.start_task_soon(partial(agent.client.call_tool, "list_sources", {}))
+    assert started.wait(30)
+    call.cancel()
+    was_stopped = stopped.wait(30)
+    stopped.set()
+    assert was_stopped
+    assert agent.listing() == []
+
+
+STUCK_SERVER = """
+import sys, threading
+from hist_bridge.config import default_settings
+from hist_bridge.server import serve
+from hist_bridge.service import listing
+
+def stuck(request):
+    print("stuck", file=sys.stderr, flush=True)
+    threading.Event().wait()
+
+listing.list_sources = stuck
+serve(default_settings())
+"""
+
+
+def test_the_server_ends_with_its_input_though_a_call_is_stuck():
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    messages = [
+        {"id": 0, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 1, "method": "tools/call", "params": {"name": "list_sources", "arguments": {}}},
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", STUCK_SERVER], encoding="utf-8", **pipes) as server:
+        try:
+            server.stdin.writelines(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+            server.stdin.flush()
+            assert server.stderr.readline() == "stuck\n"
+            server.stdin.close()
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
