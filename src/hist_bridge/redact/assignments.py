@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from hist_bridge.redact.judge import Assignment, Form, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
-from hist_bridge.redact.nearby import named_afterwards, near
+from hist_bridge.redact.nearby import near
 from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
 
@@ -62,7 +62,7 @@ def after_name(text: str, words: bytes, at: int) -> Secret | None:
         name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
         return None
-    return _assigned(text, name, meant, start, end) or near(text, end, meant) or named_afterwards(text, start, meant)
+    return _assigned(text, name, meant, start, end) or near(text, start, end, meant)
 
 
 def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:
@@ -130,11 +130,7 @@ def after_chinese_names(text: str) -> Iterator[Secret]:
     while name := _CHINESE_NAME.search(text, end):
         end = name.end()
         meant = Meaning("password", Expect.ANYTHING) if name[1] else Meaning("secret", Expect.GENERATED)
-        if (
-            secret := _assigned_in_chinese(text, name, meant)
-            or near(text, end, meant)
-            or named_afterwards(text, name.start(), meant)
-        ):
+        if secret := _assigned_in_chinese(text, name, meant) or near(text, *name.span(), meant):
             yield secret
             end = max(end, secret.end)
 

@@ -13,9 +13,10 @@ from hist_bridge.redact import assignments, blocks, manifests, places, shapes
 from hist_bridge.redact.patterns import Lazy, Secret
 from hist_bridge.redact.values import token_at
 
-_SIGN = rb"""[ \t]{0,40}+[:=?]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+["\\]*+value|r\\+n"""
+_SIGN = rb"""[ \t]{0,40}+[:=?]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+["\\]*+value["\\]*+[:=]|r\\+n"""
 _SPACED = rb"""[ \t]{1,20}+(?:is|\| |["'`\\]|[a-z]*+[0-9+/_-]|[a-z]{16})"""
-_LONG_WORD_NEARBY = rb"(?:\W{1,24}+\w{0,15}+(?!\w)){0,9}?\W{1,24}+(?=[\w+/-]{16})[a-z_+/-]{0,40}+\d"
+_DIGIT_NEARBY = rb"(?=\D{0,120}+\d)"  # Only because it fails sooner than the next.
+_LONG_WORD_NEARBY = _DIGIT_NEARBY + rb"(?:\W{1,24}+\w{0,15}+(?!\w)){0,9}?\W{1,24}+(?=[\w+/-]{16})[a-z_+/-]{0,40}+\d"
 _AFTER_PASSWORD = rb"[ \t]{1,20}+(?:[!-~]{6}|(?:for|of|to|on|was|has|by) )|[\r\n)]|s |\\+n"
 _NAMED_AFTERWARDS = b"|".join(
     rb"(?<=%b%b)" % (before, word) for before in (b"my ", b"api ", b"# ", rb"\?") for word in (b"key", b"token")

@@ -47,12 +47,16 @@ _PASSWORD_GAP = Lazy(
 )
 
 
-def near(text: str, name_end: int, meant: Meaning) -> Secret | None:
-    found = _random_value(text, name_end, meant)
-    return found or (_password(text, name_end) if meant.kind == "password" else None)
+def near(text: str, name_start: int, name_end: int, meant: Meaning) -> Secret | None:
+    # Most names have no long word near them, and this is the quick way to tell.
+    if _UNBROKEN.search(text, name_end, name_end + _REACH + _SHORTEST) and (found := _after(text, name_end, meant)):
+        return found
+    if meant.kind == "password" and (found := _password(text, name_end)):
+        return found
+    return _before(text, name_start, meant) if _UNBROKEN.search(text, max(name_start - _REACH, 0), name_start) else None
 
 
-def _random_value(text: str, name_end: int, meant: Meaning) -> Secret | None:
+def _after(text: str, name_end: int, meant: Meaning) -> Secret | None:
     found = _CANDIDATE.search(text, name_end, name_end + _REACH + JUDGED_CHARS)
     if not found or found.start() > name_end + _REACH or text.startswith(("(", "@"), found.end()):
         return None
@@ -73,7 +77,7 @@ def _is_key_like_a_digest(value: str, meant: Meaning, words: list[str], gap: str
     return is_certain and not words and not {*gap}.isdisjoint(":：=>")
 
 
-def named_afterwards(text: str, name_start: int, meant: Meaning) -> Secret | None:
+def _before(text: str, name_start: int, meant: Meaning) -> Secret | None:
     """`X is my key`, `X  # the token`."""
     window = max(name_start - _REACH - JUDGED_CHARS, 0)
     naming = _NAMED_AFTERWARDS.search(text, max(name_start - _REACH, 0), name_start)
