@@ -22,6 +22,7 @@ from hist_bridge.shell import CommitsUndone, Committed, MergeEnded, MergeStopped
         ("git checkout --theirs a.py", ["written a.py"]),
         ("git reset --hard", ["restored /srv/app"]),
         ("python - <<'E'\np = Path('a.py')\np.write_text(p.read_text())\nE\nls", ["written a.py"]),
+        ("python -c \"for p in ['a.py', 'b.py']: open(p, 'w')\"", ["written a.py", "written b.py"]),
         ("node -e \"fs.writeFileSync('a.json', '{}')\"", ["written a.json"]),
         ("nl -ba a.py | sed -n 1,9p; grep '>' b.py 2>/dev/null >&2", ["read a.py"]),
         ("T=$(mktemp -d); cd $T; touch a", ["written /tmp/tmp.XXXXXX/a"]),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hist_bridge.shell.facts import Nature, Purpose, Result
 from hist_bridge.shell.flow import Launch, Stream, printed_text
 from hist_bridge.shell.git import commit_shown
-from hist_bridge.shell.output import CRASH, TROUBLE
+from hist_bridge.shell.output import CRASH, ERROR_LINE, TROUBLE
 from hist_bridge.shell.programs import Program, program_name
 from hist_bridge.shell.table import Row, line_pattern, rows
 from hist_bridge.shell.views import View, Views, is_inverted
@@ -76,16 +76,13 @@ class Evidence:
         if launch.program.row.role == "commit" and commit_shown(launch, self._launches, self.output):
             return Finding("git shows the commit", True, Result.PASSED)
         signs, view = self.signs(launch), self.view(launch)
-        is_silent = self._is_silent(launch, view, signs)
-        if self.own_failures(launch) and not (
-            is_silent and launch.program.tasks and launch.program.purpose is not Purpose.TEST
-        ):
+        if self.own_failures(launch):
             return Finding("its words of failure", True, Result.FAILED)
         if signs.successes and self._is_proof(launch, view, signs):
             is_own = not any(self.signs(other).successes == signs.successes for other in view.others)
             if not signs.failures or (is_own and signs.is_final):
                 return Finding("its words of success", is_own or None, Result.PASSED)
-        return Finding("its silence", None, Result.PASSED) if is_silent else None
+        return Finding("its silence", None, Result.PASSED) if self._is_silent(launch, view, signs) else None
 
     def echoed_status(self, launch: Launch) -> tuple[bool, bool] | None:
         """Of `echo "exit $?"`: whether it shows success, and whether it asks for the first stage of a pipeline."""
@@ -141,7 +138,7 @@ class Evidence:
         signs.is_empty &= not signs.successes and not view.stdout.is_sifted
         signs.ends_failing = last_failure > last_success
         after = view.text[last_success:].partition("\n")[2]
-        signs.ends_well = bool(signs.successes) and not line_pattern(CRASH).search(f"\n{after}")
+        signs.ends_well = bool(signs.successes) and not line_pattern(f"{CRASH}|{ERROR_LINE}").search(f"\n{after}")
         return signs
 
     def _complaints(self, program: Program, view: View) -> list[str]:
@@ -149,7 +146,9 @@ class Evidence:
         if program.row.complains and not program.row.failed:
             return list(_lines(rf"(?i)^{re.escape(program.name)} ?:(?! warning)", view.errors).values())
         if program.nature >= Nature.RUNS and not program.purpose and not program.row.failed and not view.others:
-            return list(_lines(CRASH, view.text[-_END_CHARS:]).values())
+            last_line = f"\n{view.text[-_END_CHARS:].rstrip().rpartition(chr(10))[2]}"
+            refusals = _lines(ERROR_LINE, last_line) if program.nature > Nature.RUNS else {}
+            return list((_lines(CRASH, view.text[-_END_CHARS:]) or refusals).values())
         return []
 
     def own_failures(self, launch: Launch) -> list[str]:
@@ -179,7 +178,9 @@ class Evidence:
     def _is_silent(self, launch: Launch, view: View, signs: Signs) -> bool:
         """Whether it would have said so, had it failed."""
         program = launch.program
-        is_heard = view.stderr.shows_outcome or (_succeeds_in_silence(program) and view.stderr.start and self._ended)
+        # A runner's complaint is its last line. Any other may be followed by hints, or by more of the same.
+        is_heard = self._ended and view.stderr.failures and (view.stderr.end or _succeeds_in_silence(program))
+        is_heard &= view.stderr.start or (bool(program.tasks) and view.stderr.end)
         if launch.setting.in_background or "timeout" in program.wrappers or not is_heard:
             return False
         if program.row.complains:
@@ -188,7 +189,7 @@ class Evidence:
             return not signs.complains and not _lines(program.row.failed, view.errors)
         if program.row.role == "commit" or (program.code and "exit" not in program.code.lower()):
             trouble = TROUBLE.search(view.text) if program.row.role == "commit" else None
-            return not trouble and not signs.failures and not line_pattern(CRASH).search(view.errors)
+            return not trouble and not signs.failures and not line_pattern(f"{CRASH}|{ERROR_LINE}").search(view.errors)
         if not program.purpose or not view.stdout.failures or _lines(program.row.failed, view.errors):
             return False
         if view.stdout.end and not _NOISE.sub("", view.text).strip():

@@ -32,6 +32,7 @@ from hist_bridge.shell.syntax import (
 _PARSERS = {Shell.POSIX: parse_posix, Shell.POWERSHELL: parse_powershell, Shell.CMD: parse_cmd}
 _MAX_CACHED_CHARS = 1000
 _MAX_NODES = 400
+_NEVER_FAIL_AS_FILTERS = ("tail", "head", "cat", "tee", "wc", "sort", "sed")
 _SCRIPT_OPTION = re.compile(r"(?i)-[a-z]{0,3}c|-command|//?c")
 SUCCEEDS, FAILS = _MAX_NODES + 1, _MAX_NODES + 2
 """Where the ways that leave the line lead."""
@@ -261,7 +262,7 @@ class _Builder:
             self._apply(program)
         elif program.action == "git stash":
             self._note_stash(program)
-        is_plain_filter = setting.source and program.name in ("tail", "head", "cat", "tee", "wc", "sort", "sed")
+        is_plain_filter = setting.source and program.name in _NEVER_FAIL_AS_FILTERS and not program.wrappers
         if (program.row.name == "idle" and not launch.writes) or is_plain_filter:
             self._flow.closed.add(ways[1][0])
         return self._checked(ways, setting)

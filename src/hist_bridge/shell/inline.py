@@ -48,4 +48,6 @@ def written_paths(code: str) -> list[str]:
 def _assigned(name: str, code: str) -> list[str]:
     """The strings given to a variable, if it is given nothing else."""
     plain = re.findall(rf"(?m)\b{name} ?= ?(?:(?:pathlib\.)?Path\()?({_LITERAL})\)?(?:;|$)", code)
-    return plain if len(plain) == len(re.findall(rf"\b{name} ?=(?!=)|for {name} in", code)) else []
+    lists = re.findall(rf"\bfor {name} in [\[(]((?:\s*(?:{_LITERAL}),?){{1,50}})\s*[\])]:", code)
+    is_plain = len(plain) + len(lists) == len(re.findall(rf"\b{name} ?=(?!=)|for [\w, ]{{0,60}}\b{name}\b", code))
+    return plain + re.findall(_LITERAL, "".join(lists)) if is_plain else []

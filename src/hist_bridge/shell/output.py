@@ -21,11 +21,9 @@ TROUBLE = re.compile(
     r"(?i)error|\bfail|fatal|panic|exception|denied|not found|cannot|can't|unable to|timed out|rejected|conflict|killed"
     r"|no such|invalid|not permitted|错误|失败"
 )
-CRASH = (
-    r"^(?:Traceback \(most recent|[\w.]{0,60}(?:Error|Exception)(?: \[\w+\])?: |fatal: |error: |ERROR: |panic: "
-    r"|Segmentation fault|exit status [1-9])"
-)
-"""How any program says that it gave up."""
+CRASH = r"^(?:Traceback \(most recent|panic: |Segmentation fault|exit status [1-9]|Node\.js v\d)"
+ERROR_LINE = r"^(?:[\w.]{0,60}(?:Error|Exception)(?: \[\w+\])?|fatal|error|ERROR): "
+"""A program may print one of these and go on."""
 
 FAILED_TEST = re.compile(
     r"--- FAIL|FAIL(?:ED)?:?\s+\S|ERROR:? \S+(?: \(|\.py)|not ok |[●✗✕×✖] |\(fail\)|test \S+ \.\.\. FAILED|\d+\) \S"

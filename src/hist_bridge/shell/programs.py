@@ -91,7 +91,7 @@ def _identify(words: list[str], stdin: str) -> Program:
     if program.nature > Nature.READS:
         if not _ASKS_FOR_HELP.isdisjoint(arguments) or arguments[-1:] == ["-h"] or arguments in (["-v"], ["-V"]):
             program.nature, program.purpose = Nature.READS, None
-        elif not _DRY_RUN.isdisjoint(arguments) or ("-n" in arguments and program.action in ("git clean", "git push")):
+        elif not _DRY_RUN.isdisjoint(arguments):
             program.nature, program.purpose, program.is_dry_run = Nature.CHORE, None, True
     return program
 

@@ -67,6 +67,8 @@ class Step:
         self.text = f"{source} | {launch.text}" if source else launch.text  # Without redirections and later filters.
         if program.code and program.code == launch.setting.stdin and not source:
             self.text += f" <<'EOF'\n{program.code}\nEOF"
+        elif launch.writes and program.nature <= Nature.READS:
+            self.text += f" > {launch.writes}"
         self.folder = join_path(call_folder, launch.folder) if launch.folder else call_folder
         self.nature = Nature.EDITS if launch.writes and program.nature <= Nature.READS else program.nature
         self.purpose: Purpose | None = program.purpose  # Set on a check.
