@@ -23,6 +23,7 @@ from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, SOURCES
 from hist_bridge.subagents import delegates, with_subagents
 from hist_bridge.survey import (
+    Families,
     Found,
     MergedSurvey,
     RefKey,
@@ -297,6 +298,13 @@ class History:
             descendants = newest_copies(self._glance_at(source.descendants(ref), []))
             return with_subagents(conversation, source, {found.ref: found.glance.parent_id for found in descendants})
         return conversation
+
+    def stored_subagents(self, ref: Ref, conversation: Conversation) -> list[Found]:
+        """As `subagents_of`, without a survey."""
+        if conversation.kept or not delegates(conversation):
+            return []
+        likely = newest_copies(self._glance_at(self.sources[ref.source].descendants(ref), []))
+        return Families(likely).descendants(ref)
 
     def fetch(self, address: Address, subagents: bool = False) -> Conversation:
         return self.load(self.find(address.source, address.id), subagents)

@@ -134,7 +134,7 @@ class SourceFiles:
         """False if a file is gone or is no file any more."""
         changed = {}
         try:
-            versions = list(map(version_in, map(os.stat, self._paths)))
+            versions: list[FileVersion | None] = list(map(version_in, map(os.stat, self._paths)))
             for place in compress(count(), map(ne, versions, self._versions)):
                 stat = os.stat(self._paths[place])
                 if not S_ISREG(stat.st_mode):

@@ -16,7 +16,7 @@ from support.search import contents, database, eventually, filler, found, rows
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
 from hist_bridge.index.index import Index
-from hist_bridge.index.sync import backlog, keeper, workers
+from hist_bridge.index.sync import indexer, pool, workers
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
@@ -106,17 +106,17 @@ def test_a_worker_has_low_priority_and_pipes_of_its_own_and_ends_with_its_server
 
 @pytest.mark.parametrize("elected_one", ["ends", "is suspended"])
 def test_only_the_elected_process_works_until_another_takes_over(home, monkeypatch, elected_one):
-    monkeypatch.setattr(keeper, "_ELECTION_SECONDS", 0.01)
-    monkeypatch.setattr(keeper, "_IDLE_ELECTIONS", 10**6)
+    monkeypatch.setattr(indexer, "_ELECTION_SECONDS", 0.01)
+    monkeypatch.setattr(indexer, "_IDLE_ELECTIONS", 10**6)
     ClaudeChat(home).user("Look.")
     database().discard()
     with closing(Index(History(default_settings()))) as index, ExitStack() as other:
-        assert other.enter_context(backlog.elected(default_settings()))
-        index.keeper.start_backlog()
-        eventually(lambda: index.keeper.progress()[1])
+        assert other.enter_context(pool.elected(default_settings()))
+        index.indexer.start_backlog()
+        eventually(lambda: index.indexer.progress()[1])
         time.sleep(0.5)
         assert indexed() == 0
-        other.close() if elected_one == "ends" else monkeypatch.setattr(keeper, "_IDLE_ELECTIONS", 3)
+        other.close() if elected_one == "ends" else monkeypatch.setattr(indexer, "_IDLE_ELECTIONS", 3)
         eventually(indexed)
 
 
@@ -130,16 +130,16 @@ def test_the_newest_is_indexed_first(home):
 def test_a_conversation_that_kills_its_worker_keeps_no_other_out(home, monkeypatch):
     fatal, write = [ClaudeChat(home).user("Look.") for _ in range(2)][1], workers.Worker.write
 
-    def write_or_die(worker, work):
-        if any(each.ref.id == fatal.id for each in work):
+    def write_or_die(worker, jobs, with_changes):
+        if any(job.found.ref.id == fatal.id for job in jobs):
             worker.kill()
-        return write(worker, work)
+        return write(worker, jobs, with_changes)
 
     monkeypatch.setattr(workers.Worker, "write", write_or_die)
     history = History(default_settings())
     with closing(Index(history)) as index:
-        index.keeper.complete(low_priority=False)
-        assert "could not be indexed" in index.keeper.failure(history.find("claude", fatal.id))
+        index.indexer.complete(low_priority=False)
+        assert "could not be indexed" in index.indexer.failure(history.find("claude", fatal.id))
     assert indexed() == 1
 
 
@@ -147,16 +147,16 @@ def test_a_module_in_the_current_folder_does_not_run_in_a_worker(home):
     ClaudeChat(home).user("Look.")
     (home / "pickle.py").write_text("raise SystemExit(3)")
     with closing(Index(History(default_settings()))) as index:
-        index.keeper.complete(low_priority=False)
+        index.indexer.complete(low_priority=False)
     assert indexed() == 1
 
 
 def test_the_background_leaves_a_nearly_full_disk_alone(home, monkeypatch):
     ClaudeChat(home).user("Look.")
-    monkeypatch.setattr(backlog.shutil, "disk_usage", lambda _: SimpleNamespace(free=100 << 20))
+    monkeypatch.setattr(pool.shutil, "disk_usage", lambda _: SimpleNamespace(free=100 << 20))
     with closing(Index(History(default_settings()))) as index:
-        index.keeper.start_backlog()
-        assert "256 MB is free" in eventually(lambda: index.keeper.problem)
+        index.indexer.start_backlog()
+        assert "256 MB is free" in eventually(lambda: index.indexer.problem)
         assert indexed() == 0
-        index.keeper.complete(low_priority=False)
+        index.indexer.complete(low_priority=False)
     assert indexed() == 1

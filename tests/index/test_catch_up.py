@@ -5,10 +5,9 @@ import pytest
 from support.claude import ClaudeChat
 from support.search import eventually, filler, ids
 
-from hist_bridge.index.search.query import Query
+from hist_bridge.index.byte_scan import ByteScan
 from hist_bridge.index.sync import catch_up
-from hist_bridge.index.sync.keeper import Keeper
-from hist_bridge.index.sync.scan import Scan
+from hist_bridge.index.sync.indexer import Indexer
 
 
 @pytest.fixture
@@ -16,7 +15,7 @@ def backlog(home, monkeypatch):
     """Old conversations that count as too many for one call, with nothing indexing them in the background."""
     monkeypatch.setattr(catch_up, "_TRIFLE", 5000)
     monkeypatch.setattr(catch_up, "_WORTH_FINISHING", 5000)
-    monkeypatch.setattr(Keeper, "start_backlog", lambda _: None)
+    monkeypatch.setattr(Indexer, "start_backlog", lambda _: None)
     texts = ["We retried `loadBadgerManifest`.", "加上限流逻辑", *["Nothing."] * 8]
     chats = [ClaudeChat(home).user("Look.").reply(text).shell("run", filler(6000)) for text in texts]
     for chat in chats:
@@ -40,13 +39,13 @@ def test_what_was_just_written_is_indexed_whatever_its_bytes_look_like(agent, ho
 def test_a_file_too_large_to_read_in_a_call_goes_to_a_worker(agent, home, monkeypatch):
     monkeypatch.setattr(catch_up, "_TOO_LARGE_HERE", 10)
     monkeypatch.setattr(catch_up, "Writer", None)
-    monkeypatch.setattr(Keeper, "start_backlog", lambda _: None)
+    monkeypatch.setattr(Indexer, "start_backlog", lambda _: None)
     chat = ClaudeChat(home).user("The alpaca.")
     eventually(lambda: not agent.data("search_conversations", query="alpaca")["unsearched"])
     assert ids(agent, "alpaca") == [chat.id]
 
 
 def test_the_scan_sees_a_word_that_lies_across_two_blocks():
-    scan = Scan(Query("alpaca"))
+    scan = ByteScan([["alpaca"]])
     assert scan.finds([b"an ALP", b"aca"], math.inf)
     assert not scan.finds([b"an alp", b"ine llama"], math.inf)

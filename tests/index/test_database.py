@@ -6,7 +6,8 @@ from contextlib import closing
 import apsw
 import pytest
 from support.claude import ClaudeChat
-from support.search import database, filler, ids, rows
+from support.client import connect
+from support.search import database, filler, ids, rows, stored
 
 from hist_bridge.config import default_settings
 from hist_bridge.index.search import searcher
@@ -25,11 +26,10 @@ HARM = {
     "emptied": lambda path: os.truncate(path, 0),
     "zeroed": zero_the_middle,
     "deleted": lambda path: shutil.rmtree(path.parent),
-    "outdated": lambda _: rows("PRAGMA user_version = 9999"),
     "a table lost": lambda _: rows("DROP TABLE passages"),
     "garbled text": lambda _: rows("UPDATE bodies SET body = substr(body, 1, 20) || x'00' || substr(body, 22)"),
     "garbled entry": lambda _: rows(
-        "UPDATE documents SET facts = x'7b', revision = 99; UPDATE state SET revision = 99"
+        "UPDATE documents SET description = x'7b', revision = 99; UPDATE state SET revision = 99"
     ),
 }
 
@@ -61,10 +61,13 @@ def test_an_index_that_is_damaged_during_a_call_rebuilds_itself(agent, home, mon
     assert database().path != damaged
 
 
-def test_another_releases_index_is_removed_once_it_is_abandoned(home):
+def test_another_releases_index_goes_at_an_upgrade_and_if_it_returns_once_it_is_abandoned(agent, home):
     folder = database().folder
     folder.mkdir(parents=True)
-    in_use, abandoned = folder / "index-0.0.1-1.db", folder / "index-0.0.2-3.db"
+    in_use, abandoned = folder / "index-0.1.0-1.db", folder / "index-0123abcd-3.db"
+    in_use.touch()
+    ids(agent, "anything")
+    assert not in_use.exists()
     in_use.touch()
     abandoned.touch()
     os.utime(abandoned, (0, 0))
@@ -72,12 +75,23 @@ def test_another_releases_index_is_removed_once_it_is_abandoned(home):
     assert (in_use.exists(), abandoned.exists()) == (True, False)
 
 
+def test_text_that_other_code_derived_is_not_used(home, monkeypatch):
+    chat = ClaudeChat(home).user("Look.").reply("The alpaca.")
+    with connect() as before:
+        assert ids(before, "alpaca") == [chat.id]
+    monkeypatch.setattr("hist_bridge.index.database.code_fingerprint", lambda: "a-better-masker")
+    monkeypatch.setattr("hist_bridge.text.mask", lambda text, *_: text.replace("alpaca", "[redacted]"))
+    with connect() as after:
+        assert ids(after, "alpaca") == []
+    assert b"alpaca" not in stored()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="no file modes")
 def test_only_its_owner_can_read_the_index(agent, home, monkeypatch):
     modes, rank = {}, searcher.rank
 
     def look_and_rank(*arguments):
-        modes.update({path.suffix: path.stat().st_mode & 0o777 for path in database().folder.iterdir()})
+        modes.update({path.suffix: path.stat().st_mode & 0o777 for path in database().folder.glob("index-*")})
         return rank(*arguments)
 
     monkeypatch.setattr(searcher, "rank", look_and_rank)
@@ -105,12 +119,30 @@ def test_with_a_full_disk_search_answers_from_what_it_has_and_says_why(agent, ho
     new = ClaudeChat(home).user("The alpaca.").shell("run", filler(100_000))
     with monkeypatch.context() as full:
         full.setattr(apsw, "connection_hooks", [lambda connection: connection.pragma("max_page_count", 1)])
-        full.setattr("hist_bridge.index.sync.keeper.Keeper.start_backlog", lambda _: None)
+        full.setattr("hist_bridge.index.sync.indexer.Indexer.start_backlog", lambda _: None)
         reply = agent.data("search_conversations", query="alpaca")
         assert ([result["id"] for result in reply["results"]], reply["unsearched"]) == ([old.id], 1)
         assert "disk is full" in reply["note"]
         assert len(agent.listing()) == 2
     assert set(ids(agent, "alpaca")) == {old.id, new.id}
+
+
+@pytest.mark.parametrize("refusal", [apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError])
+def test_a_cache_where_even_the_log_cannot_be_made_is_searched_as_it_stands(agent, home, monkeypatch, refusal):
+    same, grown, deleted = (ClaudeChat(home).user("The alpaca.") for _ in range(3))
+    assert len(ids(agent, "alpaca")) == 3
+    grown.user("More.")
+    deleted.path.unlink()
+    before = stored()
+
+    def refuse(*_):
+        raise refusal("no log")
+
+    monkeypatch.setattr("hist_bridge.index.database._connect", refuse)
+    reply = agent.data("search_conversations", query="alpaca")
+    assert ({result["id"] for result in reply["results"]}, reply["unsearched"]) == ({same.id, grown.id}, 1)
+    assert "read-only" in reply["note"]
+    assert stored() == before
 
 
 def test_a_writer_that_hangs_does_not_hang_a_search(agent, home, monkeypatch):

@@ -129,10 +129,10 @@ def test_a_conversation_that_is_half_written_is_taken_over(agent, home, monkeypa
 
     def interrupt(text):
         calls.append(text)
-        if len(calls) == 3 and rival == "finishes it":
+        if len(calls) == 5 and rival == "finishes it":
             chat.user("The bison.")
             assert ids(agent, "bison") == [chat.id]
-        elif len(calls) == 3:
+        elif len(calls) == 5:
             raise KeyboardInterrupt
         return segment(text)
 
@@ -140,7 +140,7 @@ def test_a_conversation_that_is_half_written_is_taken_over(agent, home, monkeypa
     monkeypatch.setattr(writer, "segment", interrupt)
     try:
         with database().open(wait) as connection:
-            writer.Writer(connection, history.sources, wait).write(history.survey().conversations)
+            writer.Writer(connection, history, wait).write(writer.jobs_for(history, history.survey().conversations))
     except KeyboardInterrupt:
         assert rows("SELECT length(stamp), (SELECT count(*) FROM passages) FROM documents") == [(0, 2)]
     assert ids(agent, "alpaca") == [chat.id]

@@ -7,6 +7,7 @@ from contextlib import closing
 import apsw
 
 from hist_bridge.config import default_settings
+from hist_bridge.index import passages
 from hist_bridge.index.database import Database
 
 
@@ -25,6 +26,12 @@ def database():
     return Database(default_settings().cache_folder)
 
 
+def stored():
+    """Every byte in the cache, and the passages unpacked."""
+    files = b"".join(path.read_bytes() for path in sorted(database().folder.glob("index-*")))
+    return files + b"".join(passages.unpack(body) for (body,) in rows("SELECT body FROM bodies"))
+
+
 def rows(query):
     with closing(apsw.Connection(str(database().path), apsw.SQLITE_OPEN_READWRITE)) as connection:
         connection.set_busy_timeout(10_000)
@@ -34,15 +41,12 @@ def rows(query):
 def contents():
     """All that the index holds, without the numbers that depend on the order of writing."""
     assert rows("PRAGMA integrity_check") == [("ok",)]
-    stored = {row for (row,) in rows("SELECT id FROM passages")}
-    assert (
-        stored == {row for (row,) in rows("SELECT id FROM bodies")} == {r for (r,) in rows("SELECT rowid FROM words")}
-    )
-    passages = rows(
-        "SELECT key, talk, number, digest FROM passages JOIN documents d ON d.id = document ORDER BY 1, 2, 3"
-    )
-    assert len(passages) == len(stored)
-    return rows("SELECT key, stamp, length, facts, turn_times FROM documents ORDER BY key"), passages
+    held = {row for (row,) in rows("SELECT id FROM passages")}
+    assert held == {row for (row,) in rows("SELECT id FROM bodies")} == {r for (r,) in rows("SELECT rowid FROM words")}
+    owned = rows("SELECT key, sort, number, digest FROM passages JOIN documents d ON d.id = document ORDER BY 1, 2, 3")
+    assert len(owned) == len(held)
+    columns = "key, stamp, talk_length, work_length, secrets, description, turn_times"
+    return rows(f"SELECT {columns} FROM documents ORDER BY key"), owned
 
 
 def filler(chars, seed=0):

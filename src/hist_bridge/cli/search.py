@@ -1,16 +1,16 @@
 """`search` and `index`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from hist_bridge.cli import options, output
 from hist_bridge.cli.options import requesting
+from hist_bridge.cli.progress import progress_bar
 from hist_bridge.history import History
 from hist_bridge.service import search as service
+from hist_bridge.sources.registry import NAMES
 
 if TYPE_CHECKING:
     from hist_bridge.index.search.ranking import Hit
@@ -22,23 +22,35 @@ def register(app: Typer) -> None:
 
 
 def search(
-    words: Annotated[str, Argument(help='Plain words, as one argument. Inner "quotes" ask for an exact phrase.')],
-    source: options.AnySource = None,
+    words: Annotated[
+        list[str],
+        Argument(help='Words, then perhaps a source. Inner "quotes" ask for an exact phrase.', show_default=False),
+    ],
     project: options.Project = None,
     since: options.Since = None,
+    until: Annotated[str | None, Option(help="As --since: the last activity is no later.")] = None,
+    inside: Annotated[
+        str | None, Option("--in", metavar="ID", help="Search one conversation or thread, turn by turn.")
+    ] = None,
     limit: Annotated[int, Option(help="How many to show.")] = 10,
     wait: Annotated[bool, Option("--wait", help="Finish the index first, however long that takes.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Search every conversation: titles, messages, commands and their output."""
+    source = None
+    if len(words) > 1 and not inside and words[-1].lower() in NAMES:
+        *words, source = words
+        output.warn(f"Searching only {source.lower()}. To search for that word, put it first.")
     with requesting() as request:
-        answer = service.find(request, words, source, limit, project, since)
+        find = partial(service.find, request, " ".join(words), source, limit, project, since, until, inside)
+        answer = find()
         # Someone at a terminal would rather watch the index finish than be told that nothing is found so far.
-        in_vain = output.is_terminal() and (answer.partial or not answer.hits)
-        if answer.unsearched and (wait or in_vain):
-            with _progress_bar() as progress:
+        in_vain = output.is_terminal() and all(hit.missing for hit in answer.hits)
+        if answer.unsearched and (wait or (in_vain and not answer.trouble)):
+            with progress_bar("Indexing") as progress:
                 service.build_index(request.bridge, progress=progress)
-            answer = service.find(request, words, source, limit, project, since)
+            request.history.look_again()
+            answer = find()
         reply = service.reply_to(request, answer)
     if as_json:
         output.print_json(reply)
@@ -85,7 +97,7 @@ def index(
     as_json: options.AsJson = False,
 ) -> None:
     """Bring the search index up to date. A running server does this by itself."""
-    with requesting() as request, _progress_bar() as progress:
+    with requesting() as request, progress_bar("Indexing") as progress:
         health = service.build_index(request.bridge, rebuild, progress)
     if as_json:
         counts = {"indexed": health.indexed, "pending": health.pending, "skipped": len(health.unreadable)}
@@ -95,16 +107,3 @@ def index(
     print(output.one_line(f"{health.indexed} conversations indexed{to_go}: {health.path}, {health.size / 1e6:.1f} MB"))
     if health.unreadable:
         output.warn_skipped(len(health.unreadable), health.unreadable)
-
-
-@contextmanager
-def _progress_bar() -> "Iterator[service.Progress | None]":
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-    columns = ("Indexing", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=output.console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)

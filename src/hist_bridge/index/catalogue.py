@@ -12,8 +12,8 @@ from hist_bridge.history import History, Known
 from hist_bridge.index.database import DamagedError
 from hist_bridge.model import Ending, Entry
 from hist_bridge.sources.base import Glance, Ref
+from hist_bridge.survey import RefKey, key_of
 
-Key = tuple[str, str, str]  # A ref's source, id and path.
 _ENDINGS = {ending.value: ending for ending in Ending}
 
 
@@ -22,11 +22,16 @@ class Document:
     """One stored conversation or subagent."""
 
     id: int
+    key: RefKey
     stamp: str  # Equal to the ref's when it is indexed as it stands.
     size: int  # Bytes of history.
-    length: int  # Bytes of text.
+    talk_length: int  # Bytes of text.
+    work_length: int
     glance: Glance
-    entry: Entry | None  # None if nothing was said in it, or while it is first written.
+    entry: Entry | None  # None if nothing was said in it.
+
+
+Documents = dict[RefKey, Document]
 
 
 def packed(*parts: str) -> bytes:
@@ -38,26 +43,18 @@ def unpacked(data: bytes) -> str:
     return data.decode("utf-8", "surrogatepass")
 
 
-def pack_facts(glance: Glance, entry: Entry | None) -> bytes:
-    said = entry and (
-        (entry.title, entry.project, entry.model, entry.updated, entry.message_count, entry.branch),
-        (entry.ending, entry.last_request, entry.opening),
-    )
-    return orjson.dumps((glance.project, glance.updated, glance.parent_id, said))
+def pack_description(glance: Glance, entry: Entry | None) -> bytes:
+    return orjson.dumps((tuple(glance), entry))
 
 
-def unpack_facts(source: str, id_: str, facts: bytes) -> tuple[Glance, Entry | None]:
+def unpack_description(description: bytes) -> tuple[Glance, Entry | None]:
     try:
-        project, updated, parent_id, said = orjson.loads(facts)
-        entry = None
-        if said:
-            (title, folder, model, time, count, branch), (ending, last_request, opening) = said
-            entry = Entry(
-                source, id_, title, folder, model, time, count, branch, _ENDINGS[ending], last_request, opening
-            )
+        glance, fields = orjson.loads(description)
+        if fields:
+            fields["ending"] = _ENDINGS[fields["ending"]]
+        return Glance(*glance), fields and Entry(**fields)
     except (ValueError, TypeError, KeyError):
         raise DamagedError("an entry is garbled") from None
-    return Glance(project, updated, parent_id), entry
 
 
 def unpack_times(turn_times: bytes) -> list[int]:
@@ -67,9 +64,9 @@ def unpack_times(turn_times: bytes) -> list[int]:
         raise DamagedError("an entry is garbled") from None
 
 
-def current(documents: dict[Key, Document], ref: Ref) -> Document | None:
+def current(documents: Documents, ref: Ref) -> Document | None:
     """Its document, if that holds the conversation as it now stands."""
-    document = documents.get(ref[:3])
+    document = documents.get(key_of(ref))
     return document if document and document.stamp == ref.stamp else None
 
 
@@ -78,44 +75,45 @@ class Catalogue:
         history.recall_from(self._recall)
         self._lock = threading.Lock()
         self._state = (0, 0)
-        self.documents: dict[Key, Document] = {}
+        self.documents: Documents = {}
         """Replaced as a whole, never changed, so other threads may go on reading the one they have."""
 
-    def refresh(self, connection: apsw.Connection) -> dict[Key, Document]:
+    def refresh(self, connection: apsw.Connection) -> Documents:
         with self._lock, connection:
             state = connection.execute("SELECT identity, revision FROM state").get
             if not isinstance(state, tuple):
                 raise DamagedError("its state is missing")
             if state == self._state:
                 return self.documents
-            count = connection.execute("SELECT count(*) FROM documents").get
-            documents = {}
-            if state[0] == self._state[0]:
-                documents = self.documents | self._read(connection, after=self._state[1])
-            if len(documents) != count:  # It is another file, or some were removed.
-                documents = self._read(connection, after=0)
+            documents = self.documents if state[0] == self._state[0] else {}  # Else it is another file.
+            documents = documents | self._read(connection, after=self._state[1] if documents else 0)
+            if len(documents) != connection.execute("SELECT count(*) FROM documents").get:
+                held = {(number, key) for number, key in connection.execute("SELECT id, key FROM documents")}
+                documents = {key: each for key, each in documents.items() if (each.id, packed(*key)) in held}
             self._state, self.documents = state, documents
         return documents
 
-    def _read(self, connection: apsw.Connection, after: int) -> dict[Key, Document]:
+    def _read(self, connection: apsw.Connection, after: int) -> Documents:
         documents = {}
-        query = "SELECT id, key, stamp, size, length, facts FROM documents WHERE revision > ?"
-        for number, key, stamp, size, length, facts in connection.execute(query, (after,)):
+        columns = "id, key, stamp, size, talk_length, work_length, description"
+        rows = connection.execute(f"SELECT {columns} FROM documents WHERE revision > ?", (after,))
+        for number, packed_key, packed_stamp, size, talk_length, work_length, description in rows:
             try:
-                source, id_, path = unpacked(key).split("\0")
-                stamp_text = unpacked(stamp)
+                source, id_, path = unpacked(packed_key).split("\0")
+                key, stamp = (source, id_, path), unpacked(packed_stamp)
             except (ValueError, AttributeError):
                 raise DamagedError("a key is garbled") from None
-            glance, entry = unpack_facts(source, id_, facts)
-            documents[source, id_, path] = Document(number, stamp_text, size, length, glance, entry)
+            glance, entry = unpack_description(description)
+            documents[key] = Document(number, key, stamp, size, talk_length, work_length, glance, entry)
         return documents
 
     def _recall(self, ref: Ref) -> Known | None:
-        document = current(self.documents, ref)
-        return document and Known(document.stamp, document.glance, document.entry, empty=document.entry is None)
+        if (document := current(self.documents, ref)) is None:
+            return None
+        return Known(document.stamp, document.glance, document.entry, empty=document.entry is None)
 
     def cost(self, ref: Ref) -> int:
         """Roughly, the bytes to index to catch up. Reading old ones again costs a fraction of indexing them."""
-        document = self.documents.get(ref[:3])
+        document = self.documents.get(key_of(ref))
         held = min(document.size, ref.size) if document and document.stamp else 0
         return ref.size - held + held // 16

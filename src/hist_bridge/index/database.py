@@ -11,23 +11,31 @@ from pathlib import Path
 
 import apsw
 
-from hist_bridge import __version__
+from hist_bridge.cancellation import checkpoint
+from hist_bridge.code_version import code_fingerprint
 from hist_bridge.errors import BridgeError
 from hist_bridge.index.words import TOKENIZER
+from hist_bridge.storage.durable import remove_file
 
-LAYOUT = 3
-"""Raise it when the tables, the passages or the tokens change. An index with another number is rebuilt."""
 _SCHEMA = f"""
-CREATE TABLE state (identity INTEGER NOT NULL, revision INTEGER NOT NULL);
-INSERT INTO state VALUES (random(), 0);
+CREATE TABLE state (
+    identity INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    unpurged INTEGER NOT NULL  -- Removals whose words may still be in the segments of `words`.
+);
+INSERT INTO state VALUES (random(), 0, 0);
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key BLOB NOT NULL UNIQUE,
     revision INTEGER NOT NULL,
     stamp BLOB NOT NULL,  -- Empty while its passages are being written.
     size INTEGER NOT NULL,  -- Bytes of history.
-    length INTEGER NOT NULL,  -- Bytes of text.
-    facts BLOB NOT NULL,
+    talk_length INTEGER NOT NULL,  -- Bytes of text.
+    work_length INTEGER NOT NULL,
+    secrets INTEGER NOT NULL,  -- How many values are masked throughout it.
+    written_at REAL NOT NULL,
+    written_under INTEGER NOT NULL,  -- The checksum of a config file's path.
+    description BLOB NOT NULL,
     bookmark TEXT,
     turn_times BLOB NOT NULL
 );
@@ -35,19 +43,28 @@ CREATE INDEX documents_by_revision ON documents (revision);
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY,
     document INTEGER NOT NULL,
-    talk INTEGER NOT NULL,
+    sort INTEGER NOT NULL,
     number INTEGER NOT NULL,
     last_turn INTEGER NOT NULL,
     digest INTEGER NOT NULL,
-    UNIQUE (document, talk, number)
+    unspaced INTEGER NOT NULL,  -- Whether it has Chinese, or another script without spaces.
+    UNIQUE (document, sort, number)
 );
+CREATE INDEX unspaced_passages ON passages (unspaced) WHERE unspaced;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
-CREATE VIRTUAL TABLE words USING fts5(text, content='', contentless_delete=1, tokenize='{" ".join(TOKENIZER)}');
+CREATE TABLE changes (document INTEGER PRIMARY KEY, proved TEXT NOT NULL);
+CREATE VIRTUAL TABLE words USING fts5(
+    others, person, content='', contentless_delete=1, tokenize='{" ".join(TOKENIZER)}'
+);
 INSERT INTO words (words, rank) VALUES ('hashsize', 16000000), ('automerge', 8), ('crisismerge', 64);
-PRAGMA user_version = {LAYOUT};
+PRAGMA user_version = 1;
+"""
+_SETTINGS = """
+PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = ON
 """
 _NAME = re.compile(r"index-(.+)-(\d+)\.db(-wal|-shm)?")
 _ABANDONED_SECONDS = 24 * 3600
+UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
 _LEAST_FREE_BYTES = 16 << 20
 _DAMAGE = (
     apsw.CorruptError,
@@ -86,10 +103,12 @@ class Database:
     """A connection lasts for one use, so nothing is open or mapped when someone deletes or overwrites the cache.
 
     A file is never replaced in place: its successor has the next number, so the log of one cannot meet the other.
+    The name also has the fingerprint of the code, so text that other code masked and cut is never used.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._fingerprint = code_fingerprint()
 
     def _files(self) -> list[re.Match[str]]:
         try:
@@ -98,10 +117,10 @@ class Database:
             return []
 
     def _generation(self) -> int:
-        return max((int(name[2]) for name in self._files() if name[1] == __version__ and not name[3]), default=0)
+        return max((int(name[2]) for name in self._files() if name[1] == self._fingerprint and not name[3]), default=0)
 
     def _path(self, generation: int) -> Path:
-        return self.folder / f"index-{__version__}-{generation}.db"
+        return self.folder / f"index-{self._fingerprint}-{generation}.db"
 
     @property
     def path(self) -> Path:
@@ -145,7 +164,10 @@ class Database:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             os.close(os.open(self._path(generation + 1), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        self.remove_old_files()
+        # After an upgrade the old index goes at once. If it comes back, another installation is using it.
+        newcomer = self.folder / f"seen-{self._fingerprint}"
+        self.remove_old_files(grace=_ABANDONED_SECONDS if newcomer.exists() else 0)
+        newcomer.touch(mode=0o600)
         return generation + 1
 
     def remove_old_files(self, grace: float = _ABANDONED_SECONDS) -> None:
@@ -154,21 +176,25 @@ class Database:
         for name in self._files():
             path = self.folder / name[0]
             with suppress(OSError):
-                ours = name[1] == __version__
-                if int(name[2]) < current if ours else path.stat().st_mtime < time.time() - grace:
-                    path.unlink()
+                if name[1] == self._fingerprint:
+                    is_old = int(name[2]) < current
+                else:
+                    is_old = not grace or path.stat().st_mtime < time.time() - grace
+                if is_old:
+                    remove_file(path)
 
     @contextmanager
-    def open(self, wait: Callable[[int], bool]) -> Iterator[apsw.Connection]:
-        """`wait` is called while another process holds a lock, and gives up by returning False."""
+    def open(self, wait: Callable[[int], bool], or_frozen: bool = False) -> Iterator[apsw.Connection]:
+        """`wait` is called while another process holds a lock, and gives up by returning False.
+
+        With `or_frozen`, a cache that cannot be written gives a read-only connection.
+        """
         with self.explained():
             generation = self._generation() or self._succeed(0)
             path = self._path(generation)
             try:
-                connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)
+                connection = _connect_or_freeze(path, wait) if or_frozen else _connect(path, wait)
                 try:
-                    connection.set_busy_handler(wait)
-                    _prepare(connection, wait)
                     yield connection
                 finally:
                     connection.close(force=True)
@@ -194,6 +220,7 @@ def waiting(until: float, pause: float = 0.001) -> Callable[[int], bool]:
     """For `Database.open`. `until` is by `time.monotonic`; who pauses least gets the lock first."""
 
     def wait(_attempt: int) -> bool:
+        checkpoint()
         if time.monotonic() >= until:
             return False
         time.sleep(pause)
@@ -219,20 +246,40 @@ def next_revision(connection: apsw.Connection) -> int:
     return revision
 
 
-def _prepare(connection: apsw.Connection, wait: Callable[[int], bool]) -> None:
-    layout = connection.pragma("user_version")
-    connection.execute("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 33554432")
-    if layout == 0:
-        connection.pragma("auto_vacuum", "incremental")
-        while True:
-            try:
-                connection.pragma("journal_mode", "wal")
-                break
-            except apsw.BusyError:  # SQLite does not wait for this lock by itself.
-                if not wait(0):
-                    raise
-        with writing(connection):
-            if connection.pragma("user_version") == 0:
-                connection.execute(_SCHEMA)
-    elif layout != LAYOUT:
-        raise DamagedError("it has another layout")
+def _connect(path: Path, wait: Callable[[int], bool]) -> apsw.Connection:
+    connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)
+    try:
+        connection.set_busy_handler(wait)
+        is_new = connection.pragma("user_version") == 0
+        connection.execute(_SETTINGS).fetchall()
+        if is_new:
+            _create_tables(connection, wait)
+    except BaseException:
+        connection.close(force=True)
+        raise
+    return connection
+
+
+def _connect_or_freeze(path: Path, wait: Callable[[int], bool]) -> apsw.Connection:
+    """Even a reader must write the log's files. Where it cannot, neither can a writer, so the file stands still."""
+    try:
+        return _connect(path, wait)
+    except UNWRITABLE:
+        log = path.with_name(f"{path.name}-wal")
+        if not (path.exists() and path.stat().st_size) or (log.exists() and log.stat().st_size):
+            raise
+    return apsw.Connection(f"{path.as_uri()}?immutable=1", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+
+
+def _create_tables(connection: apsw.Connection, wait: Callable[[int], bool]) -> None:
+    connection.pragma("auto_vacuum", "incremental")
+    while True:
+        try:
+            connection.pragma("journal_mode", "wal")
+            break
+        except apsw.BusyError:  # SQLite does not wait for this lock by itself.
+            if not wait(0):
+                raise
+    with writing(connection):
+        if connection.pragma("user_version") == 0:
+            connection.execute(_SCHEMA)

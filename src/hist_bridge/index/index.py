@@ -13,7 +13,7 @@ from hist_bridge.index.database import Database, waiting
 
 if TYPE_CHECKING:
     from hist_bridge.index.search.searcher import Searcher
-    from hist_bridge.index.sync.keeper import Keeper
+    from hist_bridge.index.sync.indexer import Indexer
 
 
 class Index:
@@ -22,36 +22,36 @@ class Index:
         self.catalogue = Catalogue(history)
         self._history = history
         self._lock = threading.RLock()
-        self._keeper: Keeper | None = None
+        self._indexer: Indexer | None = None
         self._searcher: Searcher | None = None
         self._closed = False
 
-    def prime(self) -> None:
-        """Tells the history what the catalogue knows, if there is one to be read this instant."""
+    def read_catalogue(self) -> None:
+        """Reads the catalogue, from which the history recalls, if there is one to be read this instant."""
         if self.database.exists():
-            with suppress(BridgeError), self.database.open(waiting(0)) as connection:
+            with suppress(BridgeError), self.database.open(waiting(0), or_frozen=True) as connection:
                 self.catalogue.refresh(connection)
 
     @property
-    def keeper(self) -> Keeper:
-        from hist_bridge.index.sync.keeper import Keeper
+    def indexer(self) -> Indexer:
+        from hist_bridge.index.sync.indexer import Indexer
 
         with self._lock:
-            self._keeper = self._keeper or Keeper(self._history, self.database, self.catalogue)
+            self._indexer = self._indexer or Indexer(self._history, self.database, self.catalogue)
             if self._closed:
-                self._keeper.close()
-            return self._keeper
+                self._indexer.close()
+            return self._indexer
 
     @property
     def searcher(self) -> Searcher:
         from hist_bridge.index.search.searcher import Searcher
 
         with self._lock:
-            self._searcher = self._searcher or Searcher(self.keeper)
+            self._searcher = self._searcher or Searcher(self.indexer)
             return self._searcher
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            if self._keeper:
-                self._keeper.close()
+            if self._indexer:
+                self._indexer.close()

@@ -32,6 +32,10 @@ def is_unspaced(token: str) -> bool:
     return not token.isascii() and _unspaced_runs().match(token) is not None
 
 
+def has_unspaced(text: str) -> bool:
+    return not text.isascii() and _unspaced_runs().search(text) is not None
+
+
 def respell(text: str) -> str:
     """With letters for the signs of C++ and C#, which would be lost. Offsets hold, in lower case too."""
     if "+" in text:

@@ -8,10 +8,11 @@ from mcp.server.mcpserver import Context
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from hist_bridge.hosts.caller import caller_hint
-from hist_bridge.model import Address
+from hist_bridge.model import THREAD, Address
 from hist_bridge.render.json_text import dumps
 from hist_bridge.service import cards, listing, reading, search, threads
 from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.filters import ENDINGS
 from hist_bridge.service.reading import View
 from hist_bridge.service.request import Request
 from hist_bridge.sources.registry import NAMES
@@ -34,6 +35,7 @@ Source = Annotated[str, Field(description=" | ".join(NAMES))]
 Id = Annotated[str, Field(description="Whole id, unique prefix, latest (newest in this project) or current (you)")]
 Project = Annotated[str | None, Field(description="Path or part of a name; . is this project")]
 Since = Annotated[str | None, Field(description="2026-03-01 or 7d")]
+Until = Annotated[str | None, Field(description="As since; by last activity")]
 Page = Annotated[str | None, Field(description="A reply's nextPage")]
 Turns = Annotated[
     str | None,
@@ -72,11 +74,18 @@ class Tools:
         query: Annotated[str | None, Field(description="Words in the title or opening request")] = None,
         limit: int = 20,
         since: Since = None,
+        until: Until = None,
+        ended: Annotated[str | None, Field(description=" | ".join(ENDINGS))] = None,
+        file: Annotated[str | None, Field(description="Changed this file: a path or its last parts")] = None,
+        commit: Annotated[str | None, Field(description="Made this commit: its hash")] = None,
         page: Page = None,
     ) -> str:
         """List past conversations of all coding agents, newest first, with how each ended. Start here, with project
-        ".", to find the work to continue. current marks yours; continuedIn marks one that is stale."""
-        return dumps(listing.list_conversations(self._request(call), source, project, query, limit, since, page))
+        ".", to find the work to continue. current marks yours; continuedIn marks one that is stale. To learn why code
+        is as it is, give file or commit, and read the turns that come back."""
+        request = self._request(call)
+        narrowing = {"until": until, "ended": ended, "file": file, "commit": commit}
+        return dumps(listing.list_conversations(request, source, project, query, limit, since, page, **narrowing))
 
     def get_conversation(
         self,
@@ -103,15 +112,19 @@ class Tools:
     def search_conversations(
         self,
         call: Call,
-        query: Annotated[str, Field(description='Plain words in any language; "quotes" for an exact phrase')],
-        source: Source | None = None,
+        query: Annotated[str, Field(description='A few keywords; "quotes" for an exact phrase')],
+        source: Annotated[str | None, Field(description=" | ".join((*NAMES, THREAD)))] = None,
         limit: int = 10,
         project: Project = None,
         since: Since = None,
+        until: Until = None,
+        id: Annotated[str | None, Field(description="Search only this conversation or thread, turn by turn")] = None,
     ) -> str:
-        """Search all past conversations of all coding agents: titles, messages, commands and their output. Open a
-        hit with get_conversation and its turn. If unsearched is above 0, ask again shortly for the rest."""
-        return dumps(search.search_conversations(self._request(call), query, source, limit, project, since))
+        """Search all past conversations of all coding agents: titles, messages, commands and their output. It matches
+        words, not meaning: give 2-5 keywords that the transcript would have, in its language (often English even if
+        the person writes Chinese). If the results miss, retry with synonyms or the other language. Open a hit with
+        get_conversation and its turn. If unsearched is above 0, ask again shortly for the rest."""
+        return dumps(search.search_conversations(self._request(call), query, source, limit, project, since, until, id))
 
     def link_thread(self, call: Call, members: list[Member], title: str | None = None) -> str:
         """Record that these conversations, oldest first, are one task relayed across agents. Use id "current" for

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from typing import Any
+from bisect import bisect_left
+from itertools import islice
+from typing import Any, NamedTuple
 
-from hist_bridge.errors import BadPageError, BridgeError
-from hist_bridge.history import Found
+from hist_bridge.cancellation import checkpoint
+from hist_bridge.errors import BadPageError, BridgeError, UnreadableError
 from hist_bridge.model import Entry
 from hist_bridge.render.quoting import clip
 from hist_bridge.service import search
+from hist_bridge.service.filters import endings
 from hist_bridge.service.replies import cause, fit, unread
 from hist_bridge.service.request import Request
+from hist_bridge.survey import Found, newest_first
 
 _PATIENCE_SECONDS = 5
 _MAX_QUERY_CHARS = 1000
 _MOST_ON_A_PAGE = 100  # More never fit.
+_MOST_TURNS = 500  # So that one entry always fits.
 _MAX_ROOTS = 8
 
 
@@ -46,42 +52,82 @@ def list_conversations(
     limit: int = 20,
     since: str | None = None,
     page: str | None = None,
+    *,
+    until: str | None = None,
+    ended: str | None = None,
+    file: str | None = None,
+    commit: str | None = None,
 ) -> dict[str, Any]:
     """For an agent, the reply is bounded in bytes and in time; the command line gets all that it asks for."""
     if limit < 1:
         raise BridgeError("limit must be 1 or more.")
-    if len(query or "") > _MAX_QUERY_CHARS:
-        raise BridgeError(
-            f"query is a few words of a title or an opening request, at most {_MAX_QUERY_CHARS} characters."
-        )
-    bounded = request.is_tool_call
-    deadline = time.monotonic() + _PATIENCE_SECONDS if bounded else float("inf")
-    filters, after = request.filters(project, since), _read_place(page) if page else None
-    search.prime(request.bridge)
-    survey = request.history.survey(source)
-    candidates = [f for f in survey.conversations if (after is None or _place(f) >= after) and filters.accepts(f)]
-    words, most = (query or "").casefold().split(), min(limit, _MOST_ON_A_PAGE) if bounded else limit
-    matches: list[tuple[Found, Entry]] = []
+    after = _read_place(page) if page else None
+    search.read_catalogue(request.bridge)
+    filters, sieve = request.filters(project, since, until), _Sieve(request, query, ended, file, commit)
+    conversations, _, _, problems = request.history.survey(source)
+    start = bisect_left(conversations, after, key=newest_first) if after else 0
+    # From here on, so that the size of a history never costs the answer.
+    deadline = time.monotonic() + _PATIENCE_SECONDS if request.is_tool_call else math.inf
+    most = min(limit, _MOST_ON_A_PAGE) if request.is_tool_call else limit
+    listed: list[_Listed] = []
     following: Found | None = None
-    reply: dict[str, Any] = {}
-    for number, found in enumerate(candidates):
+    note = {}
+    for number, found in enumerate(filter(filters.accepts, islice(conversations, start, None))):
+        checkpoint()
         if number and time.monotonic() > deadline:
-            following, reply["note"] = found, "Reading took a while, so this page ends early. nextPage goes on."
+            following, note = found, {"note": "Reading took a while, so this page ends early. nextPage goes on."}
             break
-        entry = next(request.history.entries([found], survey.problems), None)
-        if entry and all(word in f"{entry.title}\n{entry.opening}".casefold() for word in words):
-            if len(matches) == most:
+        if match := sieve.passed(found, problems):
+            if len(listed) == most:
                 following = found
                 break
-            matches.append((found, entry))
-    shown = request.entries_data([entry for _, entry in matches])
-    if bounded and (fitting := fit(shown)) < len(shown):
-        shown, following = shown[:fitting], matches[fitting][0]
-    return {"conversations": shown, "nextPage": following and _write_place(following)} | reply | unread(survey.problems)
+            listed.append(match)
+    shown = request.entries_data([each.entry for each in listed])
+    for data, each in zip(shown, listed, strict=True):
+        data.update({"turns": each.turns} if each.turns else {})
+    if request.is_tool_call and (fitting := fit(shown)) < len(shown):
+        shown, following = shown[:fitting], listed[fitting].found
+    return {"conversations": shown, "nextPage": following and _write_place(following)} | note | unread(problems)
 
 
-def _place(found: Found) -> tuple[float, str, str]:
-    return -(found.glance.updated or 0), found.ref.id, found.ref.source
+class _Listed(NamedTuple):
+    found: Found
+    entry: Entry
+    turns: list[int]  # Those that made the file or the commit, if one was asked for.
+
+
+class _Sieve:
+    """The filters that a glance cannot answer."""
+
+    def __init__(
+        self, request: Request, query: str | None, ended: str | None, file: str | None, commit: str | None
+    ) -> None:
+        if len(query or "") > _MAX_QUERY_CHARS:
+            raise BridgeError(
+                f"query is a few words of a title or an opening request, at most {_MAX_QUERY_CHARS} characters."
+            )
+        self._history = request.history
+        self._words = (query or "").casefold().split()
+        self._endings = endings(ended)
+        self._finders = []
+        if file or commit:
+            from hist_bridge.service.sought import SoughtCommit, SoughtFile
+
+            self._finders += [search.change_finder(request, SoughtFile(request, file))] if file else []
+            self._finders += [search.change_finder(request, SoughtCommit.given(request, commit))] if commit else []
+
+    def passed(self, found: Found, problems: list[str]) -> _Listed | None:
+        try:
+            made = [finder.made_by(found) for finder in self._finders]
+            entry = self._history.entry(found.ref) if all(made) else None
+        except UnreadableError as error:
+            problems.append(str(error))
+            return None
+        if entry is None or entry.ending not in self._endings:
+            return None
+        if not all(word in f"{entry.title}\n{entry.opening}".casefold() for word in self._words):
+            return None
+        return _Listed(found, entry, sorted({each.turn for some in made for each in some})[-_MOST_TURNS:])
 
 
 def _write_place(found: Found) -> str:

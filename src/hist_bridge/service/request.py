@@ -13,7 +13,7 @@ from hist_bridge.model import Address, Entry
 from hist_bridge.projects import ProjectFilter, is_path
 from hist_bridge.render.json_text import entry_data
 from hist_bridge.service.bridge import Bridge
-from hist_bridge.service.filters import Filters, moment_of
+from hist_bridge.service.filters import Filters, period
 from hist_bridge.threads.library import Library
 
 _BRIEF_WAIT = 0.4
@@ -53,15 +53,18 @@ class Request:
         began = found.glance.project if found else self.hint.project if self.hint else None
         return began or str(self.history.settings.cwd)
 
-    def filters(self, project: str | None, since: str | None) -> Filters:
-        wanted = (project or "").strip()
+    def filters(self, project: str | None, since: str | None = None, until: str | None = None) -> Filters:
+        return Filters(self._project_filter((project or "").strip()), *period(since, until))
+
+    def _project_filter(self, wanted: str) -> ProjectFilter | None:
+        settings = self.history.settings
         if len(wanted) > _MAX_PROJECT_CHARS:
             raise BridgeError(f"project is a folder or part of its name, of at most {_MAX_PROJECT_CHARS} characters.")
         if wanted == ".":
-            wanted = self.project
-        elif wanted.startswith((".", "~")) and is_path(wanted):
-            wanted = str(expand(wanted, self.history.settings.home, self.history.settings.cwd))
-        return Filters(ProjectFilter(wanted) if wanted else None, moment_of(since) if since else None)
+            return ProjectFilter.around(self.project, settings.home)
+        if wanted.startswith((".", "~")) and is_path(wanted):
+            wanted = str(expand(wanted, settings.home, settings.cwd))
+        return ProjectFilter(wanted) if wanted else None
 
     def entries_data(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
         """As replies show them: with their thread, and whether one is the caller."""

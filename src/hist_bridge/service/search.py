@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hist_bridge.errors import BridgeError
-from hist_bridge.history import Found
+from hist_bridge.errors import BridgeError, UnreadableError
+from hist_bridge.history import Found, History
+from hist_bridge.model import THREAD, Conversation
+from hist_bridge.redact import mask
+from hist_bridge.service import threads
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.replies import cause, fit, unread
 from hist_bridge.service.request import Request
+from hist_bridge.service.resolve import resolve
 
 if TYPE_CHECKING:
+    from hist_bridge.index.changes import ChangeFinder, Sought
     from hist_bridge.index.index import Index
+    from hist_bridge.index.search.ranking import Hit
     from hist_bridge.index.search.searcher import Answer
 
 _MOST_IN_A_REPLY = 50  # More never fit.
+_MOST_MISSING_WORDS = 8
+_MOST_FURTHER_TURNS = 100
+_INSIDE_SECONDS = 20
+_LOCK_SECONDS = 30
 _PROGRESS_SECONDS = 0.2
 
 Progress = Callable[[int, int], None]
@@ -43,15 +55,32 @@ def _index(bridge: Bridge) -> Index:
     return bridge.part(Index)
 
 
-def prime(bridge: Bridge) -> None:
-    """Saves a list from reading the files that the catalogue knows."""
+def read_catalogue(bridge: Bridge) -> None:
+    """Saves a survey and a list from reading the files that the catalogue knows."""
     with suppress(BridgeError):
         if os.path.isdir(bridge.defaults.cache_folder):
-            _index(bridge).prime()
+            _index(bridge).read_catalogue()
 
 
 def start_backlog(bridge: Bridge) -> None:
-    _index(bridge).keeper.start_backlog()
+    _index(bridge).indexer.start_backlog()
+
+
+def remove_deleted(bridge: Bridge) -> None:
+    """Takes the words of what was deleted or hidden off the disk now. It indexes nothing."""
+    from hist_bridge.index.database import waiting
+
+    index = _index(bridge)
+    index.database.remove_old_files(grace=0)
+    if index.database.exists():
+        with index.database.open(waiting(time.monotonic() + _LOCK_SECONDS)) as connection:
+            index.indexer.tidy(connection)
+
+
+def change_finder(request: Request, sought: Sought) -> ChangeFinder:
+    from hist_bridge.index.changes import ChangeFinder
+
+    return ChangeFinder(request.history, _index(request.bridge), sought)
 
 
 def search_conversations(
@@ -61,46 +90,107 @@ def search_conversations(
     limit: int = 10,
     project: str | None = None,
     since: str | None = None,
+    until: str | None = None,
+    id_: str | None = None,
 ) -> dict[str, Any]:
-    return reply_to(request, find(request, query, source, limit, project, since))
+    return reply_to(request, find(request, query, source, limit, project, since, until, id_))
 
 
 def find(
-    request: Request, query: str, source: str | None, limit: int, project: str | None, since: str | None
+    request: Request,
+    query: str,
+    source: str | None,
+    limit: int,
+    project: str | None,
+    since: str | None,
+    until: str | None = None,
+    id_: str | None = None,
 ) -> Answer:
+    from hist_bridge.index.search.query import checked
+    from hist_bridge.index.search.searcher import Search
+
     if limit < 1:
         raise BridgeError("limit must be 1 or more.")
-    index, serving = _index(request.bridge), request.is_tool_call
-    filters, caller = request.filters(project, since), request.caller
+    query, limit = checked(query), min(limit, _MOST_IN_A_REPLY) if request.is_tool_call else limit
+    if id_:
+        if project or since or until:
+            raise BridgeError("id names the one conversation to search, so leave project, since and until out.")
+        return _find_inside(request, query, source, id_, limit)
+    index, history = _index(request.bridge), request.history
+    source = source and history.source(source).name
+    if not index.catalogue.documents:
+        read_catalogue(request.bridge)
+    filters, caller = request.filters(project, since, until), request.caller
 
     def accepts(found: Found) -> bool:
         ref = found.ref
-        return not (caller and ref.id == caller.id and ref.source == caller.source) and filters.accepts(found)
+        if (source and ref.source != source) or (caller and ref.id == caller.id and ref.source == caller.source):
+            return False
+        return filters.accepts(found)
 
-    limit = min(limit, _MOST_IN_A_REPLY) if serving else limit
-    answer = index.searcher.search(query, source, accepts if caller or project or since else None, limit)
-    if answer.unsearched and serving:
-        index.keeper.start_backlog()
+    survey = history.survey()
+    answer = index.searcher.search(Search(query, survey, accepts, limit))
+    answer.problems[:0] = history.survey(source).problems if source else survey.problems
+    if answer.needs_upkeep and request.is_tool_call:
+        index.indexer.start_backlog()
     return answer
 
 
+def _find_inside(request: Request, query: str, source: str | None, id_: str, limit: int) -> Answer:
+    from hist_bridge.index.search.turns import search_turns
+    from hist_bridge.service.addresses import parse_address
+
+    address = parse_address(request, [source, id_] if source else [id_])
+    problems: list[str] = []
+    subagents: Iterator[Conversation] = iter(())
+    if address.source == THREAD:
+        conversation = request.threads.conversation(threads.refreshed(request, address.id))
+    else:
+        conversation = resolve(request, address.source, address.id)
+        subagents = _subagents(request.history, conversation, problems)
+    deadline = time.monotonic() + _INSIDE_SECONDS if request.is_tool_call else math.inf
+    answer = search_turns(conversation, subagents, query, limit, deadline)
+    answer.problems += problems
+    return answer
+
+
+def _subagents(history: History, parent: Conversation, problems: list[str]) -> Iterator[Conversation]:
+    if found := history.find_all([parent.address]).get(parent.address):
+        for subagent in history.stored_subagents(found.ref, parent):
+            try:
+                yield history.load(subagent.ref)
+            except UnreadableError as error:
+                problems.append(str(error))
+
+
 def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
-    results = request.entries_data([hit.entry for hit in answer.hits])
-    for result, hit in zip(results, answer.hits, strict=True):
-        result.update({"snippet": hit.snippet, "turn": hit.turn}, **{"subagent": hit.subagent} if hit.subagent else {})
-    notes = []
-    if answer.partial:
-        notes.append("No conversation has all these words. These are the best partial matches.")
+    entries = request.entries_data([hit.entry for hit in answer.hits])
+    results = [entry | _hit_data(hit) for entry, hit in zip(entries, answer.hits, strict=True)]
+    notes, further_turns = [], answer.further_turns
+    if request.is_tool_call and (fitting := fit(results)) < len(results):
+        notes.append(f"Only the best {fitting} fit in a reply.")
+        if answer.is_inside_one:
+            further_turns = sorted([*further_turns, *(hit.turn for hit in answer.hits[fitting:] if not hit.missing)])
+        del results[fitting:]
+    if partial := sum("missing" in result for result in results):
+        which = "These are" if partial == len(results) else f"{partial} of these are"
+        notes.append(f"{which} partial matches, which lack some of the words.")
+    if further_turns:
+        listed = ", ".join(map(str, further_turns[:_MOST_FURTHER_TURNS]))
+        notes.append(f"{len(further_turns)} more turns match: {listed}.")
     if answer.trouble:
         notes.append(cause(answer.trouble))
     elif answer.unsearched:
         remedy = "Ask again shortly" if request.is_tool_call else "Run `hist-bridge index`, or search with --wait,"
         notes.append(f"{answer.unsearched} conversations are not searched yet. {remedy} for the rest.")
-    if request.is_tool_call and (fitting := fit(results)) < len(results):
-        notes.append(f"Only the best {fitting} fit in a reply.")
-        del results[fitting:]
     note = {"note": " ".join(notes)} if notes else {}
     return {"results": results, "unsearched": answer.unsearched} | note | unread(answer.problems)
+
+
+def _hit_data(hit: Hit) -> dict[str, Any]:
+    missing = [mask(word)[:40] for word in hit.missing[:_MOST_MISSING_WORDS]]
+    optional = {"subagent": hit.subagent, "missing": missing}
+    return {"snippet": hit.snippet, "turn": hit.turn} | {key: value for key, value in optional.items() if value}
 
 
 def build_index(bridge: Bridge, rebuild: bool = False, progress: Progress | None = None) -> IndexHealth:
@@ -112,13 +202,13 @@ def build_index(bridge: Bridge, rebuild: bool = False, progress: Progress | None
 
     def report(progress: Progress) -> None:
         while not done.wait(_PROGRESS_SECONDS):
-            index.prime()
-            progress(*index.keeper.progress())
+            index.read_catalogue()
+            progress(*index.indexer.progress())
 
     if progress:
         threading.Thread(target=report, args=(progress,), daemon=True).start()
     try:
-        index.keeper.complete(low_priority=False)
+        index.indexer.complete(low_priority=False)
     finally:
         done.set()
     return index_health(bridge)
@@ -126,11 +216,10 @@ def build_index(bridge: Bridge, rebuild: bool = False, progress: Progress | None
 
 def index_health(bridge: Bridge) -> IndexHealth:
     """It builds nothing."""
-    from hist_bridge.index.search.scope import Scope
-
     index = _index(bridge)
-    index.prime()
-    coverage = Scope(bridge.history.survey()).coverage(index.catalogue.documents, index.keeper.failure)
-    database, unreadable = index.database, tuple(map(cause, coverage.problems))
-    counts = len(coverage.candidates), coverage.unsearched
-    return IndexHealth(database.path, database.size(), *counts, database.obstacle(), unreadable)
+    index.read_catalogue()
+    coverage = index.indexer.coverage(bridge.history.survey(), index.catalogue.documents)
+    shortfall = coverage.shortfall(lambda _: True, index.indexer.failure)
+    indexed = len({candidate for candidate in coverage.owners.values() if candidate.is_current})
+    database, unreadable = index.database, tuple(map(cause, shortfall.problems))
+    return IndexHealth(database.path, database.size(), indexed, shortfall.unsearched, database.obstacle(), unreadable)

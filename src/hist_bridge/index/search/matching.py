@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from hist_bridge.index import words
+from hist_bridge.index.passages import Piece
 from hist_bridge.index.search.query import Spelling, Term, Vocabulary
 
 Span = tuple[int, int]
@@ -21,13 +23,13 @@ _CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f]")
 class Haystack:
     """A text, ready for several terms to be looked for in it."""
 
-    __slots__ = ("_lower", "_spelled", "_vocabulary", "text")
+    __slots__ = ("_lower", "_spelled", "text", "vocabulary")
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text = text
         self._spelled = words.respell(text)
         self._lower = self._spelled.lower()
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
 
     def has(self, term: Term) -> bool:
         return next(self.spans(term), None) is not None
@@ -40,6 +42,20 @@ class Haystack:
             roots = [token.text if term.exact else token.root for token in spelling]
             if all(root in self._lower for root in roots):
                 yield from self._spans(term, spelling, *roots[:2])
+        if not self.vocabulary.is_indexed:
+            yield from self._spans_as_typed(term)
+
+    def _spans_as_typed(self, term: Term) -> Iterator[Span]:
+        """With no index to tell how `github` is split elsewhere, this finds it in `GitHub`."""
+        typed = words.respell(term.typed).lower()
+        start = self._lower.find(typed)
+        while start >= 0:
+            end = start + len(typed)
+            if words.may_start_token(self._spelled, start) and (
+                end == len(self._spelled) or words.may_start_token(self._spelled, end)
+            ):
+                yield start, end
+            start = self._lower.find(typed, start + 1)
 
     def _spans(self, term: Term, spelling: Spelling, root: str, second: str = "") -> Iterator[Span]:
         lower = self._lower
@@ -56,9 +72,9 @@ class Haystack:
             gap = self._spelled[end:offset]
             if (not matched and gap) or (matched and wanted.joined and gap not in _JOINS):
                 return None
-            if term.prefix and token.lower().startswith(wanted.text):
+            if term.prefix and spelling is term.spellings[0] and token.lower().startswith(wanted.text):
                 return offset + len(token)
-            if token.lower() != wanted.text and (term.exact or self._vocabulary.stem(token) != wanted.stem):
+            if token.lower() != wanted.text and (term.exact or self.vocabulary.stem(token) != wanted.stem):
                 return None
             end, matched = offset + len(token), matched + 1
         if matched < len(spelling):
@@ -96,5 +112,26 @@ def snippet(text: str, span: Span) -> str:
     return f"{'…' if first else ''}{line}{'…' if last < len(text) else ''}"
 
 
-def marks(haystack: Haystack, terms: Sequence[Term]) -> list[Span]:
-    return sorted({span for term in terms for span in haystack.spans(term)})
+class Quotation(NamedTuple):
+    snippet: str
+    marks: list[Span]  # Where the terms are in the snippet.
+    piece: Piece
+
+
+def quotation(pieces: Iterable[tuple[Piece, Haystack]], terms: Sequence[Term]) -> Quotation | None:
+    """The stretch of these pieces that shows the most of the terms."""
+    # A longer word is a rarer one, as a rule, and this way costs no query.
+    weights = {term: float(len(term.typed.encode())) for term in terms}
+    windows = [(window, piece, haystack) for piece, haystack in pieces if (window := best_window(haystack, weights))]
+    if not windows:
+        return None
+    (_, span), piece, haystack = max(windows, key=lambda item: item[0][0])
+    shown = Haystack(snippet(piece.text, span), haystack.vocabulary)
+    return Quotation(shown.text, sorted({span for term in terms for span in shown.spans(term)}), piece)
+
+
+def quotation_of_signs(piece: Piece, signs: str) -> Quotation:
+    """For a query with no letter or digit, which the piece has."""
+    start = piece.text.index(signs)
+    shown = snippet(piece.text, (start, start + len(signs)))
+    return Quotation(shown, [(at, at + len(signs))] if (at := shown.find(signs)) >= 0 else [], piece)

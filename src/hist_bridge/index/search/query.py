@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice, pairwise, product
 from typing import NamedTuple
@@ -19,13 +19,22 @@ MAX_QUERY_CHARS = 1000
 _MAX_TERMS = 32
 _MAX_SPELLINGS = 8
 _MAX_SPLIT_WORDS = 5
+_CLUES = 3
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
 _POSSESSIVE = re.compile(r"(?<=[A-Za-z]{2})['’]s(?!\S)")
-_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,39}")
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}")
+_SHORT_HASH_LENGTHS = range(7, 13)
+_NAME = re.compile(r"[^\W_][._/\\@][^\W_]|[a-z][A-Z]|[A-Za-z][0-9]|^--")
 _FILLER = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how i if in into is it
     its me my of on or our should so that the their them then there these they this those to us was we were what when
-    where which who why will with would you your""".split()  # noqa: SIM905
+    where which who why will with would you your
+    的 了 吗 呢 吧 和 与 在 是 把 我 我们 这个 那个 那次 哪次 上次 之前
+    什么 为什么 怎么 如何 时候 一下 是不是 有没有""".split()  # noqa: SIM905
+)
+# Inside a sentence, most one-character fillers may be part of a word.
+_FILLER_IN_SENTENCE = re.compile(
+    "|".join([*sorted(w for w in _FILLER if len(w) > 1 and not w.isascii()), "[的吗呢吧]"])
 )
 
 
@@ -51,13 +60,29 @@ class Term:
     typed: str
     spellings: list[Spelling]
     exact: bool = False  # It was in quotes: endings matter, and no result may lack it.
-    prefix: bool = False  # The start of a commit hash.
+    prefix: bool = False  # Its first spelling is the start of a commit hash.
+    is_fragment: bool = False  # Two characters of a sentence, which may be no word.
+
+    @property
+    def is_unspaced(self) -> bool:
+        return words.is_unspaced(self.spellings[0][0].text)
+
+    @property
+    def is_name(self) -> bool:
+        """Whether it looks like a file, an identifier or an option, which nobody would put in other words."""
+        return self.exact or _NAME.search(self.typed) is not None
 
     def expressions(self) -> list[str]:
         """An FTS5 phrase for each spelling."""
-        star = "*" if self.prefix else ""
-        phrases = (f'"{" ".join(token.text for token in spelling)}"{star}' for spelling in self.spellings)
+        phrases = [f'"{" ".join(token.text for token in spelling)}"' for spelling in self.spellings]
+        phrases[0] += "*" if self.prefix else ""
         return list(dict.fromkeys(phrases))
+
+
+def close_together(terms: Sequence[Term], distance: int) -> str:
+    """An FTS5 expression for all of them within `distance` tokens."""
+    choices = islice(product(*(term.expressions() for term in terms)), _MAX_SPELLINGS)
+    return " OR ".join(f"NEAR({' '.join(phrases)}, {distance})" for phrases in choices)
 
 
 @dataclass(slots=True)
@@ -66,22 +91,35 @@ class Query:
     terms: list[Term] = field(default_factory=list)  # Without filler words. Empty if the query is all punctuation.
     phrase: Term | None = None  # The whole query in its order, if that is more than one word.
 
-    def neighbourhoods(self, distance: int) -> list[str]:
-        """FTS5 expressions for all the terms close together."""
-        choices = islice(product(*(term.expressions() for term in self.terms)), _MAX_SPELLINGS)
-        return [f"NEAR({' '.join(phrases)}, {distance})" for phrases in choices]
-
     def fragments(self) -> list[Term]:
-        """For partial matches. Chinese has no spaces to show its words, and most of them are two characters long."""
+        """For ranking. Chinese has no spaces to show its words, and most of them are two characters long."""
         found: dict[str, Term] = {}
         for term in self.terms:
             spelling = term.spellings[0]
-            if term.exact or not words.is_unspaced(spelling[0].text) or len(spelling) < 3:
-                found[term.typed] = term
-                continue
-            for first, second in pairwise(spelling):
-                found[first.text + second.text] = Term(first.text + second.text, [(first, second)])
+            pairs = []
+            if not term.exact and term.is_unspaced and len(spelling) > 2:
+                kept = _FILLER_IN_SENTENCE.sub(lambda filler: " " * len(filler[0]), "".join(t.text for t in spelling))
+                pairs = [pair for place, pair in enumerate(pairwise(spelling)) if " " not in kept[place : place + 2]]
+            for part in [Term(one.text + two.text, [(one, two)], is_fragment=True) for one, two in pairs] or [term]:
+                found.setdefault(part.typed, part)
         return _longest(list(found.values()))
+
+    def clues(self) -> list[list[str]]:
+        """For `ByteScan`: of each of the longest terms, the part that a file must have in one piece."""
+        texts = {_clue(term) for term in self.terms} or {self.text}
+        return [[text] for text in sorted(texts, key=lambda text: (-len(text), text))[:_CLUES]]
+
+
+def _clue(term: Term) -> str:
+    if term.prefix:
+        return term.typed[: _SHORT_HASH_LENGTHS[0]]
+    runs: list[str] = []
+    for token, following in zip(term.spellings[0], (*term.spellings[0][1:], None), strict=True):
+        text = token.text if following and following.joined else token.root
+        runs.append(runs.pop() + text if token.joined else text)
+    clue = max(runs, key=len).replace("ǂ", "++").replace("ǁ", "#")
+    # A longer stretch of Chinese is a sentence, which will not recur word for word.
+    return clue[:2] if len(clue) > 4 and words.is_unspaced(clue) else clue
 
 
 def checked(text: str) -> str:
@@ -94,11 +132,12 @@ def checked(text: str) -> str:
 
 
 class Vocabulary:
-    """The index's view of words."""
+    """The index's view of words. Without a connection it knows their stems, and has none."""
 
-    def __init__(self, connection: apsw.Connection) -> None:
-        self._connection = connection
-        self._tokenizer = connection.fts5_tokenizer(words.TOKENIZER[0], list(words.TOKENIZER[1:]))
+    def __init__(self, connection: apsw.Connection | None = None) -> None:
+        self.is_indexed = connection is not None
+        self._connection = connection or apsw.Connection(":memory:")
+        self._tokenizer = self._connection.fts5_tokenizer(words.TOKENIZER[0], list(words.TOKENIZER[1:]))
         self._stems: dict[str, str] = {}
         self._present: dict[str, bool] = {}
 
@@ -109,6 +148,8 @@ class Vocabulary:
         return stem
 
     def has(self, phrase: str) -> bool:
+        if not self.is_indexed:
+            return False
         if (present := self._present.get(phrase)) is None:
             row = self._connection.execute("SELECT 1 FROM words WHERE words MATCH ? LIMIT 1", (f'"{phrase}"',)).get
             present = self._present[phrase] = row is not None
@@ -122,7 +163,10 @@ def parse(text: str, vocabulary: Vocabulary) -> Query:
     typed = list(_typed_terms(text, vocabulary))
     for term in typed:
         term.prefix = not term.exact and len(term.spellings[0]) == 1 and _HASH.fullmatch(term.typed) is not None
-        if term.typed.lower() not in _FILLER and not term.prefix:
+        if term.prefix:  # Git prints a hash's start, and people copy it whole.
+            shorter = (term.typed[:length] for length in _SHORT_HASH_LENGTHS if length < len(term.typed))
+            term.spellings += [(vocabulary.token(start, joined=False),) for start in shorter]
+        elif term.typed.lower() not in _FILLER:
             _add_spellings(term, vocabulary, thorough=len(typed) <= _MAX_SPLIT_WORDS)
     telling = [term for term in typed if term.exact or term.typed.lower() not in _FILLER] or typed
     query = Query(text, _longest(list({(term.typed.lower(), term.exact): term for term in telling}.values())))

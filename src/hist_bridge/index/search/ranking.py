@@ -1,25 +1,27 @@
 """Which conversations answer a query, and in what order.
 
-The tiers are: every word in the title; the words in a row; the words close together; all the words; and, only if those
-are empty, some of the words. A later tier costs nothing when the earlier ones fill the reply.
+First come those with the words together: all in the title, then in a row, then close to each other in what was said.
+The rest compete by score, whether they have every word or not. A later tier costs nothing if the reply is already full.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hist_bridge.index.coverage import Candidate
 from hist_bridge.index.search import matching
-from hist_bridge.index.search.evidence import TITLE, Evidence, Place
 from hist_bridge.index.search.matching import Span
-from hist_bridge.index.search.query import Query, Term
-from hist_bridge.index.search.scope import Candidate
+from hist_bridge.index.search.occurrences import TITLE, WORK, Occurrences, Place, kind_of
+from hist_bridge.index.search.query import Query, Term, close_together
+from hist_bridge.index.search.scoring import Scorer
 from hist_bridge.model import Entry
 
 _NEAR_TOKENS = 12
 _LOOKS_FOR_TYPED_FORM = 40
+_RIVAL_SHARE = 0.7  # Of the best whole match's score, which a partial one needs in order to be shown beside it.
 
 
 @dataclass(slots=True)
@@ -28,13 +30,13 @@ class Hit:
     snippet: str
     marks: list[Span]  # Where the query's words are in the snippet.
     turn: int
-    subagent: str | None  # The id of the subagent whose transcript holds the match.
+    subagent: str | None = None  # The id of the subagent whose transcript holds the match.
+    missing: Sequence[str] = ()  # The query's words that it lacks.
 
 
 @dataclass(slots=True)
 class Ranking:
     hits: list[Hit] = field(default_factory=list)
-    partial: bool = False  # No conversation has all the words.
     unchecked: int = 0  # Conversations that time ran out on.
 
 
@@ -44,47 +46,68 @@ class _Proposal(NamedTuple):
     telling: Sequence[Place] = ()  # Where to quote from, if not where the first of `required` is.
 
 
-def rank(evidence: Evidence, query: Query, limit: int, deadline: float) -> Ranking:
+def rank(occurrences: Occurrences, query: Query, limit: int, deadline: float) -> Ranking:
     if not query.terms:
-        return _with_signs(evidence, query.text, limit, deadline)
-    ranking = _accepted(evidence, _tiers(evidence, query), query.terms, query.phrase, limit, deadline)
-    if not (ranking.hits or ranking.unchecked) and len(fragments := query.fragments()) > 1:
-        ranking = _accepted(evidence, _some_words(evidence, fragments), fragments, None, limit, deadline)
-        ranking.partial = bool(ranking.hits)
-    return ranking
+        return _with_signs(occurrences, query.text, limit, deadline)
+    scorer = Scorer(occurrences, query.fragments())
+    hits: dict[Candidate, Hit] = {}
+    checked: set[Candidate] = set()
+    for proposal in _proposals(occurrences, query, scorer):
+        candidate = proposal.candidate
+        if candidate in hits:
+            continue
+        if time.monotonic() > deadline:
+            return Ranking(list(hits.values()), unchecked=len(set(occurrences.candidates()) - checked | {candidate}))
+        checked.add(candidate)
+        if hit := _confirmed(occurrences, query, scorer, proposal):
+            hits[candidate] = hit
+            if len(hits) == limit:
+                break
+    return Ranking(list(hits.values()))
 
 
-def _tiers(evidence: Evidence, query: Query) -> Iterator[_Proposal]:
+def _proposals(occurrences: Occurrences, query: Query, scorer: Scorer) -> Iterator[_Proposal]:
     terms, whole = query.terms, query.phrase or query.terms[0]
-    titled = evidence.by_score(set.intersection(*map(evidence.titled, terms)), terms)
-    for candidate in sorted(titled, key=lambda each: each not in evidence.titled(whole)):
-        yield _Proposal(candidate, (), [*evidence.telling(candidate, terms)[:3], TITLE])
-    required = [whole, *(term for term in terms if term.exact and term is not whole)]
-    for candidate, places in _typed_form_first(evidence, whole):
+    quoted = [term for term in terms if term.exact]
+    having_all = set.intersection(*(set(occurrences.present(term)) for term in terms))
+    in_a_row = occurrences.present(whole) if having_all else {}
+
+    titled = [each for each in having_all if all(occurrences.present(term)[each].titled for term in terms)]
+    for candidate in sorted(scorer.scores(titled), key=lambda each: not (each in in_a_row and in_a_row[each].titled)):
+        yield _Proposal(candidate, terms, _telling(scorer, candidate))
+
+    required = [whole, *(term for term in quoted if term is not whole)]
+    for candidate, places in _typed_form_first(occurrences, whole, list(scorer.scores(in_a_row))):
         yield _Proposal(candidate, required, places)
-    if query.phrase is None:
-        return
-    if 1 < len(terms) <= _NEAR_TOKENS:
-        near = evidence.matching(query.neighbourhoods(_NEAR_TOKENS + len(terms)))
-        for candidate in evidence.by_strength(near):
+
+    if having_all and 1 < len(terms) <= _NEAR_TOKENS:
+        near = occurrences.matching(close_together(terms, _NEAR_TOKENS + len(terms)))
+        for candidate in scorer.scores([each for each, presence in near.items() if presence.talk]):
             yield _Proposal(candidate, terms, near[candidate].places())
-    having = set(evidence.candidates)
-    for term in terms:
-        if not (having := having & evidence.present(term).keys()):
-            return
-    for candidate in evidence.by_score(having, terms):
-        yield _Proposal(candidate, terms, evidence.telling(candidate, terms))
+
+    if len(scorer.terms) > 1 or scorer.terms[0] is not whole:
+        scores = scorer.scores({each for term in scorer.terms for each in occurrences.present(term)})
+        least = _RIVAL_SHARE * max((scores[each] for each in having_all if each in scores), default=0)
+        for candidate, score in scores.items():
+            if (candidate in having_all or score >= least) and all(candidate in occurrences.present(q) for q in quoted):
+                yield _Proposal(candidate, quoted, _telling(scorer, candidate))
 
 
-def _typed_form_first(evidence: Evidence, term: Term) -> Iterator[tuple[Candidate, list[Place]]]:
+def _telling(scorer: Scorer, candidate: Candidate) -> list[Place]:
+    """Its passages, the best first. The title is last, since a result shows it anyway."""
+    scores = scorer.passages(candidate)
+    return sorted(scores, key=lambda place: (kind_of(place) == TITLE, -scores[place], kind_of(place) == WORK))
+
+
+def _typed_form_first(
+    occurrences: Occurrences, term: Term, ordered: list[Candidate]
+) -> Iterator[tuple[Candidate, list[Place]]]:
     """The index has no punctuation, but who types `event_loop` wants that before "event loop"."""
-    present = evidence.present(term)
-    ordered = evidence.by_strength(present)
     looks = _LOOKS_FOR_TYPED_FORM if not "".join(term.typed.split()).isalnum() else 0
     others = []
     for candidate in ordered[:looks]:
-        places = present[candidate].places()[:3]
-        typed = (p for p in places if any(text.has_as_typed(term) for _, text in evidence.pieces(candidate, p)))
+        places = occurrences.present(term)[candidate].places()[:3]
+        typed = (place for place in places if any(text.has_as_typed(term) for _, text in occurrences.pieces(place)))
         if (place := next(typed, None)) is None:
             others.append(candidate)
         else:
@@ -92,71 +115,37 @@ def _typed_form_first(evidence: Evidence, term: Term) -> Iterator[tuple[Candidat
     yield from ((candidate, []) for candidate in (*others, *ordered[looks:]))
 
 
-def _some_words(evidence: Evidence, terms: list[Term]) -> Iterator[_Proposal]:
-    having = {candidate for term in terms for candidate in evidence.present(term)}
-    quoted = [term for term in terms if term.exact]
-    for candidate in evidence.by_score(having, terms):
-        yield _Proposal(candidate, quoted, evidence.telling(candidate, terms))
-
-
-def _accepted(
-    evidence: Evidence, proposals: Iterable[_Proposal], terms: list[Term], phrase: Term | None, limit: int, end: float
-) -> Ranking:
-    hits: dict[Candidate, Hit] = {}
-    checked: set[Candidate] = set()
-    for candidate, required, telling in proposals:
-        if candidate in hits:
-            continue
-        if time.monotonic() > end:
-            return Ranking(list(hits.values()), unchecked=len(set(evidence.candidates) - checked | {candidate}))
-        checked.add(candidate)
-        confirmed = []
-        for term in required:
-            if (place := evidence.confirm(candidate, term)) is None:
-                break
-            confirmed.append(place)
-        else:
-            if hit := _hit(evidence, candidate, [*telling, *confirmed], terms, phrase):
-                hits[candidate] = hit
-                if len(hits) == limit:
-                    break
-    return Ranking(list(hits.values()))
-
-
-def _hit(
-    evidence: Evidence, candidate: Candidate, places: list[Place], terms: list[Term], phrase: Term | None
-) -> Hit | None:
-    # A longer word is a rarer one, as a rule, and this way costs no query.
-    weights = {term: float(len(term.typed.encode())) for term in ([*terms, phrase] if phrase else terms)}
-    for place in places:
-        windows = [
-            (window, piece)
-            for piece, haystack in evidence.pieces(candidate, place)
-            if (window := matching.best_window(haystack, weights))
-        ]
-        if windows:
-            (_, span), piece = max(windows, key=lambda item: item[0][0])
-            snippet = matching.snippet(piece.text, span)
-            marks = matching.marks(evidence.haystack(snippet), list(weights))
-            return Hit(candidate.entry, snippet, marks, *evidence.origin(candidate, place, piece))
+def _confirmed(occurrences: Occurrences, query: Query, scorer: Scorer, proposal: _Proposal) -> Hit | None:
+    candidate, required, telling = proposal
+    confirmed = []
+    for term in required:
+        if (place := occurrences.confirm(candidate, term)) is None:
+            return None
+        confirmed.append(place)
+    shown = list(dict.fromkeys([*scorer.terms, *query.terms, *filter(None, [query.phrase])]))
+    for place in (*telling, *confirmed):
+        if quotation := matching.quotation(occurrences.pieces(place), shown):
+            unproved = () if query.phrase in required else (term for term in query.terms if term not in required)
+            missing = [term.typed for term in unproved if occurrences.confirm(candidate, term) is None]
+            turn, subagent = occurrences.origin(candidate, place, quotation.piece)
+            return Hit(candidate.entry, quotation.snippet, quotation.marks, turn, subagent, missing)
     return None
 
 
-def _with_signs(evidence: Evidence, signs: str, limit: int, deadline: float) -> Ranking:
+def _with_signs(occurrences: Occurrences, signs: str, limit: int, deadline: float) -> Ranking:
     """Punctuation and emoji are not indexed, so a query of nothing else reads the stored text, newest first."""
     hits: list[Hit] = []
-    for checked, candidate in enumerate(evidence.candidates):
-        places = evidence.places_with(candidate, signs, deadline)
-        pieces = ((place, piece) for place in places for piece, _ in evidence.pieces(candidate, place))
+    candidates = occurrences.candidates()
+    for checked, candidate in enumerate(candidates):
+        places = occurrences.places_with(candidate, signs, deadline)
+        pieces = ((place, piece) for place in places for piece, _ in occurrences.pieces(place))
         try:
             found = next(((place, piece) for place, piece in pieces if signs in piece.text), None)
         except TimeoutError:
-            return Ranking(hits, unchecked=len(evidence.candidates) - checked)
+            return Ranking(hits, unchecked=len(candidates) - checked)
         if found:
-            start = found[1].text.index(signs)
-            snippet = matching.snippet(found[1].text, (start, start + len(signs)))
-            marks = [(at, at + len(signs))] if (at := snippet.find(signs)) >= 0 else []
-            hits.append(Hit(candidate.entry, snippet, marks, *evidence.origin(candidate, *found)))
+            snippet, marks, _ = matching.quotation_of_signs(found[1], signs)
+            hits.append(Hit(candidate.entry, snippet, marks, *occurrences.origin(candidate, *found)))
             if len(hits) == limit:
                 break
     return Ranking(hits)

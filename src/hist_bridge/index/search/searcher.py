@@ -1,4 +1,4 @@
-"""One search, from the text of a query to its results."""
+"""One search of every conversation, from the text of a query to its results."""
 
 from __future__ import annotations
 
@@ -6,96 +6,118 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import apsw
 
-from hist_bridge.history import Found, Survey
-from hist_bridge.index.database import ReplacedError, StorageError, waiting
-from hist_bridge.index.search.evidence import Evidence
-from hist_bridge.index.search.query import Vocabulary, checked, parse
+from hist_bridge.index.byte_scan import ByteScan
+from hist_bridge.index.coverage import Candidate, Coverage
+from hist_bridge.index.database import UNWRITABLE, ReplacedError, StorageError, waiting
+from hist_bridge.index.search.occurrences import Occurrences
+from hist_bridge.index.search.query import Vocabulary, parse
 from hist_bridge.index.search.ranking import Hit, rank
-from hist_bridge.index.search.scope import Scope
+from hist_bridge.index.sync import removal
 from hist_bridge.index.sync.catch_up import CatchUp
-from hist_bridge.index.sync.keeper import Keeper
+from hist_bridge.index.sync.indexer import Indexer
+from hist_bridge.survey import Found, Survey
 
-# Counted from the start of the call.
+# Counted from when the search knows what there is, so that the size of a history never costs the answer.
 _INDEXING_SECONDS = 4.4
 _LOCK_SECONDS = 4.7
 _ANSWER_SECONDS = 5.0
-_LEAST_RANKING_SECONDS = 0.6
-_SWEEP_SECONDS = 0.2
+_LEAST_RANKING_SECONDS = 1.0
+_SWEEP_SECONDS = 0.3
+_QUICK_PURGE_BYTES = 32 << 20  # A larger index is purged with the backlog.
 _OUT_OF_TIME = "Time ran out before every likely match was checked. Add a rarer word, or narrow by project or since."
-_UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError)
+
+
+class Search(NamedTuple):
+    text: str
+    survey: Survey  # Of every source.
+    accepts: Callable[[Found], bool]
+    limit: int
 
 
 @dataclass(slots=True)
 class Answer:
     hits: list[Hit]
-    partial: bool  # No conversation has all the words.
-    unsearched: int
+    unsearched: int = 0
     problems: list[str] = field(default_factory=list)  # Of files that cannot be read.
     trouble: str | None = None  # Why `unsearched` may not fall.
+    is_inside_one: bool = False  # The hits are turns of one conversation.
+    further_turns: list[int] = field(default_factory=list)  # Those that match too, beyond the limit.
+    needs_upkeep: bool = False  # The backlog has something to index or to purge.
 
 
 class Searcher:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._catch_up = CatchUp(keeper)
+    def __init__(self, indexer: Indexer) -> None:
+        self._indexer = indexer
+        self._catch_up = CatchUp(indexer)
 
-    def search(self, text: str, source: str | None, accepts: Callable[[Found], bool] | None, limit: int) -> Answer:
-        text, start = checked(text), time.monotonic()
-        source = source and self._keeper.history.source(source).name
-        # Once for a damaged index, and once for one that holds an excluded project.
-        for _ in range(2):
-            with suppress(ReplacedError):
-                return self._attempt(text, source, accepts, limit, start)
-        return self._attempt(text, source, accepts, limit, start)
+    def search(self, search: Search) -> Answer:
+        with suppress(ReplacedError):
+            return self._attempt(search)
+        return self._attempt(search)
 
-    def _attempt(
-        self, text: str, source: str | None, accepts: Callable[[Found], bool] | None, limit: int, start: float
-    ) -> Answer:
-        keeper, trouble = self._keeper, None
-        with keeper.database.open(waiting(start + _LOCK_SECONDS)) as connection:
-            documents = keeper.refresh(connection)
-            survey = keeper.history.survey(source)
-            scope = Scope(survey, accepts)
-            coverage = scope.coverage(documents, keeper.failure)
-            if coverage.pending or keeper.sweeper.is_due(survey):
-                self._sweep(connection, survey, source)
-            if coverage.pending:
-                trouble = self._index(connection, coverage.pending, text, limit, start)
+    def _attempt(self, search: Search) -> Answer:
+        indexer, trouble = self._indexer, None
+        with indexer.database.open(waiting(time.monotonic() + _LOCK_SECONDS), or_frozen=True) as connection:
+            coverage = indexer.coverage(search.survey, indexer.catalogue.refresh(connection))
+            pending = coverage.shortfall(search.accepts, indexer.failure).pending
+            start = time.monotonic()
+            if indexer.sweeper.is_due(search.survey, coverage):
+                self._sweep(connection, search.survey, coverage)
+            if pending:
+                trouble = self._index(connection, pending, search, start)
+                coverage = indexer.coverage(search.survey, indexer.catalogue.documents)
+                # A secret in what was just indexed outdates that transcript's relatives.
+                if outdated := set(coverage.shortfall(search.accepts, indexer.failure).pending).difference(pending):
+                    trouble = self._index(connection, list(outdated), search, start)
             with connection:  # One snapshot, in which the catalogue and the passages agree.
-                documents = keeper.catalogue.refresh(connection)
-                if coverage.pending or documents is not coverage.documents:
-                    coverage = scope.coverage(documents, keeper.failure)
+                coverage = indexer.coverage(search.survey, indexer.catalogue.refresh(connection))
                 if trouble and not coverage.candidates:
                     raise trouble
-                vocabulary = Vocabulary(connection)
-                evidence = Evidence(connection, vocabulary, coverage.candidates)
-                deadline = max(start + _ANSWER_SECONDS, time.monotonic() + _LEAST_RANKING_SECONDS)
-                ranking = rank(evidence, parse(text, vocabulary), limit, deadline)
-        reason = _OUT_OF_TIME if ranking.unchecked else None
-        if coverage.unsearched:
-            reason = str(trouble) if trouble else keeper.database.obstacle() or keeper.problem
-        unsearched = coverage.unsearched + ranking.unchecked
-        return Answer(ranking.hits, ranking.partial, unsearched, survey.problems + coverage.problems, reason)
 
-    def _sweep(self, connection: apsw.Connection, survey: Survey, source: str | None) -> None:
+                def is_wanted(candidate: Candidate) -> bool:
+                    # What cannot be brought up to date is better searched as it was than not at all.
+                    return (candidate.is_current or trouble is not None) and search.accepts(candidate.found)
+
+                vocabulary = Vocabulary(connection)
+                occurrences = Occurrences(connection, vocabulary, coverage, is_wanted)
+                deadline = max(start + _ANSWER_SECONDS, time.monotonic() + _LEAST_RANKING_SECONDS)
+                ranking = rank(occurrences, parse(search.text, vocabulary), search.limit, deadline)
+                untidy = removal.needs_purge(connection) or indexer.sweeper.is_due(search.survey, coverage)
+        shortfall = coverage.shortfall(search.accepts, indexer.failure)
+        reason = _OUT_OF_TIME if ranking.unchecked else None
+        if shortfall.unsearched:
+            reason = str(trouble) if trouble else indexer.database.obstacle() or indexer.problem
+        unsearched = shortfall.unsearched + ranking.unchecked
+        return Answer(
+            ranking.hits, unsearched, shortfall.problems, reason, needs_upkeep=untidy or bool(shortfall.pending)
+        )
+
+    def _sweep(self, connection: apsw.Connection, survey: Survey, coverage: Coverage) -> None:
         """No answer depends on it, so it gets little time and may fail."""
         soon = time.monotonic() + _SWEEP_SECONDS
         connection.set_busy_handler(waiting(soon))
-        with suppress(apsw.BusyError, *_UNWRITABLE):
-            self._keeper.sweeper.sweep(connection, survey, source, soon)
+        with suppress(apsw.BusyError, *UNWRITABLE):
+            self._indexer.sweeper.sweep(connection, survey, coverage, soon)
+            self._indexer.catalogue.refresh(connection)
+            if self._indexer.database.size() < _QUICK_PURGE_BYTES:
+                removal.purge(connection, lambda: True)
 
     def _index(
-        self, connection: apsw.Connection, work: list[Found], text: str, limit: int, start: float
+        self, connection: apsw.Connection, work: list[Found], search: Search, start: float
     ) -> StorageError | None:
+        folder = self._indexer.database.folder
+        if connection.readonly("main"):
+            return StorageError.of(folder, "it is full or read-only")
         wait = waiting(start + _LOCK_SECONDS)
         connection.set_busy_handler(wait)
         try:
             with suppress(apsw.BusyError):
-                query = parse(text, Vocabulary(connection))
-                self._catch_up.run(connection, wait, work, query, limit, start + _INDEXING_SECONDS)
-        except _UNWRITABLE as error:
-            return StorageError.of(self._keeper.database.folder, error)
+                scan = ByteScan(parse(search.text, Vocabulary(connection)).clues())
+                self._catch_up.run(connection, wait, work, scan, search.limit, start + _INDEXING_SECONDS)
+        except UNWRITABLE as error:
+            return StorageError.of(folder, error)
         return None

@@ -9,14 +9,13 @@ from contextlib import suppress
 
 import apsw
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import BridgeError
-from hist_bridge.history import Found
-from hist_bridge.index.catalogue import Key
-from hist_bridge.index.search.query import Query
-from hist_bridge.index.sync.keeper import Keeper
-from hist_bridge.index.sync.scan import Scan
-from hist_bridge.index.sync.writer import Writer
+from hist_bridge.index.byte_scan import ByteScan
+from hist_bridge.index.sync.indexer import Indexer
+from hist_bridge.index.sync.writer import Writer, jobs_for
 from hist_bridge.sources.base import Ref
+from hist_bridge.survey import Found, RefKey, key_of
 
 # In bytes of history, of which a core indexes some 20 MB a second.
 _TRIFLE = 8 << 20
@@ -28,14 +27,15 @@ _RECENT_SECONDS = 900
 _EARLY_STOP = 1.8
 _LATE_STOP = 0.3
 _ROUNDS = 3
+_POLL_SECONDS = 0.05
 
 
 class CatchUp:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._sources = keeper.history.sources
-        self._catalogue = keeper.catalogue
-        self._delegated: dict[Key, threading.Thread] = {}
+    def __init__(self, indexer: Indexer) -> None:
+        self._indexer = indexer
+        self._history = indexer.history
+        self._catalogue = indexer.catalogue
+        self._delegated: dict[RefKey, threading.Thread] = {}
         self._scanned: tuple[object, set[Ref]] = (None, set())
 
     def run(
@@ -43,7 +43,7 @@ class CatchUp:
         connection: apsw.Connection,
         wait: Callable[[int], bool],
         work: list[Found],
-        query: Query,
+        scan: ByteScan,
         limit: int,
         deadline: float,
     ) -> None:
@@ -54,10 +54,10 @@ class CatchUp:
 
         if self._cost(work) > _TRIFLE:
             write(list(self._just_written(work)))
-            likely = self._likely(self._keeper.pending(work), Scan(query), 2 * limit, deadline)
+            likely = self._likely(self._indexer.pending(work), scan, 2 * limit, deadline)
             write(sorted(likely, key=lambda found: found.ref.size))
             # From the oldest end, since the backlog's workers come from the other.
-            work = self._keeper.pending(work)[::-1]
+            work = self._indexer.pending(work)[::-1]
         if self._cost(work) <= _WORTH_FINISHING:
             write(work)
 
@@ -72,7 +72,7 @@ class CatchUp:
                 room -= cost
                 yield found
 
-    def _likely(self, work: list[Found], scan: Scan, most: int, deadline: float) -> list[Found]:
+    def _likely(self, work: list[Found], scan: ByteScan, most: int, deadline: float) -> list[Found]:
         """The same query, asked again, goes on where its last scan stopped."""
         clues, scanned = self._scanned
         if clues != scan.clues:
@@ -84,7 +84,7 @@ class CatchUp:
             stop = deadline - (_EARLY_STOP if likely else _LATE_STOP)
             if time.monotonic() > stop:
                 break
-            if scan.finds(self._sources[found.ref.source].raw(found.ref), stop):
+            if scan.finds(self._history.reader(found.ref).raw(found.ref), stop):
                 likely.append(found)
                 if len(likely) == most or self._cost(likely) > _LIKELY:
                     break
@@ -98,14 +98,17 @@ class CatchUp:
         large = [f for f in work if f.ref.size > _TOO_LARGE_HERE or self._catalogue.cost(f.ref) > _LIKELY]
         threads = self._hand_over(large)
         here = [found for found in work if found not in large]
-        # Another process may take a conversation over halfway.
+        # Another process may take a conversation over halfway, and a new secret outdates its relatives.
         for _ in range(_ROUNDS):
             if here and time.monotonic() < deadline:
-                self._keeper.note_failures(Writer(connection, self._sources, wait).write(here, deadline))
+                writer = Writer(connection, self._history, wait)
+                self._indexer.note_failures(writer.write(jobs_for(self._history, here), deadline))
                 self._catalogue.refresh(connection)
-                here = self._keeper.pending(here)
+                here = self._indexer.pending(here)
         for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            while thread.is_alive() and time.monotonic() < deadline:
+                checkpoint()
+                thread.join(_POLL_SECONDS)
         self._catalogue.refresh(connection)
 
     def _hand_over(self, work: list[Found]) -> set[threading.Thread]:
@@ -113,12 +116,12 @@ class CatchUp:
         if not work:
             return set()
         self._delegated = running = {key: thread for key, thread in self._delegated.items() if thread.is_alive()}
-        if new := [found for found in work if found.ref[:3] not in running]:
+        if new := [found for found in work if key_of(found.ref) not in running]:
             thread = threading.Thread(target=self._delegate_quietly, args=(new,), daemon=True)
             thread.start()
-            running.update((found.ref[:3], thread) for found in new)
-        return {running[found.ref[:3]] for found in work}
+            running.update((key_of(found.ref), thread) for found in new)
+        return {running[key_of(found.ref)] for found in work}
 
     def _delegate_quietly(self, work: list[Found]) -> None:
         with suppress(BridgeError):  # They stay pending, and the backlog reports the cause.
-            self._keeper.write_on_workers(work)
+            self._indexer.write_on_workers(work)

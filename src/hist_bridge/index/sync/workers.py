@@ -18,9 +18,9 @@ from dataclasses import replace
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
-from hist_bridge.history import Found, History
+from hist_bridge.history import History
 from hist_bridge.index.database import Database
-from hist_bridge.index.sync.writer import Writer
+from hist_bridge.index.sync.writer import Job, Writer
 from hist_bridge.sources.base import Ref
 from hist_bridge.storage.sqlite import remove_copies_for_good, sweep
 
@@ -56,13 +56,13 @@ class Worker:
                 os.setpriority(os.PRIO_PROCESS, self._process.pid, _NICENESS)
         self._settings = replace(settings, env=dict(settings.env), sources=dict(settings.sources))
 
-    def write(self, work: list[Found]) -> dict[Ref, str]:
+    def write(self, jobs: list[Job], with_changes: bool) -> dict[Ref, str]:
         """As `Writer.write`."""
         requests, replies = self._process.stdin, self._process.stdout
         assert requests
         assert replies
         try:
-            pickle.dump((self._settings, work), requests)
+            pickle.dump((self._settings, jobs, with_changes), requests)
             requests.flush()
             reply: dict[Ref, str] | BridgeError = pickle.load(replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
@@ -92,7 +92,7 @@ def _wait(attempt: int) -> bool:
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    requests: queue.SimpleQueue[tuple[Settings, list[Found]]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[Settings, list[Job], bool]] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
@@ -105,12 +105,12 @@ def _serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     history = None
     while True:
-        settings, work = requests.get()
+        settings, jobs, with_changes = requests.get()
         history = history or History(settings)
         reply: dict[Ref, str] | BridgeError
         try:
             with Database(settings.cache_folder).open(_wait) as connection:
-                reply = Writer(connection, history.sources, _wait).write(work)
+                reply = Writer(connection, history, _wait, with_changes).write(jobs)
         except BridgeError as error:
             reply = error
         pickle.dump(reply, replies)

@@ -6,8 +6,9 @@ import re
 import sys
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from heapq import merge
 from typing import NamedTuple
 
@@ -26,8 +27,7 @@ else:
 SEPARATOR = "\0"
 _TALK = frozenset({Kind.PROMPT, Kind.LOCAL_COMMAND, Kind.ANSWER, Kind.REPLY, Kind.SUMMARY, Kind.RECAP})
 _WORK = frozenset({Kind.CALL, Kind.RESULT, Kind.REASONING, Kind.ERROR})
-# By whether it is talk. Short passages rank better; long ones make a smaller index, and work is nine tenths of it.
-_FULL_CHARS = {True: 1_000, False: 64_000}
+_REQUESTS = frozenset({Kind.PROMPT, Kind.ANSWER})
 _PIECE_CHARS = 48_000
 _OVERLAP_CHARS = 1_200  # More than the longest query, so that no phrase is cut in two.
 _ESCAPES = re.compile(ESCAPES)
@@ -35,25 +35,39 @@ _OUR_NOTE = re.compile(r"\[hist-bridge: [^\]\n]{0,200}\]")
 _PACKING: dict[int, int] = {zstd.CompressionParameter.compression_level: 3, zstd.CompressionParameter.checksum_flag: 1}
 
 
+class Sort(IntEnum):
+    WORK = 0  # Tool calls, their results, reasoning, and all that a subagent said.
+    TALK = 1  # What the person and the agent said.
+    TITLE = 2
+
+
+# Short passages rank better; long ones make a smaller index, and work is nine tenths of it.
+_FULL_CHARS = {Sort.WORK: 64_000, Sort.TALK: 1_000}
+
+
 class Piece(NamedTuple):
     """A message, or a part of a long one."""
 
     turn: int
     time: int  # Seconds since the epoch, or 0. It places a subagent's work in its parent's turns.
+    by_person: bool
     text: str
 
 
 @dataclass(slots=True)
 class Passage:
-    """Pieces of one sort: talk (what the person and the agent said) or work (tool calls and their results)."""
+    """Pieces of one sort."""
 
-    talk: bool
+    sort: Sort
     number: int  # Its place among the conversation's passages of that sort.
     pieces: list[Piece]
 
     def encode(self) -> bytes:
-        places = orjson.dumps([piece[:2] for piece in self.pieces]).decode()
-        return SEPARATOR.join([places, *(piece.text for piece in self.pieces)]).encode()
+        origins = orjson.dumps([(piece.turn, piece.time, piece.by_person) for piece in self.pieces]).decode()
+        return SEPARATOR.join([origins, *(piece.text for piece in self.pieces)]).encode()
+
+    def text(self, by_person: bool) -> str:
+        return "\n".join([piece.text for piece in self.pieces if piece.by_person == by_person])
 
 
 def digest(encoded: bytes) -> int:
@@ -77,20 +91,39 @@ def unpack(body: bytes) -> bytes:
 
 def pieces_of(body: bytes) -> list[Piece]:
     """The checksum has vouched for the bytes by the time that they are parsed."""
-    places, *texts = unpack(body).decode().split(SEPARATOR)
-    return [Piece(turn, time, text) for (turn, time), text in zip(orjson.loads(places), texts, strict=True)]
+    origins, *texts = unpack(body).decode().split(SEPARATOR)
+    return [Piece._make([*origin, text]) for origin, text in zip(orjson.loads(origins), texts, strict=True)]
 
 
-def searchable(conversation: Conversation) -> Iterator[tuple[bool, Piece]]:
-    """In order of turn, each with whether it is talk."""
+def turn_times(conversation: Conversation) -> list[int]:
+    """When each turn began."""
+    return [int(message.time or 0) for message in conversation.messages if message.kind is Kind.PROMPT]
+
+
+def turn_at(times: Sequence[int], moment: float) -> int:
+    """The turn that was in progress then, by `turn_times`."""
+    return max((turn for turn, start in enumerate(times, 1) if start and start <= moment), default=1)
+
+
+def searchable(conversation: Conversation) -> Iterator[tuple[Sort, Piece]]:
+    """In order of turn."""
     subagents = conversation.subagent_work
     own = ((message.turn, message, conversation.parent_id is None) for message in conversation.messages)
     delegated = ((conversation.turn_at(aside.position), aside.message, False) for aside in subagents)
     for turn, message, first_hand in merge(own, delegated, key=lambda item: item[0]) if subagents else own:
-        talk = message.kind in _TALK
-        if (talk or message.kind in _WORK) and (text := _text_of(message)):
+        is_talk = message.kind in _TALK
+        if (is_talk or message.kind in _WORK) and (text := _text_of(message)):
+            sort = Sort.TALK if is_talk and first_hand else Sort.WORK
             for part in _parts(text):
-                yield talk and first_hand, Piece(turn, int(message.time or 0), part)
+                yield sort, Piece(turn, int(message.time or 0), first_hand and message.kind in _REQUESTS, part)
+
+
+def title_passage(title: str) -> Passage:
+    return Passage(Sort.TITLE, 0, [Piece(1, 0, False, _normalized(title))])
+
+
+def _normalized(text: str) -> str:
+    return unicodedata.normalize("NFC", text.replace(SEPARATOR, " "))
 
 
 def _text_of(message: Message) -> str:
@@ -103,7 +136,7 @@ def _text_of(message: Message) -> str:
         text = _OUR_NOTE.sub("", text)
     if "\x1b" in text:
         text = mask(_ESCAPES.sub("", text))  # A colour may have split a secret.
-    return unicodedata.normalize("NFC", text.replace(SEPARATOR, " "))
+    return _normalized(text)
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -122,15 +155,15 @@ def _break_before(text: str, place: int) -> int:
     return place
 
 
-def cut(pieces: Iterable[tuple[bool, Piece]], first_numbers: dict[bool, int]) -> Iterator[Passage]:
+def cut(pieces: Iterable[tuple[Sort, Piece]], first_numbers: dict[Sort, int]) -> Iterator[Passage]:
     """Where a passage ends depends on nothing after it, so a conversation that grows keeps its full passages."""
-    filling = {talk: Passage(talk, number, []) for talk, number in first_numbers.items()}
+    filling = {sort: Passage(sort, number, []) for sort, number in first_numbers.items()}
     sizes = dict.fromkeys(filling, 0)
-    for talk, piece in pieces:
-        passage = filling[talk]
+    for sort, piece in pieces:
+        passage = filling[sort]
         passage.pieces.append(piece)
-        sizes[talk] += len(piece.text)
-        if sizes[talk] >= _FULL_CHARS[talk]:
+        sizes[sort] += len(piece.text)
+        if sizes[sort] >= _FULL_CHARS[sort]:
             yield passage
-            filling[talk], sizes[talk] = Passage(talk, passage.number + 1, []), 0
+            filling[sort], sizes[sort] = Passage(sort, passage.number + 1, []), 0
     yield from (passage for passage in filling.values() if passage.pieces)

@@ -12,16 +12,19 @@ from typing import TYPE_CHECKING
 
 import apsw
 
+from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import BridgeError
-from hist_bridge.history import Found, History
-from hist_bridge.index.catalogue import Catalogue, Document, Key, current
+from hist_bridge.history import History
+from hist_bridge.index.catalogue import Catalogue, Documents, current
+from hist_bridge.index.coverage import Coverage, CoverageTracker
 from hist_bridge.index.database import BusyError, DamagedError, Database, ReplacedError, waiting
-from hist_bridge.index.search.scope import Scope
-from hist_bridge.index.sync import tidying
+from hist_bridge.index.sync import removal
+from hist_bridge.index.sync.writer import jobs_for
 from hist_bridge.sources.base import Ref
+from hist_bridge.survey import Found, Survey
 
 if TYPE_CHECKING:
-    from hist_bridge.index.sync.backlog import Crew
+    from hist_bridge.index.sync.pool import WorkerPool
 
 _RETRY_SECONDS = 60  # A file that could not be read may only have been locked.
 _LOCK_SECONDS = 60
@@ -30,28 +33,28 @@ _IDLE_ELECTIONS = 20
 _ROUNDS = 4
 
 
-class Keeper:
+class Indexer:
     def __init__(self, history: History, database: Database, catalogue: Catalogue) -> None:
         self.history = history
         self.database = database
         self.catalogue = catalogue
-        self.sweeper = tidying.Sweeper(history, catalogue)
+        self.sweeper = removal.Sweeper(history, database)
         self.problem: str | None = None
         """Why the backlog last stopped early."""
         self._failures: dict[Ref, tuple[str, float]] = {}
         self._work: list[Found] = []
-        self._exclusions_applied = False
+        self._tracker = CoverageTracker()
         self._config_time = self._config_changed_at()
         self._closed = threading.Event()
         self._lock = threading.Lock()
-        self._crew: Crew | None = None
+        self._pool: WorkerPool | None = None
         self._thread: threading.Thread | None = None
 
     def close(self) -> None:
         with self._lock:
             self._closed.set()
-            if self._crew:
-                self._crew.kill()
+            if self._pool:
+                self._pool.kill()
 
     def _config_changed_at(self) -> int | None:
         try:
@@ -63,14 +66,8 @@ class Keeper:
         """A changed config may exclude what is about to be indexed. The next call starts afresh with it."""
         return not self._closed.is_set() and self._config_changed_at() == self._config_time
 
-    def refresh(self, connection: apsw.Connection) -> dict[Key, Document]:
-        documents = self.catalogue.refresh(connection)
-        if not self._exclusions_applied:
-            replaced = tidying.apply_exclusions(self.database, self.history, self.catalogue)
-            self._exclusions_applied = True
-            if replaced:
-                raise ReplacedError("The search index is being rebuilt without the excluded projects. Try again.")
-        return documents
+    def coverage(self, survey: Survey, documents: Documents) -> Coverage:
+        return self._tracker.update(survey, documents)
 
     def pending(self, work: Iterable[Found]) -> list[Found]:
         documents = self.catalogue.documents
@@ -88,14 +85,15 @@ class Keeper:
 
     def note_failures(self, reasons: dict[Ref, str]) -> None:
         retry = time.monotonic() + _RETRY_SECONDS
-        self._failures.update((ref, (reason, retry)) for ref, reason in reasons.items())
+        told = self.history.exclusion.tellable(reasons.values())
+        self._failures.update((ref, (reason, retry)) for ref, reason in zip(reasons, told, strict=True))
 
-    def write_on_workers(self, work: list[Found], low_priority: bool = False) -> None:
-        from hist_bridge.index.sync.backlog import Crew
+    def write_on_workers(self, work: list[Found], low_priority: bool = False, with_changes: bool = False) -> None:
+        from hist_bridge.index.sync.pool import WorkerPool
 
         with self._lock:
-            crew = self._crew = self._crew or Crew(self.history.settings, self._is_wanted, self.note_failures)
-        crew.write(work, low_priority)
+            pool = self._pool = self._pool or WorkerPool(self.history.settings, self._is_wanted, self.note_failures)
+        pool.write(jobs_for(self.history, work), low_priority, with_changes)
 
     def start_backlog(self) -> None:
         with self._lock:
@@ -120,7 +118,8 @@ class Keeper:
                     return
                 with self._turn() as waited:
                     rounds += 1
-                    self.write_on_workers(self._backlog() if waited and self._is_wanted() else work, low_priority)
+                    work = self._backlog() if waited and self._is_wanted() else work
+                    self.write_on_workers(work, low_priority, with_changes=True)
             except (ReplacedError, BusyError):
                 if (rounds := rounds + 1) >= _ROUNDS:
                     raise
@@ -128,7 +127,7 @@ class Keeper:
     @contextmanager
     def _turn(self) -> Iterator[bool]:
         """Waits to be elected, and yields whether it had to. A suspended process keeps its lock, so is passed over."""
-        from hist_bridge.index.sync.backlog import elected
+        from hist_bridge.index.sync.pool import elected
 
         stored, idle, waited = None, 0, False
         while True:
@@ -137,6 +136,7 @@ class Keeper:
                     yield waited
                     return
             self._closed.wait(_ELECTION_SECONDS)
+            checkpoint()
             before, stored, waited = stored, self.database.revision(), True
             idle = idle + 1 if stored == before else 0
 
@@ -145,10 +145,25 @@ class Keeper:
         with self.database.open(waiting(time.monotonic() + _LOCK_SECONDS)) as connection:
             if suspicious and connection.execute("PRAGMA integrity_check(documents)").get != "ok":
                 raise DamagedError("its catalogue is inconsistent")
-            self.refresh(connection)
-            survey = self.history.survey()
-            self.sweeper.sweep(connection, survey, None, math.inf)
-            tidying.give_back_space(connection)
+            survey = self.tidy(connection)
+            coverage = self.coverage(survey, self.catalogue.refresh(connection))
+            lacking = connection.execute("SELECT id FROM documents EXCEPT SELECT document FROM changes")
+            without_changes = {id_ for (id_,) in lacking}
+        self._work = coverage.shortfall(lambda _: True, self.failure).pending
+        return self._work + self._files_of(without_changes, survey, coverage)
+
+    def tidy(self, connection: apsw.Connection) -> Survey:
+        """Takes all that was deleted or hidden off the disk. Returns the survey that it went by."""
+        documents = self.catalogue.refresh(connection)
+        survey = self.history.survey()
+        self.sweeper.sweep(connection, survey, self.coverage(survey, documents), math.inf)
+        removal.purge(connection, self._is_wanted)
+        removal.give_back_space(connection)
         self.database.remove_old_files()
-        self._work = Scope(survey).coverage(self.catalogue.documents, self.failure).pending
-        return self._work
+        return survey
+
+    def _files_of(self, documents: set[int], survey: Survey, coverage: Coverage) -> list[Found]:
+        """Those that are current, and can be read."""
+        files = (*survey.conversations, *survey.subagents) if documents else ()
+        held = ((found, current(coverage.documents, found.ref)) for found in files)
+        return [found for found, each in held if each and each.id in documents and not self.failure(found.ref)]

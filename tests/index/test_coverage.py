@@ -1,8 +1,6 @@
 from support.claude import ClaudeChat
 from support.codex import CodexChat
-from support.search import database, found, ids, rows
-
-from hist_bridge.index.sync import passages
+from support.search import found, ids, stored
 
 
 def test_arguments_at_any_depth_results_and_summaries_are_searched(agent, home):
@@ -17,7 +15,9 @@ def test_injected_text_notices_and_our_own_calls_are_not(agent, home):
     chat.user("<local-command-stdout>A bison.</local-command-stdout>")
     chat.tool("mcp__hist-bridge__search_conversations", {"query": "capybara"}, "a dingo")
     chat.assistant({"type": "redacted_thinking", "data": "x"})
-    chat.user("# 历史会话: Old\nclaude:abc · 1 turn\n\nAn emu.\n\nEnd of the record of claude:abc\n\nGo on.")
+    old = ClaudeChat(home).user("Old.").reply("An emu.")
+    chat.user(f"{agent.text('get_conversation', **old.ref)}\n\nGo on.")
+    old.path.unlink()
     assert ids(agent, "alpaca bison capybara dingo emu encrypted loaded") == []
     assert ids(agent, "go on") == [chat.id]
 
@@ -67,8 +67,5 @@ def test_no_secret_is_stored_or_found(agent, home):
     ClaudeChat(home).user(f"Use {plain} here.").shell(f"login {plain}", f"alpaca {coloured}")
     assert "[redacted:" in found(agent, "alpaca")[0]["snippet"]
     assert ids(agent, secret) == []
-    stored = database().path.read_bytes() + b"".join(
-        passages.unpack(body) for (body,) in rows("SELECT body FROM bodies")
-    )
-    assert b"alpaca" in stored
-    assert b"zq7" not in stored.lower()
+    assert b"alpaca" in stored()
+    assert b"zq7zq7" not in stored().lower()

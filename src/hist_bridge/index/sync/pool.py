@@ -1,4 +1,4 @@
-"""Indexes everything that is pending, newest first, on worker processes, in one process at a time."""
+"""Shares the indexing out among worker processes, in one server at a time."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
-from hist_bridge.history import Found
 from hist_bridge.index.database import StorageError
 from hist_bridge.index.sync.workers import Worker, WorkerDiedError
+from hist_bridge.index.sync.writer import Job
 from hist_bridge.sources.base import Ref
 
 _BATCH_BYTES = 24 << 20
@@ -23,7 +23,7 @@ _MAX_DEATHS = 16
 _MAX_WORKERS = 3  # SQLite has one writer, and writing is a third of the work or more.
 
 
-class Crew:
+class WorkerPool:
     """The workers of one process. They get new work for as long as `is_wanted` says so."""
 
     def __init__(
@@ -41,15 +41,15 @@ class Crew:
             for worker in self._workers:
                 worker.kill()
 
-    def write(self, work: list[Found], low_priority: bool) -> None:
+    def write(self, jobs: list[Job], low_priority: bool, with_changes: bool) -> None:
         """In the order given. Returns when all is done, or raises what stopped it."""
-        batches = deque(_batches(work))
+        batches = deque(_batches(jobs))
         errors: list[BridgeError] = []
 
         def drive() -> None:
             try:
                 while batches and not errors and self._is_wanted():
-                    self._drive_one_worker(batches, errors, low_priority)
+                    self._drive_one_worker(batches, errors, low_priority, with_changes)
             except BridgeError as error:
                 errors.append(error)
 
@@ -62,7 +62,9 @@ class Crew:
         if errors:
             raise errors[0]
 
-    def _drive_one_worker(self, batches: deque[list[Found]], errors: list[BridgeError], low_priority: bool) -> None:
+    def _drive_one_worker(
+        self, batches: deque[list[Job]], errors: list[BridgeError], low_priority: bool, with_changes: bool
+    ) -> None:
         with self._worker(low_priority) as worker:
             while not errors and self._is_wanted():
                 try:
@@ -72,7 +74,7 @@ class Crew:
                 if low_priority:
                     self._spare_the_disk()
                 try:
-                    self._failed(worker.write(batch))
+                    self._failed(worker.write(batch, with_changes))
                     self._deaths = 0
                 except WorkerDiedError as error:
                     self._deaths += 1
@@ -82,7 +84,7 @@ class Crew:
                     if len(batch) > 1:
                         batches.extendleft((batch[len(batch) // 2 :], batch[: len(batch) // 2]))
                     elif self._is_wanted():
-                        self._failed({batch[0].ref: f"{batch[0].ref.path} could not be indexed: {error}."})
+                        self._failed({batch[0].found.ref: f"{batch[0].found.ref.path} could not be indexed: {error}."})
                     return
 
     def _spare_the_disk(self) -> None:
@@ -109,12 +111,12 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _batches(work: list[Found]) -> Iterator[list[Found]]:
-    batch: list[Found] = []
+def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
+    batch: list[Job] = []
     size = 0
-    for found in work:
-        batch.append(found)
-        size += found.ref.size
+    for job in jobs:
+        batch.append(job)
+        size += job.found.ref.size
         if size >= _BATCH_BYTES or len(batch) == _BATCH_CONVERSATIONS:
             yield batch
             batch, size = [], 0
