@@ -26,6 +26,7 @@ _MISTYPED = re.compile(
     r"|does not exist|cannot find|syntax|no module|missing|ambiguous|must be|accepts? (?:at most )?\d|HTTP 4\d\d"
 )
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)""")
+_COUNTS = re.compile(r"\b\d+ (?:fail|error|issue|problem|offense|files? would)|\bfail(?:ures=| )\d")
 _COMPARED_CHARS = 400
 
 
@@ -118,7 +119,7 @@ class Step:
         evidence = self._run.evidence
         signs = evidence.signs(self._launch)
         if self.verdict.result is Result.FAILED:
-            lines = [line for line in evidence.own_failures(self._launch) if " " in line]
+            lines = list(filter(_COUNTS.search, evidence.own_failures(self._launch)))
         else:
             is_whole = len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
             lines = signs.successes if is_whole and self.verdict.result is Result.PASSED else []
@@ -127,8 +128,9 @@ class Step:
     def cause(self, most: int = 6) -> list[str]:
         """The lines of its output that best name why it failed, in their order."""
         evidence = self._run.evidence
-        view, failures = evidence.view(self._launch), evidence.signs(self._launch).failures
-        return telling_lines(view.text if view.text.strip() else view.errors, failures, most)
+        view = evidence.view(self._launch)
+        is_elsewhere = view.errors != view.text and not evidence.signs(self._launch).failures
+        return telling_lines(view.errors if is_elsewhere or not view.text.strip() else view.text, self.summary, most)
 
     @cached_property
     def effects(self) -> list[Effect]:
