@@ -64,7 +64,7 @@ class Secrets:
         self._noted_chars = 0
         self._sources: list[Callable[[], Mapping[str, str]]] = []
         earlier: set[Secrets | None] = {None}
-        taken = list(texts)
+        taken = dict.fromkeys(texts)
         for text in taken:
             if (secrets := text._secrets) is None:
                 self._unsearched.append(text._body)

@@ -255,6 +255,7 @@ INNOCENT = [
     "restored from key: tools-linux-x64-" + noise(64, HEX),
     "fix the token refresh in " + noise(40, HEX),
     "令牌刷新的修复：" + noise(40, HEX),
+    "the credential helper, see #discussion_r3316986192",
     "token limit reached, see req_" + noise(24),
     f"the key has the id {noise(24)}",
     f'{{"token": null, "cursor": "{noise(24)}"}}',
@@ -364,6 +365,11 @@ def test_ordinary_text_stays(text):
 )
 def test_a_key_that_looks_like_a_digest(form):
     assert mask(form.format(noise(32, HEX))) == form.format("[redacted:api-key]")
+
+
+def test_a_marker_names_the_kind():
+    keys = [KEYS[name][0].format(noise(43)) for name in ("JWT", "Fly.io", "Stripe")]
+    assert mask(" ".join(keys)) == "[redacted:jwt] [redacted:token] [redacted:api-key]"
 
 
 def test_a_uuid_is_a_secret_only_under_a_secret_name():

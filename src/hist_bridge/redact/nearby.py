@@ -25,9 +25,9 @@ _NAMED_AFTERWARDS = Lazy(
 )
 _CHINESE_WORD = Lazy(r"[一-鿿]{1,2}")
 _UNBROKEN = Lazy(r"[A-Za-z0-9]{10}")
-# The ids that models' APIs give out, digests with their method, public keys, paths, files and attributes.
+# Ids that models' APIs give out, digests with their method, public keys, numbered names, paths, files and attributes.
 _NO_SECRET = Lazy(
-    r"(?:call|toolu|srvtoolu|msg|req|resp|rs|fc|ses|prt|chatcmpl|run|thread|org|pk|sha\d+)[_-]|AAAA"
+    r"(?:call|toolu|srvtoolu|msg|req|resp|rs|fc|ses|prt|chatcmpl|run|thread|org|pk|sha\d+)[_-]|AAAA|[a-z_-]+\d+$"
     r"|(?:.*/)?[a-z.-]{3,}/|.*\.[a-z]{1,5}$|[a-z_]+\d*\."
 )
 _LINE_END = Lazy(r"\r?\n|(?:\\+r)?\\+n")

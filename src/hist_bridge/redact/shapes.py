@@ -32,7 +32,8 @@ _SHAPES = (
     ("access-key", rf"AKID{_A}{{28,}}(?:[,:\s]{{1,3}}{_A}{{32}}(?!\w))?"),  # Tencent
     ("access-key", r"AK(?:LT|TP)[\w-]{30,}"),  # Volcengine
     ("token", r"do[opr]_v1_[0-9a-f]{64}"),  # DigitalOcean
-    ("token", r"fo1_[\w-]{40,}|fm[12][ar]?_[A-Za-z0-9+/]{80,}=*"),  # Fly.io
+    ("token", r"fo1_[\w-]{40,}"),  # Fly.io
+    ("token", r"fm[12][ar]?_[A-Za-z0-9+/]{80,}=*"),
     ("token", r"ops_eyJ[\w+/-]{100,}=*"),  # 1Password
     ("secret", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{24,}"),
     ("token", rf"EAA[A-Z]{_A}{{90,}}"),  # Meta
@@ -59,7 +60,8 @@ _SHAPES = (
     # Shopify, Supabase, Notion, Linear, Netlify, Grafana, Sentry, Figma, Tailscale
     ("token", rf"(?:shp(?:at|ss|ca|pa)|sbp|ntn|secret|lin_api|nfp|glsa|sntry[su])_{_A}{{32,}}[\w+/=]*"),
     ("token", r"(?:sb_secret_|figd_|tskey-)[\w-]{24,}"),
-    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++){1,4}|(?<=\.)eyJ[\w-]{17,}+\.[\w-]*+"),
+    ("jwt", r"eyJ[\w-]{17,}+(?:\.{1,2}[\w-]++){1,4}"),
+    ("jwt", r"(?<=\.)eyJ[\w-]{17,}+\.[\w-]*+"),
     ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     # A PEM private key in base64 once more, as in a kubeconfig
     ("private-key", r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklWQVRF|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/]+=*"),
