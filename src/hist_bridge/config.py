@@ -11,7 +11,8 @@ from pathlib import Path
 APP = "hist-bridge"
 CONFIG_VARIABLE = "HIST_BRIDGE_CONFIG"
 THREAD_STORE_VARIABLE = "HIST_BRIDGE_THREAD_STORE"
-VARIABLES = (CONFIG_VARIABLE, THREAD_STORE_VARIABLE, "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
+_XDG_FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_CACHE_HOME": ".cache", "XDG_DATA_HOME": ".local/share"}
+VARIABLES = (CONFIG_VARIABLE, THREAD_STORE_VARIABLE, *_XDG_FOLDERS)
 """What must reach every server process for all of them to share one config, index and thread store."""
 
 
@@ -49,18 +50,18 @@ def expand(path: str, home: Path, base: Path) -> Path:
 
 def default_settings() -> Settings:
     """This process's environment and folders, before `config.json` is read."""
-    from platformdirs.unix import Unix
-    from platformdirs.windows import Windows
-
     env, home = dict(os.environ), Path.home()
     if sys.platform == "win32":
+        from platformdirs.windows import Windows
+
         config = Windows(APP, appauthor=False, roaming=True).user_config_path
         local = Windows(APP, appauthor=False)
         cache, data = local.user_cache_path, local.user_data_path
     else:
-        # macOS too: command-line tools keep their files in the XDG folders there.
-        folders = Unix(APP)
-        config, cache, data = folders.user_config_path, folders.user_cache_path, folders.user_data_path
+        # macOS too: command-line tools keep their files there. Importing platformdirs would slow every start by 15 ms.
+        config, cache, data = (
+            Path(env.get(variable, "").strip() or home / default) / APP for variable, default in _XDG_FOLDERS.items()
+        )
     cwd = Path.cwd()
 
     def named(variable: str, default: Path) -> Path:

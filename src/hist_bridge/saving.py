@@ -14,9 +14,9 @@ from hist_bridge.errors import BridgeError, UnreadableError
 from hist_bridge.history import History, is_empty
 from hist_bridge.model import Address, Aside, Conversation, Kind, Message
 from hist_bridge.sources.base import Ref
+from hist_bridge.subagents import delegates
 
 _FROM_COPY = "The original is gone or damaged; this is its saved copy."
-_SUBAGENT_DEPTH = 4
 _CANDIDATES = 10
 
 
@@ -144,7 +144,7 @@ class SavedCopies:
         if self._history.kept.holds(ref):
             return self.files.read(ref.path)
         conversation = self._history.load(ref, subagents=True)
-        subagents = self._subagents(ref) if conversation.subagent_work else []
+        subagents = self._subagents(ref) if delegates(conversation) else []
         # The latest time so far, since clocks in a file can run backwards.
         times = list(accumulate((message.time or 0 for message in conversation.messages), max))
         talk = [
@@ -160,13 +160,11 @@ class SavedCopies:
         return Copy(conversation, talk)
 
     def _subagents(self, ref: Ref) -> list[Conversation]:
-        candidates, parents, found = self._history.survey(ref.source).subagents, {ref.id}, []
-        for _ in range(_SUBAGENT_DEPTH):
-            children = [each.ref for each in candidates if each.glance.parent_id in parents]
-            parents = {child.id for child in children}
-            for child in children:
-                with suppress(UnreadableError):
-                    found.append(self._history.load(child))
+        self._history.survey(ref.source)
+        found = []
+        for subagent in self._history.subagents_of(ref):
+            with suppress(UnreadableError):
+                found.append(self._history.load(subagent.ref))
         return found
 
 

@@ -13,7 +13,7 @@ from hist_bridge.cli.progress import progress_bar
 from hist_bridge.errors import BridgeError
 from hist_bridge.model import iso
 from hist_bridge.service.addresses import parse_address
-from hist_bridge.service.filters import moment_of
+from hist_bridge.service.filters import period
 from hist_bridge.service.request import Request
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def forget(
 
 def _moment(before: str) -> float:
     try:
-        return moment_of(before)
+        return period(before or " ", None)[0]  # An empty one is refused too.
     except BridgeError:
         raise BridgeError(
             f"--before is a date such as 2026-03-01, or an age such as 90d, not {before[:40]!r}."

@@ -16,8 +16,8 @@ from hist_bridge.copies.files import compressed
 from hist_bridge.copies.lines import Copy, as_line
 from hist_bridge.errors import BridgeError
 from hist_bridge.model import THREAD, Address, Conversation, Kind
-from hist_bridge.sources.assemble import number_turns
 from hist_bridge.sources.registry import NAMES
+from hist_bridge.sources.turns import number_turns
 from hist_bridge.storage.durable import replace_file
 from hist_bridge.storage.fields import MALFORMED, Record, mapping, parse, string
 from hist_bridge.storage.files import is_compressed, opened

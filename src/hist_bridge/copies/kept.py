@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from hist_bridge.copies.files import CopyFiles
 
 _UNPACKED_TIMES = 5  # About how much larger its text is than the file.
-_KEPT = "The original is gone; this is its kept copy."
 _FROM_FILE = "It was imported from a file, and may be another person's or another machine's."
 
 
@@ -98,7 +97,7 @@ class KeptCopies(Source):
 
     def load(self, ref: Ref) -> Conversation:
         copy = self.files.read(ref.path)
-        notes = [*copy.conversation.notes, _FROM_FILE if copy.from_file else _KEPT]
+        notes = [*copy.conversation.notes, _FROM_FILE] if copy.from_file else copy.conversation.notes
         return replace(copy.conversation, kept=True, notes=notes)
 
     def read(self, ref: Ref, bookmark: str | None = None) -> Reading:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.model import THREAD, Address, Conversation
+from hist_bridge.service import search
 from hist_bridge.service.keeping import originals
 from hist_bridge.service.request import Request
 from hist_bridge.threads.store import pick
@@ -44,7 +45,7 @@ def hidden_among(request: Request, copies: Sequence[SavedCopy]) -> list[SavedCop
 
 
 def of_project_before(request: Request, project: str | None, before: float | None) -> list[SavedCopy]:
-    wanted = request.filters(project, None).project
+    wanted = request.filters(project).project
     if project is not None and wanted is None:
         raise BridgeError("--project is empty. Give a folder, or part of its name.")
     return [
@@ -99,3 +100,4 @@ def forget(request: Request, chosen: Sequence[SavedCopy], thread_ids: Sequence[s
             copies.files.remove(copy.address)
     for thread_id in thread_ids:
         request.threads.store.unlink(thread_id)
+    search.remove_deleted(request.bridge)

@@ -49,7 +49,7 @@ def unlink_thread(request: Request, thread_id: str) -> dict[str, Any]:
 
 
 def list_threads(request: Request, project: str | None = None, page: str | None = None) -> dict[str, Any]:
-    wanted = request.filters(project, None).project
+    wanted = request.filters(project).project
     threads = [
         thread
         for thread in request.threads.threads()

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran
-from hist_bridge.sources import assemble
+from hist_bridge.sources import turns
 from hist_bridge.text import Text
 from hist_bridge.threads.lineage import copied_length
 from hist_bridge.threads.stretches import Stretch, in_order
@@ -21,7 +21,7 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
     thread.notes = [f"{member.address}: {note}" for member in members for note in member.notes]
     for stretch in in_order(members, starts, thread_id):
         _add(thread, members[stretch.member], stretch, starts[stretch.member])
-    assemble.number_turns(thread.messages)
+    turns.number_turns(thread.messages)
     for index in range(len(thread.messages) - 2, -1, -1):
         if thread.messages[index].kind is Kind.HOP:
             thread.messages[index].turn = thread.messages[index + 1].turn
@@ -46,7 +46,7 @@ def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start
     for merged, own in ((thread.subagent_work, member.subagent_work), (thread.undone_work, member.undone_work)):
         merged += [Aside(a.position + shift, a.message) for a in own if low <= a.position <= stretch.end]
     if messages:
-        thread.ending = member.ending if stretch.end == len(member.messages) else assemble.ending(messages)
+        thread.ending = member.ending if stretch.end == len(member.messages) else turns.ending(messages)
         thread.project = thread.project or member.project
         thread.branch, thread.model = member.branch or thread.branch, member.model
         thread.updated, thread.plan_mode = member.updated, member.plan_mode
@@ -73,4 +73,4 @@ def before_asking(caller: Conversation) -> Conversation:
     actions = (action for message in messages[start:] if message.call for action in message.call.actions)
     if not start or caller.ending is not Ending.MID_TURN or any(type(action) in (Ran, Edited) for action in actions):
         return caller
-    return replace(caller, messages=messages[:start], ending=assemble.ending(messages[:start]))
+    return replace(caller, messages=messages[:start], ending=turns.ending(messages[:start]))
