@@ -64,7 +64,7 @@ class History:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
-        self.known: dict[RefKey, Known] = {}
+        self._learnt: dict[RefKey, Known] = {}
         self.exclusion = Exclusion(settings)
         self.kept = KeptCopies(settings)
         self._recollections: list[Callable[[Ref], Known | None]] = []
@@ -172,14 +172,11 @@ class History:
     def _hidden_among(self, everything: list[Found]) -> set[Ref]:
         return self.exclusion.hidden(everything, self.reader)
 
-    def is_excluded(self, project: str | None) -> bool:
-        return self.exclusion.covers(project)
-
     def _known(self, ref: Ref) -> Known | None:
         for recollection in self._recollections:
             if known := recollection(ref):
                 return known
-        known = self.known.get(key_of(ref))
+        known = self._learnt.get(key_of(ref))
         return known if known and known.stamp == ref.stamp else None
 
     def glance(self, ref: Ref) -> Glance:
@@ -188,7 +185,7 @@ class History:
         glance = self.reader(ref).glance(ref)
         project, began_in = (folder and mask(folder) for folder in (glance.project, glance.began_in))
         glance = glance._replace(project=project, began_in=began_in)
-        self.known[key_of(ref)] = Known(ref.stamp, glance)
+        self._learnt[key_of(ref)] = Known(ref.stamp, glance)
         return glance
 
     def _glance_at(self, refs: Iterable[Ref], problems: list[str]) -> list[Found]:
@@ -212,7 +209,7 @@ class History:
         entry = None if is_empty(conversation) else conversation.entry()
         if entry and not whole:
             entry = replace(entry, message_count=None)
-        self.known[key_of(ref)] = Known(ref.stamp, self.glance(ref), entry, empty=entry is None)
+        self._learnt[key_of(ref)] = Known(ref.stamp, self.glance(ref), entry, empty=entry is None)
         return entry
 
     def entries(self, found: Iterable[Found], problems: list[str]) -> Iterator[Entry]:
@@ -272,8 +269,6 @@ class History:
             if ids := {address.id for address in wanted if address.source == name}:
                 with suppress(UnreadableError):
                     found += self._with_ids(name, ids)
-        if len(wanted) == 1 and not found:
-            self.look_again()  # Whoever asks again is waiting for it.
         return {Address(each.ref.source, each.ref.id): each for each in found}
 
     def _with_ids(self, name: str, ids: set[str]) -> list[Found]:

@@ -15,9 +15,8 @@ from typing import NamedTuple
 import orjson
 
 from hist_bridge.index.database import DamagedError
-from hist_bridge.model import Conversation, Kind, Message
+from hist_bridge.model import ENCRYPTED_REASONING, Conversation, Kind, Message
 from hist_bridge.redact import ESCAPES, mask
-from hist_bridge.sources.assemble import ENCRYPTED_REASONING
 
 if sys.version_info >= (3, 14):
     from compression import zstd

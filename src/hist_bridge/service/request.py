@@ -32,9 +32,9 @@ class Request:
         self.is_tool_call = is_tool_call
         """A model reads the reply, so it is bounded in bytes and time, and its advice names tools, not commands."""
 
-    @property
+    @cached_property
     def threads(self) -> Library:
-        return self.bridge.part(Library)
+        return self.bridge.part(Library).for_one_call(self.history)
 
     @cached_property
     def caller(self) -> Address | None:

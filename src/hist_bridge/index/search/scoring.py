@@ -20,7 +20,7 @@ from hist_bridge.index.search.query import Term, close_together
 _TALK_WEIGHT, _TALK_SATURATION = 1.0, 2.0
 _WORK_WEIGHT, _WORK_SATURATION = 0.25, 2.0
 _LENGTH_EFFECT = 0.9
-_TITLE_WEIGHT = 0.4
+_TITLE_WEIGHT = 0.5
 # Its best passage. A title's strength means little, since it is so short.
 _PASSAGE_WEIGHTS = {WORK: 0.5, TALK: 1.0, OPENING: 1.25, TITLE: 0.5}
 _PAIR_WEIGHT, _PAIR_TOKENS = 0.5, 8  # Neighbours in the query that are near each other in the passage.
