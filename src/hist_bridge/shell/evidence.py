@@ -168,11 +168,11 @@ class Evidence:
         return failures
 
     def _is_proof(self, launch: Launch, view: View, signs: Signs) -> bool:
+        if not view.stdout.start and not launch.program.row.fails_early.isdisjoint(launch.program.arguments):
+            return False
         if signs.is_final:
             return True
         is_whole = view.stdout.shows_outcome and not launch.setting.in_background
-        if launch.program.row.name == "python-format":  # Its last line is the same when a file cannot be parsed.
-            is_whole &= view.stdout.start
         return is_whole and "timeout" not in launch.program.wrappers and (signs.ends_well or bool(view.others))
 
     def _is_silent(self, launch: Launch, view: View, signs: Signs) -> bool:
@@ -192,7 +192,7 @@ class Evidence:
             return not trouble and not signs.failures and not line_pattern(f"{CRASH}|{ERROR_LINE}").search(view.errors)
         if not program.purpose or not view.stdout.failures or _lines(program.row.failed, view.errors):
             return False
-        if view.stdout.end and not _NOISE.sub("", view.text).strip():
+        if view.stdout.start and view.stdout.end and not _NOISE.sub("", view.text).strip():
             drops_passes = any(map(is_inverted, launch.setting.stdout.filters))
             return drops_passes or (program.purpose is not Purpose.TEST and not view.stdout.is_sifted)
         return _succeeds_in_silence(program) and bool(view.others) and view.stdout.start and not view.stdout.is_sifted

@@ -30,7 +30,8 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 def parse_posix(line: str) -> Node:
     source, heredocs = _lift_heredocs(line) if "<<" in line else (line, [])
-    root = parse_tree("bash", source) if len(source) <= syntax.MAX_CHARS else None
+    is_small = len(source) <= syntax.MAX_CHARS and source.count("<<") <= _MAX_HEREDOCS
+    root = parse_tree("bash", source) if is_small else None
     return _Reader(heredocs).block(root.children) if root else Command([], line)
 
 

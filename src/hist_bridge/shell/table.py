@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hist_bridge.shell.facts import Nature, Purpose
 
 ANY = "*"
-_WORD_LISTS = ("valued", "filters", "modes", "ignored")
+_WORD_LISTS = ("valued", "filters", "modes", "ignored", "fails_early")
 
 
 @dataclass(slots=True, eq=False)
@@ -25,10 +25,11 @@ class Row:
     role: str = ""
     action: str = ""
     files: str = ""
-    valued: frozenset[str] = field(default_factory=frozenset)
-    filters: frozenset[str] = field(default_factory=frozenset)
-    modes: frozenset[str] = field(default_factory=frozenset)
-    ignored: frozenset[str] = field(default_factory=frozenset)
+    valued: frozenset[str] = frozenset()
+    filters: frozenset[str] = frozenset()
+    modes: frozenset[str] = frozenset()
+    ignored: frozenset[str] = frozenset()
+    fails_early: frozenset[str] = frozenset()
     failed: str = ""
     passed: str = ""
     empty: str = ""

@@ -94,11 +94,11 @@ class Views:
         if stream.file:
             return Sight(False, False, False)
         sight = Sight(self.is_whole, self.has_end)
-        lines = text.strip("\n").count("\n") + 1
+        lines = len(text.strip().splitlines())
         for at, program in enumerate(stream.filters):
             side, count = _lines_kept(program)
             # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
-            cuts = bool(text.strip()) and (lines + 1 >= count or at + 1 < len(stream.filters))
+            cuts = lines + (2 if side == "tail" else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
             if side == "head":
                 sight.end &= not cuts
             elif side == "tail":
