@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Aside, Conversation, Delegated, Kind
+from hist_bridge.model import Aside, Conversation, Delegated, Kind, Outcome
 from hist_bridge.sources.base import Ref, Source
 
 _MAX_DEPTH = 4
@@ -24,7 +24,7 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
     work, skipped = list(parent.subagent_work), parent.skipped
     # The latest time so far, since clocks in a file can run backwards.
     times = list(accumulate((message.time or 0 for message in parent.messages), max))
-    parents = {parent.id}
+    parents, found = {parent.id}, set[str]()
     for _ in range(_MAX_DEPTH):
         children = [ref for ref, parent_id in parent_ids.items() if parent_id in parents]
         parents = {child.id for child in children}
@@ -34,8 +34,27 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
             except UnreadableError as error:
                 problems.append(f"A subagent's work is missing: {error}")
                 continue
+            found.add(child.id)
             skipped += subagent.skipped
             calls = (message for message in subagent.messages if message.kind is Kind.CALL)
             work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
     work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
-    return replace(parent, subagent_work=work, skipped=skipped, notes=parent.notes + problems[:3])
+    notes, missing = parent.notes + problems[:3], _missing(parent, found)
+    return replace(parent, subagent_work=work, skipped=skipped, notes=notes, missing_subagents=missing)
+
+
+def _missing(parent: Conversation, found: set[str]) -> int:
+    """How many subagents were started whose work is recorded nowhere."""
+    named, unnamed = set[str](), 0
+    for message in parent.messages:
+        call = message.call
+        if call is None or message.kind is not Kind.CALL or call.outcome in (Outcome.REFUSED, Outcome.FAILED):
+            continue
+        for action in call.actions:
+            if type(action) is Delegated and action.needs_transcript:
+                if action.agent_id:
+                    named.add(action.agent_id)
+                else:
+                    unnamed += call.outcome is Outcome.OK
+    # One that has no id cannot be matched with the work that was found.
+    return len(named - found) + (0 if found or parent.subagent_work else unnamed)

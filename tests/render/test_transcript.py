@@ -95,3 +95,12 @@ def test_a_secret_split_by_a_terminals_colour_reset_is_masked(agent, home):
     secret = "ghp_" + "Zq7Lm3Xw9Kd2" * 3
     chat = ClaudeChat(home).user("Find it.").shell("make", f"{secret[:12]}\x1b(B\x1b[m{secret[12:]}")
     assert "\n[redacted:token]\n" in agent.text("get_conversation", **chat.ref)
+
+
+def test_the_first_page_of_a_turn_has_its_request(home, agent):
+    chat = ClaudeChat(home).user("Look at the shop.").reply("Seen.").user("Sort the tree: directories first.")
+    for number in range(40):
+        chat.shell(f"cat part{number}.py", f"line {number}\n" * 150)
+    text = agent.text("get_conversation", turns="2", **chat.ref)
+    assert "directories first" in text
+    assert "The page before" in text

@@ -2,7 +2,9 @@
 
 import re
 
-from hist_bridge.handoff import gather
+from hist_bridge.card.data import card_data
+from hist_bridge.card.facts import facts_of
+from hist_bridge.card.markdown import card_text
 from hist_bridge.model import (
     CARD_FOOTER,
     Address,
@@ -19,12 +21,13 @@ from hist_bridge.model import (
     Ran,
     SetTodos,
     Todo,
+    Viewed,
 )
-from hist_bridge.render.card import render_card
-from hist_bridge.sources import assemble
+from hist_bridge.render.calls import Calls
+from hist_bridge.sources.turns import ending, number_turns
 from hist_bridge.text import Text
 
-CLOSING = f"{CARD_FOOTER}record it."
+CLOSING = f"{CARD_FOOTER}record it: link_thread()"
 HEADINGS = {
     "goal": "## 🎯 目标 · Goal",
     "done": "## ✅ 已完成 · Done",
@@ -49,7 +52,7 @@ def unquoted_lines(card):
 
 
 def sections(card):
-    assert len(card.encode()) <= 8000
+    assert len(card.encode()) <= 16_000
     names = {heading: name for name, heading in HEADINGS.items()}
     found, name = {"head": ""}, "head"
     for line, is_ours in unquoted_lines(card):
@@ -99,6 +102,9 @@ class Talk:
     def edit(self, path, outcome=Outcome.OK, change=Change.MODIFIED, output=""):
         return self.call(Edited(path, change), outcome=outcome, output=output)
 
+    def look(self, path):
+        return self.call(Viewed(path), output="The file's text.")
+
     def todos(self, **items):
         return self.call(SetTodos([Todo(Text(text), Progress(state)) for text, state in items.items()]))
 
@@ -117,21 +123,27 @@ class Talk:
 
     def finished(self):
         messages = self.conversation.messages
-        assemble.number_turns(messages)
+        number_turns(messages)
         for hop in self.conversation.hops:
             messages[hop.start].turn = messages[hop.start + 1].turn
-        self.conversation.ending = assemble.ending(messages)
+        self.conversation.ending = ending(messages)
         return self.conversation
 
-    def facts(self, *others, since=None):
+    def facts(self, *others):
         known = {other.address: other.finished() for other in others}
-        return gather(self.finished(), known.get, since)
+        return facts_of(self.finished(), known.get)
 
-    def card(self, *others, since=None):
-        return sections(render_card(self.facts(*others, since=since), [], CLOSING))
+    def text(self, *others, unseen=None):
+        return card_text(self.facts(*others), Calls(self.conversation), [], CLOSING, unseen)
+
+    def card(self, *others, unseen=None):
+        return sections(self.text(*others, unseen=unseen))
+
+    def data(self, *others):
+        return card_data(self.facts(*others))
 
     def blockers(self):
-        return [blocker.command or blocker.paths for blocker in self.facts().work.blockers]
+        return [blocker["command"] or blocker["paths"] for blocker in self.data()["blockers"]]
 
     def files(self):
-        return {file.path: file.fate.value for file in self.facts().work.files}
+        return {file["path"]: file["fate"] for file in self.data()["done"]["files"] if file["confirmed"]}

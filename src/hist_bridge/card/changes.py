@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hist_bridge.handoff.steps import join
-from hist_bridge.handoff.work import work_of
+from hist_bridge.card.events import events_of, project_of
+from hist_bridge.card.ledger import ledger_of
 from hist_bridge.model import Conversation
 
 
@@ -28,12 +28,11 @@ class Changes(NamedTuple):
 
 
 def changes_of(conversation: Conversation) -> Changes:
-    work, messages = work_of(conversation), conversation.messages
-    project = join("", conversation.project or "")
-    files = [FileChange(join(project, f.path), f.place.turn, messages[f.place.position].time) for f in work.files]
+    ledger = ledger_of(events_of(conversation), project_of(conversation))
+    times = {(path, place.turn): place.time for path, place in ledger.files.proved_changes}
     commits = [
-        CommitMade(commit.hash, commit.subject, commit.place.turn, messages[commit.place.position].time)
-        for commit in work.commits
-        if commit.confirmed
+        CommitMade(commit.made.hash, commit.made.subject, commit.place.turn, commit.place.time)
+        for commit in ledger.commits
+        if commit.made.certain
     ]
-    return Changes(files[::-1], commits[::-1])
+    return Changes([FileChange(path, turn, time) for (path, turn), time in times.items()], commits)

@@ -30,4 +30,4 @@ def entry_data(entry: Entry) -> dict[str, Any]:
         "branch": entry.branch,
         "ended": entry.ending.value,
         "lastRequest": entry.last_request,
-    }
+    } | ({"kept": True} if entry.kept else {})

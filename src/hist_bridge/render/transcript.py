@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from hist_bridge.model import THREAD, TRANSCRIPT_FOOTER, TRANSCRIPT_HEADING, Conversation, Kind, Outcome, iso
+from hist_bridge.model import TRANSCRIPT_FOOTER, TRANSCRIPT_HEADING, Conversation, Kind, Outcome, iso
 from hist_bridge.render import pages
+from hist_bridge.render.calls import Calls
 from hist_bridge.render.json_text import dumps
 from hist_bridge.render.pages import Cursor, Item, Page, Selection
-from hist_bridge.render.quoting import RECORD_NOTICE, REPLY_BYTES, clip, counted, fence, header, inline, size
+from hist_bridge.render.quoting import RECORD_NOTICE, REPLY_BYTES, clip, fence, gaps, header, inline, notes_of, size
 
 _OPENING_BYTES = 1500
-_MAX_NOTES = 5
+_REQUEST_BYTES = 8000
 _TOKEN_BYTES = 100  # Beside the address.
 _BYTES_PER_LINE = 11  # One host also cuts a reply at 2,000 lines.
 _LABELS = {
@@ -32,18 +33,6 @@ _LABELS = {
 }
 
 
-def read_call(conversation: Conversation, more: str) -> str:
-    if conversation.source == THREAD:
-        return f'get_thread(thread_id="{conversation.id}", {more})'
-    return f'get_conversation(source="{conversation.source}", id="{conversation.id}", {more})'
-
-
-def _notes(conversation: Conversation) -> list[str]:
-    notes = [clip(note, 300) for note in conversation.notes[:_MAX_NOTES]]
-    more = len(conversation.notes) - len(notes)
-    return notes + [f"{more} more notes of this kind."] * bool(more)
-
-
 @dataclass(slots=True)
 class Markdown:
     conversation: Conversation
@@ -55,7 +44,7 @@ class Markdown:
         room = REPLY_BYTES - self._weight(head + foot)
         page = pages.fill(self.conversation, self.selection, cursor, room, self._cost)
         if page.earlier:
-            opening = "" if cursor or self.selection.turns else self._opening()
+            opening = "" if cursor else self._opening()
             room -= self._weight(opening + self._earlier(page)) + _TOKEN_BYTES
             page = pages.fill(self.conversation, self.selection, cursor, room, self._cost)
             head += opening + self._earlier(page)
@@ -69,28 +58,36 @@ class Markdown:
     def _head(self) -> str:
         conversation = self.conversation
         lines = [header(TRANSCRIPT_HEADING, conversation), "", f"{RECORD_NOTICE} [N] is the turn.", *self.notices]
-        if conversation.skipped:
-            lines.append(f"Skipped {counted(conversation.skipped, 'damaged record')}.")
-        lines += [f"Note: {inline(note)}" for note in _notes(conversation)]
+        lines += gaps(conversation)
         first = self.selection.first
         if first and list(islice(replace(self.selection, first=0).backwards(conversation, first - 1), 1)):
-            lines.append("Only the last messages are shown, as max_messages asked.")
+            lines.append("Only the last messages are shown, as asked.")
         return "\n".join(lines) + "\n\n"
 
     def _foot(self) -> str:
         return f"{TRANSCRIPT_FOOTER}{self.conversation.address}. Ended: {self.conversation.ending}"
 
     def _opening(self) -> str:
-        opening = self.conversation.opening
-        if opening is None:
+        """The request that opens the selection, which a first page of the newest messages would lack."""
+        messages = self.conversation.messages
+        if turns := self.selection.turns:
+            request = next((m for m in messages if m.kind is Kind.PROMPT and m.turn == turns[0]), None)
+            limit = _REQUEST_BYTES
+        else:
+            request, limit = self.conversation.opening, _OPENING_BYTES
+        if request is None:
             return ""
-        return f"## Opening request [{opening.turn}]\n{fence(clip(opening.text.read(), _OPENING_BYTES))}\n\n"
+        text = request.text.read()
+        # Line feeds are weighed too, so a text of very many is cut shorter.
+        while self._weight(shown := fence(clip(text, limit))) > _REQUEST_BYTES + _TOKEN_BYTES:
+            limit //= 2
+        return f"## Opening request [{request.turn}]\n{shown}\n\n"
 
     def _earlier(self, page: Page) -> str:
         if page.earlier is None:
             return ""
         token = pages.write_token(self.conversation, self.selection, page.earlier)
-        call = read_call(self.conversation, f'page="{token}"')
+        call = Calls(self.conversation).read(f'page="{token}"')
         return f"This page starts in turn {page.items[0].message.turn}. The page before: {call}\n\n"
 
     def _cost(self, item: Item) -> int:
@@ -141,7 +138,7 @@ class Json:
         yield end
 
     def _reply(self, items: list[Item], token: str | None) -> str:
-        notes = {"notes": _notes(self.conversation)} if self.conversation.notes else {}
+        notes = {"notes": found} if (found := notes_of(self.conversation)) else {}
         about = self.subject | {"notice": RECORD_NOTICE, "skipped": self.conversation.skipped} | notes
         return dumps(about | {"messages": list(map(self._message, items)), "nextPage": token})
 

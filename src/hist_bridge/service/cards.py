@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.model import CARD_FOOTER, THREAD, Address, Conversation
+from hist_bridge.render.calls import Calls
 from hist_bridge.render.json_text import dumps
 from hist_bridge.service import threads
 from hist_bridge.service.request import Request
@@ -14,34 +15,49 @@ from hist_bridge.service.resolve import CURRENT, LATEST, resolve
 from hist_bridge.threads.library import Membership
 from hist_bridge.threads.merge import left_at
 
+if TYPE_CHECKING:
+    from hist_bridge.card.facts import Facts
+
+_NEW_ADDRESS = "SOURCE:latest"  # A terminal has no `current`.
+
 
 @dataclass(slots=True)
 class Card:
+    """The card's engine is imported when one is asked for, so that a server starts without it."""
+
     request: Request
     conversation: Conversation
     notices: list[str]
     link_call: str
-    since: int | None = None
+    unseen: int | None = None  # The first message that the caller has not seen.
 
     def text(self) -> str:
-        from hist_bridge.handoff import gather
-        from hist_bridge.render.card import render_card
+        from hist_bridge.card.markdown import card_text
 
-        facts = gather(self.conversation, self._lookup, self.since)
-        return render_card(facts, self.notices, f"{CARD_FOOTER}record it: {self.link_call}")
+        calls = Calls(self.conversation, on_terminal=not self.request.is_tool_call)
+        return card_text(self._facts(), calls, self.notices, f"{CARD_FOOTER}record it: {self.link_call}", self.unseen)
 
     def data(self) -> dict[str, Any]:
-        from hist_bridge.handoff import gather
-        from hist_bridge.render.card import card_data
+        from hist_bridge.card.data import card_data
 
-        facts = gather(self.conversation, self._lookup, self.since)
-        return card_data(facts) | {"notices": self.notices, "linkCall": self.link_call}
+        return card_data(self._facts()) | {"notices": self.notices, "linkCall": self.link_call}
+
+    def explanation(self) -> str:
+        """Each fact that the card asserts, with how certain it is and the rule that says so."""
+        from hist_bridge.card.explanation import explanation
+
+        return explanation(self._facts())
+
+    def _facts(self) -> Facts:
+        from hist_bridge.card.facts import facts_of
+
+        return facts_of(self.conversation, self._lookup)
 
     def _lookup(self, address: Address) -> Conversation | None:
         library = self.request.threads
         try:
             if address.source == THREAD:
-                return library.conversation(library.store.get(address.id))
+                return library.conversation(library.get(address.id))
             # What these words meant when they were said is not what they mean now.
             return (
                 None if address.id.lower() in (LATEST, CURRENT) else resolve(self.request, address.source, address.id)
@@ -53,14 +69,7 @@ class Card:
 def of_conversation(request: Request, source: str, id_: str) -> Card:
     conversation = resolve(request, source, id_, subagents=True)
     membership = request.threads.memberships([conversation.address]).get(conversation.address)
-    if membership:
-        call = _append_call(request, membership.thread.id)
-    else:
-        members = [
-            {"source": conversation.source, "id": conversation.id},
-            {"source": _own_source(request), "id": CURRENT},
-        ]
-        call = f"link_thread(members={dumps(members)})"
+    call = _append_call(request, membership.thread.id) if membership else _link_call(request, conversation.address)
     return Card(request, conversation, thread_notices(request, membership), call)
 
 
@@ -68,25 +77,36 @@ def of_thread(request: Request, thread_id: str) -> Card:
     thread = threads.refreshed(request, thread_id)
     caller = request.caller if request.caller in thread.addresses else None
     conversation = request.threads.conversation(thread, asking=caller)
-    since = left_at(conversation, caller) if caller else None
-    return Card(request, conversation, [], _append_call(request, thread.id), since)
+    unseen = left_at(conversation, caller) if caller else None
+    return Card(request, conversation, [], _append_call(request, thread.id), unseen)
 
 
 def thread_notices(request: Request, membership: Membership | None) -> list[str]:
     if membership is None:
         return []
     thread, later = membership.thread, membership.continued_in
-    call = f'summarize_thread(thread_id="{thread.id}")'
+    call = f'call summarize_thread(thread_id="{thread.id}")'
+    if not request.is_tool_call:
+        call = f"run hist-bridge thread summarize {thread.id}"
     if request.caller in thread.addresses[:-1]:
-        return [f"In thread {thread.id}, like your own conversation. For what happened since you left, call {call}."]
+        return [f"In thread {thread.id}, like your own conversation. For what happened since you left, {call}."]
     if later:
-        return [f"⚠ Stale: thread {thread.id} has a later hop, {later}. To continue the work, call {call} instead."]
-    return [f"The last hop of thread {thread.id}. For the whole task, call {call}."]
+        return [f"⚠ Stale: thread {thread.id} has a later hop, {later}. To continue the work, {call} instead."]
+    return [f"The last hop of thread {thread.id}. For the whole task, {call}."]
 
 
 def _own_source(request: Request) -> str:
     return request.caller.source if request.caller else CURRENT
 
 
+def _link_call(request: Request, address: Address) -> str:
+    if not request.is_tool_call:
+        return f"hist-bridge thread link {address} {_NEW_ADDRESS}"
+    members = [{"source": address.source, "id": address.id}, {"source": _own_source(request), "id": CURRENT}]
+    return f"link_thread(members={dumps(members)})"
+
+
 def _append_call(request: Request, thread_id: str) -> str:
+    if not request.is_tool_call:
+        return f"hist-bridge thread append {thread_id} {_NEW_ADDRESS}"
     return f'append_to_thread(thread_id="{thread_id}", source="{_own_source(request)}", id="{CURRENT}")'

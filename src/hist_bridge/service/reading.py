@@ -71,4 +71,4 @@ def _render(
             conversation, view.include_reasoning, view.include_tools, view.turns, view.max_messages
         )
     renderer = Json(conversation, selection, subject) if subject else Markdown(conversation, selection, notices)
-    return renderer.whole() if request.hint is None else iter([renderer.page(cursor)])
+    return iter([renderer.page(cursor)]) if request.is_tool_call else renderer.whole()

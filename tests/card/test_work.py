@@ -1,7 +1,9 @@
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Change, Outcome, RequestedPull
+from hist_bridge.card.changes import changes_of
+from hist_bridge.model import Change, Outcome, Ran, RequestedPull, Shell
+from hist_bridge.text import Text
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,6 @@ def test_files_that_a_command_names(command, files):
         "grep -rl old . | xargs sed -i s/old/new/",
         "sed -i s/a/b/ src/*.py",
         "python -c \"for p in paths: open(p, 'w')\"",
-        "python codemod.py",
         "git stash pop",
         "prettier --write .",
     ],
@@ -57,19 +58,13 @@ def test_only_what_took_effect_is_listed():
 def test_a_file_is_followed_through_moves_and_deletion():
     talk = Talk().edit("old/a.py", change=Change.ADDED).edit("tmp/b.py").turns(1).shell("mv old new; rm -r tmp")
     assert talk.files() == {"new": "moved", "new/a.py": "moved", "tmp": "deleted", "tmp/b.py": "deleted"}
-    assert "`tmp/b.py` (changed t1, deleted t2)" in talk.card()["done"]
+    assert "`tmp/b.py` (changed in t1, then deleted)" in talk.card()["done"]
 
 
 def test_windows_paths_name_one_file():
-    talk = Talk(project="C:\\开发\\shop").edit("c:\\开发\\shop\\src\\a.py").shell("Remove-Item src\\a.py")
+    talk = Talk(project="C:\\开发\\shop").edit("c:\\开发\\shop\\src\\a.py")
+    talk.call(Ran(Text("Remove-Item src\\a.py"), shell=Shell.POWERSHELL))
     assert talk.files() == {"src/a.py": "deleted"}
-
-
-def test_a_worktree_is_named_once():
-    talk = Talk()
-    for name in ("a.py", "src/b.py", "docs/c.md"):
-        talk.edit(f"/srv/app-trees/coupons/{name}")
-    assert talk.card()["done"].count("/srv/app-trees/coupons/") == 1
 
 
 def test_subagents_count_and_undone_turns_are_set_apart():
@@ -87,11 +82,11 @@ def test_commits_and_pull_requests():
     talk.shell("git commit -qF - <<E\nAdd tax\n\nWhy.\nE\ngit log --oneline -1", "3333333 Add tax")
     talk.shell("git commit -m 'Add docs' && git push", "[main 4444444] Add docs\nfatal: no upstream", 128)
     talk.shell("gh pr create --title Coupons", "https://example.com/shop/app/pull/7").edit("b.py")
-    work = talk.facts().work
-    assert [(c.hash[0], c.subject) for c in work.commits] == [("4", "Add docs"), ("3", "Add tax"), ("2", "Add coupons")]
-    assert [(request.title, request.url[-6:]) for request in work.pull_requests] == [("Coupons", "pull/7")]
-    assert [blocker.parts for blocker in work.blockers] == [["git push"]]
-    after, _, before = talk.card()["done"].partition("before the last commit")
+    done = talk.data()["done"]
+    assert [f"{c['hash'][0]} {c['subject']}" for c in done["commits"]] == ["4 Add docs", "3 Add tax", "2 Add coupons"]
+    assert [(request["title"], request["url"][-6:]) for request in done["pullRequests"]] == [("Coupons", "pull/7")]
+    assert [blocker["parts"] for blocker in talk.data()["blockers"]] == [["git push"]]
+    after, _, before = talk.card()["done"].partition("up to the last commit")
     assert "b.py" in after
     assert "a.py" in before
 
@@ -106,7 +101,7 @@ def test_a_record_without_results_says_that_outcomes_are_unknown():
     talk = Talk().edit("a.py", Outcome.UNKNOWN).shell("tsc", None, outcome=Outcome.UNKNOWN)
     done = talk.card()["done"]
     assert "`tsc` → unknown" in done
-    assert "outcome is unknown for 2 calls" in done
+    assert "Files that may have changed:\n- t1: `a.py`" in done
 
 
 def test_git_restores_only_what_was_not_committed():
@@ -116,12 +111,12 @@ def test_git_restores_only_what_was_not_committed():
 
 def test_work_in_a_scratch_repository_is_not_the_projects():
     talk = Talk().shell("git -C /tmp/demo commit -m Seed; cd $(mktemp -d); git -C /srv/app/api rm a.py")
-    assert talk.facts().work.commits == []
+    assert talk.data()["done"]["commits"] == []
     assert talk.files() == {"api/a.py": "deleted"}
 
 
 def test_a_file_moved_twice_names_the_path_that_git_knows():
-    talk = Talk().shell("git mv pkg/shop shop").shell("git mv shop/cart.go .")
+    talk = Talk().shell("git mv pkg/shop/cart.go shop/cart.go").shell("git mv shop/cart.go .")
     assert "`cart.go` (moved from `pkg/shop/cart.go`" in talk.card()["done"]
 
 
@@ -135,11 +130,60 @@ def test_a_commit_on_another_branch_says_so():
 
 def test_a_pull_request_opened_by_a_tool_counts():
     talk = Talk().call(output='{"url":"https://code.example/shop/app/pull/7","draft":true}')
-    assert talk.facts().work.pull_requests == []
+    assert talk.data()["done"]["pullRequests"] == []
     talk.conversation.messages[-1].call.actions = (RequestedPull(),)
-    assert [request.url for request in talk.facts().work.pull_requests] == ["https://code.example/shop/app/pull/7"]
+    assert "opened `https://code.example/shop/app/pull/7`" in talk.card()["done"]
 
 
 def test_a_bulk_edit_shows_what_it_replaced():
     command = f"grep -rl {'shop/' * 10} . | xargs sed -i 's|{'shop/' * 10}|storefront|g'"
     assert "storefront" in Talk().shell(command).card()["done"]
+
+
+def three_commits():
+    talk = Talk()
+    for digit in "123":
+        talk.shell(f"git commit -am Step{digit}", f"[main {digit * 7}] Step{digit}")
+    return talk
+
+
+@pytest.mark.parametrize(
+    ("command", "standing"),
+    [
+        ("git reset --soft HEAD~1", ["Step2", "Step1"]),
+        ("git reset --hard 1111111", ["Step1"]),
+        ("git reset HEAD a.py", ["Step3", "Step2", "Step1"]),
+        ("git switch trunk && git reset --hard HEAD~1", ["Step3", "Step2", "Step1"]),
+        ("git -C ../other reset --hard HEAD~1", ["Step3", "Step2", "Step1"]),
+    ],
+)
+def test_a_reset_undoes_the_commits_that_it_reaches(command, standing):
+    commits = three_commits().shell(command).data()["done"]["commits"]
+    assert [commit["subject"] for commit in commits if not commit["mayBeUndone"]] == standing
+
+
+def test_a_reset_of_unknown_reach_leaves_a_doubt():
+    assert three_commits().shell("git reset origin/main").card()["done"].count("may have been undone") == 3
+
+
+def test_what_may_not_have_run_overrides_nothing():
+    talk = Talk().edit("a.py").shell("if [ -f x ]; then rm a.py; fi")
+    assert talk.files() == {"a.py": "modified"}
+    assert "`a.py` (may have been deleted since)" in talk.card()["done"]
+
+
+def test_a_subagent_whose_work_is_missing_is_counted():
+    talk = Talk()
+    talk.conversation.missing_subagents = 2
+    assert "The work of 2 subagents is not recorded" in talk.card()["done"]
+
+
+def test_the_index_gets_each_turn_of_a_proved_change():
+    talk = Talk().edit("a.py").edit("a.py").edit("maybe.py", Outcome.UNKNOWN).turns(1).shell("mv a.py b.py")
+    changes = changes_of(talk.shell("git commit -am Move", "[main 1234567] Move").finished())
+    assert [(file.path, file.turn) for file in changes.files] == [
+        ("/srv/app/a.py", 1),
+        ("/srv/app/a.py", 2),
+        ("/srv/app/b.py", 2),
+    ]
+    assert [commit[:3] for commit in changes.commits] == [("1234567", "Move", 2)]

@@ -46,7 +46,6 @@ def test_a_rerun_or_a_wider_run_makes_a_failure_good(failed, passed):
         ("npm run test:e2e", "npm test"),
         ("python seed.py", "python export.py"),
         ("pip install rich", "uv pip install typer"),
-        ("python -c 'import stripe'", "python -c 'import json'"),
     ],
 )
 def test_a_narrower_or_another_run_does_not(failed, passed):
@@ -55,9 +54,44 @@ def test_a_narrower_or_another_run_does_not(failed, passed):
 
 def test_a_rerun_that_settles_nothing_is_mentioned():
     talk = Talk().shell("pytest", FAILS, 1).edit("cart.py")
-    assert "not rerun, though 1 file changed since" in talk.card()["blockers"]
-    assert "a narrower run passed (t1, `pytest -k tax`)" in talk.shell("pytest -k tax", PASSES).card()["blockers"]
-    assert "a rerun's result: interrupted" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+    assert "1 file changed since, and no rerun is recorded" in talk.card()["blockers"]
+    assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
+    assert (
+        "has since passed (t1, `pytest -k test_total`)" in talk.shell("pytest -k test_total", PASSES).card()["blockers"]
+    )
+    assert "a later run has no known result" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+
+
+def test_the_latest_run_counts_though_its_result_is_unknown():
+    card = Talk().shell("pytest", FAILS, 1).edit("cart.py").shell("pytest | head -1", "collected 4 items").card()
+    assert "None recorded" in card["blockers"]
+    assert "→ unknown; an earlier run failed (t1)" in card["done"]
+
+
+def test_a_failure_comes_with_what_the_agent_said_next():
+    talk = Talk().shell("./shop harvst", "No such command.", 1).reply("That is the new hint.").reply("Anything else?")
+    assert "The agent said next: `That is the new hint.`" in talk.card()["blockers"]
+    assert "said next" not in Talk().shell("./shop", "Crashed.", 1).user("Hm.").reply("Sorry.").card()["blockers"]
+
+
+def test_only_the_very_next_call_corrects_a_mistyped_one():
+    wrong, right = (
+        "gh api repos/shop/pulls/comments/5 -f body=Done",
+        "gh api repos/shop/pulls/7/comments/5 -f body=Done",
+    )
+    assert Talk().shell(wrong, "gh: Not Found", 1).shell(right, "{}").blockers() == []
+    assert Talk().shell(wrong, "gh: Not Found", 1).edit("a.py").shell(right, "{}").blockers() == [wrong]
+
+
+def test_a_conflict_stands_until_the_merge_is_finished():
+    talk = Talk().shell("git merge trunk", "CONFLICT (content): Merge conflict in a.py", 1).edit("a.py")
+    assert talk.blockers() == ["git merge trunk"]
+    assert talk.shell("git commit -a --no-edit", "[main 1234567] Merge trunk").blockers() == []
+
+
+def test_a_passing_check_overtakes_an_inline_script_and_an_edit_but_no_other_command():
+    talk = Talk().shell("python -c 'import shop'", "ImportError: no", 1).edit("a.py", Outcome.FAILED)
+    assert talk.shell("./deploy.sh", "denied", 1).shell("pytest", PASSES).blockers() == ["./deploy.sh"]
 
 
 def test_tests_that_pass_were_compiled_but_not_vetted():
@@ -77,17 +111,20 @@ def test_only_a_check_stays_a_blocker_past_three_turns():
 
 def test_the_failed_part_of_a_chain_is_named_and_what_follows_did_not_run():
     talk = Talk().shell("ruff check . && pytest && rm old.py", f"All checks passed!\n{FAILS}", 1)
-    work = talk.facts().work
-    assert work.blockers[0].parts == ["pytest"]
-    assert {check.command: check.result for check in work.checks} == {"ruff check .": "passed", "pytest": "failed"}
-    assert work.files == []
+    data = talk.data()
+    assert data["blockers"][0]["parts"] == ["pytest"]
+    assert {run["command"]: run["result"] for run in data["done"]["checks"]} == {
+        "ruff check .": "passed",
+        "pytest": "failed",
+    }
+    assert data["done"]["files"] == []
     assert talk.shell("pytest", PASSES).blockers() == []
 
 
 def test_parts_that_may_have_failed_are_made_good_one_by_one():
     talk = Talk().shell("npm run lint && npm run build", "something broke", 1)
-    assert {check.result for check in talk.facts().work.checks} == {"unknown"}
-    assert talk.shell("npm run lint").blockers() == ["npm run build"]
+    assert {run["result"] for run in talk.data()["done"]["checks"]} == {"unknown"}
+    assert talk.blockers() == talk.shell("npm run lint").blockers() == ["npm run lint && npm run build"]
     assert talk.shell("npm run build").blockers() == []
 
 
@@ -125,8 +162,8 @@ def test_a_failure_behind_a_pipe_counts_for_other_commands_too():
 def test_the_telling_lines_are_found_in_a_long_log():
     noise = "".join(f"log line {number}\n" for number in range(500))
     output = f"{noise}E   assert 90 == 100\n{noise}{FAILS}\n{noise}"
-    (blocker,) = Talk().shell("pytest", output, 1).facts().work.blockers
-    assert blocker.lines == ["E   assert 90 == 100", *FAILS.split("\n")]
+    (blocker,) = Talk().shell("pytest", output, 1).data()["blockers"]
+    assert blocker["lines"] == ["E   assert 90 == 100", *FAILS.split("\n")]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +183,7 @@ def test_a_failed_edit_is_made_good_by_a_later_change(mend):
 
 def test_a_failed_patch_is_judged_by_the_file_at_fault():
     talk = Talk().call(Edited("cart.py"), Edited("tax.py"), outcome=Outcome.FAILED, output="No such lines in tax.py")
-    assert talk.blockers() == [["cart.py", "tax.py"]]
+    assert talk.blockers() == [["tax.py"]]
     assert talk.edit("tax.py").blockers() == []
 
 
@@ -157,12 +194,8 @@ def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own()
 
 def test_what_passing_tests_logged_is_not_quoted():
     output = "a_test.go:3: fine\n--- PASS: TestA (0s)\na_test.go:9: got 1\n--- FAIL: TestB (0s)\nFAIL"
-    (blocker,) = Talk().shell("go test -v", output, 1).facts().work.blockers
-    assert blocker.lines == ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"]
-
-
-def test_a_script_keeps_its_lines():
-    assert "```\ncd api\npytest\n```" in Talk().shell("cd api\npytest", FAILS, 1).card()["blockers"]
+    (blocker,) = Talk().shell("go test -v", output, 1).data()["blockers"]
+    assert blocker["lines"] == ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"]
 
 
 def test_a_failing_check_that_the_person_pasted_stands_until_it_passes():
@@ -172,10 +205,4 @@ def test_a_failing_check_that_the_person_pasted_stands_until_it_passes():
 
 
 def test_a_command_in_an_instruction_is_no_run():
-    assert Talk("When done, run\n$ pytest -q\nand fix what fails.").facts().work.checks == []
-
-
-@pytest.mark.parametrize(("removed", "is_open"), [("../trees/coupons", False), ("../trees/taxes", True)])
-def test_another_program_may_remove_what_the_first_could_not(removed, is_open):
-    talk = Talk().shell("trees remove main", "coupons: Failed to remove worktree", 1)
-    assert bool(talk.shell(f"git worktree remove {removed}").blockers()) is is_open
+    assert Talk("When done, run\n$ pytest -q\nand fix what fails.").data()["done"]["checks"] == []

@@ -1,0 +1,121 @@
+"""Spends a card's bytes by value: each item has forms of growing size, and the most valuable that fit are shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import log2
+from typing import NamedTuple
+
+from hist_bridge.card.weights import CARD_BYTES, USUAL_BYTES, Room, Weight
+from hist_bridge.render.calls import Calls
+from hist_bridge.render.quoting import counted, size
+
+_SHORTEST_BYTES = 32
+_MAX_RANGES = 6
+
+
+class Offer(NamedTuple):
+    value: float
+    text: str
+    size: int
+    room: Room
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    offers: list[Offer]  # With none, it is only ever counted.
+    turn: int = 0
+    group: str = ""  # Neighbours with the same group share a line, which starts with it.
+    shown: str = ""
+    instead: Callable[[], str] | None = None  # Its text, if any, once it is known what else the card shows.
+
+
+def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: int = 0, group: str = "") -> Item:
+    """`draw` is its text, or gives it for a size, and `rank` counts the newer items of its kind."""
+    offers: list[Offer] = []
+    for form in weight.forms if rank < weight.most else ():
+        text = draw if isinstance(draw, str) else draw(form.size)
+        if offers and text == offers[-1].text:
+            break
+        length = size(text)
+        value = form.value - min(weight.fade * rank, weight.most_fade)
+        value -= weight.per_doubling * log2(max(length / _SHORTEST_BYTES, 1))
+        offers.append(Offer(value, text, length, form.room))
+    return Item(offers, turn, group)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Items of one kind. What is left out of it is counted."""
+
+    items: list[Item] = field(default_factory=list)
+    title: str = ""
+    noun: str = ""  # For one item; empty if there is no need to count.
+    calls: Calls | None = None  # To say how to read what is left out.
+    is_speech: bool = False
+    uncounted: int = 0  # Left out without ever being items.
+
+    def lines(self) -> list[str]:
+        lines: list[str] = []
+        group = ""
+        for each in self.items:
+            if each.shown and each.group and each.group == group:
+                lines[-1] += f", {each.shown}"
+            elif each.shown:
+                lines.append(each.group + ((each.instead and each.instead()) or each.shown))
+                group = each.group
+        turns = [each.turn for each in self.items if not each.shown]
+        if self.noun and turns:
+            where = f" ({self.calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if self.calls else ""
+            lines.append(f"- Left out: {counted(len(turns) + self.uncounted, self.noun)}{where}")
+        return [self.title, *lines] if self.title and lines else lines
+
+
+Part = str | Block
+
+
+def turn_list(turns: Iterable[int]) -> str:
+    """As `t2, t5-9`. Too many ranges become one."""
+    ranges: list[list[int]] = []
+    for turn in (ordered := sorted(set(turns))):
+        if ranges and ranges[-1][1] == turn - 1:
+            ranges[-1][1] = turn
+        elif len(ranges) == _MAX_RANGES:
+            return f"{len(ordered)} of t{ordered[0]}-{ordered[-1]}"
+        else:
+            ranges.append([turn, turn])
+    return ", ".join(f"t{first}" if first == last else f"t{first}-{last}" for first, last in ranges)
+
+
+def fit(parts: Sequence[Part], reserved: int) -> str:
+    """The plain strings are always shown, so they must leave room. `reserved` bytes stay free."""
+    items = [each for part in parts if isinstance(part, Block) for each in part.items]
+    offers = sorted(((offer, each) for each in items for offer in each.offers), key=lambda pair: -pair[0].value)
+    frame = 0  # Headings, titles and counts. They depend on what is chosen, so the choice is made until they fit.
+    while True:
+        spent = _choose(items, offers, frame)
+        text = "\n".join(line for part in parts for line in ([part] if isinstance(part, str) else part.lines()))
+        if (needed := reserved + size(text) - spent) <= frame:
+            return text
+        frame = needed
+
+
+def _choose(items: list[Item], offers: list[tuple[Offer, Item]], frame: int) -> int:
+    """Sets what each item shows, and returns the bytes of it all."""
+    for each in items:
+        each.shown = ""
+    sizes: dict[Item, int] = {}
+    whole = usual = frame
+    for offer, each in offers:
+        more = offer.size - sizes.get(each, 0)
+        taken, limit = {
+            Room.USUAL: (usual, USUAL_BYTES),
+            Room.EXTRA: (whole, CARD_BYTES),
+            Room.SPARE: (whole, USUAL_BYTES),
+        }[offer.room]
+        if more > 0 and taken + more <= limit and whole + more <= CARD_BYTES:
+            each.shown, sizes[each] = offer.text, offer.size
+            whole += more
+            usual += 0 if offer.room is Room.EXTRA else more
+    return whole - frame

@@ -1,0 +1,79 @@
+"""Shortening what was said. What is kept is verbatim and in order, and every gap is marked."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+
+from hist_bridge.render.quoting import clip, size
+
+_SLACK_BYTES = 120  # A cut that saves less is not worth its marker.
+_SCANNED_CHARS = 40_000
+_LEAST_PASTED_LINES = 6
+_PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
+_OPTION = re.compile(
+    r"[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])", re.IGNORECASE
+)
+_CHOICE = re.compile(
+    r"(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]", re.ASCII
+)
+_QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
+_NUMERALS = str.maketrans("一二三四五", "12345")
+
+
+def fits(text: str, limit: int) -> bool:
+    return len(text) <= limit + _SLACK_BYTES and size(text) <= limit + _SLACK_BYTES
+
+
+def last_bytes(text: str, limit: int) -> str:
+    return text[-limit:].encode()[-limit:].decode(errors="ignore")
+
+
+def both_ends(text: str, limit: int, where: str = "") -> str:
+    """Its start and its end, which has the result or the question. `where` says how to read the rest."""
+    if fits(text, limit):
+        return text
+    head, tail = clip(text, limit * 3 // 5).removesuffix("…"), last_bytes(text, limit * 2 // 5)
+    for boundary in ("\n", " "):
+        if boundary in head[len(head) // 2 :]:
+            head = head.rpartition(boundary)[0]
+            break
+    for boundary in ("\n", " "):
+        if boundary in tail[: len(tail) // 2]:
+            tail = tail.partition(boundary)[2]
+            break
+    gap = f"[… {len(text) - len(head) - len(tail):,} characters left out{where and ': '}{where}]"
+    return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
+
+
+def without_pasted_output(text: str) -> str:
+    """Long runs of lines that are not prose keep their first two and their last."""
+    if len(text) > _SCANNED_CHARS or text.count("\n") < _LEAST_PASTED_LINES:
+        return text
+    kept: list[str] = []
+    for is_prose, group in groupby(text.split("\n"), key=lambda line: bool(_PROSE.match(line))):
+        lines = list(group)
+        if not is_prose and len(filled := [line for line in lines if line.strip()]) >= _LEAST_PASTED_LINES:
+            lines = [*filled[:2], f"[… {len(filled) - 3} lines left out]", filled[-1]]
+        kept += lines
+    return "\n".join(kept)
+
+
+def chosen_options(reply: str, answer: str) -> list[str]:
+    """The lines of the reply's last list that have a number or a letter which the answer names."""
+    labels = {choice.lower().translate(_NUMERALS) for choice in _CHOICE.findall(answer[:200])}
+    options: dict[str, tuple[int, str]] = {}
+    for at, line in enumerate(reply[-_SCANNED_CHARS:].split("\n") if labels else ()):
+        if (option := _OPTION.match(line)) and (label := option[1].lower().translate(_NUMERALS)) in labels:
+            options[label] = at, line.strip()
+    return [line for _, line in sorted(options.values())]
+
+
+def closing_words(reply: str) -> tuple[str, bool]:
+    """Its last paragraph or its last question, with what leads up to a short one, and whether it asks anything."""
+    paragraphs = [paragraph for paragraph in reply[-4000:].split("\n\n") if paragraph.strip()][-4:]
+    questions = [at for at, paragraph in enumerate(paragraphs) if _QUESTION_MARK.search(paragraph)]
+    start = questions[-1] if questions else len(paragraphs) - 1
+    while start > 0 and size("".join(paragraphs[start:])) < 70:
+        start -= 1
+    return "\n\n".join(paragraphs[start:]).strip(), bool(questions)

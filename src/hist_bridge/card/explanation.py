@@ -1,0 +1,45 @@
+"""Why a card says what it says: each fact, how certain it is, and the rule that gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hist_bridge.card.events import Event, Place
+from hist_bridge.card.facts import Facts
+from hist_bridge.render.quoting import span
+from hist_bridge.shell import Result
+from hist_bridge.text import brief
+
+
+def explanation(facts: Facts) -> str:
+    lines = [
+        f"- t{place.turn} {kind} {span(brief(subject, 120))}: {'proved' if certain else 'not proved'} ({rule})"
+        for place, kind, subject, certain, rule in sorted(_findings(facts), key=lambda finding: finding[0].order)
+    ]
+    return "\n".join(["## Why the card says so", *(lines or ["It asserts nothing: all of it is quoted."])])
+
+
+def _findings(facts: Facts) -> Iterator[tuple[Place, str, str, bool, str]]:
+    ledger, standing = facts.ledger, facts.standing
+    for file in facts.files:
+        yield file.place, f"file {file.state}", file.path, file.certain, file.rule
+    for commit in ledger.commits:
+        yield commit.place, "commit", commit.made.subject, commit.made.certain, commit.made.rule
+    for commit in ledger.undone_commits:
+        yield commit.place, "commit undone", commit.made.subject, True, "a later reset or amend"
+    for request in ledger.pull_requests:
+        opened = request.opened
+        yield request.place, "pull request", opened.url or opened.title, opened.certain, opened.rule
+    for command in facts.commands:
+        yield command.place, "command ran", command.step.text, command.certain, command.step.verdict.rule
+    for run in standing.checks:
+        _, result, rule = run.step.verdict
+        yield run.place, f"check {result}", run.step.text, result is not Result.UNKNOWN, rule
+    for blocker in standing.blockers:
+        yield blocker.place, "blocker", _subject(blocker.event), True, blocker.rule
+    for event, rule in standing.overtaken:
+        yield event.place, "failure overtaken", _subject(event), True, rule
+
+
+def _subject(event: Event) -> str:
+    return event.step.text if event.step else ", ".join(edit.path for edit in event.edits)

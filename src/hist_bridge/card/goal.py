@@ -1,0 +1,136 @@
+"""The person's own words, here and in the conversations that this one picked up. They are quoted, not classified."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from hist_bridge.card.excerpts import chosen_options, closing_words
+from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome
+from hist_bridge.render.quoting import clip, size
+
+Lookup = Callable[[Address], Conversation | None]
+
+_MAX_ORIGINS = 12
+_OPENING_TURNS = 3
+_SHORT_ANSWER_BYTES = 120
+_MAX_MESSAGES_BACK = 20
+_OPTION_BYTES = 200
+_AGREES = re.compile(
+    r"(?i)(?:y|yes|yeah|yep|ok|okay|sure|go ahead|sounds good)\b|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b"
+    r"|好|可以|行|同意|按你"
+)
+
+
+@dataclass(slots=True)
+class Utterance:
+    """A prompt, an answer to one question of a dialog, or the note on a refused call."""
+
+    turn: int
+    position: int
+    text: str
+    is_prompt: bool = True
+    is_opening: bool = False
+    question: str = ""  # The dialog's, or the end of the reply that a short prompt followed.
+    options: list[str] = field(default_factory=list)  # Those that it may refer to without spelling them out.
+    follows: int | None = None  # The position of that reply.
+    refused: Message | None = None  # The call that it turned down.
+    loaded: Address | None = None
+    is_said_again: bool = False  # Later, after another question.
+    earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
+
+
+@dataclass(slots=True)
+class Origin:
+    """A conversation that this one, or its origin in turn, began by loading."""
+
+    address: Address
+    utterances: list[Utterance] | None  # None if it can no longer be read.
+
+
+def utterances_of(conversation: Conversation) -> list[Utterance]:
+    """In order. The last saying of a repeat stands for all, since order decides between requests that disagree."""
+    messages, opening = conversation.messages, conversation.opening
+    loads = {message.turn: message.loaded for message in messages if message.loaded}
+    kept: dict[object, Utterance] = {}
+    for position, message in enumerate(messages):
+        if message.kind is Kind.PROMPT:
+            prompt = Utterance(message.turn, position, message.text.read().strip(), loaded=loads.get(message.turn))
+            prompt.is_opening = message is opening
+            _add_question(prompt, messages)
+            key = position if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
+            if earlier := kept.pop(key, None):
+                prompt.earlier_turns = earlier.earlier_turns
+                prompt.earlier_turns.append(earlier.turn)
+            kept[key] = prompt
+        elif message.kind is Kind.ANSWER:
+            kept.update(((position, at), answer) for at, answer in enumerate(_answers(messages, position)))
+    last_sayings = {each.text: each for each in kept.values()}
+    for each in kept.values():
+        each.is_said_again = last_sayings[each.text] is not each
+    return list(kept.values())
+
+
+def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
+    message = messages[position]
+    for answer in message.answers:
+        text, options = answer.answer.read().strip(), [option.read() for option in answer.options]
+        is_own_words = not any(option and option.split(":")[0] in text for option in options)
+        options = [clip(option, _OPTION_BYTES) for option in options if is_own_words]
+        yield Utterance(message.turn, position, text, is_prompt=False, question=answer.question.read(), options=options)
+    if not message.answers:
+        before = messages[max(position - _MAX_MESSAGES_BACK, 0) : position]
+        call = next((each.call for each in reversed(before) if each.call), None)
+        refused = (m for m in before if call and m.call is call and call.outcome is Outcome.REFUSED)
+        yield Utterance(message.turn, position, message.text.read().strip(), False, refused=next(refused, None))
+
+
+def _add_question(prompt: Utterance, messages: list[Message]) -> None:
+    """If the agent was cut off, "go on" answers nothing."""
+    for at in range(prompt.position - 1, max(prompt.position - _MAX_MESSAGES_BACK, -1), -1):
+        if messages[at].kind is Kind.REPLY:
+            break
+        if messages[at].kind not in (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY):
+            return
+    else:
+        return
+    if prompt.text.startswith("/"):  # A command.
+        return
+    agrees, is_short = bool(_AGREES.match(prompt.text)), size(prompt.text[:200]) <= _SHORT_ANSWER_BYTES
+    reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""
+    closing, asks = closing_words(reply)
+    options = chosen_options(reply, prompt.text if is_short else prompt.text[:20])
+    if options or agrees or (asks and is_short):
+        prompt.question, prompt.follows = closing, at
+        prompt.options = [clip(option, _OPTION_BYTES) for option in options]
+
+
+def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
+    """The nearest first."""
+    origins: list[Origin] = []
+    seen = {conversation.address, *(hop.address for hop in conversation.hops)}
+    current: Conversation | None = conversation
+    while current and len(origins) < _MAX_ORIGINS and (address := _picked_up(current, seen)):
+        current = lookup(address)
+        if current and current.address in seen:  # A prefix that names one of them.
+            break
+        seen.add(address)
+        if current:
+            seen.update((current.address, *(hop.address for hop in current.hops)))
+        origins.append(Origin(current.address if current else address, utterances_of(current) if current else None))
+    return origins
+
+
+def _picked_up(conversation: Conversation, seen: set[Address]) -> Address | None:
+    """The last that it loaded before it set to work: the first may have been the wrong one."""
+    found = None
+    end = conversation.hops[1].start if len(conversation.hops) > 1 else len(conversation.messages)
+    for message in conversation.messages[:end]:
+        call = message.call
+        edited = call and call.outcome is Outcome.OK and any(type(action) is Edited for action in call.actions)
+        if edited or message.turn > _OPENING_TURNS:
+            break
+        if message.loaded and message.loaded not in seen:
+            found = message.loaded
+    return found

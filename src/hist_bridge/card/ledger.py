@@ -1,0 +1,157 @@
+"""One pass over the events: what was changed, committed and run. Only a certain event overrides another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hist_bridge.card.events import Event, Place
+from hist_bridge.card.files import Files
+from hist_bridge.shell import (
+    CommitsUndone,
+    Committed,
+    Execution,
+    FileTouched,
+    MergeEnded,
+    Nature,
+    PullOpened,
+    Result,
+    Step,
+    Touch,
+    UnnamedFilesChanged,
+)
+
+_CHANGES_BRANCH = ("git checkout", "git switch")
+_LATEST_SAYS_ALL = ("git push", "git pull", "git fetch", "git rebase", "git stash", "git config")
+
+
+@dataclass(slots=True)
+class Commit:
+    place: Place
+    made: Committed
+    folder: str
+    may_be_undone: bool = False  # A reset came after it, and the record does not show how far that went.
+
+
+@dataclass(slots=True)
+class PullRequest:
+    place: Place
+    opened: PullOpened
+
+
+@dataclass(slots=True)
+class Command:
+    """One that changed something, or whose effects are not known."""
+
+    place: Place
+    step: Step
+    hides_files: bool  # It changes files that it does not name.
+
+    @property
+    def is_known_to_change(self) -> bool:
+        return self.hides_files or self.step.nature is not Nature.RUNS
+
+    @property
+    def certain(self) -> bool:
+        return self.step.verdict.execution is Execution.RAN
+
+
+@dataclass(slots=True)
+class Ledger:
+    """Every list is in the order of events."""
+
+    files: Files
+    commits: list[Commit] = field(default_factory=list)  # Those that stand.
+    undone_commits: list[Commit] = field(default_factory=list)
+    pull_requests: list[PullRequest] = field(default_factory=list)
+    merge_ends: list[Place] = field(default_factory=list)
+    _commands: list[Command] = field(default_factory=list)
+    _branch_changed: int = -1  # The order of the last checkout. A reset or an amend leaves what came before it alone.
+
+    def add(self, event: Event) -> None:
+        step, place = event.step, event.place
+        if step is None:
+            for effect in event.effects(self.files.project):
+                if isinstance(effect, FileTouched):
+                    self.files.add_by_tool(effect, place)
+                elif isinstance(effect, PullOpened):
+                    self.pull_requests.append(PullRequest(place, effect))
+        elif not step.is_stashed and step.nature is not Nature.CHECKS:
+            touched = (each for each in step.effects if isinstance(each, FileTouched) and each.touch is not Touch.READ)
+            are_named = [self.files.add_by_command(effect, place) for effect in touched]
+            if not self.files.is_temporary(step.folder):
+                self._add_command(step, place, hides_files=not all(are_named))
+
+    def _add_command(self, step: Step, place: Place, hides_files: bool) -> None:
+        for effect in step.effects:
+            hides_files |= isinstance(effect, UnnamedFilesChanged)
+            if isinstance(effect, Committed):
+                self._commit(Commit(place, effect, step.folder))
+                return
+            if isinstance(effect, PullOpened):
+                self.pull_requests.append(PullRequest(place, effect))
+                return
+            if isinstance(effect, CommitsUndone):
+                self._reset(effect, step.folder)
+            elif isinstance(effect, MergeEnded) and effect.certain:
+                self.merge_ends.append(place)
+        if hides_files or step.nature in (Nature.RUNS, Nature.CHANGES):
+            self._commands.append(Command(place, step, hides_files))
+            if step.action in _CHANGES_BRANCH:
+                self._branch_changed = place.order
+
+    def _on_this_branch(self, folder: str) -> list[Commit]:
+        return [
+            commit
+            for commit in self.commits
+            if commit.place.order >= self._branch_changed
+            and (f"{folder}/".startswith(f"{commit.folder}/") or commit.folder.startswith(f"{folder}/"))
+        ]
+
+    def _commit(self, commit: Commit) -> None:
+        made = commit.made
+        if made.amends and (earlier := self._on_this_branch(commit.folder)):
+            made.subject = made.subject or earlier[-1].made.subject
+            self._undo(earlier[-1:], made.certain)
+        self.commits.append(commit)
+        if made.certain:
+            self.files.last_commit = commit.place.order
+
+    def _reset(self, reset: CommitsUndone, folder: str) -> None:
+        earlier = self._on_this_branch(folder)
+        if reset.count:
+            self._undo(earlier[-reset.count :], reset.certain)
+            return
+        for at, commit in enumerate(earlier):
+            if commit.made.hash and commit.made.hash[:7] == reset.target[:7]:
+                self._undo(earlier[at + 1 :], reset.certain)
+                return
+        self._undo(earlier, certain=False)
+
+    def _undo(self, commits: list[Commit], certain: bool) -> None:
+        for commit in commits:
+            commit.may_be_undone = not certain
+            if certain:
+                self.commits.remove(commit)
+                self.undone_commits.append(commit)
+        self.files.last_commit = self.commits[-1].place.order if self.commits else -1
+
+    def commands(self, most: int) -> tuple[list[Command], int]:
+        """The latest run of each that did not fail, newest first, and how many older ones were not looked at."""
+        found: dict[str, Command] = {}
+        for age, command in enumerate(reversed(self._commands)):
+            if len(found) == most:
+                return list(found.values()), len(self._commands) - age
+            step = command.step
+            key = step.action if step.action in _LATEST_SAYS_ALL else step.text
+            if key in found or step.is_setback:
+                continue
+            if step.verdict.execution is not Execution.NOT_RUN and step.verdict.result is not Result.FAILED:
+                found[key] = command
+        return list(found.values()), 0
+
+
+def ledger_of(events: list[Event], project: str) -> Ledger:
+    ledger = Ledger(Files(project))
+    for event in events:
+        ledger.add(event)
+    return ledger

@@ -1,0 +1,121 @@
+"""The card's Goal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from hist_bridge.card import weights
+from hist_bridge.card.budget import Block, Item, Part, item, turn_list
+from hist_bridge.card.excerpts import both_ends, fits, last_bytes, without_pasted_output
+from hist_bridge.card.facts import Facts
+from hist_bridge.card.goal import Origin, Utterance
+from hist_bridge.card.weights import Weight
+from hist_bridge.model import Kind, Planned
+from hist_bridge.render.calls import Calls
+from hist_bridge.render.quoting import clip, inline, quotation, span
+from hist_bridge.text import brief
+
+_ANSWER_BYTES = 900  # Of a prompt that is shown with the question before it.
+_QUESTION_BYTES = 600
+
+
+def goal(facts: Facts, calls: Calls, replies: Mapping[int, Item]) -> list[Part]:
+    """`replies` are those that Last state may show, by position."""
+    parts = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)]
+    items = []
+    for rank, utterance in enumerate(reversed(facts.utterances)):
+        where = calls.turns(utterance.turn, utterance.turn, tools=False)
+        if utterance.position >= facts.last.start:
+            each = _whole(utterance, weights.REQUEST, rank, where)
+        else:
+            each = (
+                _whole(utterance, weights.OPENING, 0, where) if utterance.is_opening else _other(utterance, rank, where)
+            )
+        if utterance.follows is not None and utterance.follows in replies:
+            each.instead = partial(_without_question, utterance, replies[utterance.follows])
+        items.append(each)
+    title = "In this conversation:" if facts.origins else ""
+    return [*parts, *_beginning(facts, calls), Block(items[::-1], title, "message", calls, is_speech=True)]
+
+
+def _beginning(facts: Facts, calls: Calls) -> list[Part]:
+    """A subagent's task comes as a notice from its parent, and a continued conversation's as a summary."""
+    first = next(iter(facts.conversation.messages), None)
+    is_summary = first and first.kind is Kind.SUMMARY and not (facts.last.summary and facts.last.summary.position == 0)
+    if first and first.text.size and (is_summary or (first.kind is Kind.NOTICE and not facts.utterances)):
+        text = first.text.read().strip()
+        lead = "- It began with these words, which are not the person's:"
+        return [
+            Block([item(weights.ORIGIN_REQUEST, lambda size: quotation(lead, both_ends(text, size, calls.message(0))))])
+        ]
+    return [] if facts.utterances else ["No request recorded."]
+
+
+def _origin(origin: Origin, depth: int) -> list[Part]:
+    lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(origin.address), 150)}"
+    lead += ", which can no longer be read." if origin.utterances is None else ", where the person said (by its turns):"
+    items = []
+    for rank, utterance in enumerate(reversed(origin.utterances or [])):
+        if utterance.is_opening or rank == 0:
+            items.append(_whole(utterance, weights.ORIGIN_REQUEST, depth, ""))
+        else:
+            items.append(_other(utterance, rank, "", weights.ORIGIN_DISCOUNT * (depth + 1)))
+    return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
+
+
+def _whole(utterance: Utterance, weight: Weight, rank: int, where: str) -> Item:
+    def line(size: int) -> str:
+        return _line(utterance, both_ends(utterance.text, size, where), min(size, _QUESTION_BYTES))
+
+    return item(weight, line, utterance.turn, rank)
+
+
+def _other(utterance: Utterance, rank: int, where: str, discount: float = 0) -> Item:
+    """When space is short it loses its pasted output, and then the question that it followed."""
+    text, follows_question = utterance.text, utterance.follows is not None
+
+    def line(size: int) -> str:
+        words = both_ends(text if fits(text, size) else without_pasted_output(text), size, where)
+        return _line(utterance, words, 0 if follows_question else size // 2)
+
+    each = item(weights.MESSAGE, line, utterance.turn, rank)
+    if follows_question and fits(text, _ANSWER_BYTES):
+        alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
+        each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
+    each.offers = [offer._replace(value=offer.value - discount) for offer in each.offers]
+    return each
+
+
+def _line(utterance: Utterance, words: str, question_size: int, note: str = "") -> str:
+    marks = [
+        f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else "",
+        f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else "",
+        _occasion(utterance, question_size) if question_size else note,
+    ]
+    label = "; ".join(filter(None, marks))
+    return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
+
+
+def _occasion(utterance: Utterance, size: int) -> str:
+    """What the words were an answer to."""
+    if utterance.refused and (call := utterance.refused.call):
+        if Planned in map(type, call.actions):
+            return "turning down a plan"
+        return f"refusing {inline(call.title)} {span(brief(utterance.refused.text.read(), 80))}"
+    if not utterance.question:
+        return "" if utterance.is_prompt else "answering"
+    if not utterance.is_prompt:
+        options = f", with the options {span(clip(' | '.join(utterance.options), size))}" if utterance.options else ""
+        return f"asked {span(both_ends(utterance.question, size))}{options}"
+    question = utterance.question if fits(utterance.question, size) else f"…{last_bytes(utterance.question, size)}"
+    options = " … ".join(option for option in utterance.options if option not in question)
+    return f"after the agent said {span(f'{options} … {question}' if options else question)}"
+
+
+def _without_question(utterance: Utterance, reply: Item) -> str:
+    """Its line where Last state shows the question anyway."""
+    if not fits(utterance.text, _ANSWER_BYTES):
+        return ""
+    is_shown = all(part.removesuffix("…") in reply.shown for part in (utterance.question[-150:], *utterance.options))
+    return _line(utterance, utterance.text, 0, f"after the t{reply.turn} reply below") if is_shown else ""

@@ -1,0 +1,177 @@
+"""The card's To do and Last state."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from hist_bridge.card import weights
+from hist_bridge.card.agenda import Plan, TodoList
+from hist_bridge.card.blockers import RECENT_TURNS
+from hist_bridge.card.budget import Block, Item, Part, item, turn_list
+from hist_bridge.card.excerpts import both_ends
+from hist_bridge.card.facts import Facts
+from hist_bridge.card.last_state import CallMade, Passage
+from hist_bridge.card.sections.work import command_span, path_span
+from hist_bridge.card.weights import Weight
+from hist_bridge.model import Ending, Outcome, Progress
+from hist_bridge.render.calls import Calls
+from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
+from hist_bridge.shell import Execution, Result
+
+_KIND_WORDS = 3
+_OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.REFUSED: "", Outcome.UNKNOWN: " (outcome unknown)"}
+
+
+def to_do(facts: Facts, calls: Calls) -> list[Part]:
+    todos = facts.todos
+    parts: list[Part] = [_plan(facts, facts.plan, calls)] if facts.plan else []
+    if todos and todos.open:
+        return [*parts, _todo_list(facts, todos, calls)]
+    closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
+    return [*(parts or ["none recorded"]), *filter(None, [closed])]
+
+
+def _age(facts: Facts, written: Plan | TodoList) -> str:
+    since = facts.since(written)
+    if not since.turns and not since.commits:
+        return ""
+    return f"; {counted(since.turns, 'turn')} and {counted(since.commits, 'commit')} came after it"
+
+
+def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
+    since = facts.since(written)
+    return written.position < facts.last.start and (since.turns >= RECENT_TURNS or since.commits > 0)
+
+
+def _plan(facts: Facts, plan: Plan, calls: Calls) -> Part:
+    """A plan that turns and commits have left behind may be done. The opening request is whole all the same."""
+    since, todos, opening = facts.since(plan), facts.todos, facts.conversation.opening
+    if not _is_old(facts, plan) or (todos and todos.open and not _is_old(facts, todos)):
+        weight = weights.PLAN
+    elif since.turns < RECENT_TURNS or not since.commits or facts.conversation.messages[plan.position] is opening:
+        weight = weights.EARLIER_PLAN
+    else:
+        weight = weights.OLD_PLAN
+    text = item(weight, lambda size: fence(both_ends(plan.text, size, calls.message(plan.position))), plan.turn)
+    return Block([text], f"The latest plan (t{plan.turn}, {plan.status}{_age(facts, plan)}):", "plan", calls)
+
+
+def _todo_list(facts: Facts, todos: TodoList, calls: Calls) -> Block:
+    def line(text: str, progress: Progress, size: int) -> str:
+        return f"- {'' if progress is Progress.PENDING else f'{progress}: '}{span(clip(text, size))}"
+
+    weight = weights.OLD_TODO if _is_old(facts, todos) else weights.TODO
+    items = [item(weight, partial(line, *todo), todos.turn, rank) for rank, todo in enumerate(todos.open)]
+    closed = f", {todos.closed} more closed" if todos.closed else ""
+    return Block(items, f"Open on the agent's list (t{todos.turn}{closed}{_age(facts, todos)}):", "item", calls)
+
+
+def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Part]:
+    conversation, last = facts.conversation, facts.last
+    parts: list[Part] = [f"Ended: {conversation.ending}"]
+    if last.cause:
+        parts[0] = f"{parts[0]}; the client said {span(clip(last.cause, 300))}"
+    if conversation.plan_mode:
+        parts.append("It was in plan mode: edits were not allowed.")
+    if conversation.ending is not Ending.COMPLETED and conversation.messages:
+        parts += _unfinished_turn(facts, calls)
+    parts += [
+        Block(_calls(facts, last.running, weights.STOPPED_CALL), "Still running, or with no result recorded:", "call"),
+        Block(_calls(facts, last.refused, weights.STOPPED_CALL), "Calls that were not allowed:", "call"),
+        Block(list(replies.values())),
+    ]
+    for name, passage, weight in (("recap", last.recap, weights.RECAP), ("summary", last.summary, weights.SUMMARY)):
+        if passage:
+            lead = f"The agent's own {name} (t{passage.turn}):"
+            parts.append(Block([_quoted(lead, passage, weight, calls.message(passage.position))]))
+    return parts
+
+
+def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
+    """The closing words of the last turns, by position, newest first."""
+    is_finished = facts.conversation.ending is Ending.COMPLETED
+    is_answered = any(each.follows is not None for each in facts.utterances if each.position == facts.last.start)
+    newest = weights.ANSWERED_REPLY if is_answered else weights.REPLY_BEFORE_REQUEST
+    if is_finished:
+        newest = weights.LAST_REPLY
+    items = {}
+    for rank, reply in enumerate(reversed(facts.last.replies)):
+        weight, rank_in_kind = (weights.EARLIER_REPLY, rank - 1) if rank else (newest, 0)
+        lead = f"{'Last' if is_finished and not rank else 'Earlier'} reply (t{reply.turn}):"
+        where = calls.turns(reply.turn, reply.turn, tools=False)
+        items[reply.position] = _quoted(lead, reply, weight, where, rank_in_kind)
+    return items
+
+
+def _quoted(lead: str, passage: Passage, weight: Weight, where: str, rank: int = 0) -> Item:
+    return item(weight, lambda size: quotation(lead, both_ends(passage.text, size, where)), passage.turn, rank)
+
+
+def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
+    last, turns = facts.last, facts.conversation.turns
+    first_turn = facts.conversation.turn_at(last.start + 1)
+    when = turn_list(range(first_turn, turns + 1))
+    said = []
+    for rank, passage in enumerate(reversed(last.said)):
+        lead, where = (
+            "-" if first_turn == turns else f"- t{passage.turn}:",
+            calls.turns(passage.turn, passage.turn, False),
+        )
+        said.append(_quoted(lead, passage, weights.SAID, where, rank))
+    reports = [
+        _quoted(f"A subagent reported (t{report.turn}):", report, weights.REPORT, calls.message(report.position), rank)
+        for rank, report in enumerate(reversed(last.reports))
+    ]
+    is_after_words = bool(last.said and last.last_calls and last.last_calls[0].position > last.said[-1].position)
+    parts: list[Part] = [
+        Block(said[::-1], f"What the agent said in {when}, in order:", "passage", calls, is_speech=True),
+        Block(reports[::-1], noun="subagent report", calls=calls),
+        Block(_studied(facts), f"Files that it read in {when} and did not change:", "file"),
+        Block(_other_commands(facts), f"Other commands that it ran in {when}:", "command", calls),
+        Block(
+            _calls(facts, last.last_calls, weights.LAST_CALL),
+            "Its last calls, after those words:" if is_after_words else "Its last calls:",
+        ),
+    ]
+    if output := last.last_output:
+        lead, where = "The last of them gave:", calls.message(output.position)
+        weight = weights.LAST_FILE_SHOWN if last.last_shows_files else weights.LAST_OUTPUT
+        parts.append(Block([_quoted(lead, output, weight, where)] if output.text.strip() else []))
+    if not (last.said or last.last_calls or last.running or last.refused):
+        parts.append(f"The agent said and did nothing in {when}.")
+    return parts
+
+
+def _studied(facts: Facts) -> list[Item]:
+    files = facts.ledger.files
+    paths = [files.shown(path) for path in reversed(facts.last.studied) if path not in files.by_path]
+    return [item(weights.STUDIED_FILE, path_span(path), rank=rank, group="- ") for rank, path in enumerate(paths)][::-1]
+
+
+def _other_commands(facts: Facts) -> list[Item]:
+    """The newest of each kind that no other part of the card has."""
+    told = [run.step for run in facts.standing.checks[: weights.CHECK.most]]
+    told += [command.step for command in facts.commands if command.is_known_to_change]
+    told += [blocker.event.step for blocker in facts.standing.blockers if blocker.event.step]
+    kinds = {tuple(step.text.split()[:_KIND_WORDS]) for step in told}
+    shown_calls = {made.text for made in (*facts.last.last_calls, *facts.last.running)}
+    items: list[Item] = []
+    for step in reversed(facts.last.steps):
+        kind = tuple(step.text.split()[:_KIND_WORDS])
+        if kind not in kinds and step.text not in shown_calls and step.verdict.execution is Execution.RAN:
+            kinds.add(kind)
+            line = f"- {command_span(facts.command_text(step), 160)}"
+            line += " (it failed then)" if step.verdict.result is Result.FAILED else ""
+            items.append(item(weights.COMMAND_RUN, line, facts.conversation.turns, len(items)))
+    return items[::-1]
+
+
+def _calls(facts: Facts, calls: list[CallMade], weight: Weight) -> list[Item]:
+    def line(made: CallMade, size: int) -> str:
+        project = facts.conversation.project
+        text = made.text.removeprefix(f"cd {project} && ").replace(f"{project}/", "") if project else made.text
+        when = "" if made.turn == facts.conversation.turns else f"t{made.turn}: "
+        outcome = _OUTCOMES.get(made.call.outcome, f" ({made.call.outcome})")
+        return f"- {when}{inline(made.call.title)} {command_span(text, size)}{outcome}"
+
+    return [item(weight, partial(line, made), made.turn, rank) for rank, made in enumerate(reversed(calls))][::-1]

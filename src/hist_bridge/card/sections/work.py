@@ -1,0 +1,199 @@
+"""The card's Done and Blockers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+from hist_bridge.card import weights
+from hist_bridge.card.blockers import Blocker, CheckRun
+from hist_bridge.card.budget import Block, Item, Part, item
+from hist_bridge.card.events import SUBAGENT, USER, Place
+from hist_bridge.card.facts import Facts
+from hist_bridge.card.files import File, FileState
+from hist_bridge.card.ledger import Command, Commit, PullRequest
+from hist_bridge.card.weights import Weight
+from hist_bridge.model import Outcome
+from hist_bridge.render.calls import Calls
+from hist_bridge.render.quoting import clip, counted, fence, span
+from hist_bridge.shell import Execution, Result
+from hist_bridge.text import brief
+
+_PATH_CHARS = 300
+_COMMENT_BYTES = 300
+_CAUSE_LINE_BYTES = 240
+_BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
+_NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
+
+
+class _Placed(Protocol):
+    @property
+    def place(self) -> Place: ...
+
+
+_Fact = TypeVar("_Fact", bound=_Placed)
+
+
+def ranked(newest_first: Sequence[_Fact], weight: Weight, draw: Callable[[_Fact, int], str]) -> list[Item]:
+    return [item(weight, partial(draw, fact), fact.place.turn, rank) for rank, fact in enumerate(newest_first)]
+
+
+def _by_turn(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda each: -each.turn)
+
+
+def _when(place: Place) -> str:
+    return f"- t{place.turn}{_BY.get(place.by, '')}:"
+
+
+def path_span(path: str) -> str:
+    return span(brief(path, _PATH_CHARS))
+
+
+def command_span(text: str, size: int) -> str:
+    return span(clip(brief(text.replace("\\\n", " ").strip().replace("\n", " ⏎ "), size), size))
+
+
+def done(facts: Facts, calls: Calls) -> list[Part]:
+    ledger, conversation = facts.ledger, facts.conversation
+    commits = ledger.commits[::-1]
+    changing = [command for command in facts.commands if command.is_known_to_change]
+    # Those of an unfinished turn are under Last state.
+    shown_later = {step.text for step in facts.last.steps}
+    others = [each for each in facts.commands if not each.is_known_to_change and each.step.text not in shown_later]
+    # A narrow run that passed long ago says least.
+    runs = sorted(facts.standing.checks, key=lambda run: not run.step.is_whole and facts.edits_after(run.place) > 0)
+    checks, commands = partial(check_line, facts), partial(_command_line, facts)
+    blocks = [
+        *_file_blocks(facts),
+        Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
+        Block(ranked(commits, weights.COMMIT, commit_line), _commits_title(commits, conversation.branch), "commit"),
+        Block(ranked(ledger.pull_requests[::-1], weights.PULL_REQUEST, _pull_line), "Pull requests:", "pull request"),
+        Block(_by_turn(ranked(runs, weights.CHECK, checks)), "Last result of each check:", "check"),
+        Block(ranked(changing, weights.CHANGING_COMMAND, commands), "Commands that changed something:", "command"),
+        Block(ranked(others, weights.OTHER_COMMAND, commands), "Also ran, with effects unknown:", "command"),
+    ]
+    blocks[-2 if changing else -1].uncounted = facts.older_commands
+    for block in blocks:
+        block.calls = calls
+    parts: list[Part] = [*blocks]
+    if not facts.files:
+        parts.insert(0, "No edit to a named file recorded." if changing or commits or others else "No change recorded.")
+    if any(command.hides_files for command in changing):
+        parts.append("The file list may be incomplete: some commands do not name the files that they change.")
+    if missing := conversation.missing_subagents:
+        parts.append(f"The work of {counted(missing, 'subagent')} is not recorded, so changes may be missing here.")
+    return parts
+
+
+def _file_blocks(facts: Facts) -> list[Block]:
+    items = dict(zip(map(id, facts.files), file_items(facts.files), strict=True))
+    commit = facts.ledger.files.last_commit
+    groups: dict[str, list[Item]] = {}
+    for file in facts.files:
+        when = "" if commit < 0 else " after the last commit" if file.place.order > commit else " up to the last commit"
+        title = "Files outside the work, such as notes and scratch" if file.is_incidental else f"Files changed{when}"
+        groups.setdefault(title if file.certain else "Files that may have changed", []).append(items[id(file)])
+    return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
+
+
+def file_items(newest_first: list[File]) -> list[Item]:
+    """Files that were last changed in the same turn share a line."""
+    items = []
+    for rank, file in enumerate(newest_first):
+        weight = weights.INCIDENTAL_FILE if file.is_incidental else weights.FILE
+        items.append(item(weight, _file_text(file), file.place.turn, rank, f"- t{file.place.turn}: "))
+    return items
+
+
+def _file_text(file: File) -> str:
+    if file.state is FileState.MOVED:
+        state = f"moved from {path_span(file.moved_from)}"
+    elif file.state in (FileState.DELETED, FileState.RESTORED) and len(file.places) > 1:
+        state = f"changed in t{file.places[-2].turn}, then {file.state}"
+    else:
+        state = "" if file.state is FileState.MODIFIED else str(file.state)
+    if state and not file.certain:
+        state = f"may have been {state}"
+    notes = "; ".join(filter(None, (state, file.possibly and f"may have been {file.possibly} since")))
+    return f"{path_span(file.path)} ({notes})" if notes else path_span(file.path)
+
+
+def _commits_title(newest_first: list[Commit], branch: str | None) -> str:
+    """Some clients record only the branch that a conversation began on."""
+    last = newest_first[0].made.branch if newest_first else ""
+    elsewhere = f"; the newest is on branch {span(brief(last, 100))}" if last and last != branch else ""
+    return f"Commits, newest first{elsewhere}:"
+
+
+def commit_line(commit: Commit, size: int) -> str:
+    made = commit.made
+    facts = (
+        made.hash[:10],
+        span(clip(made.subject, size)) if made.subject else "(message not recorded)",
+        "" if made.certain else "(may have been made)",
+        "(may have been undone since)" if commit.may_be_undone else "",
+    )
+    return " ".join(filter(None, (_when(commit.place), *facts)))
+
+
+def _pull_line(request: PullRequest, size: int) -> str:
+    opened = request.opened
+    names = [span(clip(text, size)) for text in (opened.url, opened.title) if text]
+    return " ".join((_when(request.place), "opened" if opened.certain else "may have opened", *names))
+
+
+def check_line(facts: Facts, run: CheckRun, size: int) -> str:
+    verdict = run.step.verdict
+    line = f"{_when(run.place)} {command_span(facts.command_text(run.step), size)} → {verdict.result}"
+    if " " in (summary := run.step.summary) and verdict.result is Result.PASSED:
+        line += f" {span(brief(summary, 70))}"
+    line += _NOT_ENDED.get(run.outcome, " (may have run)" if verdict.execution is Execution.MAY_HAVE_RUN else "")
+    if run.failed_before:
+        line += f"; an earlier run failed (t{run.failed_before.turn})"
+    if edits := facts.edits_after(run.place):
+        line += f"; {counted(edits, 'file')} changed since"
+    return line
+
+
+def _command_line(facts: Facts, command: Command, size: int) -> str:
+    doubt = "" if command.certain else " (may have run)"
+    return f"{_when(command.place)} {command_span(facts.command_text(command.step), size)}{doubt}"
+
+
+def blockers(facts: Facts, calls: Calls) -> list[Part]:
+    items = ranked(facts.standing.blockers, weights.BLOCKER, partial(_blocker_text, facts))
+    return [Block(items, noun="failure", calls=calls)] if items else ["None recorded."]
+
+
+def _blocker_text(facts: Facts, blocker: Blocker, most_lines: int) -> str:
+    lines = [_headline(facts, blocker)]
+    if most_lines and (cause := blocker.cause(most_lines)):
+        lines.append(fence("\n".join(clip(line, _CAUSE_LINE_BYTES) for line in cause)))
+    if most_lines and blocker.comment:
+        lines.append(f"The agent said next: {span(clip(blocker.comment, _COMMENT_BYTES))}")
+    return "\n".join(lines)
+
+
+def _headline(facts: Facts, blocker: Blocker) -> str:
+    event = blocker.event
+    if event.step is None or event.ran is None:
+        paths = ", ".join(path_span(facts.ledger.files.shown(path)) for path in blocker.paths[:3])
+        more = f" and {len(blocker.paths) - 3} more" if len(blocker.paths) > 3 else ""
+        return f"{_when(blocker.place)} an edit to {paths}{more} failed"
+    command = facts.command_text(event.step) if blocker.is_located else event.ran.command.read()
+    text = f"{_when(blocker.place)} {command_span(command, 240)} failed"
+    if edits := facts.edits_after(blocker.place):
+        text += f"; {counted(edits, 'file')} changed since"
+    if retry := blocker.retry:
+        passed = retry.step.verdict.result is Result.PASSED
+        rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
+        text += (
+            f"; a test that it names has since passed ({rerun}), but the whole was not rerun"
+            if passed
+            else f"; a later run has no known result ({rerun})"
+        )
+    elif edits:
+        text += ", and no rerun is recorded"
+    return text

@@ -1,0 +1,81 @@
+"""What each part of a card is worth. The most valuable forms that fit are shown."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+CARD_BYTES = 16_000
+USUAL_BYTES = 8_000
+
+
+class Room(Enum):
+    """Which bytes a form may take."""
+
+    USUAL = auto()  # Of the 8,000 that any card has.
+    EXTRA = auto()  # Of the whole 16,000: only for the request, the plan and the unfinished turn.
+    SPARE = auto()  # Only while the whole card stays within 8,000.
+
+
+class Form(NamedTuple):
+    value: float
+    size: int = 0  # To how many bytes its quotation is shortened.
+    room: Room = Room.USUAL
+
+
+class Weight(NamedTuple):
+    forms: tuple[Form, ...]  # From the briefest.
+    fade: float = 0  # What each newer item of the kind takes off the value,
+    most_fade: float = 100  # up to this much.
+    per_doubling: float = 0  # What each doubling of the length takes off, so that short items are the last to go.
+    most: int = 400  # Older items than these are only counted.
+
+
+USUAL, EXTRA, SPARE = Room
+
+
+def _whole(value: float) -> tuple[Form, ...]:
+    """Up to all that a card can hold. The last thousands yield to the rest of the card."""
+    return tuple(Form(value - max(size - 10_000, 0) / 200, size, EXTRA) for size in range(4000, 15_000, 500))
+
+
+NOTICE = Weight((Form(100, 300),), fade=1, most=6)
+HOP = Weight((Form(90),), fade=7, most=8)
+
+REQUEST = Weight((Form(99, 1500), *_whole(88)), fade=4)
+OPENING = Weight((Form(96, 600), Form(70, 1500), *_whole(58)))
+MESSAGE = Weight((Form(88, 400), Form(86, 900), Form(76, 4000)), fade=0.3, most_fade=6, per_doubling=4, most=5000)
+MESSAGE_WITH_QUESTION = Weight((Form(80, 200), Form(50, 500)), fade=2, most_fade=30, most=60)
+ORIGIN = Weight((Form(97),), fade=3)
+ORIGIN_DISCOUNT = 6  # For each step back, on its other messages.
+ORIGIN_REQUEST = Weight((Form(95, 500), Form(68, 1500), Form(45, 4000)), fade=1)
+
+FILE = Weight((Form(91),), fade=0.5, most_fade=40, most=200)
+INCIDENTAL_FILE = Weight((Form(68),), fade=2, most=10)
+COMMIT = Weight((Form(90, 160),), fade=2.5, most_fade=45, most=30)
+PULL_REQUEST = Weight((Form(90, 160),), fade=8, most=8)
+CHECK = Weight((Form(90, 200),), fade=6, most=7)
+CHANGING_COMMAND = Weight((Form(74, 160),), fade=5, most=8)
+OTHER_COMMAND = Weight((Form(52, 160),), fade=5, most=4)
+BLOCKER = Weight((Form(97, 0), Form(94, 3), Form(75, 8)), fade=6, most_fade=40, most=20)  # Sizes are in lines.
+
+TODO = Weight((Form(92, 160), Form(70, 600)), fade=0.7, most=60)
+OLD_TODO = Weight((Form(64, 160), Form(40, 600)), fade=0.7, most=40)
+PLAN = Weight((Form(98, 1500), *_whole(88)))
+EARLIER_PLAN = Weight((Form(75, 800), *_whole(57)))
+OLD_PLAN = Weight((Form(60, 500), Form(30, 4000, SPARE)))
+
+SAID = Weight((Form(95, 400, EXTRA), Form(87, 2500, EXTRA), Form(66, 8000, EXTRA)), fade=0.8, most_fade=24)
+STUDIED_FILE = Weight((Form(82, 0, EXTRA),), fade=0.7, most=40)
+COMMAND_RUN = Weight((Form(74, 160, EXTRA),), fade=2, most=10)
+REPORT = Weight((Form(71, 700, EXTRA), Form(50, 2500, SPARE)), fade=2)
+LAST_CALL = Weight((Form(93, 200, EXTRA),), fade=5)
+LAST_FILE_SHOWN = Weight((Form(70, 300, EXTRA),))
+LAST_OUTPUT = Weight((Form(89, 400, EXTRA), Form(64, 1200, EXTRA)))
+STOPPED_CALL = Weight((Form(92, 200),), fade=8, most=6)
+LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 7000)))
+ANSWERED_REPLY = Weight((Form(87, 800), Form(78, 2500, EXTRA), Form(63, 6000, EXTRA)))  # A part of the request.
+REPLY_BEFORE_REQUEST = Weight((Form(83, 800), Form(62, 2500), Form(48, 6000)))
+EARLIER_REPLY = Weight((Form(44, 700, SPARE), Form(38, 2500, SPARE)), fade=8, most=3)
+SUMMARY = Weight((Form(65, 800), Form(42, 2500, SPARE)))
+RECAP = Weight((Form(67, 600),))

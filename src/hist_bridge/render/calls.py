@@ -1,0 +1,36 @@
+"""How to read more of a conversation: a tool call for an agent, a command on a terminal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hist_bridge.model import THREAD, Conversation
+from hist_bridge.render.pages import Cursor, Selection, write_token
+
+
+@dataclass(frozen=True, slots=True)
+class Calls:
+    conversation: Conversation
+    on_terminal: bool = False
+
+    def read(self, arguments: str) -> str:
+        conversation = self.conversation
+        if self.on_terminal:
+            return f"hist-bridge get {conversation.address} {arguments}"
+        if conversation.source == THREAD:
+            return f'get_thread(thread_id="{conversation.id}", {arguments})'
+        return f'get_conversation(source="{conversation.source}", id="{conversation.id}", {arguments})'
+
+    def turns(self, first: int, last: int, tools: bool = True) -> str:
+        """The arguments that select these turns. Without tools, they are a small fraction of the size."""
+        turns = str(first) if first == last else f"{first}-{last}"
+        if self.on_terminal:
+            return f"--turns {turns}" + ("" if tools else " --no-tools")
+        return f'turns="{turns}"' + ("" if tools else ", include_tools=false")
+
+    def message(self, index: int) -> str:
+        """The arguments that select one message, whole. A terminal has no pages, and gets its turn."""
+        turn = self.conversation.messages[index].turn
+        if self.on_terminal:
+            return self.turns(turn, turn)
+        return f'page="{write_token(self.conversation, Selection(turns=(turn, turn), first=index), Cursor(index))}"'

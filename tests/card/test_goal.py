@@ -1,0 +1,118 @@
+import re
+
+import pytest
+from support.cards import Talk
+
+from hist_bridge.model import Answer, Kind, Outcome
+from hist_bridge.text import Text
+
+
+def after_a_while(talk):
+    """So that the reply which was answered is too old for Last state."""
+    for number in range(6):
+        talk.reply("Done.").user(f"Now add report {number} to the dashboard.")
+    return talk.card()["goal"]
+
+
+def test_the_words_are_quoted_in_order_and_no_label_guesses_what_is_wanted():
+    goal = Talk("hi").user("Add rate limits to the API.").user("Bitte ohne Redis").user("先到这里").card()["goal"]
+    assert goal == "- t1: `hi`\n- t2: `Add rate limits to the API.`\n- t3: `Bitte ohne Redis`\n- t4: `先到这里`\n\n"
+
+
+def test_the_opening_and_the_latest_request_are_whole():
+    opening, latest = ("\n".join(f"{name} point {number}." for number in range(300)) for name in ("First", "Last"))
+    goal = Talk(opening).turns(5).reply("Done.").user(latest).card()["goal"]
+    assert opening in goal
+    assert latest in goal
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "shown"),
+    [
+        ("It works.\n\nI could cache the rates in SQLite.\n\nShall I?", "ok, do that", "cache the rates in SQLite"),
+        ("1. Use a lock\n2. Use a queue\n\n" + "More words. " * 90 + "\n\nWhich?", "option 2", "2. Use a queue"),
+        ("方案一：加锁\n方案二：用队列\n\n" + "还有很多话。" * 90 + "\n\n选哪个？", "方案二", "方案二：用队列"),
+        ("**A) Build a release**\n**B) Build from source**\n\n" + "Words. " * 90, "can we have B here?", "from source"),
+        ("要不要顺便加上退款接口？", "好的", "退款接口"),
+        ("Soll ich die Spalte löschen?", "ja", "die Spalte"),
+        ("If you want, I can drop the column next.", "yes, and update the docs too", "drop the column"),
+    ],
+)
+def test_a_short_answer_comes_with_what_it_followed(reply, answer, shown):
+    assert shown in after_a_while(Talk().reply(reply).user(answer))
+
+
+def test_a_question_is_not_shown_twice():
+    card = Talk().reply("Shall I drop the column?").user("yes").edit("schema.sql").card()
+    assert "- t2 (after the t1 reply below): `yes`" in card["goal"]
+    assert "Shall I drop the column?" in card["last"]
+
+
+def test_going_on_after_a_stop_answers_nothing():
+    talk = Talk().reply("Shall I drop the table?").add(Kind.INTERRUPTION, "Stopped.").user("yes")
+    assert "drop the table" not in after_a_while(talk)
+
+
+def test_a_dialogs_answer_has_its_question_and_the_options_that_it_leans_on():
+    options = (Text("SQLite"), Text("Redis"))
+    answers = (Answer(Text("Which store?"), Text("SQLite"), options), Answer(Text("And cache?"), Text("both"), options))
+    assert Talk().add(Kind.ANSWER, "", answers=answers).card()["goal"].split("\n")[1:3] == [
+        "- t1 (asked `Which store?`): `SQLite`",
+        "- t1 (asked `And cache?`, with the options `SQLite | Redis`): `both`",
+    ]
+
+
+def test_the_note_on_a_refusal_names_the_call():
+    talk = Talk().shell("git push --force", outcome=Outcome.REFUSED).add(Kind.ANSWER, "rebase first")
+    assert "(refusing tool `git push --force`): `rebase first`" in talk.card()["goal"]
+
+
+def test_repeats_are_one_line_at_their_last_place():
+    talk = Talk().user("Use the blue theme.").user("Use the red theme.").user("Use the blue theme.")
+    assert talk.card()["goal"].split("\n")[1:3] == [
+        "- t3: `Use the red theme.`",
+        "- t4 (also t2): `Use the blue theme.`",
+    ]
+
+
+def test_when_space_is_short_pasted_output_goes_first_and_short_messages_last():
+    talk = Talk().reply("Ok.").user("pandas 就别考虑了")
+    for number in range(200):
+        talk.reply("Done.").user(f"Add the report number {number} to the dashboard, with a chart and with its unit.")
+        talk.reply("Done.").user("".join(f"[worker-{number}] step {step} failed\n" for step in range(60)))
+    goal = talk.reply("Done.").user("Now export every report as CSV.").card()["goal"]
+    for kept in ("coupon codes", "pandas 就别考虑了", "Now export", "number 199"):
+        assert kept in goal
+    assert "step 30 failed" not in goal
+    shown = len(re.findall(r"(?m)^- t\d", goal))
+    assert re.search(rf'Left out: {403 - shown} messages \(turns="\d-\d+", include_tools=false\)', goal)
+
+
+def test_a_continuation_leads_with_the_goal_that_it_picked_up():
+    first = Talk(id_="first").user("Don't add a dependency.").user("Now expire the coupons.")
+    second = Talk("Continue my other session.", "second").load(first)
+    goal = Talk("接着上一个会话继续", "third").load(second).card(first, second)["goal"]
+    assert goal.startswith("This was picked up from agent:second")
+    for kept in ("picked up from agent:first", "coupon codes", "a dependency", "Now expire the coupons."):
+        assert kept in goal
+
+
+def test_an_origin_that_is_gone_or_leads_back_ends_the_chain():
+    first, second = Talk("Resume.", "first"), Talk("Resume.", "second")
+    first.load(second)
+    second.load(first)
+    assert [origin["id"] for origin in first.data(first, second)["goal"]["pickedUpFrom"]] == ["second"]
+    assert "agent:second, which can no longer be read" in first.card()["goal"]
+
+
+def test_a_conversation_loaded_for_reference_later_is_not_the_goal():
+    other = Talk("Tune the database.", "other")
+    goal = Talk().edit("cart.py").user("See how that other session did the rounding.").load(other).card(other)["goal"]
+    assert "loaded agent:other" in goal
+    assert "Tune the database" not in goal
+
+
+def test_a_task_that_no_person_typed_is_shown_as_such():
+    assert "`Review the tracker.`" in Talk(None).add(Kind.NOTICE, "Review the tracker.").reply("Fine.").card()["goal"]
+    goal = Talk(None).add(Kind.SUMMARY, "We port the reports.").user("go on").edit("a.py").card()["goal"]
+    assert "not the person's: `We port the reports.`" in goal

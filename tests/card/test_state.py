@@ -1,0 +1,99 @@
+from support.cards import Talk
+
+from hist_bridge.model import Delegated, Kind, Outcome, Planned
+from hist_bridge.text import Text
+
+PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
+
+
+def commit(talk):
+    return talk.shell("git commit -m x", "[main 1234567] x")
+
+
+def test_open_items_come_with_what_happened_after_them():
+    talk = Talk().todos(schema="done", route="in progress", docs="pending", cache="dropped")
+    assert talk.card()["todo"] == "Open on the agent's list (t1, 2 more closed):\n- in progress: `route`\n- `docs`\n\n"
+    assert "4 turns and 1 commit came after it" in commit(talk.turns(4)).card()["todo"]
+
+
+def test_the_plan_is_whole_beside_the_list_and_has_its_status():
+    assert Talk().card()["todo"].strip() == "none recorded"
+    assert "not approved" in Talk().call(Planned(Text(PLAN)), outcome=Outcome.REFUSED).card()["todo"]
+    todo = Talk().call(Planned(Text(PLAN))).todos(route="pending").card()["todo"]
+    for part in ("(t1, approved)", PLAN, "`route`"):
+        assert part in todo
+
+
+def test_a_plan_in_a_prompt_or_a_reply_is_shown_once():
+    given = Talk(None).add(Kind.PROMPT, f"Implement this:\n{PLAN}\nBe brief.", plan=Text(PLAN))
+    proposed = Talk().call(Planned(Text(PLAN)), outcome=Outcome.UNKNOWN).reply(f"Implement this:\n{PLAN}\nBe brief.")
+    for talk in (given, proposed):
+        assert PLAN in talk.card()["todo"]
+        assert "Implement this:\n[… the plan, under To do]\nBe brief." in talk.text()
+
+
+def test_a_plan_that_turns_and_commits_have_left_behind_is_shortened():
+    talk = Talk().call(Planned(Text(PLAN))).turns(3)
+    assert PLAN in talk.card()["todo"]
+    assert "characters left out" in commit(talk).card()["todo"]
+
+
+def test_an_unfinished_turn_is_told_whole():
+    talk = Talk().reply("The rounding is wrong in two places.").user("Fix the first one only.").look("tax.py")
+    talk.reply("The tax is innocent.").shell("sed -n 1,9p split.py").look("cart.py").shell("./seed.sh").edit("cart.py")
+    talk.call(Delegated(), output="Nobody else calls it.").reply("Now the log.").shell("./status", "ready on port 25")
+    talk.shell("pytest", None, outcome=Outcome.RUNNING).add(Kind.LIMIT, "Resets at 5pm.")
+    talk.conversation.plan_mode = True
+    assert talk.card()["last"].split("\n")[:-3] == [
+        "Ended: usage limit; the client said `Resets at 5pm.`",
+        "It was in plan mode: edits were not allowed.",
+        "What the agent said in t2, in order:",
+        "- `The tax is innocent.`",
+        "- `Now the log.`",
+        "A subagent reported (t2): `Nobody else calls it.`",
+        "Files that it read in t2 and did not change:",
+        "- `tax.py`, `split.py`",
+        "Other commands that it ran in t2:",
+        "- `./seed.sh`",
+        "Its last calls, after those words:",
+        "- tool `./status`",
+        "The last of them gave: `ready on port 25`",
+        "Still running, or with no result recorded:",
+        "- tool `pytest`",
+        "Earlier reply (t1): `The rounding is wrong in two places.`",
+    ]
+
+
+def test_a_prompt_after_a_stop_goes_on_with_the_turn_before():
+    talk = Talk().reply("Old words.").user("Find the leak.").reply("It is in the pool.").shell("ls")
+    last = talk.add(Kind.LIMIT, "Resets at 5pm.").user("continue").card()["last"]
+    assert "What the agent said in t2-3, in order:\n- t2: `It is in the pool.`" in last
+
+
+def test_a_request_with_no_answer_says_so():
+    last = Talk().reply("Done.").user("Now the docs.").card()["last"]
+    assert "The agent said and did nothing in t2.\nEarlier reply (t1): `Done.`" in last
+
+
+def test_a_long_reply_keeps_its_start_and_its_question():
+    last = Talk().reply("All done.\n" + "A detail.\n" * 2000 + "Shall I push?").card()["last"]
+    for part in ("All done.", 'characters left out: turns="1", include_tools=false]', "Shall I push?"):
+        assert part in last
+
+
+def test_only_background_work_outlives_its_turn():
+    talk = Talk().shell("npm run dev", "Started.", outcome=Outcome.RUNNING)
+    talk.shell("tail -f log", "Started.", outcome=Outcome.RUNNING).shell("make", None, outcome=Outcome.RUNNING)
+    assert [call["text"] for call in talk.turns(1).data()["lastState"]["running"]] == ["npm run dev"]
+
+
+def test_a_refusal_goes_once_the_work_has_gone_on():
+    talk = Talk().shell("git push --force", outcome=Outcome.REFUSED).reply("I will not.")
+    assert "git push --force" in talk.card()["last"]
+    assert "git push --force" not in talk.edit("a.py").reply("Done.").card()["last"]
+
+
+def test_a_summary_and_a_recap_go_once_the_work_has_gone_on():
+    talk = Talk().reply("Fine.").add(Kind.SUMMARY, "Pending: wire the route.").add(Kind.RECAP, "Next: commit.")
+    assert "own recap (t1): `Next: commit.`\nThe agent's own summary (t1): `Pending: wire" in talk.card()["last"]
+    assert "own" not in commit(talk).card()["last"]
