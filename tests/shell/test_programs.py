@@ -91,3 +91,9 @@ def test_the_shortcut_for_reads_passes_over_nothing_else(line):
 
     assert steps(line)
     assert not steps("grep -n 'a|b' src 2>/dev/null | head -3 && git status")
+
+
+def test_a_wide_character_after_a_brace_never_reaches_the_grammar():
+    line = "git commit -m '显示 {用户}' {\U00031860,b}"
+    (step,) = run(line)
+    assert (step.text, step.effects[0].subject) == (line, "显示 {用户}")

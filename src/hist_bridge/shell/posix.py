@@ -23,6 +23,9 @@ _VARIABLE = re.compile(r"\$(\w+|@)|\$\{(\w+)\}")
 _ESCAPED = re.compile(r"\\(\W)")  # Letters keep their backslash: under Git Bash, agents type Windows paths.
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["$`\\])|\\\n')
 _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
+# tree-sitter-bash 0.25 passes what follows a brace to `isdigit`, which can crash the process on a wide character.
+_WIDE_AFTER_BRACE = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])")
+_SPACER = "__spacer__"
 _JUMP = re.compile(r"\b(?:break|continue|return)\b")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -30,6 +33,8 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 def parse_posix(line: str) -> Node:
     source, heredocs = _lift_heredocs(line) if "<<" in line else (line, [])
+    if not source.isascii():
+        source = _WIDE_AFTER_BRACE.sub(rf"\g<0>{_SPACER}", source)
     is_small = len(source) <= syntax.MAX_CHARS and source.count("<<") <= _MAX_HEREDOCS
     root = parse_tree("bash", source) if is_small else None
     return _Reader(heredocs).block(root.children) if root else Command([], line)
@@ -235,11 +240,11 @@ class _Reader:
     def _value(self, node: Parsed) -> str:
         kind, text = node.type, source_of(node)
         if kind == "word":
-            return _ESCAPED.sub(r"\1", text) if "\\" in text else text
+            return (_ESCAPED.sub(r"\1", text) if "\\" in text else text).replace(_SPACER, "")
         if kind == "raw_string":
             return self._restored(text[1:-1])
         if kind == "ansi_c_string":
-            return text[2:-1].replace("\\n", "\n").replace("\\'", "'")
+            return self._restored(text[2:-1]).replace("\\n", "\n").replace("\\'", "'")
         if kind == "concatenation":
             return "".join(map(self._value, node.children))
         if kind == "string":
@@ -278,6 +283,7 @@ class _Reader:
         return self._heredocs[int(found[1])] if found and int(found[1]) < len(self._heredocs) else ""
 
     def _restored(self, text: str) -> str:
-        if not self._heredocs:
+        if "__" not in text:
             return text
+        text = text.replace(_SPACER, "")
         return _LIFTED.sub(lambda found: f"<<'EOF'\n{self._heredoc_body(found[0])}\nEOF", text)
