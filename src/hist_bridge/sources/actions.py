@@ -6,7 +6,6 @@ own. Names match in any letter case, with or without `_` and `-`.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -47,7 +46,6 @@ _PROGRESS = {
     "deleted": Progress.DROPPED,
 }
 _PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")  # MCP tools, so the same in every agent.
-_WINDOWS_FOLDER = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _REMEMBERED_NAMES = 1024
 
 
@@ -71,7 +69,7 @@ def todos_of(items: object) -> list[Todo]:
 
 def native_shell(folder: str | None) -> Shell:
     """The shell of a tool that uses whichever the system has."""
-    return Shell.POWERSHELL if folder and _WINDOWS_FOLDER.match(folder) else Shell.POSIX
+    return Shell.POWERSHELL if folder and (folder[1:2] == ":" or folder.startswith("\\")) else Shell.POSIX
 
 
 class Tool:

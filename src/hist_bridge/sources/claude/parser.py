@@ -70,21 +70,24 @@ class ClaudeParser(Parser):
             uuid = ""
         elif uuid and uuid in tree.by_uuid:
             return
-        if type_ != "progress":
-            self._note_envelope(record)
-        builder.key = uuid or None
         is_aside = record.get("isSidechain") is True and not self._is_subagent
         if not is_aside:
             parent = record.get("parentUuid", _LOST)
             node = Node(parent if parent and type(parent) is str else _link(record), len(tree.nodes))
             tree.by_uuid[uuid] = node
             tree.nodes.append(node)
+        builder.key = uuid or None
         try:
-            self._in_tree(line, type_, is_aside)
-        finally:
-            if builder.messages:
-                messages, builder.messages = builder.messages, []
-                if is_aside or type_ == "progress":
+            if type_ == "progress":
+                is_aside = True
+                self._progress(line)
+            else:
+                self._note_envelope(record)
+                self._in_tree(line, type_, is_aside)
+        finally:  # What a damaged record gave before it failed is its own.
+            if messages := builder.messages:
+                builder.messages = []
+                if is_aside:
                     self._subagent_work += [(len(tree.nodes), message) for message in messages]
                 else:
                     node.messages = messages
@@ -122,9 +125,7 @@ class ClaudeParser(Parser):
         self.understood = True
 
     def _in_tree(self, line: Line, type_: object, is_aside: bool) -> None:
-        if type_ == "progress":
-            self._progress(line)
-        elif type_ == "assistant":
+        if type_ == "assistant":
             self._assistant(line, is_aside)
         elif type_ == "user":
             self._user(line, is_aside)
@@ -150,7 +151,8 @@ class ClaudeParser(Parser):
             # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
             self._tree.nodes[-1].reply_id = reply_id = string(reply.get("id")) or None
             builder.key = reply_id or builder.key
-            self._place_delivered()
+            if self._queue.delivered:
+                self._place_delivered()
         if is_synthetic:
             self._synthetic(record, speech.words_of(content))
             return
@@ -287,10 +289,9 @@ class ClaudeParser(Parser):
             builder.drift.note(f"queue-operation {string(operation)}", record)
 
     def _place_delivered(self) -> None:
-        if self._queue.delivered:
-            for prompt in self._queue.due(self._builder.time):
-                prompt.key = self._builder.key
-                self._builder.messages.append(prompt)
+        for prompt in self._queue.due(self._builder.time):
+            prompt.key = self._builder.key
+            self._builder.messages.append(prompt)
 
     def _progress(self, line: Line) -> None:
         """Some releases repeat a subagent's calls and results here, which is all there is once its file is gone."""

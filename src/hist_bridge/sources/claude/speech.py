@@ -59,8 +59,9 @@ _OPENINGS = {
 def form_of(words: str, surely_typed: bool = False) -> Form:
     if words in ("", "Tool loaded."):
         return Form.INJECTED
-    if form := next((form for form, openings in _OPENINGS.items() if words.startswith(openings)), None):
-        return form
+    for form, openings in _OPENINGS.items():
+        if words.startswith(openings):
+            return form
     if _CHAT.match(words):
         return Form.CHAT
     return Form.NOTIFICATION if not surely_typed and _NEWS.match(words) else Form.SPEECH

@@ -118,7 +118,8 @@ class Calls:
         use = Use(self.timeline.now().call(sys.intern(name), arguments, text))
         if name == "request_user_input":
             use.questions = speech.questions_of(arguments)
-        elif name in tools.SHELLS and (reason := tools.escalation_in(mapping(arguments))) is not None:
+        elif use.call.actions and type(ran := use.call.actions[0]) is Ran and ran.escalation:
+            reason = tools.escalation_in(arguments)
             self.timeline.messages[-1].text = Text(f"{body}\n[asked to run outside the sandbox] {reason}".rstrip())
         return use
 

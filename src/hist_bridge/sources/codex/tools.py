@@ -79,7 +79,7 @@ def shell_of(command: object, named: str, cwd: str | None) -> Shell:
     """The shell whose language `command_line(command)` is in. A call may name one, or leave it to the system."""
     if isinstance(command, list):
         named = string(command[0]) if len(command) > 2 and command_line(command) == command[-1] else "sh"
-    if not (program := _SHELL_PROGRAM.search(named[-20:])):
+    if not (named and (program := _SHELL_PROGRAM.search(named[-20:]))):
         return native_shell(cwd)
     return Shell.POWERSHELL if program[1] else Shell.CMD if program[2] else Shell.POSIX
 
@@ -94,15 +94,18 @@ class _Runs(Tool):
     def text(self, arguments: object) -> str:
         if not isinstance(arguments, dict):
             return flatten(arguments)
-        return command_line(arguments.get("cmd") or arguments.get("command"))
+        command = arguments.get("cmd") or arguments.get("command")
+        return command if type(command) is str else command_line(command)
 
     def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
-        given, body = mapping(arguments), self.text(arguments)
+        given = mapping(arguments)
+        command = given.get("cmd") or given.get("command")
+        body = command if type(command) is str else self.text(arguments)
         if (folder := first_string(given, ("workdir", "working_directory"))) and folder != cwd:
             cwd = resolved(folder, cwd)
         if "*** Begin Patch" in body and (patch := _SHELL_PATCH.match(body)):
             return patch_edits(body, resolved(patch[1].strip(" '\""), cwd) if patch[1] else cwd)
-        shell = shell_of(given.get("cmd") or given.get("command"), string(given.get("shell")), cwd)
+        shell = shell_of(command, string(given.get("shell")), cwd)
         reason = escalation_in(given)
         return (Ran(text, cwd, shell=shell, escalation=None if reason is None else Text(reason)),) if body else ()
 
