@@ -1,7 +1,9 @@
 """Replace the secrets in a text with `[redacted:<kind>]`.
 
 Every byte of history passes through here, so the text is first scanned for cues. A finder looks only where its cue
-is, and only so far, which keeps the time linear.
+is, and only so far, which keeps the time linear. There are three rules: a known shape (`shapes`, `blocks`); a value
+that looks generated, near a telling word (`nearby`); a value in a place made for one (`assignments`, `places`,
+`manifests`).
 """
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ from __future__ import annotations
 from hist_bridge.redact import assignments, cues, shapes
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
 from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
-from hist_bridge.redact.patterns import MARK, Secret
+from hist_bridge.redact.patterns import MARK, WORDS, Secret
 
 __all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "named_values"]
 
@@ -17,9 +19,8 @@ _SHORTEST = 7
 _PASSES = 4
 _CONTROL = 0
 _CONTROL_CODES = {*range(32), *range(127, 160)} - set(b"\t\n\r")
-# Two views of a text, one byte a character so that places carry over. Scanning bytes is what is fast.
+# A view of a text has one byte a character, so that places carry over. Scanning bytes is what is fast.
 _LOWER = bytes(_CONTROL if code in _CONTROL_CODES else code for code in bytes(range(256)).lower())
-_WORDS = bytes(ord("w" if bytes([code]).isalnum() or code in b"_-" else " ") for code in range(256))
 
 
 def mask(text: str, known: KnownValues | None = None) -> str:
@@ -45,10 +46,10 @@ def named_values(text: str) -> dict[str, str]:
 
 def _find(text: str, known: KnownValues | None = None, by_shape: bool = True, reveal: bool = True) -> list[Secret]:
     data = text.encode("latin-1", "replace")
-    lower, words = data.translate(_LOWER), data.translate(_WORDS)
-    secrets = shapes.find(text, words) if by_shape else []
+    lower = data.translate(_LOWER)
+    secrets = shapes.find(text, data.translate(WORDS)) if by_shape else []
     if len(text) > cues.SHORT or cues.ANY.search(lower):
-        secrets += cues.find(text, lower, words)
+        secrets += cues.find(text, lower)
     if not text.isascii():
         secrets += assignments.after_chinese_names(text)
     if known:

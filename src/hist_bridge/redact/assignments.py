@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from hist_bridge.redact.judge import Assignment, Form, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
 from hist_bridge.redact.nearby import near
-from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, Lazy, Secret
+from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, WORDS, Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
 
 _LONGEST_NAME = 64
@@ -47,13 +47,12 @@ _CHINESE_SIGN = Lazy(
 )
 
 
-def after_name(text: str, words: bytes, at: int) -> Secret | None:
+def after_name(text: str, lower: bytes, at: int) -> Secret | None:
     """The secret given to the name that has a telling word at `at`."""
-    start = words.rfind(b" ", max(at - _LONGEST_NAME, 0), at) + 1
-    end = words.find(b" ", at, at + _LONGEST_NAME)
-    if end < 0 and len(words) - at < _LONGEST_NAME:
-        end = len(words)
-    if end < 0 or at - start > _LONGEST_NAME:
+    window = max(at - _LONGEST_NAME, 0)
+    words = lower[window : at + _LONGEST_NAME].translate(WORDS) + b" "
+    start, end = window + words.rfind(b" ", 0, at - window) + 1, window + words.find(b" ", at - window)
+    if max(at - start, end - at) >= _LONGEST_NAME - 1:
         return None
     if start and text[start - 1] in "\\%[;":
         start = _ESCAPE_TAIL.end(text, start)

@@ -41,7 +41,7 @@ _CUES = (
         _name(rb"(?:ey|en(?<=token)|ie(?<=cookie)|(?<=[^a-z]sk)(?![a-z-])|(?<=^sk)(?![a-z-]))"),
         rb"e[yn](?:%b)\b(?P<last_name>)" % _NAMED_AFTERWARDS,
     ),
-    _cue(b"p", _name(rb"(?:ass|wd|w(?![a-z])|at(?![a-z]))", _AFTER_PASSWORD)),
+    _cue(b"p", _name(rb"(?:ass(?<!--- pass)(?!e[sd]|ing|age)|wd|w(?![a-z])|at(?![a-z]))", _AFTER_PASSWORD)),
     _cue(
         b"cre",
         rb"""t(?:(?<=kind: secret)|(?<=kind: ["']secret)|(?<=kind": "secret))\b(?P<manifest>)""",
@@ -79,7 +79,7 @@ ANY = Lazy(
 )
 
 
-def find(text: str, lower: bytes, words: bytes) -> list[Secret]:
+def find(text: str, lower: bytes) -> list[Secret]:
     secrets = []
     whole_text_finders = {}
     for cue in _CUES:
@@ -88,16 +88,16 @@ def find(text: str, lower: bytes, words: bytes) -> list[Secret]:
             end = found.end()
             if finder := _WHOLE_TEXT_FINDERS.get(found.lastgroup or ""):
                 whole_text_finders[found.lastgroup] = finder
-            elif secret := _follow(found, text, words):
+            elif secret := _follow(found, text):
                 secrets.append(secret)
                 end = max(end, secret.end)
     return [secret for finder in whole_text_finders.values() for secret in finder(text)] + secrets
 
 
-def _follow(cue: re.Match[bytes], text: str, words: bytes) -> Secret | None:
+def _follow(cue: re.Match[bytes], text: str) -> Secret | None:
     match cue.lastgroup:
         case "name" | "last_name":
-            return assignments.after_name(text, words, cue.start())
+            return assignments.after_name(text, cue.string, cue.start())
         case "url":
             return places.in_url(text, cue.start())
         case "flag":

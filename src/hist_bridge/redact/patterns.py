@@ -11,6 +11,8 @@ MARK = "[redacted:"
 QUOTE = r"""\\{0,7}["'`]"""
 # The tail of an escape as it is spelled in JSON, a URL or a colour code, which may touch a name or a key.
 ESCAPE_TAIL = r"(?:(?<=\\)(?:[nrt]|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}|(?<=[\[;])\d{0,3}[mK])"
+WORDS = bytes(ord("w" if bytes([code]).isalnum() or code in b"_-" else " ") for code in range(256))
+"""Translates each character of a word to `w`, and any other to a space."""
 
 
 class Secret(NamedTuple):

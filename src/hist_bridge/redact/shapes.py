@@ -80,7 +80,7 @@ _AZURE_SECRET = Lazy(r"[\w~.-]{3}\dQ~[\w~.-]{30,}[\w~-]")
 
 
 def find(text: str, words: bytes) -> list[Secret]:
-    """`words` has a `w` for each word character of `text`, and a space for any other."""
+    """`words` is the text translated by `WORDS`."""
     secrets = []
     end = 0
     while end >= 0 and (start := words.find(_LONG_WORD, end)) >= 0:
