@@ -9,6 +9,8 @@ from hist_bridge.cancellation import checkpoint
 from hist_bridge.redact import SHORTEST_KNOWN, KnownValues, mask, named_values
 
 _Body = str | Callable[[], str]
+MOST_VALUES = 20_000
+"""So that memory does not follow the size of a dump. Later values are masked only where they are named."""
 _BATCH_CHARS = 1 << 16
 _OVERLAP_CHARS = 1 << 11
 _BETWEEN_TEXTS = "\n;\n;\n;\n"  # No name reaches a value across it.
@@ -121,7 +123,8 @@ class Secrets:
     def _search(self) -> None:
         for batch in _batches(self._unsearched):
             checkpoint()
-            self._kinds |= named_values(batch)
+            if len(self._kinds) < MOST_VALUES:
+                self._kinds |= named_values(batch)
         self._unsearched, self._noted_chars = [], 0
 
 

@@ -142,6 +142,14 @@ def test_thousands_of_values():
     assert mask(f"-x{values[2999]}, {values[0]}", known) == "-x[redacted:password], [redacted:password]"
 
 
+def test_a_dump_of_secrets_is_masked_but_not_remembered_whole(monkeypatch):
+    monkeypatch.setattr("hist_bridge.text.MOST_VALUES", 100)
+    dump = "".join(f"API_TOKEN={TOKEN}{number}\n" for number in range(3000))
+    secrets = Secrets([text := Text(dump)])
+    assert 100 <= len(secrets.values()) < 2000
+    assert not leaks(text.read())
+
+
 def test_no_text_is_shared_by_all_conversations():
     modules = [
         importlib.import_module(info.name) for info in pkgutil.walk_packages(hist_bridge.__path__, "hist_bridge.")

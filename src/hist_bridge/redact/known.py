@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from hist_bridge.redact.patterns import Lazy, Secret
-from hist_bridge.redact.values import is_random
+from hist_bridge.redact.values import JUDGED_CHARS, is_random
 
 SHORTEST_KNOWN = 8
+_LONGEST_KNOWN = 4096
 _FEW = 32
 _ENDING_CHARS = 6
 _ENDING = Lazy(rf"[A-Za-z0-9]{{{_ENDING_CHARS}}}(?![A-Za-z0-9])")
@@ -16,7 +17,8 @@ _WORD = Lazy(r"[a-z]+|[A-Z][a-z]+|[A-Z]+")
 
 def is_distinctive(value: str) -> bool:
     """Whether it can be masked everywhere: a short value or a plain word has innocent uses."""
-    return len(value) >= SHORTEST_KNOWN and not (_WORD.fullmatch(value) and (len(value) < 16 or not is_random(value)))
+    is_word = _WORD.fullmatch(value) and (len(value) < 16 or not is_random(value[:JUDGED_CHARS]))
+    return SHORTEST_KNOWN <= len(value) <= _LONGEST_KNOWN and not is_word
 
 
 class KnownValues:
@@ -26,26 +28,28 @@ class KnownValues:
         self.kinds = kinds
         """The kind of each value."""
         self._tried_each: list[str] = []
-        self._by_ending: dict[str, list[str]] = {}
+        # The rest are found by the end of their last long word: how far into the value that is, and its length.
+        self._by_ending: dict[str, set[tuple[int, int]]] = {}
         for value in kinds:
-            if len(self._tried_each) >= _FEW and (endings := _ENDING.compiled.findall(value)):
-                self._by_ending.setdefault(endings[-1], []).append(value)
+            if len(self._tried_each) >= _FEW and (endings := list(_ENDING.compiled.finditer(value))):
+                self._by_ending.setdefault(endings[-1][0], set()).add((endings[-1].end(), len(value)))
             else:
                 self._tried_each.append(value)
 
     def find(self, text: str) -> Iterator[Secret]:
-        for value in self._candidates(text):
-            end = 0
-            while (start := text.find(value, end)) >= 0:
-                end = start + len(value)
-                inside_a_number = value.isdigit() and (
-                    text[start - 1 : start].isdigit() or text[end : end + 1].isdigit()
-                )
-                if not inside_a_number:
-                    yield Secret(start, end, self.kinds[value])
+        for start, value in self._places(text):
+            end = start + len(value)
+            inside_a_number = value.isdigit() and (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit())
+            if not inside_a_number:
+                yield Secret(start, end, self.kinds[value])
 
-    def _candidates(self, text: str) -> Iterable[str]:
-        if not self._by_ending:
-            return self._tried_each
-        endings = self._by_ending.keys() & _ENDING.compiled.findall(text)
-        return [*self._tried_each, *(value for ending in endings for value in self._by_ending[ending])]
+    def _places(self, text: str) -> Iterator[tuple[int, str]]:
+        for value in self._tried_each:
+            start = text.find(value)
+            while start >= 0:
+                yield start, value
+                start = text.find(value, start + len(value))
+        for ending in _ENDING.compiled.finditer(text) if self._by_ending else ():
+            for offset, length in self._by_ending.get(ending[0], ()):
+                if (start := ending.end() - offset) >= 0 and (value := text[start : start + length]) in self.kinds:
+                    yield start, value
