@@ -74,6 +74,7 @@ def test_only_what_took_effect_is_said():
         ("git merge main | tail", "CONFLICT (content): Merge conflict in a.py", 0, MergeStopped("merge")),
         ("git pull --rebase", "error: could not apply 1111111... Tax", 1, MergeStopped("rebase")),
         ("git rebase --continue", "Successfully rebased and updated refs/heads/tax.", 0, MergeEnded("rebase")),
+        ("git stash pop", "CONFLICT (content): Merge conflict in a.py", 1, MergeStopped("merge")),
         ("git merge --abort", "", 0, MergeEnded("merge", aborted=True)),
         ("git merge main", "error: Your local changes would be overwritten", 1, None),
         (

@@ -25,6 +25,9 @@ def covers(later, earlier, passes=PASSES, fails=FAILS):
         ("npm test", "pnpm run test"),
         ("npm run lint:css", "npm run lint"),
         ("go build ./cart", "go test ./..."),
+        ("go test -c ./cart", "go test ./cart -run Total"),
+        ("go test -run 'CartTotal$|CartTax'", "go test -run Cart"),
+        ("git add a.py", "git commit -am Tax"),
         ("python3 seed.py --force", "python ./seed.py"),
         ("git push", "git push -u origin coupons"),
         ("pip install rich", "uv pip install rich"),
@@ -45,6 +48,8 @@ def test_the_same_or_a_wider_run_covers(earlier, later):
         ("cd api && pytest", "cd worker && pytest"),
         ("npm test", "npm test -- cart"),
         ("npm run test:e2e", "npm test"),
+        ("go test -run 'CartTotal|Tax'", "go test -run Cart"),
+        ("pytest -k 'not cart'", "pytest -k cart"),
         ("go test ./cart/tax", "go test ./cart"),
         ("go test -tags=slow ./...", "go test ./..."),
         ("python seed.py", "python export.py"),
@@ -61,6 +66,18 @@ def test_a_narrower_or_another_run_does_not(earlier, later):
 def test_a_task_covers_the_commands_that_it_prints():
     assert covers("mise run ci", "go test -tags=slow ./a", "[ci] $ go test -tags=slow ./...\nok  \ta\t1s", "FAIL")
     assert not covers("mise run ci", "go test -tags=slow ./a", "[ci] $ go test ./...\nok  \ta\t1s", "FAIL")
+
+
+def test_a_check_that_never_began_gives_way_to_any_pass_of_its_kind():
+    assert covers("ruff check", "make lint", "", "make: *** No rule to make target 'lint'.")
+    assert covers("python -m unittest", "pytest", "", "bash: line 1: pytest: command not found")
+    assert not covers("ruff check", "make lint", "", "make: *** [lint] Error 1")
+    assert not covers("pytest", "make lint", PASSES, "make: *** No rule to make target 'lint'.")
+
+
+def test_tests_that_pass_were_compiled_but_not_vetted():
+    assert covers("go test ./...", "go vet ./...", GO_PASSES, "vet: a.go:1:2: undefined: x")
+    assert not covers("go test ./...", "go vet ./...", GO_PASSES, "a.go:1:2: copies lock value")
 
 
 def test_a_run_covers_a_failure_whose_every_part_it_shows_passing():

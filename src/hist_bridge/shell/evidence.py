@@ -16,6 +16,7 @@ from hist_bridge.shell.programs import Program, program_name
 from hist_bridge.shell.table import Row, line_pattern, rows
 from hist_bridge.shell.views import View, Views, is_inverted
 
+SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES = 40
 _END_CHARS = 1500
 _ALL_ROUND_TASKS = ("check", "ci", "verify", "all", "validate")
@@ -70,7 +71,7 @@ class Evidence:
 
     def finding(self, launch: Launch) -> Finding | None:
         if self._is_named_by_shell(launch):
-            return Finding("the shell's complaint", True, Result.FAILED)
+            return Finding(SHELL_COMPLAINS, True, Result.FAILED)
         if (launch.program.nature is Nature.IDLE and not launch.program.row.complains) or launch.is_filter:
             return self._of_label(launch)
         if launch.program.row.role == "commit" and commit_shown(launch, self._launches, self.output):

@@ -72,6 +72,8 @@ class FileTouched(Effect):
 class UnnamedFilesChanged(Effect):
     """Files were changed that the command line does not name: `git stash pop`, `xargs sed -i`."""
 
+    only_formats: bool = False
+
 
 @dataclass(slots=True)
 class Committed(Effect):

@@ -25,7 +25,8 @@ def file_effects(program: Program, folder: str, is_fed: bool) -> list[Effect]:
     effects: list[Effect] = []
     for path, touch, origin in named[:_MAX_PATHS]:
         effects += touched(join_path(folder, path), touch, origin and join_path(folder, origin))
-    return effects if named or not changes else [UnnamedFilesChanged()]
+    only_formats = program.row.files == "formatted" or bool(program.tasks)
+    return effects if named or not changes else [UnnamedFilesChanged(only_formats)]
 
 
 def touched(path: str, touch: Touch, origin: str = "") -> list[Effect]:

@@ -97,7 +97,9 @@ def merge_effects(launch: Launch, launches: list[Launch], output: str, passed: b
     if operation == "pull":
         operation = "rebase" if "--rebase" in program.arguments or "rebase" in output else "merge"
     if not passed:
-        return [MergeStopped(operation)] if _CONFLICT.search(output) else []
+        return [MergeStopped("merge" if program.row.files else operation)] if _CONFLICT.search(output) else []
+    if program.row.files:  # A patch or a stash can meet a conflict, but ends no merge.
+        return []
     if not {"--no-commit", "-n", "--squash"}.isdisjoint(program.arguments) or "\nStopped at " in output:
         return []
     effects: list[Effect] = [MergeEnded(operation, not {"--abort", "--quit"}.isdisjoint(program.arguments))]

@@ -16,7 +16,9 @@ _TASK_PREFIX = re.compile(
     r"\n(?:\[[a-z][\w:-]{0,30}\]|[\w@/-]{1,60}(?::| )(?:test|lint|build|typecheck):) (?!ERROR task failed)"
 )
 _ASIDE = re.compile(r"Exit code \d+$|hint:|at \S.*:\d+\)?$|Node\.js v\d")
-_COMPLAINT = re.compile(r"(?i)^E |expect|receiv|actual|\bwant|\bgot\b|should|assert|error|fail|panic|undefined|cannot")
+_COMPLAINT = re.compile(
+    r"(?i)^E |expect|receiv|actual|\bwant|\bgot\b|should|assert|error|fail|panic|undefined|cannot|━"
+)
 
 TROUBLE = re.compile(
     r"(?i)error|\bfail|fatal|panic|exception|denied|not found|cannot|can't|unable to|timed out|rejected|conflict|killed"
@@ -55,10 +57,12 @@ def telling_lines(output: str, summary: str, most: int) -> list[str]:
     lines = [line for line in dict.fromkeys(shortened) if any(map(str.isalnum, line)) and not _ASIDE.match(line)]
     places = {line: at for at, line in enumerate(lines)}
     tests, errors = list(filter(FAILED_TEST.match, lines)), list(filter(_ERROR.match, lines))
+    tests.sort(key=lambda line: line.startswith("FAIL\t"))  # A test's name says more than its package's.
     if tests:
         errors = _beside(tests, errors, places)
-        if tests[0][0].isdigit():  # A numbered failure has its suite on one line, and its test on the next.
-            errors[:0] = lines[places[tests[-1]] + 1 :][:1]
+        errors = errors or [line for line in lines if TROUBLE.search(line) and line not in tests][:2]
+        if tests[0][0].isdigit() or tests[0].endswith(":"):  # What failed is named on the next line.
+            errors[:0] = lines[places[tests[0]] + 1 :][:1]
     elif "Traceback (most recent call last):" in places:
         errors.reverse()
         tests = [line for line in reversed(lines) if line.startswith('File "')][:1]

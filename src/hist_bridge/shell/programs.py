@@ -78,7 +78,9 @@ def _identify(words: list[str], stdin: str) -> Program:
     program.wrappers = wrappers
     role, arguments = program.row.role, program.arguments
     if role in ("interpreter", "shell") or program.name == "bun":
-        program.code = program.option(*_CODE_OPTIONS) or (stdin if program.operands in ([], ["-"]) else "")
+        program.code = program.option(*_CODE_OPTIONS) or (
+            stdin if program.operands in ([], ["-"], ["/dev/stdin"]) else ""
+        )
     if program.code:
         program.operands = []
         program.nature = Nature.EDITS if writes_files(program.code) else Nature.RUNS
@@ -157,7 +159,7 @@ def _wrapped(program: Program) -> list[str]:
         is_tool = any(spelling.row.purpose for spelling in spellings().get(first, ()))
         return arguments[at:] if is_tool or _SCRIPT.fullmatch(first) else []
     is_script = program.name in ("go", "php") or "-m" in arguments[:at] or _SCRIPT.fullmatch(first)
-    return arguments[at:] if is_script and first != "." else []
+    return arguments[at:] if is_script and first not in (".", "/dev/stdin") else []
 
 
 def _name_tasks(program: Program) -> None:

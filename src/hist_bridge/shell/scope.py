@@ -11,6 +11,7 @@ from hist_bridge.shell.programs import Program, join_path
 
 _TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
 _GENERAL_TASKS = ("test", "tests", "lint", "build", "check", "ci", "verify", "all")
+_BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
 _ONLY = "\0"  # Ends the path of a Go package, which does not take in those below it.
 
 
@@ -34,11 +35,20 @@ class Scope(NamedTuple):
 
     def spans(self, other: Scope) -> bool:
         """Whether its paths and options leave out nothing that the other's take in."""
-        if not self.filters <= other.filters or not self.modes >= other.modes:
+        if not self.modes >= other.modes or not all(_lets_through(each, other.filters) for each in self.filters):
             return False
         if not other.is_narrowed and any(self.paths == {f"{other.folder}/{name}/"} for name in _TEST_FOLDERS):
             return True
         return all(path.startswith(tuple(self.paths)) for path in other.paths)
+
+
+def _lets_through(own: str, others: frozenset[str]) -> bool:
+    """`-run Cart` takes in `-run CartTotal|CartTax`."""
+    option, _, value = own.partition("=")
+    if own in others or option not in _BY_PART_OF_NAME or not re.fullmatch(r"\w+(?:\|\w+)*", value):
+        return own in others
+    chosen = [each.partition("=")[2] for each in others if each.startswith(f"{option}=") and " " not in each]
+    return any(all(any(part in name for part in value.split("|")) for name in each.split("|")) for each in chosen)
 
 
 def scope_of(program: Program, folder: str) -> Scope:

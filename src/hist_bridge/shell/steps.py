@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hist_bridge.model import Call, Outcome, Ran, Shell
 from hist_bridge.shell import git
+from hist_bridge.shell.evidence import SHELL_COMPLAINS
 from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
 from hist_bridge.shell.files import file_effects, touched
 from hist_bridge.shell.flow import Launch, flow_of
@@ -51,6 +52,7 @@ class _Report(NamedTuple):
     """What a check's output says that it ran."""
 
     announced: list[Scope]  # Task runners print their commands.
+    never_began: bool
     failing_tools: set[Row]
     passing_tools: set[Row]
     failed_packages: set[str]
@@ -144,7 +146,7 @@ class Step:
         if program.nature <= Nature.READS and not written and self._run.ran_by_exit_code(launch):
             return _marked(effects, True, "exit code")
         execution, result, rule = self.verdict
-        if execution is Execution.NOT_RUN or rule == "the shell's complaint":
+        if execution is Execution.NOT_RUN or rule == SHELL_COMPLAINS:
             return []
         is_in_place = not self._run.is_astray(launch)
         found = _marked(written, is_in_place and execution is Execution.RAN, rule)
@@ -179,6 +181,7 @@ class Step:
             return False
         if not self.purpose or not earlier.purpose:
             is_same = self.action == earlier.action and self._program.code == earlier._program.code
+            is_same |= (earlier.action, self.action) == ("git add", "git commit")
             return is_same and self._has_targets_of(earlier)
         if self._scope.includes(earlier._scope):
             return True
@@ -213,8 +216,10 @@ class Step:
         text, signs = evidence.view(self._launch).text, evidence.signs(self._launch)
         lines = _ANNOUNCED.findall(text)[:20] if self._program.tasks else []
         tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).launches]
+        unstarted = self._program.row.unstarted
         return _Report(
             [scope_of(tool, self.folder or ".") for tool in tools if tool.purpose],
+            self.verdict.rule == SHELL_COMPLAINS or bool(unstarted and re.search(unstarted, text[:_COMPARED_CHARS])),
             {row for row in signs.failing_tools if row.purpose},
             signs.passing_tools,
             *({*pattern.findall(text)} for pattern in (_FAILED_PACKAGE, _PASSED_PACKAGE, _FAILED_GO_TEST)),
@@ -224,7 +229,8 @@ class Step:
         """A task that ran the earlier one's tool, or tests that had to compile what it built."""
         mine, theirs, tool = self._scope, earlier._scope, earlier._program.row
         if not self._program.tasks:
-            return self._program.row.builds == tool.name and mine._replace(filters=frozenset()).spans(theirs)
+            is_built = earlier.purpose is Purpose.BUILD and self._program.row.builds == (tool.builds or tool.name)
+            return is_built and mine._replace(filters=frozenset()).spans(theirs)
         if mine.is_narrowed:
             return False
         if self._report.announced:
@@ -237,6 +243,8 @@ class Step:
         if earlier._run.passed_by_exit_code(earlier._launch) or earlier.verdict.result is not Result.FAILED:
             return False
         mine, theirs = self._report, earlier._report
+        if theirs.never_began:
+            return self.purpose is earlier.purpose
         if theirs.failed_packages:
             chosen = [part for each in self._scope.filters for part in re.findall(r"\w+", each.partition("=")[2])]
             reran = theirs.failed_tests and all(any(part in test for part in chosen) for test in theirs.failed_tests)

@@ -33,6 +33,7 @@ class Row:
     failed: str = ""
     passed: str = ""
     empty: str = ""
+    unstarted: str = ""
     harmless: str = ""
     partial: bool = False
     complains: bool = False
