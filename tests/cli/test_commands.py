@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import subprocess
 
@@ -15,7 +14,9 @@ ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b2J[link=http://a.example]"
 
 
 def on_a_terminal(*arguments):
-    ours, theirs = pty.openpty()
+    if not hasattr(os, "openpty"):
+        pytest.skip("Python has no pseudo-terminals on Windows")
+    ours, theirs = os.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, env=env), open(ours, "rb", buffering=0) as screen:
         os.close(theirs)
@@ -36,7 +37,9 @@ def test_piped_output_is_plain_and_json_is_the_tools(agent, home):
     assert json.loads(cli("get", "claude", chat.id, "--json").stdout) == agent.data(
         "get_conversation", format="json", **chat.ref
     )
-    assert cli("summarize", "claude", chat.id).stdout == agent.text("summarize_conversation", **chat.ref) + "\n"
+    card = cli("summarize", "claude", chat.id).stdout
+    assert card.split("\n## ")[1:-1] == agent.text("summarize_conversation", **chat.ref).split("\n## ")[1:-1] != []
+    assert ("hist-bridge get" in card, "get_conversation" in card) == (True, False)
 
 
 def test_get_prints_everything_in_utf8_whatever_the_locale(home, monkeypatch):
@@ -134,3 +137,22 @@ def test_json_is_ascii_so_that_no_code_page_garbles_it(home):
         printed = cli(*arguments, "--json").stdout
         assert printed.isascii()
         assert "修复登录 🙂" in json.dumps(json.loads(printed), ensure_ascii=False)
+
+
+def test_without_a_terminal_there_is_help_in_place_of_the_picker():
+    assert "Usage" in cli().stdout
+    assert "Name the agent" in cli("continue").stderr
+
+
+def test_a_list_is_narrowed_by_ending_and_by_changed_file(home):
+    stopped = ClaudeChat(home).user("Add coupons.").edit("cart.py").quota()
+    ClaudeChat(home).user("Explain cart.py.").reply("It sums.")
+    for option in (["--ended", "unfinished"], ["--file", "cart.py"]):
+        assert [row.split("\t")[1] for row in cli("list", *option).stdout.splitlines()] == [stopped.id]
+
+
+def test_explain_adds_to_the_card_the_rule_behind_a_fact(home):
+    chat = ClaudeChat(home).user("Fix the cart.").shell("pytest", "1 failed", 1).reply("It fails.")
+    card, explained = (cli("summarize", chat.id, *option).stdout for option in ([], ["--explain"]))
+    assert explained.startswith(card)
+    assert "pytest" in explained.removeprefix(card)

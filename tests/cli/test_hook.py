@@ -145,3 +145,10 @@ def test_nothing_makes_it_fail(home, name, sent, config):
 def test_it_gives_up_on_input_that_never_ends():
     with subprocess.Popen([*COMMAND, "hook", "codex"], stdin=subprocess.PIPE) as waiting:
         assert waiting.wait(timeout=60) == 0
+
+
+def test_a_second_hop_goes_by_the_threads_title(home, shop, agent):
+    first = stopped(home, shop, 30)
+    second = chat(home, shop, 20).user("continue").edit("cart.py").quota()
+    agent.data("link_thread", members=[first.ref, second.ref])
+    assert (second.id in notice(shop).for_model, "zcoupons" in notice(shop).for_person) == (True, True)

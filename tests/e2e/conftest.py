@@ -14,6 +14,7 @@ PROGRAMS = {
     "claude": "claude/node_modules/@anthropic-ai/claude-code-linux-*/claude",
     "codex": "codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex",
     "opencode": "opencode/node_modules/opencode-linux-*/bin/opencode",
+    "opencode2": "opencode2/node_modules/@opencode/cli-linux-*/bin/opencode",
     "gemini": "gemini/node_modules/.bin/gemini",
     "copilot": "copilot/node_modules/@github/copilot-linux-*/copilot",
     "node": "node/node_modules/node-linux-*/bin/node",
@@ -77,7 +78,7 @@ def kit(clients, tmp_path_factory):
 
 @pytest.fixture
 def machine(kit, clients, tmp_path):
-    """With the five clients, uv and our built wheel on its PATH, and an empty home."""
+    """With the clients, uv and our built wheel on its PATH, and an empty home."""
     state = tmp_path / "machine"
     state.mkdir()
     (state / "io").symlink_to(kit)

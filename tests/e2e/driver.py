@@ -15,7 +15,10 @@ from pathlib import Path
 HOME = Path.home()
 KEY = "no-key-is-needed-on-loopback"
 MODEL_URL = re.compile(r"http://127\.0\.0\.1:\d+")
+NOTICE_CALL = re.compile(r"stopped unfinished in this project.*?call (\w+\(.*?\))")
+APPROVAL = re.compile(r"Do you want to proceed\?|Use skill .*\?|Allow .*\?")
 TERMINAL_SECONDS = 90
+SERVER_SECONDS = 8
 
 
 def harness(name):
@@ -46,18 +49,23 @@ class Script:
             self.results.append(last_result(request))
         step = self.steps.popleft() if self.steps else {"say": "Nothing more."}
         if step.get("repeat"):
-            line = self.results[-1].strip().splitlines()[-1]
-            found = ast.parse(re.search(r"\w+\(.*\)", line)[0], mode="eval").body
-            step = {"tool": found.func.id, "arguments": {k.arg: ast.literal_eval(k.value) for k in found.keywords}}
-        self._awaiting = "say" not in step and "search" not in step
+            step = call_in(self.results[-1].strip().splitlines()[-1])
+        if step.get("notice"):
+            step = call_in(NOTICE_CALL.search(json.dumps(self.first_request).replace('\\"', '"'))[1])
+        self._awaiting = "tool" in step or "shell" in step
         return step
+
+
+def call_in(line):
+    found = ast.parse(re.search(r"\w+\(.*\)", line)[0], mode="eval").body
+    return {"tool": found.func.id, "arguments": {k.arg: ast.literal_eval(k.value) for k in found.keywords}}
 
 
 def claude(script, job):
     mock = harness("claude-harness/mock_api.py")
     prefix = f"mcp__{job.get('server')}__"
-    if any("tool" in step for step in script.steps):
-        script.steps.appendleft({"search": "+hist-bridge"})
+    if calls := [n for n, step in enumerate(script.steps) if "tool" in step or "notice" in step]:
+        script.steps.insert(calls[0], {"search": "+hist-bridge"})
 
     def last_result(request):
         blocks = [block for m in request["messages"] if isinstance(m["content"], list) for block in m["content"]]
@@ -73,6 +81,10 @@ def claude(script, job):
                         block = mock.tool(prefix + name, **arguments)
                     case {"shell": command}:
                         block = mock.tool("Bash", command=command)
+                    case {"skill": name}:
+                        block = mock.tool("Skill", skill=name)
+                    case {"limit": _}:
+                        return mock.failure(429, "rate_limit_error", "Usage limit reached for this hour.")
                     case {"say": block}:
                         pass
                 self.script(mock.reply(block))
@@ -87,6 +99,7 @@ def claude(script, job):
         }
         path.write_text(json.dumps(json.loads(path.read_text()) | answered))
     env = {"ANTHROPIC_BASE_URL": Model().url, "ANTHROPIC_API_KEY": KEY, "ANTHROPIC_MODEL": "claude-sonnet-5-6"}
+    env["CLAUDE_CODE_MAX_RETRIES"] = "0"
     return env, ["claude", "-p", job.get("prompt"), *job.get("flags", ())]
 
 
@@ -104,6 +117,8 @@ def codex(script, job):
                 code = f"text((await tools.mcp__hist_bridge__{name}({json.dumps(arguments)})).content[0].text);"
             case {"shell": command}:
                 code = f"text(await tools.exec_command({json.dumps({'cmd': command})}));"
+            case {"limit": _}:
+                return mock.USAGE_LIMIT
             case {"say": text}:
                 return [mock.say(text)]
         return [mock.custom("exec", code)]
@@ -127,7 +142,7 @@ trust_level = "trusted"
     return {}, ["codex", "exec", *job.get("flags", ()), job.get("prompt")]
 
 
-def chat_model(script, prefix):
+def chat_model(script, as_call):
     """The URL of a model that speaks OpenAI's chat completions and Gemini's API."""
     mock = harness("more-harness/mock_api.py")
 
@@ -141,22 +156,38 @@ def chat_model(script, prefix):
         def answer(self, request):
             if request.get("tools"):
                 step = script.next(request, last_result)
-                self.script.append(mock.reply(step.get("say") or mock.Call(prefix + step["tool"], step["arguments"])))
+                self.script.append(mock.reply(step.get("say") or mock.Call(*as_call(step["tool"], step["arguments"]))))
             return super().answer(request)
 
     return Model().url
 
 
-def opencode(script, job):
-    url = chat_model(script, "hist-bridge_")
+def prefixed(prefix):
+    return lambda tool, arguments: (prefix + tool, arguments)
+
+
+def opencode(script, job, as_call=None):
+    url = chat_model(script, as_call or prefixed("hist-bridge_"))
     provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": {"glm-4.6": {}}}
     settings = {"model": "scripted/glm-4.6", "provider": {"scripted": provider}}
     settle(".config/opencode/opencode.json", json.dumps(settings, indent=2), url)
     return {}, ["opencode", "run", job.get("prompt")]
 
 
+def opencode2(script, job):
+    def as_script(tool, arguments):
+        if tool == "wait":
+            time.sleep(SERVER_SECONDS)
+            return "execute", {"code": "return 0"}
+        return "execute", {"code": f'return await tools["hist-bridge"].{tool}({json.dumps(arguments)})'}
+
+    # It does not wait for its servers, so the first request after it starts lacks their tools.
+    script.steps.appendleft({"tool": "wait", "arguments": {}})
+    return opencode(script, job, as_script)[0], ["opencode2", "run", "--auto", job.get("prompt")]
+
+
 def gemini(script, job):
-    url = chat_model(script, "mcp_hist-bridge_")
+    url = chat_model(script, prefixed("mcp_hist-bridge_"))
     settings = {
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
@@ -168,12 +199,13 @@ def gemini(script, job):
 
 
 def copilot(script, job):
-    env = {"COPILOT_PROVIDER_BASE_URL": f"{chat_model(script, 'hist-bridge-')}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
+    url = chat_model(script, prefixed("hist-bridge-"))
+    env = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
     env |= {"COPILOT_MODEL": "claude-sonnet-4.5", "COPILOT_ALLOW_ALL": "true"}
     return env, ["copilot", "--allow-all", "-p", job.get("prompt")]
 
 
-CLIENTS = {client.__name__: client for client in (claude, codex, opencode, gemini, copilot)}
+CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot)}
 NO_TRAFFIC = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "COPILOT_OFFLINE": "true",
@@ -182,16 +214,34 @@ NO_TRAFFIC = {
 }
 
 
-def in_terminal(command, script, options):
-    """Until the script is played. The sandbox ends the client with this process."""
-    tmux = ["tmux", "-u", "-S", "/tmp/terminal"]
-    subprocess.run(
-        [*tmux, "new-session", "-d", "-x", "150", "-y", "50", f"{command}; sleep 600"], check=True, **options
-    )
-    deadline = time.monotonic() + TERMINAL_SECONDS
-    while script.steps and time.monotonic() < deadline:
+def in_terminal(command, script, typing, options):
+    """Until the script is played. The sandbox ends the client with this process.
+
+    `typing` is pairs of words to wait for on the screen and keys to press then. Approvals are given, and counted.
+    """
+
+    def tmux(*words):
+        return subprocess.run(["tmux", "-u", "-S", "/tmp/terminal", *words], check=True, **options)
+
+    def press(*keys):
+        for key in keys:
+            time.sleep(1)  # Clients take keys that come at once for a paste, and ignore them in a new dialog.
+            tmux("send-keys", key)
+        time.sleep(1)
+
+    tmux("new-session", "-d", "-x", "150", "-y", "50", f"{command}; sleep 600")
+    typing, approvals, deadline = deque(typing), 0, time.monotonic() + TERMINAL_SECONDS
+    while (script.steps or typing) and time.monotonic() < deadline:
+        screen = tmux("capture-pane", "-p").stdout
+        if typing and typing[0][0] in screen:
+            press(*typing.popleft()[1])
+        elif APPROVAL.search(screen):
+            approvals += 1
+            press("Enter")
         time.sleep(0.2)
-    return subprocess.run([*tmux, "capture-pane", "-p"], check=True, **options)
+    script.steps += typing
+    time.sleep(1)
+    return tmux("capture-pane", "-p"), approvals
 
 
 def main():
@@ -203,12 +253,13 @@ def main():
     del env["PYTHONPATH"]
     options = {"cwd": job["cwd"], "env": env, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     if "terminal" in job:
-        done = in_terminal(job["terminal"], script, options)
+        done, approvals = in_terminal(job["terminal"], script, job["typing"], options)
     else:
+        approvals = 0
         done = subprocess.run(job.get("command", command), timeout=200, check=False, **options)
     outcome = {"code": done.returncode, "output": done.stdout, "errors": done.stderr, "unplayed": len(script.steps)}
     first_request = json.dumps(script.first_request, ensure_ascii=False)
-    json.dump(outcome | {"results": script.results, "first_request": first_request}, sys.stdout)
+    json.dump(outcome | {"results": script.results, "approvals": approvals, "first_request": first_request}, sys.stdout)
 
 
 if __name__ == "__main__":

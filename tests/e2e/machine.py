@@ -13,6 +13,13 @@ PROJECT = f"{HOME}/shop"
 
 REPEAT_LAST_LINE = {"repeat": True}
 """The model makes the call that it finds on the last line of the result before."""
+FOLLOW_THE_NOTICE = {"notice": True}
+"""The model makes the call that the session-start hook gave it."""
+USAGE_LIMIT = {"limit": True}
+
+
+def skill(name):
+    return {"skill": name}
 
 
 def call(tool, **arguments):
@@ -67,9 +74,9 @@ class Machine:
         """One headless run. Gives `results`, each call's as the model got it, and the model's `first_request`."""
         return self._played(client=client, prompt=prompt, flags=flags, script=script, server=server, cwd=PROJECT)
 
-    def in_terminal(self, client, command, *script, cwd=PROJECT):
-        """As `ask`, for a command that opens the client's own interface."""
-        return self._played(client=client, terminal=command, script=script, server="hist-bridge", cwd=cwd)
+    def in_terminal(self, client, command, *script, typing=(), cwd=PROJECT, server="hist-bridge"):
+        """As `ask`, for a command that opens the client's own interface. Also gives the number of `approvals`."""
+        return self._played(client=client, terminal=command, typing=typing, script=script, server=server, cwd=cwd)
 
     def _played(self, **job):
         done = self._job(**job)

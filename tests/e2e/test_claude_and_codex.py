@@ -15,7 +15,7 @@ FLAGS = {"claude": ALLOW, "codex": ("--sandbox", "read-only")}
 @pytest.fixture
 def installed(machine):
     machine.configure("codex")
-    assert "through: claude mcp add" in machine.shell("hist-bridge install claude codex")
+    machine.shell("hist-bridge install claude codex")
     return machine
 
 

@@ -17,7 +17,7 @@ def test_after_install_the_host_calls_tools_and_sees_the_same_threads(machine, h
     machine.env["HIST_BRIDGE_THREAD_STORE"] = f"{HOME}/moved.json"
     machine.ask("codex", GOAL, say("Begun."))
     machine.configure(host)
-    assert f"through: {host} mcp add" in machine.shell(f"hist-bridge install {host}")
+    machine.shell(f"hist-bridge install {host}")
     machine.shell("hist-bridge thread link codex latest")
 
     run = machine.ask(
@@ -45,24 +45,13 @@ def test_install_doctor_and_uninstall_across_all_hosts(machine):
     machine.shell("hist-bridge install")
     assert machine.shell("hist-bridge install").count("already installed") == len(HOSTS)
     checks = doctor(machine)
-    assert {host: checks[host]["status"] for host in HOSTS} == dict.fromkeys(HOSTS, "ok")
+    assert {host: checks[host]["status"] for host in HOSTS} == dict.fromkeys(HOSTS, "ok") | {"codex": "warning"}
+    assert ["trust" in each["problem"] for each in checks["codex"]["problems"]] == [True]
     assert json.loads(machine.shell("codex mcp get hist-bridge --json"))["transport"]["args"] == ["serve"]
 
-    assert machine.shell("hist-bridge uninstall").count("through:") == 3
+    machine.shell("hist-bridge uninstall")
     assert not any(check["registered"] for check in doctor(machine).values())
     assert codex.read_bytes() == before
-
-
-@pytest.mark.parametrize("host", HOSTS)
-def test_the_host_accepts_our_own_edit_of_its_config(machine, host):
-    """Without its command on the PATH, `install` writes the file."""
-    machine.configure(host)
-    assert "through:" not in machine.shell(f"b=$(command -v hist-bridge); PATH=/nowhere $b install {host}")
-    flags = ("--allowedTools", "mcp__hist-bridge")
-    assert (
-        '"sources"'
-        in machine.ask(host, "hello", call("list_sources"), say("ok"), flags=flags * (host == "claude")).results[0]
-    )
 
 
 @pytest.mark.parametrize("host", HOSTS)

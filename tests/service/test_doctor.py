@@ -1,5 +1,8 @@
 import json
+import os
 import sys
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -31,7 +34,9 @@ def problems(check):
 
 
 def test_a_sound_machine_passes_and_the_registered_server_really_starts(home, monkeypatch):
-    ClaudeChat(home).user("add paging").reply("Begun.").subagent("a1").user("look around")
+    chat = ClaudeChat(home)
+    chat.common["timestamp"] = datetime.now(UTC).isoformat()  # Not due for deletion.
+    chat.user("add paging").reply("Begun.").subagent("a1").user("look around")
     install(bridge(), ["claude"])
     monkeypatch.setenv("PATH", str(home / "bin"))
     done = cli("doctor", "--json")
@@ -191,3 +196,30 @@ def test_a_cache_that_cannot_be_written_is_an_error_of_the_index(home):
     check = checks()["index", "index"]
     assert check.status == "error"
     assert ".cache" in problems(check)
+
+
+def test_an_unknown_kind_of_record_is_named_and_sampled_without_its_words(home):
+    ClaudeChat(home).user("add paging").record("telepathy", version="9.9.9", content="leave the payroll alone")
+    assert "telepathy" in problems(checks()["source", "claude"])
+    sample = cli("doctor", "--sample").stdout
+    assert ("telepathy" in str(json.loads(sample)["sources"]["claude"]["unknownKinds"]), "payroll" in sample) == (
+        True,
+        False,
+    )
+
+
+def test_an_exclusion_that_matches_nothing_is_named_and_the_index_still_checked(home):
+    ClaudeChat(home).user("add paging")
+    write(bridge().defaults.config_file, '{"exclude": ["/srv/ap"]}')
+    found = checks()
+    (problem,) = found["config", "config"].problems
+    assert ("/srv/ap" in problem.what, "spelling" in problem.fix, found["index", "index"].status) == (True, True, "ok")
+
+
+def test_doctor_and_install_say_what_is_about_to_be_deleted(home):
+    chat = ClaudeChat(home)
+    month_ago = time.time() - 28 * 86_400
+    chat.common["timestamp"] = datetime.fromtimestamp(month_ago, UTC).isoformat()
+    os.utime(chat.user("add paging").path, (month_ago, month_ago))
+    assert "hist-bridge keep on" in checks()["keeping", "keeping"].problems[0].fix
+    assert "1 conversation will be deleted" in cli("install").stdout

@@ -18,7 +18,9 @@ from hist_bridge.redact import mask
 _MODULES = {
     "conversations": ("sources", "list", "get", "summarize"),
     "search": ("search", "index"),
-    "threads": ("thread", "forget"),
+    "why": ("why",),
+    "threads": ("thread",),
+    "keeping": ("keep", "forget", "export", "import"),
     "setup": ("install", "uninstall", "doctor", "continue"),
     "demo": ("demo",),
 }
@@ -82,7 +84,7 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    arguments = sys.argv[1:] or ["--help"]
+    arguments = sys.argv[1:] or ["continue" if output.is_interactive() else "--help"]
     try:
         status = build(arguments[0])(arguments, prog_name=APP, standalone_mode=False)
         sys.stdout.flush()

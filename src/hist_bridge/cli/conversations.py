@@ -47,13 +47,19 @@ def list_(
     query: Annotated[str | None, Option(help="Words in the title or the opening request.")] = None,
     limit: Annotated[int, Option(help="How many to show.")] = 20,
     since: options.Since = None,
+    until: Annotated[str | None, Option(help="As --since: the last activity is no later.")] = None,
+    ended: Annotated[str | None, Option(help="An ending, or unfinished for all but completed.")] = None,
+    file: Annotated[str | None, Option(help="Only those that changed this file: a path, or its last parts.")] = None,
+    commit: Annotated[str | None, Option(help="Only those that made this commit.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """List conversations, newest first."""
     from hist_bridge.service.listing import list_conversations
 
     with requesting() as request:
-        reply = list_conversations(request, source, project, query, limit, since)
+        reply = list_conversations(
+            request, source, project, query, limit, since, until=until, ended=ended, file=file, commit=commit
+        )
     if as_json:
         output.print_json(reply)
     else:
@@ -76,7 +82,8 @@ def _row(history: History, entry: dict[str, Any]) -> tuple[object, ...]:
     if output.is_terminal():
         id_, updated, project = output.short_id(history, source, id_), output.age(updated), output.folder_name(project)
     thread = f"[{entry['threadId']}{', continued later' * ('continuedIn' in entry)}] " if "threadId" in entry else ""
-    return source, id_, updated, entry["ended"], project, thread + entry["title"]
+    kept = "[kept] " if entry.get("kept") else ""
+    return source, id_, updated, entry["ended"], project, kept + thread + entry["title"]
 
 
 def get(
@@ -104,7 +111,7 @@ def print_transcript(pieces: Iterator[str], as_json: bool) -> None:
     (output.print_json_text if as_json else output.print_markdown)(pieces)
 
 
-def summarize(words: options.AddressWords, as_json: options.AsJson = False) -> None:
+def summarize(words: options.AddressWords, explain: options.Explain = False, as_json: options.AsJson = False) -> None:
     """Print a conversation's handoff card."""
     from hist_bridge.service.addresses import parse_address
     from hist_bridge.service.cards import of_conversation, of_thread
@@ -112,13 +119,13 @@ def summarize(words: options.AddressWords, as_json: options.AsJson = False) -> N
     with requesting() as request:
         address = parse_address(request, words)
         if address.source == THREAD:
-            print_card(of_thread(request, address.id), as_json)
+            print_card(of_thread(request, address.id), as_json, explain)
         else:
-            print_card(of_conversation(request, address.source, address.id), as_json)
+            print_card(of_conversation(request, address.source, address.id), as_json, explain)
 
 
-def print_card(card: "Card", as_json: bool) -> None:
+def print_card(card: "Card", as_json: bool, explain: bool = False) -> None:
     if as_json:
         output.print_json(card.data())
     else:
-        output.print_markdown([card.text()])
+        output.print_markdown([f"{card.text()}\n\n{card.explanation()}" if explain else card.text()])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 import time
@@ -27,6 +28,11 @@ _RECENT_SECONDS = 30 * 86_400
 
 def is_terminal() -> bool:
     return sys.stdout.isatty()
+
+
+def is_interactive() -> bool:
+    """Whether a person can see a full screen and type into it."""
+    return is_terminal() and sys.stdin.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def console(stderr: bool = False) -> Console:

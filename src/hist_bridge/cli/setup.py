@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from contextlib import closing
 from itertools import groupby
@@ -46,12 +47,14 @@ def install(
     dry_run: DryRun = False,
 ) -> None:
     """Give your agents the server, the session-start hook and the skill."""
-    from hist_bridge.service import setup
+    from hist_bridge.service import keeping, setup
 
     with closing(Bridge(default_settings())) as bridge:
         done = setup.install(bridge, hosts or (), dry_run, hook)
-    print(f"Server: {done.server}")
-    _print_reports(done.reports, dry_run, "already installed")
+        print(f"Server: {done.server}")
+        _print_reports(done.reports, dry_run, "already installed")
+        if notice := keeping.expiry_notice(bridge):
+            print(notice)
 
 
 def uninstall(hosts: Hosts = None, dry_run: DryRun = False) -> None:
@@ -89,11 +92,21 @@ def _print_reports(reports: list[HostReport], dry_run: bool, unchanged: str) -> 
         raise Exit(1)
 
 
-def doctor(as_json: Annotated[bool, Option("--json", help="Print the checks as JSON.")] = False) -> None:
+def doctor(
+    as_json: Annotated[bool, Option("--json", help="Print the checks as JSON.")] = False,
+    sample: Annotated[
+        bool, Option("--sample", help="For a bug report: only the shapes of records not understood, with no text.")
+    ] = False,
+) -> None:
     """Check the sources, the agents, the index and the threads, and say how to fix what is wrong."""
+    from hist_bridge.service import drift
     from hist_bridge.service.doctor import examine
     from hist_bridge.service.doctor.report import Status
 
+    if sample:
+        with options.requesting() as request:
+            output.print_json_text([json.dumps(drift.sample(request.history), indent=2)])
+        return
     checks: list[Check] = []
     with closing(Bridge(default_settings())) as bridge:
         for check in examine(bridge):
@@ -140,7 +153,11 @@ def continue_(
     from hist_bridge.service import launch
 
     if host is None:
-        raise BridgeError(f"Name the agent to start: {', '.join(NAMES)}.")
+        if dry_run or not output.is_interactive():
+            raise BridgeError(f"Name the agent to start: {', '.join(NAMES)}.")
+        from hist_bridge.cli.picker import pick
+
+        raise Exit(pick(say))
     source, id_, *more = [*(words or ()), None, None]
     if any(more):
         raise BridgeError('Name one conversation. An instruction goes in --say "…".')

@@ -63,5 +63,5 @@ def _find_anywhere(request: Request, id_: str) -> Address:
     if id_.lower() == LATEST:
         raise NotFoundError(f"No conversation began in {request.project}. `hist-bridge list` shows those elsewhere.")
     with suppress(BridgeError):
-        return Address(THREAD, request.threads.store.get(id_).id)
+        return Address(THREAD, request.threads.get(id_).id)
     raise NotFoundError(f"No conversation has the id {id_[:_SHOWN_CHARS]!r}. `hist-bridge list` shows them.")

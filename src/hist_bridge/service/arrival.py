@@ -5,18 +5,21 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hist_bridge.config import APP
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History, is_empty
 from hist_bridge.hosts.base import Host, Notice, SessionStart, is_plain_id
 from hist_bridge.hosts.registry import title_of
-from hist_bridge.model import Conversation, Ending, Kind
+from hist_bridge.model import Address, Conversation, Ending, Kind
 from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
 from hist_bridge.render.quoting import printable
 from hist_bridge.survey import Found
 from hist_bridge.text import brief
+
+if TYPE_CHECKING:
+    from hist_bridge.threads.schema import Thread
 
 _RECENT_SECONDS = 24 * 3600
 _QUIET_SECONDS = 5 * 60
@@ -44,7 +47,8 @@ def notice_for(history: History, host: Host, start: SessionStart) -> Notice | No
     stopped, seconds = work.conversation, now - work.last_active
     if stopped.ending not in _CERTAIN_ENDINGS and seconds < _QUIET_SECONDS:
         return None
-    if not is_plain_id(stopped.id) or _was_continued(history, work):
+    threads = _threads_with(history, stopped.address)
+    if not is_plain_id(stopped.id) or any(_was_continued(history, work, thread) for thread in threads):
         return None
     age = _age(seconds)
     for_model = (
@@ -53,7 +57,7 @@ def notice_for(history: History, host: Host, start: SessionStart) -> Notice | No
         f"{host.card_call(stopped.address)}, then go on from its card. "
         "Until they ask, do not read that conversation."
     )
-    title = brief(printable(stopped.title), _TITLE_CHARS)
+    title = brief(printable(_title(history, stopped, threads)), _TITLE_CHARS)
     full_stop = "" if title.endswith(tuple(".!?…。！？")) else "."
     happened = f"{title_of(stopped.source)} {_WHAT_HAPPENED[stopped.ending]} here {age}"
     return Notice(for_model, f"{happened}: {title}{full_stop} Say continue.")
@@ -91,26 +95,37 @@ def _read(history: History, found: Found) -> Conversation | None:
     """Only its two ends, if it is large. None if it holds no work of its own."""
     with suppress(UnreadableError):
         conversation = history.reader(found.ref).sketch(found.ref)
-        if not is_empty(conversation) and conversation.imported < len(conversation.messages):
+        if not is_empty(conversation) and not conversation.is_bare_import:
             return conversation
     return None
 
 
-def _was_continued(history: History, work: _Work) -> bool:
-    """Whether a thread has taken it further, in whichever project."""
-    address, store = work.conversation.address, history.settings.thread_store
+def _threads_with(history: History, address: Address) -> list[Thread]:
+    store = history.settings.thread_store
     # Parsing the store takes longer than all the rest, and it seldom has this conversation.
     if not store.is_file() or address.id.encode() not in store.read_bytes():
-        return False
+        return []
     from hist_bridge.threads.store import ThreadStore
 
-    for members in (thread.addresses for thread in ThreadStore(store).threads() if address in thread.addresses):
-        others = history.find_all(member for member in members if member != address)
-        if any((found.glance.updated or 0) > work.last_active for found in others.values()):
-            return True
-        if any(later not in others for later in members[members.index(address) + 1 :]):
-            return True  # It went on where we cannot see.
-    return False
+    return [thread for thread in ThreadStore(store).threads() if address in thread.addresses]
+
+
+def _was_continued(history: History, work: _Work, thread: Thread) -> bool:
+    """In whichever project. A later member that we cannot see counts too."""
+    address, members = work.conversation.address, thread.addresses
+    others = history.find_all(member for member in members if member != address)
+    if any((found.glance.updated or 0) > work.last_active for found in others.values()):
+        return True
+    return any(later not in others for later in members[members.index(address) + 1 :])
+
+
+def _title(history: History, stopped: Conversation, threads: list[Thread]) -> str:
+    """A thread's, since a conversation that took over a task is often called no more than "continue"."""
+    if not threads:
+        return stopped.title
+    from hist_bridge.threads.library import Library
+
+    return Library(history).title(threads[0])
 
 
 def _age(seconds: float) -> str:

@@ -16,6 +16,7 @@ from hist_bridge.model import THREAD, Entry
 from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
 from hist_bridge.service.addresses import parse_address
 from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.keeping import is_imported
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
 
@@ -79,6 +80,9 @@ def start(launch: Launch) -> int:
 
 
 def _folder(request: Request, entry: Entry) -> Path | None:
+    """No path in an imported file is followed."""
+    if is_imported(request.bridge, entry.address):
+        return None
     found = request.history.find_all([entry.address]).get(entry.address)
     return local_folder(entry.project, found.ref.path if found else "")
 
@@ -88,13 +92,14 @@ def _conversation(request: Request, host: Host, source: str | None, id_: str | N
         return _newest_here(request, host, source)
     address = parse_address(request, [source, id_] if id_ else [source])
     if address.source == THREAD:  # Its last member's card leads to the whole thread.
-        address = request.threads.store.get(address.id).addresses[-1]
+        address = request.threads.get(address.id).addresses[-1]
     return resolve(request, address.source, address.id).entry()
 
 
 def _newest_here(request: Request, host: Host, source: str | None) -> Entry:
     history = request.history
-    others = [found for found in history.survey(source).conversations if source or found.ref.source != host.source]
+    listed = (found for found in history.survey(source).conversations if not found.glance.is_bare_import)
+    others = [found for found in listed if source or found.ref.source != host.source]
     cwd, home = history.settings.cwd, history.settings.home
     # People start an agent at the top of a checkout, and may have moved down since.
     top = repository_of(str(cwd))

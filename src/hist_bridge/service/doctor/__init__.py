@@ -1,4 +1,4 @@
-"""Check the config, every source and host, the index and the thread store. Each problem comes with its fix."""
+"""Check the config, every source and host, and our own stores. Each problem comes with its fix."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from hist_bridge.errors import BridgeError
 from hist_bridge.history import History
 from hist_bridge.hosts import registry
+from hist_bridge.service import hiding
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.doctor.hosts import check_host
 from hist_bridge.service.doctor.report import Check
 from hist_bridge.service.doctor.sources import check_source
-from hist_bridge.service.doctor.stores import check_index, check_thread_store
+from hist_bridge.service.doctor.stores import check_index, check_keeping, check_thread_store
 
 
 def examine(bridge: Bridge) -> Iterator[Check]:
@@ -26,11 +27,14 @@ def examine(bridge: Bridge) -> Iterator[Check]:
     except BridgeError as error:
         config.fail(str(error), "Correct or remove the file. Every tool fails until then; the checks below ignore it.")
         history = History(bridge.defaults)
+    is_configured = not config.problems
+    for finding in hiding.findings(bridge) if is_configured else ():
+        config.warn_with_remedy(finding)
     yield config
     for source in history.sources.values():
         yield check_source(history, source)
     # Before any server starts, since a server mends and fills the index.
-    stores = [check_index(bridge, checked=not config.problems), check_thread_store(bridge)]
+    stores = [check_index(bridge, checked=is_configured), check_thread_store(bridge), check_keeping(bridge)]
     with ThreadPoolExecutor(2) as pool:
         yield from pool.map(check_host, registry.installations(history.settings))
     yield from stores

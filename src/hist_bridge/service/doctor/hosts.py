@@ -22,7 +22,8 @@ def check_host(host: Host) -> Check:
     try:
         if isinstance(host, McpHost):
             _check_server(check, host)
-        _check_other_parts(check, host)
+        if check.facts["registered"] or not isinstance(host, McpHost):  # Otherwise `install` is already advised.
+            _check_other_parts(check, host)
     except BridgeError as error:
         check.summary = f"{host.label}: its config cannot be read"
         check.fail(str(error), f"When the file is right, run: {_install(host)}")

@@ -42,5 +42,10 @@ class Check:
     def warn(self, what: str, fix: str) -> None:
         self.problems.append(Problem(Status.WARNING, brief(mask(what), _PROBLEM_CHARS), fix))
 
+    def warn_with_remedy(self, finding: str) -> None:
+        """For one whose last sentence says what to do."""
+        what, _, fix = finding.rpartition(". ")
+        self.warn(f"{what}." if what else finding, mask(fix))
+
     def fail(self, what: str, fix: str) -> None:
         self.problems.append(Problem(Status.ERROR, brief(mask(what), _PROBLEM_CHARS), fix))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
 from hist_bridge.render.quoting import counted
+from hist_bridge.service import drift
 from hist_bridge.service.doctor.report import Check
 from hist_bridge.sources.base import Source
 from hist_bridge.survey import Found
@@ -26,7 +27,8 @@ def check_source(history: History, source: Source) -> Check:
         check.summary, check.absent = f"off. {source.hint}".strip(), True
         return check
     survey = history.survey(source.name)
-    read, skipped = _read_newest(history, survey.conversations, survey.problems)
+    tally = drift.DriftTally()
+    read, skipped = _read_newest(history, survey.conversations, survey.problems, tally)
     unreadable = list(dict.fromkeys(survey.problems))
     check.facts |= {
         "conversations": len(survey.conversations),
@@ -34,6 +36,8 @@ def check_source(history: History, source: Source) -> Check:
         "read": read,
         "skippedRecords": sum(skipped.values()),
         "unreadable": len(unreadable),
+        "unknownKinds": dict(tally.counts),
+        "releases": sorted(tally.releases),
     }
     present = [root for root in roots if os.path.exists(root)]
     if survey.conversations or unreadable or present:
@@ -47,7 +51,14 @@ def check_source(history: History, source: Source) -> Check:
         check.warn(
             f"Not there: {', '.join(missing)}", f"If the history is elsewhere, set {' or '.join([*moved_by, setting])}."
         )
-    fix = "Check that you can read it. If it is intact, its format is new to this release: update hist-bridge."
+    if warning := tally.warning():
+        check.warn(warning, drift.FIX)
+    _report_damage(check, unreadable, skipped)
+    return check
+
+
+def _report_damage(check: Check, unreadable: list[str], skipped: dict[str, int]) -> None:
+    fix = f"Check that you can read it. If it is intact, its format is new to this release. {drift.FIX}"
     for problem in unreadable[:_SHOWN_PROBLEMS]:
         check.warn(problem, fix)
     if len(unreadable) > _SHOWN_PROBLEMS:
@@ -59,10 +70,11 @@ def check_source(history: History, source: Source) -> Check:
             f"{records} skipped in {counted(len(skipped), 'conversation')}: {ids}",
             "None is needed, since all intact records load. Only a backup can bring the damaged ones back.",
         )
-    return check
 
 
-def _read_newest(history: History, found: Sequence[Found], problems: list[str]) -> tuple[int, dict[str, int]]:
+def _read_newest(
+    history: History, found: Sequence[Found], problems: list[str], tally: drift.DriftTally
+) -> tuple[int, dict[str, int]]:
     """How many were read, and how many records were skipped in each that had any."""
     read, budget, skipped = 0, _READ_BYTES, {}
     for ref, _ in found[:_READ_CONVERSATIONS]:
@@ -71,8 +83,11 @@ def _read_newest(history: History, found: Sequence[Found], problems: list[str]) 
             break
         read += 1
         try:
-            if count := history.reader(ref).read(ref).conversation.skipped:
-                skipped[ref.id] = count
+            conversation = history.reader(ref).read(ref).conversation
         except UnreadableError as error:
             problems.append(str(error))
+            continue
+        tally.add(conversation)
+        if conversation.skipped:
+            skipped[ref.id] = conversation.skipped
     return read, skipped

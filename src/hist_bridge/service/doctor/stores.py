@@ -1,10 +1,10 @@
-"""Whether our own index and thread store are sound."""
+"""Whether our own index and thread store are sound, and whether conversations are about to be lost."""
 
 from __future__ import annotations
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.render.quoting import counted
-from hist_bridge.service import search, threads
+from hist_bridge.service import keeping, search, threads
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.doctor.report import Check
 
@@ -37,4 +37,12 @@ def check_thread_store(bridge: Bridge) -> Check:
         check.fail(
             health.problem, "Mend or restore the file, or move it away to start afresh. It is never overwritten."
         )
+    return check
+
+
+def check_keeping(bridge: Bridge) -> Check:
+    check = Check("keeping", "keeping", "no conversation is about to be lost to an agent's clean-up")
+    if notice := keeping.expiry_notice(bridge):
+        check.summary = "off"
+        check.warn_with_remedy(notice)
     return check
