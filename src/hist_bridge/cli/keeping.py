@@ -113,7 +113,7 @@ def _moment(before: str) -> float:
 
 def _print_copies(request: Request, copies: "list[SavedCopy]", in_full: bool) -> None:
     """The bare list has three columns in a pipe, which scripts read."""
-    rows = [[copy.about.source, copy.about.id, "gone" if copy.is_the_only_one else "exists"] for copy in copies]
+    rows = [[copy.about.source, copy.about.id, copy.original] for copy in copies]
     if not (in_full or output.is_terminal()):
         output.print_table(("source", "id", "original"), rows)
     elif rows:
@@ -124,7 +124,7 @@ def _print_copies(request: Request, copies: "list[SavedCopy]", in_full: bool) ->
 
 
 def _ask(chosen: "list[SavedCopy]") -> None:
-    what = f"{_copies(len(chosen))}, {sum(copy.is_the_only_one for copy in chosen)} with no original"
+    what = f"{_copies(len(chosen))}, {sum(copy.original != 'exists' for copy in chosen)} with no known original"
     if not sys.stdin.isatty():
         raise BridgeError(f"This would delete {what}. Nothing was deleted: add --yes.")
     confirm(f"Delete {what}?", abort=True)

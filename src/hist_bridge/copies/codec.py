@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Call
 from hist_bridge.redact import mask
 from hist_bridge.storage.fields import Record, scrub
@@ -23,6 +24,7 @@ TextMaker = Callable[[str, Place], Text]
 _Value = TypeVar("_Value")
 _YEAR_3000 = 32_503_680_000
 _LONGEST_STRING = 4096  # Anything longer is a `Text`.
+_VANISHED = "[no longer in the "  # What a long text reads as, once its record is gone.
 _mask = lru_cache(maxsize=1024)(mask)
 
 
@@ -71,7 +73,7 @@ class Encoder:
 
     def _encode(self, hint: Any, value: Any) -> Any:
         if isinstance(value, Text):
-            return scrub(value.read())
+            return scrub(_whole(value))
         if type(value) is str:
             return scrub(_mask(value)[:_LONGEST_STRING])
         if isinstance(value, Call):
@@ -86,6 +88,13 @@ class Encoder:
         if isinstance(value, dict):
             return {self._encode(str, key): self._encode(get_args(hint)[1], item) for key, item in value.items()}
         return value
+
+
+def _whole(text: Text) -> str:
+    words = text.read()
+    if not text.is_held and words.startswith(_VANISHED) and len(words) < text.size:
+        raise UnreadableError("A conversation was deleted or rewritten while it was being copied.")
+    return words
 
 
 class Decoder:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.model import THREAD, Address, Conversation
@@ -21,8 +21,7 @@ _CANDIDATES = 10
 @dataclass(frozen=True, slots=True)
 class SavedCopy:
     about: Conversation  # Without its messages.
-    path: Path
-    is_the_only_one: bool
+    original: Literal["exists", "gone", "unknown"]  # Unknown if its source is off.
 
     @property
     def address(self) -> Address:
@@ -35,8 +34,11 @@ def saved_copies(request: Request) -> list[SavedCopy]:
     for path in reversed(files.all()):
         with suppress(UnreadableError):
             about = files.header(path).conversation
-            if about.source in request.history.sources:
-                found[about.address] = SavedCopy(about, path, about.address not in present)
+            if source := request.history.sources.get(about.source):
+                is_there = about.address in present
+                found[about.address] = SavedCopy(
+                    about, "exists" if is_there else "gone" if source.enabled else "unknown"
+                )
     return sorted(found.values(), key=lambda copy: (-(copy.about.updated or 0), str(copy.address)))
 
 

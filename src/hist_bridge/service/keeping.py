@@ -56,9 +56,8 @@ def state(request: Request) -> KeepingState:
 
 
 def originals(request: Request) -> dict[Address, Ref]:
-    """Hidden ones too, and those of a source that is off."""
-    refs = (ref for source in request.history.sources.values() for ref in source.discover().refs)
-    return {Address(ref.source, ref.id): ref for ref in refs if ref.size}
+    """Excluded ones too. A source that is off is not looked at, so its copies count as the only ones."""
+    return {Address(ref.source, ref.id): ref for ref in request.history.discover().refs if ref.size}
 
 
 def turn_on(request: Request, progress: Progress | None = None) -> list[str]:
