@@ -30,8 +30,9 @@ def upkeep(bridge: Bridge) -> None:
         mask_again(SavedCopies(bridge.history))
     spent = 0.0
     while True:
-        time.sleep(min(max(spent * _PAUSE_PER_WORK, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
-        checkpoint()
+        for _ in range(5 * int(min(max(spent * _PAUSE_PER_WORK, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))):
+            time.sleep(0.2)
+            checkpoint()
         started = time.thread_time()
         with suppress(BridgeError, OSError):
             copier.run_once()
