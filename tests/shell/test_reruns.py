@@ -68,6 +68,10 @@ def test_a_task_covers_the_commands_that_it_prints():
     assert not covers("mise run ci", "go test -tags=slow ./a", "[ci] $ go test ./...\nok  \ta\t1s", "FAIL")
 
 
+def test_a_task_whose_tests_pass_has_built_them():
+    assert covers("mise run test", "go build ./...", f"[test] $ go test ./...\n{GO_PASSES}", "a.go:1:2: undefined: x")
+
+
 def test_a_check_that_never_began_gives_way_to_any_pass_of_its_kind():
     assert covers("ruff check", "make lint", "", "make: *** No rule to make target 'lint'.")
     assert covers("python -m unittest", "pytest", "", "bash: line 1: pytest: command not found")

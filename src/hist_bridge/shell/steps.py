@@ -233,9 +233,10 @@ class Step:
             return is_built and mine._replace(filters=frozenset()).spans(theirs)
         if mine.is_narrowed:
             return False
-        if self._report.announced:
-            return any(scope.includes(theirs) for scope in self._report.announced)
-        is_heard = any(tool is row or tool.name == row.builds for row in self._report.passing_tools)
+        announced, heard = self._report.announced, self._report.passing_tools
+        if rivals := [scope for scope in announced if scope.names == theirs.names]:
+            return any(scope.spans(theirs) for scope in rivals)
+        is_heard = any(tool is row or tool.name == row.builds for row in heard)
         return is_heard and is_general(self._program) and mine.spans(theirs)
 
     def _makes_good(self, earlier: Step) -> bool:
