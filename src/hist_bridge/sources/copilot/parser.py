@@ -308,7 +308,7 @@ class CopilotParser(Parser):
         return replace(
             session,
             name=_title(fields),
-            project=None if self.partial else session.project or fields.get("cwd") or None,
+            project=session.project or fields.get("cwd") or None,
             branch=session.branch or (None if self.partial else fields.get("branch")) or None,
             updated=self._builder.updated,
         )

@@ -65,5 +65,4 @@ class CopilotSource(JsonlSource):
         updated = next(filter(None, map(record_time, islice(last_records(ref.path), 5000))), None)
         if project and updated and is_still_in(ref, project):
             return Glance(project, updated)
-        session = self.sketch(ref)
-        return Glance(session.project, session.updated, empty=not session.messages, began_in=session.began_in)
+        return Glance.of(self.sketch(ref))

@@ -120,7 +120,7 @@ class _Use:
         params, raw = embedded(data.get("params")), _unpacked(data.get("rawArgs"))
         name = string(data.get("name")) or (_NAMES.get(integer(data.get("tool")) or 0, "") if params else "")
         self._shown = raw or params  # The model's own words, which newer calls do not keep.
-        self.name, self._arguments = name, (mapping(raw) or {"patch": raw}) | params
+        self.name, self._arguments = name, ({"patch": raw} if isinstance(raw, str) else mapping(raw)) | params
         self._result = _unpacked(data.get("result"))
         target = next(iter(mappings(params.get("tools"))), {})
         if (server := string(target.get("serverName"))) and (tool := string(target.get("name"))):

@@ -100,7 +100,6 @@ class _Chat:
         self._inline_tools = copy.values("inline_tools")
         self._bodies = Bodies(partial(_fetch, ref.path))
         self._states = {(folder_of(file), str(name)): state for file, name, state in copy.rows("block_states")}
-        self._workspaces: dict[str, None] = {}
         self._undone: list[Message] = []
         self._positions: dict[str, int] = {}  # How many messages there were after each bubble.
         self._call_ids: set[str] = set()
@@ -157,7 +156,8 @@ class _Chat:
         self._positions[id_] = len(builder.messages)
         builder.model = tools.model_named(bubble.get("modelInfo.modelName")) or builder.model
         if isinstance(uris := bubble.get("workspaceUris"), list):
-            self._workspaces |= dict.fromkeys(map(string, uris))
+            for uri in uris:
+                builder.may_work_in(folder_of(uri))
         if call_id := string(bubble.get(f"{TOOL}toolCallId")):
             self._call_ids.add(call_id)
 
@@ -178,10 +178,9 @@ class _Chat:
         builder.plan_mode = root.get("unifiedMode") == "plan"
         times = list(accumulate((message.time or 0 for message in messages), max))
         builder.undone_work = [Aside(bisect_right(times, call.time or 0), call) for call in self._undone]
-        chat = builder.build()
-        others = [*self._workspaces, *(each.get("repoPath") for each in mappings(root.get("trackedGitRepos")))]
-        folders = dict.fromkeys(filter(None, (*chat.folders, *map(folder_of, others))))
-        return replace(chat, ending=ending, folders=tuple(folders))
+        for repository in mappings(root.get("trackedGitRepos")):
+            builder.may_work_in(folder_of(repository.get("repoPath")))
+        return replace(builder.build(), ending=ending)
 
     def _add_summary(self, root: Record, plain_summary: str | None) -> None:
         stored = root.get("latestConversationSummary.summary")

@@ -99,8 +99,7 @@ class CursorSource(Source):
         with suppress(UnreadableError):
             if ref.path.endswith(STORE) and (glance := store.glance(ref)):
                 return glance
-        chat = self._read(ref)
-        return Glance(chat.project, chat.updated, chat.parent_id, not chat.messages, chat.began_in)
+        return Glance.of(self._read(ref))
 
     def load(self, ref: Ref) -> Conversation:
         return self._recent.get((ref.path, ref.id), lambda: self._read(ref), ref.stamp)

@@ -58,8 +58,9 @@ def load(ref: Ref) -> Conversation:
     builder = dialogue.builder
     workspaces = [folder_of(uri.decode("utf-8", "replace")) for uri in root[_WORKSPACE]]
     project = string(sidecar.get("cwd")) or next(iter(workspaces), "")
-    for folder in (project, *workspaces, project):
-        builder.work_in(folder)
+    builder.work_in(project)
+    for folder in workspaces:
+        builder.may_work_in(folder)
     with snapshot(ref.path, messages=_messages(ids)) as copy:
         stored, builder.notes = copy.values("messages"), copy.notes
         for id_ in ids:

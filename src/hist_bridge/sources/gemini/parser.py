@@ -65,7 +65,6 @@ class GeminiParser(Parser):
         self._builder.parent_id = layout.parent_of(ref)
         self._folder = layout.project_folder(ref)
         self._hash = layout.project_hash(os.path.basename(self._folder))
-        self._workspaces: dict[str, None] = {}
         self._entries = [_Entry("")]
         self._places: dict[str, int] = {}
         self._copies: list[_Entry] | None = None  # While a compaction is writing recent turns again.
@@ -97,7 +96,8 @@ class GeminiParser(Parser):
         builder.name = string(fields.get("summary")) or builder.name
         self._hash = layout.project_hash(self._hash, fields.get("projectHash"))
         if isinstance(added := fields.get("directories"), list):
-            self._workspaces |= dict.fromkeys(filter(None, map(string, added)))
+            for folder in added:
+                builder.may_work_in(string(folder))
         if fields.get("kind") == "subagent":
             builder.parent_id = builder.parent_id or layout.UNKNOWN_PARENT
         if "lastUpdated" in fields:
@@ -152,7 +152,8 @@ class GeminiParser(Parser):
 
     def _user(self, line: Line, id_: str, time: float | None) -> None:
         words = speech.said(line.record)
-        self._workspaces |= dict.fromkeys(speech.workspaces(line.record))
+        for folder in speech.workspaces(line.record):
+            self._builder.may_work_in(folder)
         if not words and speech.text_of(line.record).startswith(speech.PLAN_MODE_LEFT):
             self._builder.plan_mode = False
         entry = _Entry(id_, words=hash(speech.text_of(line.record)) if words else None)
@@ -275,6 +276,5 @@ class GeminiParser(Parser):
             name=None if chat.parent_id else chat.name,  # A subagent's `summary` is its result.
             updated=self._builder.updated,
             undone_work=undone,
-            began_in=by_hash(self._hash) if self._hash and not (chat.project or self.partial) else None,
-            folders=tuple(dict.fromkeys((*chat.folders, *self._workspaces))),
+            began_in=by_hash(self._hash) if self._hash and not chat.project else None,
         )

@@ -105,8 +105,7 @@ class GeminiSource(JsonlSource):
             project, parent = _project(ref), layout.parent_of(ref)
             if project and updated and header.get("kind") == ("subagent" if parent else "main"):
                 return Glance(project, updated, parent)
-        chat = self.sketch(ref)
-        return Glance(chat.project, chat.updated, chat.parent_id, not chat.messages, chat.began_in)
+        return Glance.of(self.sketch(ref))
 
     def load(self, ref: Ref) -> Conversation:
         return self._document(ref) if ref.path.endswith(_DOCUMENT) else super().load(ref)

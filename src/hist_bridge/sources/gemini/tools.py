@@ -26,7 +26,7 @@ _WRAPPER = re.compile(r"<untrusted_context[^>\n]{0,100}>\n")
 _SHORTENED = re.compile(r"Output too large\. [^\n]{0,100}For full output see: ([^\n]{1,1000})\n")
 _SHELL_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
 _SHELL_END = re.compile(
-    r"(?:\nError: \(none\))?(?:\nExit Code: (?:(-?\d{1,10})|\(none\)))?(?:\nSignal: (?:\(none\)|(\w+)))?"
+    r"(?:\nError: \(none\))?(?:\nExit Code: (?:(-?\d{1,10})|\(none\)))?(?:\nSignal: (?:\(none\)|0|(\w+)))?"
     r"(?:\nBackground PIDs: [^\n]*)?(?:\nProcess Group PGID: [^\n]*)?\Z"
 )
 _SHELL_END_CHARS = 500
@@ -36,6 +36,8 @@ _SHELL_STATES = {
     "Command moved to background": Outcome.RUNNING,
     "Command is running in background": Outcome.RUNNING,
 }
+_WHOLE_PATH = re.compile(r"(?<!\S)(?:/|[A-Za-z]:\\)[^\n]+")
+_RESULT_START_CHARS = 600
 _PLAN_FILE = re.compile(r"plan is stored at: ([^\n]{1,1000})")
 
 
@@ -59,8 +61,10 @@ def add_call(builder: ConversationBuilder, line: Line, index: int, folder: str) 
 
 
 def paths_in(tool: Record) -> list[str]:
+    """Those that may be whole. A result often starts by naming the file in full."""
     values = [*mapping(tool.get("args")).items(), *mapping(tool.get("resultDisplay")).items()]
-    return [string(value) for name, value in values if name.lower().endswith(("path", "directory"))]
+    named = [string(value) for name, value in values if name.lower().endswith(("path", "directory"))]
+    return named + _WHOLE_PATH.findall(_response(tool)[:_RESULT_START_CHARS])
 
 
 def _arguments_text(record: Record, index: int) -> str:

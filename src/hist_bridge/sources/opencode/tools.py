@@ -6,7 +6,7 @@ import os
 import re
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Message, Outcome, Ran
-from hist_bridge.sources import echoes
+from hist_bridge.sources import own_replies
 from hist_bridge.sources.actions import Runs, Searches, Tool, ToolTable
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.database import Hold
@@ -87,7 +87,7 @@ def add_call(builder: ConversationBuilder, part: Record, hold: Hold, by_user: bo
 def _unwrapped(part: Record) -> tuple[str, object]:
     """A script that calls one MCP tool, or none but ours, stands for that call."""
     inner = [(string(call.get("tool")), call.get("input")) for call in mappings(part.get("state.metadata.toolCalls"))]
-    ours = [echoes.bridged(*call) for call in inner]
+    ours = [own_replies.bridged(*call) for call in inner]
     if len(inner) == 1 or (inner and all(ours)):
         return next((call for call, action in zip(inner, ours, strict=True) if action and action.asked), inner[0])
     return _name(part), part.get("state.input")
