@@ -49,6 +49,8 @@ def test_sessions_without_a_prompt_are_not_listed(agent, chat, home):
         ("|-\n  password: swordfish\n  is mine", "password: [redacted:password] is mine"),
         (">-\n  Folded\n  lines", "Folded lines"),
         ("Plain and\n  continued", "Plain and continued"),
+        ("1.10", "1.10"),
+        ("[unclosed", "The prompt."),
         ("null", "The prompt."),
         ("'The prompt, cut inside a ke...'", "The prompt."),
     ],

@@ -184,3 +184,26 @@ def test_no_odd_field_raises_anything_but_unreadable(chat):
         except UnreadableError:
             continue
     assert loaded > 30
+
+
+def test_an_acp_chat_is_listed(agent, home, chat):
+    (folder := home / ".cursor" / "acp-sessions").mkdir()
+    chat.user("Go.").path.parent.rename(folder / chat.id)
+    assert [(entry["id"], entry["project"]) for entry in agent.listing()] == [(chat.id, chat.cwd)]
+
+
+def test_answers_to_a_dialog_are_the_persons(agent, chat):
+    options = [{"id": "s", "label": "Stripe"}, {"id": "a", "label": "Adyen"}]
+    questions = [{"id": id_, "prompt": f"{id_}?", "options": options} for id_ in ("pay", "when", "why")]
+    lines = ["pay: Selected option(s) s, a, freeform: no cards", "when: next\nweek", "why: No answer provided"]
+    result = "\nQuestion ".join(["User questions responses:", *lines])
+    chat.user("Go.").tool("AskQuestion", {"questions": questions}, result)
+    assert agent.said(**chat.ref) == ["Go.", "pay? → Stripe; Adyen; no cards\nwhen? → next\nweek"]
+
+
+def test_a_notification_ends_a_background_command(agent, chat):
+    chat.user("Go.")
+    for shell_id in (7, 8):
+        chat.tool("Shell", {"command": "make"}, "Sent to the background.", success={"shellId": shell_id})
+    chat.message("user", "<system_notification>\nstatus: error\ntask_id: 7\n</system_notification>")
+    assert [call.outcome for call in calls(chat)] == ["failed", "running"]

@@ -220,3 +220,7 @@ def test_a_growing_file(chat):
 def test_damage_spares_the_last_prompt(chat):
     last = [outline(conversation.messages)[-1][2] for conversation in fuzzed(eventful(chat), 150)]
     assert last == ["Six."] * 150
+
+
+def test_chats_of_the_macos_sandbox_are_found(home):
+    assert load(GeminiChat(home / ".cache").user("Go.")).title == "Go."

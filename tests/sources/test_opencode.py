@@ -1,8 +1,10 @@
 import json
 import random
+import time
 from dataclasses import replace
 
 import pytest
+from support.conformance import Fixture, fresh_history
 from support.cursor import execute
 from support.opencode import ACCOUNT_TOKEN, OpenCodeChat
 from support.reading import calls, load, mutated, recorded_copies, stamps, texts
@@ -11,7 +13,7 @@ from hist_bridge.config import SourceSettings, default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Ending, Kind, Outcome
 from hist_bridge.sources.opencode import OpenCodeSource, catalogue
-from hist_bridge.storage import bodies
+from hist_bridge.storage import bodies, sqlite
 
 
 @pytest.fixture
@@ -219,3 +221,76 @@ def test_no_odd_field_raises_anything_but_unreadable(chat):
         except UnreadableError:
             continue
     assert loaded > 30
+
+
+def read_fixture(id_="ses_a"):
+    history = fresh_history()
+    return [message.text.read() for message in history.load(history.find("opencode", id_)).messages]
+
+
+def test_a_session_deleted_after_the_upgrade_stays_deleted(agent, home):
+    database = Fixture("opencode", "upgraded").install(home) / "opencode.db"
+    assert [entry["id"] for entry in agent.listing()] == ["ses_a"]
+    execute(database, ("DELETE FROM session_v2",), ("DELETE FROM session_message",))
+    assert agent.listing() == []
+
+
+def test_a_session_is_read_from_the_old_tables_until_the_upgrade_reaches_it(home):
+    database = Fixture("opencode", "upgraded").install(home) / "opencode.db"
+    execute(database, ("DELETE FROM session_v2",), ("UPDATE kv SET value = '{}'",))
+    assert read_fixture() == ["Add a coupon field."]
+
+
+@pytest.mark.parametrize("quirk", ["plain", "background-command", "parts-in-their-own-table"])
+def test_texts_of_version_2_without_room_are_fetched_again(home, monkeypatch, quirk):
+    Fixture("opencode", quirk).install(home)
+    whole = read_fixture()
+    monkeypatch.setattr(bodies, "HELD_CHARS", 0)
+    monkeypatch.setattr(bodies, "_ALWAYS_HELD_CHARS", 0)
+    assert read_fixture() == whole
+
+
+def test_a_stamp_of_version_2_follows_streaming_reverts_and_the_queue(home):
+    database = Fixture("opencode", "queued-at-a-limit").install(home) / "opencode.db"
+    seen = set()
+    changes = ("session_message SET time_updated = 1 WHERE seq = 2", "session_v2 SET revert = '{}'")
+    for statement in ("SELECT 1", *(f"UPDATE {change}" for change in changes), "DELETE FROM session_inbox"):
+        execute(database, (statement,))
+        seen.add(fresh_history().find("opencode", "ses_a").stamp)
+    assert len(seen) == 4
+
+
+def test_a_script_that_calls_us_shrinks_and_a_saved_output_is_read(home):
+    root = Fixture("opencode", "plain").install(home)
+    (root / "shell" / "project").mkdir(parents=True)
+    (root / "shell" / "project" / "sh_1.out").write_text("The whole.", encoding="utf-8")
+    ours = {"tool": "hist-bridge.get_conversation", "input": {"source": "codex", "id": "abc"}}
+    results = [
+        ("execute", "A transcript.", {"toolCalls": [{"tool": "hist-bridge.list_sources"}, ours]}),
+        ("shell", "The end.\n[showing lines 9-9 of 9; full output saved to /far/shell/project/sh_1.out]", {}),
+    ]
+    content = [
+        {"type": "tool", "name": name, "state": {"status": "completed", "content": [{"text": text}], "metadata": more}}
+        for name, text, more in results
+    ]
+    execute(
+        root / "opencode.db", ("UPDATE session_message SET data = ? WHERE seq = 2", json.dumps({"content": content}))
+    )
+    assert read_fixture()[2:5:2] == ["[hist-bridge: loaded codex:abc]", "The whole."]
+
+
+def test_no_odd_field_of_version_2_raises(home):
+    database = Fixture("opencode", "dialogs").install(home) / "opencode.db"
+    (stored,), rng = execute(database, ("SELECT id, data FROM session_message",)), random.Random(1)
+    for _ in range(40):
+        changed = ((json.dumps(mutated(json.loads(data), rng)), id_) for id_, data in stored)
+        execute(database, *(("UPDATE session_message SET data = ? WHERE id = ?", *row) for row in changed))
+        assert read_fixture()
+
+
+def test_a_database_that_has_not_changed_lately_is_not_opened(chat, monkeypatch):
+    chat.user("Go.")
+    source = OpenCodeSource(default_settings())
+    assert [ref.id for ref in source.discover_since(1).refs] == [chat.id]
+    monkeypatch.delattr(sqlite, "_copy")
+    assert OpenCodeSource(default_settings()).discover_since(time.time() + 60).refs == []
