@@ -457,3 +457,15 @@ def test_no_odd_field_raises_anything_but_unreadable(home):
             except UnreadableError:
                 pass
     assert loaded > 40
+
+
+def test_recent_chats_are_found_behind_old_ones_that_were_only_opened(home):
+    def chat_of(year):
+        return CursorChat(home, createdAt=1).user("Go.", createdAt=f"{year}-01-01T00:00:00Z")
+
+    for _ in range(10):
+        chat_of(2020)
+    recent = {chat_of(2024).id for _ in range(17)}
+    chat_of(2020)
+    found = CursorSource(default_settings()).discover_since(1_700_000_000)
+    assert {ref.id for ref in found.refs} == recent

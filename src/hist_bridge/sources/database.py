@@ -37,6 +37,10 @@ class Database(ABC):
     def scan(self, state: State, prefix: str) -> list[Ref]:
         """The conversations whose id starts with `prefix`, at a cost that the others do not add to."""
 
+    @abstractmethod
+    def scan_since(self, state: State, since: float) -> list[Ref]:
+        """At least those that were active since then, found quickly. Their stamps need not be those of `scan`."""
+
     def refs(self, prefix: str = "", since: float = 0) -> list[Ref]:
         """Two stats, while the database is as it was when all of it was last listed, or is older than `since`."""
         try:
@@ -48,6 +52,8 @@ class Database(ABC):
         if (listing := self._listing) and listing[0] == state:
             lower = prefix.lower()
             return [ref for ref in listing[1] if ref.id.lower().startswith(lower)] if prefix else listing[1]
+        if since:
+            return self.scan_since(state, since)
         is_settled = state.is_settled
         refs = self.scan(state, prefix)
         if is_settled and not prefix:

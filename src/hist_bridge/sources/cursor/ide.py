@@ -17,6 +17,7 @@ from hist_bridge.storage.sqlite import State, snapshot
 
 _MEASURED_BUBBLES = 8
 _HEADS_AT_ONCE = 64
+_STALE_RUN = 8
 _SECONDS_APART = 300
 
 
@@ -41,8 +42,19 @@ class IdeDatabase(Database):
         self._reader = HeadReader(self.path, self._workspaces)
         return refs
 
-    def _marked(self, state: State, prefix: str, measured: int) -> list[Ref]:
-        with snapshot(self.path, **selections.marks(prefix, measured)) as copy:
+    def scan_since(self, state: State, since: float) -> list[Ref]:
+        """Merely opening an old chat saves it again, so it takes a run of old ones to end the search."""
+        self._reader, count = HeadReader(self.path, self._workspaces), 2 * _STALE_RUN
+        while True:
+            refs = self._marked(state, "", 0, count)
+            self._read_heads([ref for ref in refs if not self._knows(ref)])
+            timed = [ref._replace(modified=time) for ref in refs if (time := self._heads[ref.id][1].glance.updated)]
+            if len(refs) < count or sum(ref.modified < since for ref in timed[-_STALE_RUN:]) == _STALE_RUN:
+                return timed
+            count *= 4
+
+    def _marked(self, state: State, prefix: str, measured: int, saved_last: int | None = None) -> list[Ref]:
+        with snapshot(self.path, **selections.marks(prefix, measured, saved_last)) as copy:
             if "roots" not in copy.found:
                 raise self.not_understood()
             indexed, refs = index_entries(copy), []

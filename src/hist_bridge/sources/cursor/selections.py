@@ -81,8 +81,8 @@ def _indexes() -> dict[str, Select]:
     }
 
 
-def marks(prefix: str, measured: int) -> dict[str, Select]:
-    """What changes when a chat does. It reads no value of a chat.
+def marks(prefix: str, measured: int, saved_last: int | None = None) -> dict[str, Select]:
+    """What changes when a chat does. It reads no value of a chat, and may keep to the chats `saved_last`.
 
     Cursor saves a record by replacing its row, which gives it a new rowid, and rowids come from the key index alone.
     Against updates in place, the root and the `measured` bubbles written last (-1 for all) are also measured.
@@ -100,7 +100,10 @@ def marks(prefix: str, measured: int) -> dict[str, Select]:
         f"(SELECT total(b.rowid{' * octet_length(b.value)' if measured else ''}) {chunks}) AS chunks",
     )
     bounds = {"low": f"composerData:{prefix}", "high": f"composerData:{prefix}{AFTER_EVERY_KEY}"}
-    return {"roots": Select(_KV, fields, "t.key >= :low AND t.key < :high", bounds), **_indexes()}
+    wanted = "key >= :low AND key < :high"
+    if saved_last:
+        wanted = f"t.rowid IN (SELECT rowid FROM live.{_KV} WHERE {wanted} ORDER BY +rowid DESC LIMIT {saved_last})"
+    return {"roots": Select(_KV, fields, wanted, bounds), **_indexes()}
 
 
 def heads(ids: list[str]) -> dict[str, Select]:

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
-from hist_bridge.storage.fields import moment, string
+from hist_bridge.storage.fields import Record, moment, string
 from hist_bridge.storage.sqlite import Select, State, json_object, snapshot
 
 OLDER_TABLE, NEWER_TABLE = "session", "session_v2"
 _MEASURED_ROWS = 16
-_WANTED = "typeof(t.id) = 'text' AND lower(substr(t.id, 1, length(:prefix))) = lower(:prefix)"
+_LONGEST_TURN_SECONDS = 86_400  # A session's own time need not move while its agent works.
+_WANTED = (
+    "typeof(t.id) = 'text' AND lower(substr(t.id, 1, length(:prefix))) = lower(:prefix) "
+    "AND (NOT :since OR t.time_updated >= :since)"
+)
 _COLUMNS = ("id", "parent_id", "directory", "time_updated")
 _ROW_MARKS = "SELECT time_updated AS time, octet_length(data) AS size"
 _UPGRADE = Select(
@@ -36,9 +40,13 @@ class Catalogue(Database):
         super().__init__(source, path)
         self._listed: dict[str, Listed] = {}
 
-    def scan(self, state: State, prefix: str) -> list[Ref]:
+    def scan_since(self, state: State, since: float) -> list[Ref]:
+        return self.scan(state, "", since - _LONGEST_TURN_SECONDS)
+
+    def scan(self, state: State, prefix: str, since: float = 0) -> list[Ref]:
+        wanted = {"prefix": prefix, "since": since * 1000}
         measured = -1 if state.size <= SMALL_BYTES else _MEASURED_ROWS
-        with snapshot(self.path, **_older(prefix, measured), **_newer(prefix, measured), upgrade=_UPGRADE) as copy:
+        with snapshot(self.path, **_older(wanted, measured), **_newer(wanted, measured), upgrade=_UPGRADE) as copy:
             if not copy.found & {"older", "newer"}:
                 raise self.not_understood()
             upgraded = max((moment(time) or 0 for (time,) in copy.rows("upgrade")), default=0)
@@ -75,7 +83,7 @@ class Catalogue(Database):
         return listed
 
 
-def _older(prefix: str, measured: int) -> dict[str, Select]:
+def _older(wanted: Record, measured: int) -> dict[str, Select]:
     """What changes when a session does. A row is updated in place while it streams, which moves its time."""
     messages, parts = (f"FROM live.{table} WHERE session_id = t.id" for table in ("message", "part"))
     new_messages = f"FROM ({_ROW_MARKS} {messages} ORDER BY time_created DESC LIMIT {measured})"
@@ -91,12 +99,12 @@ def _older(prefix: str, measured: int) -> dict[str, Select]:
     )  # fmt: skip
     without_messages = "t.session_id IN (SELECT id FROM main.older WHERE messages = 0) GROUP BY t.session_id"
     return {
-        "older": Select(OLDER_TABLE, fields, _WANTED, {"prefix": prefix}),
+        "older": Select(OLDER_TABLE, fields, _WANTED, wanted),
         "elsewhere": Select("session_message", ("session_id",), without_messages),
     }
 
 
-def _newer(prefix: str, measured: int) -> dict[str, Select]:
+def _newer(wanted: Record, measured: int) -> dict[str, Select]:
     messages = "FROM live.session_message WHERE session_id = t.id"
     new_messages = f"FROM ({_ROW_MARKS} {messages} ORDER BY seq DESC LIMIT {measured})"
     moved_from = f"{json_object('data')} ->> '$.previous.location.directory'"
@@ -111,6 +119,6 @@ def _newer(prefix: str, measured: int) -> dict[str, Select]:
     )  # fmt: skip
     queued = ("session_id", "total(t.rowid + octet_length(t.payload)) AS marks")
     return {
-        "newer": Select(NEWER_TABLE, fields, _WANTED, {"prefix": prefix}),
+        "newer": Select(NEWER_TABLE, fields, _WANTED, wanted),
         "waiting": Select("session_inbox", queued, "1 GROUP BY t.session_id"),
     }
