@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Aside, Call, Conversation, Ending, Kind, Message, Outcome, Planned, SetTodos
-from hist_bridge.sources import assemble
+from hist_bridge.sources import turns
 from hist_bridge.sources.actions import todos_of
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.builder import ConversationBuilder
@@ -191,7 +191,7 @@ class _Chat:
 
 
 def _ending(messages: list[Message], status: str) -> Ending:
-    shown = assemble.ending(messages)
+    shown = turns.ending(messages)
     call = messages[-1].call if messages else None
     if shown not in (Ending.COMPLETED, Ending.MID_TURN) or (call and messages[-1].kind is Kind.CALL):
         return shown

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from hist_bridge.model import Aside, Conversation, Edited, Ending, Kind, Message, Outcome
 from hist_bridge.projects import by_hash
-from hist_bridge.sources import assemble
+from hist_bridge.sources import turns
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.gemini import layout, speech, tools
@@ -207,7 +207,7 @@ class GeminiParser(Parser):
         builder, words = self._builder, speech.text_of(record)
         if record["type"] == "error":
             # Mistyped commands and broken extensions are errors too, and end no turn.
-            in_turn = self._last is not None and assemble.ending([self._last]) is Ending.MID_TURN
+            in_turn = self._last is not None and turns.ending([self._last]) is Ending.MID_TURN
             if in_turn or "API Error" in words:
                 builder.failure(words)
             else:
