@@ -8,20 +8,19 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Address, Call, Conversation, Delegated, Ending, Kind, Message, Outcome, Planned
+from hist_bridge.model import Address, Call, Conversation, Delegated, Kind, Message, Outcome, Planned
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
-from hist_bridge.sources.codex import imported, kinds, lineage, speech, tools
+from hist_bridge.sources.codex import endings, imported, kinds, lineage, speech, tools
 from hist_bridge.sources.codex.home import Home
 from hist_bridge.sources.codex.records import HOUSEKEEPING, IMPORTED_TURN, Header, activity_stamp, header_of
 from hist_bridge.sources.codex.timeline import MAX_MESSAGES, PROPOSED_PLAN, Timeline
 from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.streaming import Parser
-from hist_bridge.storage.fields import Record, flatten, integer, mapping, moment, string
+from hist_bridge.storage.fields import Record, integer, mapping, moment, string
 from hist_bridge.storage.jsonl import HELD_CHARS, Line, LineFile
 from hist_bridge.text import Text
 
-_UNEXPLAINED_END = "The turn ended without a reply, and the record does not say why. A usage limit looks like this."
 _THINNED = "It is too long to hold whole: {:,} of its oldest commands, results and reasoning steps are left out."
 _NO_REPLIES = (imported.CLOSING_MARK, "Compact task completed")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
@@ -162,40 +161,18 @@ class CodexParser(Parser):
         self._end_review(line, payload)
         if self._importing and (ended := integer(payload.get("completed_at"))) and timeline.messages:
             timeline.messages[-1].time = moment(ended * 1000)
-        if payload.get("error"):
-            self._error(line, mapping(payload["error"]) or {"message": payload["error"]})
-        elif timeline.verdict is None and timeline.messages:
-            has_replied = payload.get("last_agent_message") and not self._importing
-            ending = Ending.COMPLETED if has_replied else timeline.ending(timeline.messages)
-            if ending is Ending.MID_TURN and _is_used_up(self._limits):
-                timeline.emit(Kind.LIMIT, Text("The turn ended without a reply, with the usage limit at 100%."))
-                ending = Ending.USAGE_LIMIT
-            elif ending is Ending.MID_TURN and not self._importing:
-                timeline.emit(Kind.NOTICE, Text(_UNEXPLAINED_END))
-            timeline.verdict = ending
+        endings.completed(timeline, payload, self._limits, self._importing)
         timeline.turn_id = timeline.restart_at = self._origin_stamp = None
 
     def _error(self, line: Line, payload: Record) -> None:
-        timeline = self._timeline
-        words, cause = string(payload.get("message")), flatten(payload.get("codex_error_info"))
-        if timeline.verdict in (Ending.USAGE_LIMIT, Ending.ERROR) or "rollback" in cause or "steerable" in cause:
-            return
-        kind = timeline.now().failure(words, cause).kind
-        timeline.verdict = Ending.USAGE_LIMIT if kind is Kind.LIMIT else Ending.ERROR
+        endings.failed(self._timeline, payload)
 
     def _turn_aborted(self, line: Line, payload: Record) -> None:
         self._flush()
         self._end_calls(Outcome.INTERRUPTED)
         if self._review:
             self._review.outcome, self._review = Outcome.INTERRUPTED, None
-        reason = string(payload.get("reason"))[:40]
-        if reason == "budget_limited":
-            self._error(
-                line, {"message": "Stopped: the token budget was used up.", "codex_error_info": "budget_exceeded"}
-            )
-        elif reason not in ("replaced", "review_ended"):
-            self._timeline.now().interruption()
-            self._timeline.verdict = Ending.INTERRUPTED
+        endings.aborted(self._timeline, payload)
         self._timeline.turn_id = None
 
     def _end_calls(self, outcome: Outcome) -> None:
@@ -438,10 +415,3 @@ class CodexParser(Parser):
             return Address(self.ref.source, header.forked_from)
         claude_id = self._home.origins().get(self.ref.id)
         return Address("claude", claude_id) if claude_id else None
-
-
-def _is_used_up(limits: object) -> bool:
-    given = mapping(limits)
-    used = (mapping(given.get(window)).get("used_percent") for window in ("primary", "secondary"))
-    on_credit = mapping(given.get("credits")).get("has_credits") is True
-    return not on_credit and any(isinstance(percent, int | float) and percent >= 100 for percent in used)
