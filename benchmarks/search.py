@@ -1,9 +1,9 @@
-"""Search and indexing beside ripgrep and agentsview, as ratios in one run. Linux only.
+"""Search and indexing beside ripgrep, agentsview and the least that a call can cost, as ratios in one run. Linux only.
 
-    python benchmarks/search.py --make-corpus PATH --ripgrep PATH [--agentsview PATH] [--scratch FOLDER]
+    python benchmarks/search.py [--agentsview PATH] [--scratch FOLDER] [--only index|calls]
 
-The corpus maker is called as `PATH HOME --conversations N`. It fills a made-up home folder, and lists the answers that
-it planted in `needles.json`. Every program runs with a bare environment, and agentsview also without a network.
+It makes its own history, and needs `rg` on the PATH. Every program runs with a bare environment, and agentsview also
+without a network.
 """
 
 import argparse
@@ -16,12 +16,17 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+
+from corpus import MEAN_BYTES, make_corpus
 
 OURS = [sys.executable, "-m", "hist_bridge"]
 COMMON_WORD = "timeout"
 RUNS = 21
+MANY_MEAN_BYTES = 20_000  # The cost of a call follows the number of files, not their size.
 
 
 def environment(home, **more):
@@ -33,9 +38,9 @@ def median_seconds(action, runs=RUNS):
     return statistics.median(timed(action)[0] for _ in range(runs))
 
 
-def timed(action):
+def timed(action, *arguments, **keywords):
     start = time.perf_counter()
-    result = action()
+    result = action(*arguments, **keywords)
     return time.perf_counter() - start, result
 
 
@@ -71,32 +76,78 @@ def peak_memory():
         watcher.join()
 
 
+class Server:
+    """`hist-bridge serve`, over stdio."""
+
+    def __init__(self, home):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([*OURS, "serve"], env=environment(home), cwd=home, **pipes)
+        client = {"name": "claude-code", "version": "1"}
+        self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        self.send(method="notifications/initialized")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.__exit__(*exception)
+
+    def send(self, **message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, method, **params):
+        self.send(id=1, method=method, params=params)
+        return json.loads(self.process.stdout.readline())["result"]
+
+    def call(self, tool, meta=None, **arguments):
+        return json.loads(
+            self.ask("tools/call", name=tool, arguments=arguments, _meta=meta or {})["content"][0]["text"]
+        )
+
+
 @contextmanager
-def server(home):
-    """Yields a function that calls a tool over stdio."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*OURS, "serve"], env=environment(home), cwd=home, **pipes) as process:
+def calling_conversation(home, project):
+    """Yields a function that writes a call down as Claude Code does, and returns the `_meta` that it sends with it."""
+    path = home / ".claude/projects" / project.replace("/", "-") / f"{uuid.uuid4()}.jsonl"
+    leaf = None
 
-        def send(**message):
-            process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            process.stdin.flush()
+    def append(role, content):
+        nonlocal leaf
+        parent, leaf = leaf, str(uuid.uuid4())
+        record = {"type": role, "uuid": leaf, "parentUuid": parent, "sessionId": path.stem, "cwd": project}
+        record |= {"timestamp": datetime.now(UTC).isoformat(), "message": {"role": role, "content": content}}
+        with path.open("a", encoding="utf-8") as file:
+            print(json.dumps(record), file=file)
 
-        def call(tool, **arguments):
-            send(id=1, method="tools/call", params={"name": tool, "arguments": arguments})
-            return json.loads(json.loads(process.stdout.readline())["result"]["content"][0]["text"])
+    def next_call():
+        id_ = f"toolu_{uuid.uuid4().hex}"
+        append("assistant", [{"type": "tool_use", "id": id_, "name": "mcp__hist-bridge__list_sources", "input": {}}])
+        return {"claudecode/toolUseId": id_}
 
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        send(id=0, method="initialize", params=hello)
-        process.stdout.readline()
-        send(method="notifications/initialized")
-        yield call
+    append("user", "Continue.")
+    try:
+        yield next_call
+    finally:
+        path.unlink()
 
 
-def corpus(maker, scratch, conversations):
+def stat_all(folder):
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            stat_all(entry.path) if entry.is_dir() else entry.stat()
+
+
+def corpus(scratch, conversations, mean_bytes=MEAN_BYTES):
     home = scratch / f"c{conversations}"
     if not (home / "needles.json").exists():
-        run([sys.executable, maker, home, "--conversations", str(conversations)], scratch)
+        shutil.rmtree(home, ignore_errors=True)
+        make_corpus(home, conversations, mean_bytes)
     return home
+
+
+def needles_in(home):
+    return json.loads((home / "needles.json").read_bytes())["needles"]
 
 
 def size_of(*folders):
@@ -118,8 +169,8 @@ def build(home):
 def first_call(home, tool, **arguments):
     """Seconds and reply, from a server that has just started without an index."""
     forget_index(home)
-    with server(home) as call:
-        return timed(lambda: call(tool, **arguments))
+    with Server(home) as server:
+        return timed(lambda: server.call(tool, **arguments))
 
 
 def peer_build_seconds(agentsview, home):
@@ -140,18 +191,46 @@ def row(what, measured, value, most, unit="×"):
     return value <= most
 
 
-def measure(options, scratch):
-    home = corpus(options.make_corpus, scratch, options.conversations)
-    tenth = corpus(options.make_corpus, scratch, options.conversations // 10)
-    needles = json.loads((home / "needles.json").read_bytes())["needles"]
+def measure_calls(home, conversations):
+    """From Claude Code, whose own transcript has grown before every call, and filtered by its project."""
+    run([*OURS, "index"], home)
+    needle = next(each for each in needles_in(home) if each["kind"] == "word" and each["source"] == "claude")
+    seconds = {"floor": [], "rare word": [], "list of 20": []}
+    with Server(home) as server:
+        project = server.call("search_conversations", query=needle["query"])["results"][0]["project"]
+        with calling_conversation(home, project) as next_call:
+            for _ in range(RUNS + 1):
+                _, search = searched = timed(
+                    server.call, "search_conversations", next_call(), project=".", query=needle["query"]
+                )
+                _, listing = listed = timed(server.call, "list_conversations", next_call(), project=".")
+                assert is_first(search, needle), search
+                assert listing["conversations"][0]["current"], listing
+                looks = [timed(stat_all, home / folder)[0] for folder in (".claude", ".codex")]
+                seconds["floor"].append(timed(server.ask, "ping")[0] + sum(looks))
+                seconds["rare word"].append(searched[0])
+                seconds["list of 20"].append(listed[0])
+    medians = {what: statistics.median(runs[1:]) for what, runs in seconds.items()}
+    floor = medians.pop("floor")
+    return [
+        row(
+            f"{what}, {conversations:,} conversations",
+            f"{took * 1000:.0f} ms against {floor * 1000:.0f}",
+            took / floor,
+            1.5,
+            "× the floor",
+        )
+        for what, took in medians.items()
+    ]
+
+
+def measure_index(options, scratch):
+    home, tenth = corpus(scratch, options.conversations), corpus(scratch, options.conversations // 10)
+    needles = needles_in(home)
     rare_words = [needle for needle in needles if needle["kind"] in ("word", "oldest")]
     rare = rare_words[0]["query"]
     history_bytes = size_of(home / ".claude", home / ".codex", home / ".config")
     grep = median_seconds(lambda: run([options.ripgrep, "-l", "-i", "-F", rare, ".claude", ".codex"], home))
-    print(
-        f"{options.conversations} conversations, {history_bytes / 1e6:.0f} MB; ripgrep {grep * 1000:.0f} ms; ", end=""
-    )
-    print(f"{len(os.sched_getaffinity(0))} cores at load {os.getloadavg()[0]:.1f}\n", flush=True)
 
     with peak_memory() as first_peak:
         first_list, _ = first_call(home, "list_conversations")
@@ -161,11 +240,9 @@ def measure(options, scratch):
     tenth_seconds, tenth_peak = build(tenth)
     build_seconds, build_peak = build(home)
     index_bytes = size_of(home / ".cache")
-    with peak_memory() as serving_peak, server(home) as call:
-        found = sum(is_first(call("search_conversations", query=needle["query"]), needle) for needle in needles)
-        rare_search = median_seconds(lambda: call("search_conversations", query=rare))
-        listing = median_seconds(lambda: call("list_conversations", limit=20))
-        common_search = median_seconds(lambda: call("search_conversations", query=COMMON_WORD))
+    with peak_memory() as serving_peak, Server(home) as server:
+        found = sum(is_first(server.call("search_conversations", query=each["query"]), each) for each in needles)
+        common_search = median_seconds(lambda: server.call("search_conversations", query=COMMON_WORD))
     command_line = median_seconds(lambda: run([*OURS, "search", rare], home))
     peak = max(first_peak[0], build_peak, serving_peak[0])
 
@@ -176,11 +253,9 @@ def measure(options, scratch):
         print(f"| {what} | {number} of {of} | | {of} of {of} | {'yes' if number == of else 'NO'} |")
         return number == of
 
-    print("| | measured | ratio | target | holds |\n|---|---|---|---|---|")
+    print(f"| ripgrep over {history_bytes / 1e6:.0f} MB | {grep * 1000:.0f} ms | | | |")
     held = [
         count("planted answers ranked first", found, len(needles)),
-        against_grep("rare word over MCP", rare_search, 0.2),
-        against_grep("list of 20 over MCP", listing, 0.2),
         against_grep("word in nearly every conversation", common_search, 0.5),
         count("first search with no index finds a rare word", first_found, len(rare_words)),
         against_grep("the slowest of those first searches", first_search, 20),
@@ -207,13 +282,13 @@ def measure(options, scratch):
         held.append(
             row("full index", f"{build_seconds:.1f} s against {peer:.1f} s", build_seconds / peer, 0.5, "× agentsview")
         )
-    return all(held)
+    return held
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--make-corpus", type=os.path.abspath, required=True)
-    parser.add_argument("--ripgrep", type=os.path.abspath, required=True)
+    parser.add_argument("--ripgrep", default=shutil.which("rg"), required=not shutil.which("rg"))
+    parser.add_argument("--only", choices=("index", "calls"))
     parser.add_argument("--agentsview", type=os.path.abspath, help="without it, the build's time is not compared")
     parser.add_argument("--scratch", type=os.path.abspath, help="keeps the corpora for the next run")
     parser.add_argument("--conversations", type=int, default=2000)
@@ -221,7 +296,16 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(options.scratch or temporary)
         scratch.mkdir(parents=True, exist_ok=True)
-        sys.exit(0 if measure(options, scratch) else 1)
+        print(f"{len(os.sched_getaffinity(0))} cores at load {os.getloadavg()[0]:.1f}\n")
+        print("| | measured | ratio | target | holds |\n|---|---|---|---|---|", flush=True)
+        held = measure_index(options, scratch) if options.only != "calls" else []
+        if options.only != "index":
+            for count, mean_bytes in (
+                (options.conversations, MEAN_BYTES),
+                (10 * options.conversations, MANY_MEAN_BYTES),
+            ):
+                held += measure_calls(corpus(scratch, count, mean_bytes), count)
+        sys.exit(0 if all(held) else 1)
 
 
 if __name__ == "__main__":
