@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
+from hist_bridge.config_file import apply_config
 from hist_bridge.copies.kept import KeptCopies
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.exclusion import Exclusion
@@ -43,11 +44,9 @@ _MAX_CANDIDATES = 8
 
 
 def configured(settings: Settings) -> Settings:
-    """With `config.json` applied. Most people have none, and so never wait for pydantic's import."""
+    """With `config.json` applied. Most people have none."""
     if not os.path.lexists(settings.config_file) and not settings.path_in(CONFIG_VARIABLE):
         return settings
-    from hist_bridge.config_file import apply_config
-
     return apply_config(settings, NAMES)
 
 
@@ -150,12 +149,13 @@ class History:
         """At any depth, as of the last survey."""
         return self._surveys[ref.source].families().descendants(ref)
 
-    def relatives(self, found: Found) -> list[Ref]:
+    def relatives(self, ref: Ref, parent_id: str | None) -> list[Ref]:
         """The transcripts that it can have shared a secret with, as of the last survey."""
-        survey = self._surveys[found.ref.source]
-        ids = survey.families().ancestor_ids(found.ref.source, found.glance.parent_id)
-        ancestors = [each for id_ in ids for each in survey.with_id(id_)]
-        return [each.ref for each in (*ancestors, *self.subagents_of(found.ref))]
+        survey = self._surveys[ref.source]
+        ancestors = [
+            each for id_ in survey.families().ancestor_ids(ref.source, parent_id) for each in survey.with_id(id_)
+        ]
+        return [each.ref for each in (*ancestors, *self.subagents_of(ref))]
 
     def _survey_since(self, name: str, since: float) -> Survey:
         if self.exclusion.active:  # An old subagent can hide its parent.
@@ -205,7 +205,7 @@ class History:
             return known.entry
         reader, whole = self.reader(ref), ref.size <= COUNTED_BYTES
         conversation = reader.read(ref).conversation if whole else reader.sketch(ref)
-        share_family_secrets(reader, ref, conversation)
+        self._share_secrets(ref, conversation)
         entry = None if is_empty(conversation) else conversation.entry()
         if entry and not whole:
             entry = replace(entry, message_count=None)
@@ -287,19 +287,28 @@ class History:
     def load(self, ref: Ref, subagents: bool = False) -> Conversation:
         """With `subagents`, the work of those that are stored apart is included, as a card needs it."""
         conversation = self.reader(ref).load(ref)
-        share_family_secrets(self.reader(ref), ref, conversation)
+        self._share_secrets(ref, conversation)
         if subagents and not conversation.kept and delegates(conversation):
-            source = self.sources[ref.source]
-            descendants = newest_copies(self._glance_at(source.descendants(ref), []))
-            return with_subagents(conversation, source, {found.ref: found.glance.parent_id for found in descendants})
+            parent_ids = {found.ref: found.glance.parent_id for found in self.stored_subagents(ref, conversation)}
+            return with_subagents(conversation, self.sources[ref.source], parent_ids)
         return conversation
 
     def stored_subagents(self, ref: Ref, conversation: Conversation) -> list[Found]:
-        """As `subagents_of`, without a survey."""
+        """As `subagents_of`, but as of now, and with no survey if this process has made none."""
         if conversation.kept or not delegates(conversation):
             return []
+        if ref.source in self._surveyed:
+            self._survey_of(ref.source)
+            return self.subagents_of(ref)
         likely = newest_copies(self._glance_at(self.sources[ref.source].descendants(ref), []))
         return Families(likely).descendants(ref)
+
+    def _share_secrets(self, ref: Ref, conversation: Conversation) -> None:
+        relatives = None
+        if ref.source in self._surveyed and (conversation.parent_id or delegates(conversation)):
+            self._survey_of(ref.source)
+            relatives = self.relatives(ref, conversation.parent_id)
+        share_family_secrets(self.reader(ref), ref, conversation, relatives)
 
     def fetch(self, address: Address, subagents: bool = False) -> Conversation:
         return self.load(self.find(address.source, address.id), subagents)

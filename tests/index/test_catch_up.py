@@ -1,13 +1,20 @@
 import math
 import os
+import threading
+from contextlib import closing
 
 import pytest
 from support.claude import ClaudeChat
 from support.search import eventually, filler, ids
 
+from hist_bridge.cancellation import run_until
+from hist_bridge.config import default_settings
 from hist_bridge.index.byte_scan import ByteScan
-from hist_bridge.index.sync import catch_up
+from hist_bridge.index.sync import catch_up, writer
 from hist_bridge.index.sync.indexer import Indexer
+from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.request import Request
+from hist_bridge.service.search import search_conversations
 
 
 @pytest.fixture
@@ -43,6 +50,22 @@ def test_a_file_too_large_to_read_in_a_call_goes_to_a_worker(agent, home, monkey
     chat = ClaudeChat(home).user("The alpaca.")
     eventually(lambda: not agent.data("search_conversations", query="alpaca")["unsearched"])
     assert ids(agent, "alpaca") == [chat.id]
+
+
+def test_a_cancelled_search_stops_indexing_and_leaves_the_index_fit_to_use(agent, home, monkeypatch):
+    chats = [ClaudeChat(home).user("The alpaca.").shell("run", filler(70_000)) for _ in range(4)]
+    cancelled, segmented, segment = threading.Event(), [], writer.segment
+
+    def segment_and_cancel(text):
+        segmented.append(text)
+        cancelled.set()
+        return segment(text)
+
+    with monkeypatch.context() as patch, closing(Bridge(default_settings())) as bridge:
+        patch.setattr(writer, "segment", segment_and_cancel)
+        assert run_until(cancelled, lambda: search_conversations(Request(bridge), "alpaca")) is None
+    assert len(segmented) <= 2
+    assert len(ids(agent, "alpaca")) == len(chats)
 
 
 def test_the_scan_sees_a_word_that_lies_across_two_blocks():

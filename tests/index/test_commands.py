@@ -35,6 +35,14 @@ def test_search_prints_a_plain_line_for_each_result_or_the_tools_json(agent, hom
     assert json.loads(cli("search", "alpaca", "--json").stdout) == agent.data("search_conversations", query="alpaca")
 
 
+def test_words_need_no_quotes_and_a_last_one_that_names_a_source_says_that_it_filters(home):
+    claude, codex = (kind(home).user("Retry the webhook with codex.") for kind in (ClaudeChat, CodexChat))
+    filtered = cli("search", "webhook", "retry", "codex")
+    assert (codex.id in filtered.stdout, claude.id in filtered.stdout) == (True, False)
+    assert "only codex" in filtered.stderr
+    assert [cli("search", *words).stdout.count("\n") for words in (["webhook", "retry"], ["codex"])] == [2, 2]
+
+
 def test_an_empty_query_is_one_line_of_error():
     result = cli("search", " ")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)

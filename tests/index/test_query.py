@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.claude import ClaudeChat
-from support.search import filler, found, ids
+from support.search import database, filler, found, ids
 
 from hist_bridge.index import words
 
@@ -101,7 +101,7 @@ def test_wrong_arguments_are_refused(agent):
 def test_no_query_is_an_error_or_harms_the_index(agent, home):
     chat_with(home, "NEAR a OR b, 登录 " + filler(500))
     found(agent, "a")
-    files = list(home.glob(".cache/*/*.db"))
+    files = list(database().folder.glob("*.db"))
     pieces = st.sampled_from([*"\"'()*^:-+{}\\ \0_%“”「」登ǂİ\u0301", "NEAR", " OR ", "a", "aB", "C++", "w0001"])
 
     @given(st.lists(pieces | st.text(max_size=3), max_size=12).map("".join))
@@ -109,7 +109,7 @@ def test_no_query_is_an_error_or_harms_the_index(agent, home):
         assert agent.data("search_conversations", query=f"{query} .")["unsearched"] == 0
 
     check()
-    assert list(home.glob(".cache/*/*.db")) == files
+    assert list(database().folder.glob("*.db")) == files
 
 
 @given(st.text(st.sampled_from("abXYZ1 _-+#Cc登录éİ🤖。"), max_size=30))

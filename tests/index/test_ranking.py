@@ -32,15 +32,38 @@ def test_the_form_that_was_typed_comes_first(agent, home):
     assert ids(agent, "event_loop") == [code.id, prose.id]
 
 
-def test_partial_matches_come_only_when_nothing_has_all_the_words_and_say_so(agent, home):
+def test_partial_matches_say_what_they_lack_and_weak_ones_stay_out_beside_a_whole_one(agent, home):
     best = ClaudeChat(home).user("Look.").reply("The invoice export ran twice.")
     other = ClaudeChat(home).user("Look.").reply("An export.")
     ClaudeChat(home).user("Look.").reply("Why did the other one do that?")
     reply = agent.data("search_conversations", query="why did the invoice export double everything")
     assert [result["id"] for result in reply["results"]] == [best.id, other.id]
     assert "partial" in reply["note"]
+    assert reply["results"][0]["missing"] == ["double", "everything"]
     assert "note" not in agent.data("search_conversations", query="invoice export")
     assert ids(agent, "invoice export") == [best.id]
+
+
+def test_the_conversation_about_it_beats_a_long_one_that_has_every_word_somewhere(agent, home):
+    about = ClaudeChat(home).user("Look.").user("Refunding an order fails once it has shipped.").reply("It is locked.")
+    long = ClaudeChat(home).user("Tidy up.")
+    for seed, word in enumerate(("cannot", "refund", "order", "after", "shipping")):
+        long.reply(f"{filler(1500, seed)} {word} {filler(1500, seed)}")
+    reply = agent.data("search_conversations", query="cannot refund an order after shipping")
+    assert [result["id"] for result in reply["results"]] == [about.id, long.id]
+    assert "1 of these" in reply["note"]
+
+
+def test_neighbours_in_the_query_count_for_more_where_they_are_near_each_other(agent, home):
+    near = ClaudeChat(home).user("Look.").reply(f"The cache key {filler(300)} is wrong.")
+    far = ClaudeChat(home).user("Look.").reply(f"The cache {filler(300)} key is wrong.")
+    assert ids(agent, "cache key collision") == [near.id, far.id]
+
+
+def test_exact_names_are_not_drowned_by_common_words_of_another_language(agent, home):
+    named = ClaudeChat(home).user("Look.").reply("With both ports.toml and hosts.toml present, the order is reversed.")
+    ClaudeChat(home).user("两个进程同时启动的时候，日志顺序好像反了，需要加载锁吗")
+    assert ids(agent, "ports.toml 和 hosts.toml 同时启动的时候加载顺序反了")[0] == named.id
 
 
 def test_a_chinese_question_falls_back_to_its_words(agent, home):

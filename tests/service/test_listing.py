@@ -1,12 +1,15 @@
 import json
 import os
 import shutil
+import sys
+from datetime import datetime, timedelta
 
 import pytest
 from support.claude import ClaudeChat
 from support.client import connect
 
 from hist_bridge import history
+from hist_bridge.config import default_settings
 from hist_bridge.sources import streaming
 
 
@@ -18,8 +21,8 @@ def ids(agent, **arguments):
     return [entry["id"] for entry in agent.listing(**arguments)]
 
 
-def configure(home, config):
-    (path := home / ".config/hist-bridge/config.json").parent.mkdir(parents=True, exist_ok=True)
+def configure(config):
+    (path := default_settings().config_file).parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(config if isinstance(config, bytes) else json.dumps(config).encode())
 
 
@@ -48,14 +51,32 @@ def test_query_and_since(agent, home):
     assert "7d" in agent.refusal("list_conversations", since="last week")
 
 
+def test_until_includes_the_day_that_it_names(agent, home):
+    chat = said(home)
+    day = datetime.fromisoformat(agent.listing()[0]["updatedAt"]).astimezone().date()
+    assert ids(agent, since=str(day), until=str(day)) == [chat.id]
+    assert ids(agent, until=str(day - timedelta(1))) == []
+    assert agent.data("search_conversations", query="work", until=str(day - timedelta(1)))["results"] == []
+    assert "earlier" in agent.refusal("list_conversations", since="7d", until="14d")
+    assert agent.refusal("list_conversations", until="9999-12-31").count("until is a date") == 1
+
+
+def test_ended_takes_an_ending_or_unfinished(agent, home):
+    done, stopped, working = said(home), said(home).user("More.").quota(), said(home).user("More.").start("Bash", {})
+    assert ids(agent, ended="unfinished", limit=1) == [working.id, stopped.id]
+    assert (ids(agent, ended="Usage_Limit"), ids(agent, ended="completed")) == ([stopped.id], [done.id])
+    assert "mid-turn" in agent.refusal("list_conversations", ended="badly")
+
+
 def test_what_is_no_history_never_fails_a_list(agent, home):
     chat = said(home)
     folder = chat.path.parent
     (folder / "empty.jsonl").touch()
-    (folder / "loop.jsonl").symlink_to(folder / "loop.jsonl")
     (folder / "folder.jsonl").mkdir()
-    (folder.parent / "loop").symlink_to(folder.parent / "loop")
-    os.mkfifo(folder / "pipe.jsonl")
+    if sys.platform != "win32":  # It has no named pipes in folders, and links need a privilege.
+        (folder / "loop.jsonl").symlink_to(folder / "loop.jsonl")
+        (folder.parent / "loop").symlink_to(folder.parent / "loop")
+        os.mkfifo(folder / "pipe.jsonl")
     assert ids(agent) == [chat.id]
 
 
@@ -75,7 +96,7 @@ def test_one_conversation_under_two_roots_comes_from_the_newer(agent, home):
     chat = said(home, root="laptop")
     shutil.copytree(home / "laptop", home / "desktop")
     chat.user("Only on the laptop.")
-    configure(home, {"sources": {"claude": {"root": ["~/desktop", "~/laptop/projects/-srv-app"]}}})
+    configure({"sources": {"claude": {"root": ["~/desktop", "~/laptop/projects/-srv-app"]}}})
     assert [entry["lastRequest"] for entry in agent.listing()] == ["Only on the laptop."]
 
 
@@ -86,7 +107,7 @@ def test_inside_a_glm_installation_each_folder_has_one_source(home, monkeypatch)
     with connect() as agent:
         assert [entry["source"] for entry in agent.listing()] == ["claude", "claude"]
         assert "HIST_BRIDGE_GLM_ROOT" in agent.refusal("list_conversations", source="glm")
-    configure(home, {"sources": {"glm": {"enabled": False, "root": "~/elsewhere"}}})
+    configure({"sources": {"glm": {"enabled": False, "root": "~/elsewhere"}}})
     monkeypatch.setenv("HIST_BRIDGE_GLM_ROOT", "~/.glm")
     with connect() as agent:
         assert [(e["source"], e["title"]) for e in agent.listing()] == [("glm", "Zhipu."), ("claude", "Plain.")]
@@ -97,7 +118,7 @@ def test_inside_a_glm_installation_each_folder_has_one_source(home, monkeypatch)
 def test_an_excluded_project_is_never_returned(agent, home):
     hidden, shown = said(home, home / "client/api", "Confidential."), said(home)
     thread = agent.data("link_thread", members=[hidden.ref, shown.ref])["thread"]["id"]
-    configure(home, {"exclude": ["~/client"]})
+    configure({"exclude": ["~/client"]})
     assert ids(agent) == [shown.id]
     assert "No claude conversation" in agent.refusal("get_conversation", **hidden.ref)
     replies = [agent.text(tool, thread_id=thread) for tool in ("get_thread", "summarize_thread")]
@@ -107,7 +128,7 @@ def test_an_excluded_project_is_never_returned(agent, home):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_as_people_save_it(agent, home, encoding):
     chat = said(home, root="历史")
-    configure(home, '{\r\n"sources": {"Claude": {"root": "~\\\\历史"}}\r\n}\r\n'.encode(encoding))
+    configure('{\r\n"sources": {"Claude": {"root": "~\\\\历史"}}\r\n}\r\n'.encode(encoding))
     assert ids(agent) == [chat.id]
 
 
@@ -124,7 +145,7 @@ def test_a_config_as_people_save_it(agent, home, encoding):
     ],
 )
 def test_a_wrong_config_names_the_file_and_the_cause(agent, home, config, cause):
-    configure(home, config)
+    configure(config)
     message = agent.refusal("list_conversations")
     assert "config.json" in message
     assert cause in message

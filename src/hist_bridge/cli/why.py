@@ -51,7 +51,7 @@ def _print(explanation: "Explanation") -> None:
         _line(f"{commit.hash[:10]} {mask(commit.subject)}", style="yellow")
     if not explanation.makers:
         _line(f"No conversation is recorded as having made {explanation.subject}.")
-        if commit and explanation.subject.startswith("commit "):
+        if commit and explanation.line is None:
             _line("If it was committed by hand, `hist-bridge why FILE:LINE` can still find who wrote a line of it.")
     for number, maker in enumerate(explanation.makers):
         if number or commit:

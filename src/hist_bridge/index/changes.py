@@ -115,5 +115,7 @@ class ChangeFinder:
     def _read(self, found: Found) -> Proved:
         reader = self._history.reader(found.ref)
         conversation = reader.read(found.ref).conversation
-        share_family_secrets(reader, found.ref, conversation, self._history.relatives(found))
+        share_family_secrets(
+            reader, found.ref, conversation, self._history.relatives(found.ref, found.glance.parent_id)
+        )
         return proved_by(conversation)

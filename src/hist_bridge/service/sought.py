@@ -19,6 +19,7 @@ HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 _MAX_PATH_CHARS = 4096
 _SHORT_HASH_CHARS = 7
 _SUBJECT_CHARS = 100  # A longer one is stored cut.
+_DISTINCTIVE_BYTES = 25
 _CLUE_CHARS = 40
 _PLAIN = re.compile("[a-z0-9_. \u4e00-\u9fff-]+")  # No client escapes these, and they have one Unicode form.
 # A command begins before its commit, perhaps with a run of the tests. Some clients note the time when it ends.
@@ -99,9 +100,10 @@ def is_rewritten_as(made: Made, commit: GitCommit) -> bool:
     """Whether the commit has that subject, and was written or rewritten when that command ran."""
     if not made.subject or made.time is None or _gist(made.subject) != _gist(commit.subject):
         return False
-    return any(
-        -_LATE_SECONDS <= moment - made.time <= _COMMAND_SECONDS for moment in (commit.authored, commit.committed)
-    )
+    if any(-_LATE_SECONDS <= moment - made.time <= _COMMAND_SECONDS for moment in (commit.authored, commit.committed)):
+        return True
+    # An amendment between the two has left no time of its own. Many a "Fix lint" may lie there.
+    return len(commit.subject.encode()) >= _DISTINCTIVE_BYTES and commit.authored <= made.time <= commit.committed
 
 
 def is_among(made: Made, commits: Collection[GitCommit]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hist_bridge.config import expand
@@ -49,6 +49,7 @@ class Explanation:
     makers: list[Maker] = field(default_factory=list)  # Newest first.
     more: int = 0  # Makers beyond the limit.
     problems: list[str] = field(default_factory=list)
+    line: int | None = None
 
 
 def explain(request: Request, target: str, limit: int) -> Explanation:
@@ -63,7 +64,8 @@ def explain(request: Request, target: str, limit: int) -> Explanation:
         raise BridgeError(f"{target} is a folder. Name a file, FILE:LINE or a commit.")
     if not os.path.exists(path):
         if at_line := _AT_LINE.fullmatch(target):
-            return inquiry.of_line(str(expand(at_line[1], settings.home, settings.cwd)), int(at_line[2]))
+            path, line = str(expand(at_line[1], settings.home, settings.cwd)), int(at_line[2])
+            return replace(inquiry.of_line(path, line), line=line)
         repository = Repository.holding(settings.cwd)
         commit = repository.commit(target) if repository else None
         if commit or HASH.fullmatch(target):

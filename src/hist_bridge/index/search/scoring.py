@@ -28,6 +28,7 @@ _PAIR_WEIGHT, _PAIR_TOKENS = 0.5, 8  # Neighbours in the query that are near eac
 _RARITY_POWER = 0.85
 _NAME_WEIGHT = 1.3
 _FRAGMENT_WEIGHT = 0.6  # Fragments overlap, so each character is in two.
+_SENTENCE_BESIDE_NAMES = 0.5  # The most that all fragments may weigh, against the names.
 _UNSEEN_PASSAGES = 50  # Added to those of a language, so that its words keep some rarity where it is seldom used.
 _RESCORED = 100
 
@@ -88,10 +89,10 @@ class Scorer:
             return {self.terms[0]: 1.0}
         weights = {term: self._weight(term) for term in self.terms if self._occurrences.passages_with(term)}
         # The sentence around some names may be in another language than the conversation that has them.
-        names = sum(weight for term, weight in weights.items() if term.is_name)
+        most = _SENTENCE_BESIDE_NAMES * sum(weight for term, weight in weights.items() if term.is_name)
         sentence = sum(weight for term, weight in weights.items() if term.is_fragment)
-        if sentence > names > 0:
-            weights |= {term: weight * names / sentence for term, weight in weights.items() if term.is_fragment}
+        if sentence > most > 0:
+            weights |= {term: weight * most / sentence for term, weight in weights.items() if term.is_fragment}
         total = sum(weights.values())
         return {term: weight / total for term, weight in weights.items()}
 

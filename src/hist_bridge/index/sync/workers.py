@@ -22,7 +22,7 @@ from hist_bridge.history import History
 from hist_bridge.index.database import Database
 from hist_bridge.index.sync.writer import Job, Writer
 from hist_bridge.sources.base import Ref
-from hist_bridge.storage.sqlite import remove_copies_for_good, sweep
+from hist_bridge.storage.private_copies import remove_copies_for_good, sweep
 
 _LOCK_SECONDS = 120
 _LOCK_PAUSE_SECONDS = 0.008  # Longer than a search's, which therefore goes first.

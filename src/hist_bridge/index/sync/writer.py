@@ -41,7 +41,7 @@ class Job(NamedTuple):
 
 
 def jobs_for(history: History, work: Iterable[Found]) -> list[Job]:
-    return [Job(found, history.relatives(found)) for found in work]
+    return [Job(found, history.relatives(found.ref, found.glance.parent_id)) for found in work]
 
 
 def config_checksum(settings: Settings) -> int:
