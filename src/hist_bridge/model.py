@@ -13,8 +13,7 @@ from itertools import chain, islice
 
 from hist_bridge.redact import mask
 from hist_bridge.text import Secrets, Text, brief
-from hist_bridge.titles import is_greeting as is_greeting
-from hist_bridge.titles import plan_title, title_from
+from hist_bridge.titles import is_greeting, plan_title, title_from
 
 TITLE_CHARS = 80
 REQUEST_CHARS = 160

@@ -49,14 +49,14 @@ class ClaudeParser(Parser):
         self._builder = builder = ConversationBuilder(ref, tools.TOOLS)
         self._tree = Tree()
         self._calls = Calls(builder, self._tree)
-        self._person = person.Person(builder, self._calls)
-        self._queue = Queue()
         self._titles = about.Titles()
+        self._person = person.Person(builder, self._calls, self._titles)
+        self._queue = Queue()
         self._subagent_work: list[tuple[int, Message]] = []  # Each after so many nodes.
         self._has_own_file: dict[str, bool] = {}  # By the subagent's id.
         self._retry: Node | None = None  # The last failed request, while nothing has come of trying again.
         self._stop_reason: object = None
-        self._is_idle = True
+        self._replied_at: float | None = None
         for folder in cowork.task_of(ref).folders:
             builder.work_in(folder)
 
@@ -158,8 +158,8 @@ class ClaudeParser(Parser):
             return
         if not is_aside:
             self._forget_retry()
-            self._person.note_reply(self._is_idle)
-            self._stop_reason, self._is_idle = reply.get("stop_reason"), reply.get("stop_reason") == "end_turn"
+            self._stop_reason, self._replied_at = reply.get("stop_reason"), builder.time
+            self._person.note_reply(ends_turn=self._stop_reason == "end_turn")
             builder.model = string(reply.get("model")) or builder.model
         for index, block in enumerate(blocks):
             if type(block) is dict:
@@ -222,12 +222,9 @@ class ClaudeParser(Parser):
         self._retry = None  # Its turn ended there.
         if "permissionMode" in line.record:
             builder.plan_mode = line.record["permissionMode"] == "plan"
-        if speech.inside("command-name", person.said(line.record)) == "/clear":
-            self._titles.note_clear()
-        if not self._person.is_last_command(typed) and typed.kind is Kind.PROMPT:
-            self._is_idle = False
-            if not (line.part or queue.waiting or queue.delivered) and builder.messages[0] is typed:
-                self.restarts[typed] = line.offset
+        stands_alone = builder.messages[0] is typed and not (line.part or queue.waiting or queue.delivered)
+        if stands_alone and typed.kind is Kind.PROMPT and not self._person.may_be_local(typed):
+            self.restarts[typed] = line.offset
 
     def _attachment(self, line: Line) -> None:
         attachment = mapping(line.record.get("attachment"))
@@ -256,7 +253,9 @@ class ClaudeParser(Parser):
 
     def _failed_attempt(self, record: Record) -> None:
         """If the person quits while the client is trying again, only this says what was wrong."""
-        if self._is_idle or (record.get("isSidechain") is True and not self._is_subagent):
+        time = self._builder.time
+        is_overtaken = time and self._replied_at and time < self._replied_at  # It can be written after the reply.
+        if is_overtaken or (record.get("isSidechain") is True and not self._is_subagent):
             return
         self._forget_retry()
         error = mapping(record.get("error"))

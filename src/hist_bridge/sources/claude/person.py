@@ -5,6 +5,7 @@ from __future__ import annotations
 from hist_bridge.model import Call, Kind, Message, Outcome, Shell
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import speech
+from hist_bridge.sources.claude.about import Titles
 from hist_bridge.sources.claude.calls import Calls
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.storage.fields import Record, mapping, string
@@ -34,9 +35,11 @@ def _client_output(record: Record) -> str:
 
 
 class Person:
-    def __init__(self, builder: ConversationBuilder, calls: Calls) -> None:
+    def __init__(self, builder: ConversationBuilder, calls: Calls, titles: Titles) -> None:
         self._builder = builder
         self._calls = calls
+        self._titles = titles
+        self._model_is_idle = True
         self._command: Message | None = None  # The last one, until anyone speaks after it.
         self._shell: Call | None = None
 
@@ -58,9 +61,10 @@ class Person:
         elif form is Form.SHELL:
             self._shell = builder.user_command(speech.inside("bash-input", words), Shell.POSIX)
         elif form is Form.SHELL_OUTPUT:
+            self._command = None
             call, self._shell, body = self._shell or Call("shell"), None, speech.client_output(words)
             builder.result(call, Outcome.UNKNOWN, body, line.picked(body, _client_output))
-        elif form is Form.NOTIFICATION:
+        elif form is Form.NOTIFICATION or form is Form.SPEECH:
             self._command = None
             builder.add(Kind.NOTICE, Text(self._calls.notified(words) or words))
         elif form is Form.INTERRUPTION:
@@ -79,7 +83,7 @@ class Person:
             self.hear(line, line.record)
 
     def _prompt(self, words: str, text: Text | None = None) -> Message:
-        self._command = None
+        self._command, self._model_is_idle = None, False
         return self._builder.prompt(words, text)
 
     def _typed(self, line: Line, words: str) -> Message:
@@ -93,11 +97,12 @@ class Person:
 
     def _typed_command(self, typed: str) -> Message:
         """It counts as sent to the model until output from the client shows that it was not."""
-        command = self._prompt(typed)
-        if typed.partition(" ")[0] in _LOCAL_COMMANDS:
+        command, name = self._builder.prompt(typed), typed.partition(" ")[0]
+        if name == "/clear":
+            self._titles.note_clear()
+        if name in _LOCAL_COMMANDS:
             command.kind = Kind.LOCAL_COMMAND
-        else:
-            self._command = command
+        self._command = command if command.kind is Kind.PROMPT else None
         return command
 
     def _command_output(self, line: Line, output: str) -> None:
@@ -106,11 +111,11 @@ class Person:
         if output:
             self._builder.add(Kind.NOTICE, line.picked(output, _client_output))
 
-    def is_last_command(self, message: Message) -> bool:
+    def may_be_local(self, message: Message) -> bool:
         return message is self._command
 
-    def note_reply(self, was_idle: bool) -> None:
+    def note_reply(self, ends_turn: bool) -> None:
         """A command that woke the model was sent to it, whatever the client printed."""
-        if self._command and was_idle:
+        if self._command and self._model_is_idle:
             self._command.kind = Kind.PROMPT
-        self._command = None
+        self._command, self._model_is_idle = None, ends_turn
