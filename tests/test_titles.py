@@ -27,3 +27,17 @@ def test_a_title_is_the_first_words_that_say_something(opening, title, home, age
 def test_a_command_that_nothing_follows_is_its_own_title(home, agent):
     ClaudeChat(home).user("/review")
     assert [entry["title"] for entry in agent.listing()] == ["/review"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "name", "title"),
+    [
+        ("Implement the following plan:\n\n# Warn of frost", "Implement the following plan: # Wa...", "Warn of frost"),
+        ("/review", "/review", "/review · Reading the diff."),
+        ("/review", "/checkout page", "/checkout page"),
+        ("Fix the cart.", "Fix", "Fix"),
+    ],
+)
+def test_a_name_gives_way_only_if_it_echoes_an_opening_that_says_nothing(opening, name, title, home, agent):
+    ClaudeChat(home).user(opening).reply("Reading the diff.").raw({"type": "ai-title", "aiTitle": name})
+    assert [entry["title"] for entry in agent.listing()] == [title]

@@ -13,7 +13,7 @@ from itertools import chain, islice
 
 from hist_bridge.redact import mask
 from hist_bridge.text import Secrets, Text, brief
-from hist_bridge.titles import is_greeting, plan_title, title_from
+from hist_bridge.titles import is_greeting, plan_title, starts_like_noise, title_from
 
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
@@ -328,7 +328,7 @@ class Conversation:
 
     @property
     def title(self) -> str:
-        if self.name:
+        if self.name and not self._name_only_echoes(self.name):
             return self.secrets.mask(self.name)
         if (opening := self.opening) and opening.plan:
             return brief(plan_title(opening.plan.read()), TITLE_CHARS)
@@ -340,6 +340,12 @@ class Conversation:
         spoken = (message for message in later if message.kind in (Kind.PROMPT, Kind.REPLY))
         passages = (message.text.read() for message in chain([first], islice(spoken, 5)))
         return brief(title_from(passages) or first.text.read(), TITLE_CHARS) or "(untitled)"
+
+    def _name_only_echoes(self, name: str) -> bool:
+        """Some clients name a conversation by the start of its first prompt, even where that says nothing."""
+        if not starts_like_noise(name) or not (opening := self.opening):
+            return False
+        return brief(opening.text.read(), 2 * TITLE_CHARS).startswith(name.rstrip("….")[:TITLE_CHARS])
 
     def turn_at(self, position: int) -> int:
         """The turn in progress after the first `position` messages."""

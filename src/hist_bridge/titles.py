@@ -5,6 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+# What Claude Code, Codex and Codex's app put before an approved plan, as they hand it to the model.
+PLAN_PREAMBLE = re.compile(
+    r"(?:Implement the following plan:|A previous agent produced the plan below[^\n]{0,300}"
+    r"|PLEASE IMPLEMENT THIS PLAN:)\s*"
+)
 _READ_CHARS = 2000
 _PASTED_REPLY = re.compile(r"\[hist-bridge: loaded [^\]\n]{1,200}\]")
 _COMMAND = re.compile(r"[/$][\w:-]+(?=\s|$)")
@@ -22,6 +27,10 @@ _GREETINGS = frozenset(
 def is_greeting(text: str) -> bool:
     words = "".join(char if char.isalnum() else " " for char in text.lower()).split()
     return _GREETINGS.issuperset(words)
+
+
+def starts_like_noise(title: str) -> bool:
+    return bool(PLAN_PREAMBLE.match(title) or _COMMAND.match(title) or _URL.match(title))
 
 
 def plan_title(plan: str) -> str:
@@ -42,14 +51,14 @@ def title_from(passages: Iterable[str]) -> str:
     lead = ""
     for passage in passages:
         words = _PASTED_REPLY.sub("", passage.lstrip()[:_READ_CHARS]).strip()
-        if says_something(words):
+        if _says_something(words):
             shown = _with_short_addresses(words) if _URL.match(words) else words
             return shown if shown.startswith(lead) else f"{lead} · {shown}"
         lead = lead or _with_short_addresses(_MARKER.sub("", words)).strip()
     return lead
 
 
-def says_something(words: str) -> bool:
+def _says_something(words: str) -> bool:
     """Whether it has more than a command's name, addresses, numbers and pictures."""
     command = _COMMAND.match(words)
     rest = _MARKER.sub("", _URL.sub("", words[command.end() if command else 0 :]))

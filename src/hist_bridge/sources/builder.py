@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -26,12 +25,8 @@ from hist_bridge.sources.base import Ref
 from hist_bridge.sources.drift import Drift
 from hist_bridge.sources.failures import failure_kind
 from hist_bridge.text import Text
+from hist_bridge.titles import PLAN_PREAMBLE
 
-# What Claude Code, Codex and Codex's app put before an approved plan, as they hand it to the model.
-_PLAN_PREAMBLE = re.compile(
-    r"(?:Implement the following plan:|A previous agent produced the plan below[^\n]{0,300}\n"
-    r"|PLEASE IMPLEMENT THIS PLAN:)\s*(?=\S)"
-)
 _MAX_FOLDERS = 1000
 
 
@@ -102,7 +97,7 @@ class ConversationBuilder:
         if shrunk := own_replies.shrink_pasted(body):
             (body, loaded), text = shrunk, None
         message = Message(Kind.PROMPT, text or Text(body), self.time, None, self.key, loaded)
-        if preamble := _PLAN_PREAMBLE.match(body):
+        if (preamble := PLAN_PREAMBLE.match(body)) and preamble.end() < len(body):
             message.plan = Text(body[preamble.end() :])
         self.messages.append(message)
         return message
