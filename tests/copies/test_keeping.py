@@ -208,6 +208,15 @@ def test_a_copy_that_was_cut_short_is_written_again_or_else_says_so(agent, chat)
     assert agent.data("get_conversation", format="json", **chat.ref)["skipped"] > 0
 
 
+def test_a_copy_that_is_ruined_is_named_and_can_be_forgotten(agent, chat):
+    keep_on()
+    delete(chat)
+    (file,) = copy_files()
+    file.write_bytes(b"ruined")
+    assert (listed(agent), file.name in cli("keep").stderr) == ({}, True)
+    assert (cli("forget", "claude", chat.id).returncode, copy_files()) == (0, [])
+
+
 def test_a_copy_from_a_newer_release_is_left_alone(agent, chat):
     keep_on()
     (file,) = copy_files()

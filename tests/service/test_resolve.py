@@ -78,3 +78,21 @@ def test_current_says_so_when_the_host_names_no_caller(agent, home, project):
     chat = ClaudeChat(home, project).user("Work.")
     message = agent.refusal("get_conversation", source="claude", id="current")
     assert ("does not say which conversation" in message, chat.id in message) == (True, True)
+
+
+def test_latest_is_never_an_import_in_which_nothing_has_been_said(agent, home, project):
+    def latest():
+        return agent.data("get_conversation", source="codex", id="latest", format="json")["conversation"]["id"]
+
+    own = CodexChat(home, project).user("The task.").reply("Half.")
+    imported = CodexChat(home, project, legacy=True).begin("external-import-turn-1").user("Old work.").reply("Done.")
+    assert latest() == own.id
+    imported.user("Go on with it.").reply("Going.")
+    assert latest() == imported.id
+
+
+def test_latest_in_the_home_folder_is_of_no_project_below_it(home, project, monkeypatch):
+    ClaudeChat(home, project).user("The task.").reply("Half.")
+    monkeypatch.chdir(home)
+    with connect() as agent:
+        assert "The newest elsewhere" in agent.refusal("get_conversation", source="claude", id="latest")

@@ -73,12 +73,12 @@ def get(
         print_transcript(get_thread(request, thread_id, view), as_json)
 
 
-def summarize(thread_id: ThreadId, as_json: options.AsJson = False) -> None:
+def summarize(thread_id: ThreadId, as_json: options.AsJson = False, explain: options.Explain = False) -> None:
     """Print a thread's handoff card."""
     from hist_bridge.service.cards import of_thread
 
     with requesting() as request:
-        print_card(of_thread(request, thread_id), as_json)
+        print_card(of_thread(request, thread_id), as_json, explain)
 
 
 def append(thread_id: ThreadId, member: Members, as_json: options.AsJson = False) -> None:

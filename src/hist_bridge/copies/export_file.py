@@ -153,6 +153,8 @@ def _distrusted(conversation: Conversation) -> Conversation:
         updated=conversation.updated and min(conversation.updated, time.time()),
         imported=min(max(conversation.imported, 0), len(messages)),
         copied_from=origin if origin and _is_plain(origin) else None,
+        skipped=max(conversation.skipped, 0),
+        unknown_kinds={"unknown": unknown} if (unknown := sum(conversation.unknown_kinds.values())) > 0 else {},
         parent_id=None,
         hops=[],
     )

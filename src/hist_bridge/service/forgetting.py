@@ -73,6 +73,8 @@ def named(request: Request, words: Sequence[str]) -> tuple[list[SavedCopy], list
             thread = pick(request.threads.store.threads(), id_)
             thread_ids.append(thread.id)
             chosen += [copy for copy in copies if copy.address in thread.addresses]
+        elif not near and request.threads.copies.find(Address(source, id_)):  # Too damaged to say whose it is.
+            chosen.append(SavedCopy(Conversation(source, id_, []), "unknown"))
         else:
             chosen.append(_the_one([copy for copy in near if copy.about.id == id_] or near, id_))
     return list({copy.address: copy for copy in chosen}.values()), thread_ids
