@@ -64,6 +64,7 @@ class History:
         self.settings = settings
         self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
         self._learnt: dict[RefKey, Known] = {}
+        self._listed: set[RefKey] = set()
         self.exclusion = Exclusion(settings)
         self.kept = KeptCopies(settings)
         self._recollections: list[Callable[[Ref], Known | None]] = []
@@ -204,7 +205,13 @@ class History:
         if (known := self._known(ref)) and (known.entry or known.empty):
             return known.entry
         reader, whole = self.reader(ref), ref.size <= COUNTED_BYTES
-        conversation = reader.read(ref).conversation if whole else reader.sketch(ref)
+        if not whole:
+            conversation = reader.sketch(ref)
+        elif key_of(ref) in self._listed:  # It is growing, and `load` goes on from where it stopped.
+            conversation = reader.load(ref)
+        else:
+            conversation = reader.read(ref).conversation
+        self._listed.add(key_of(ref))
         self._share_secrets(ref, conversation)
         entry = None if is_empty(conversation) else conversation.entry()
         if entry and not whole:

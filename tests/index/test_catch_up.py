@@ -10,7 +10,7 @@ from support.search import eventually, filler, ids
 from hist_bridge.cancellation import run_until
 from hist_bridge.config import default_settings
 from hist_bridge.index.byte_scan import ByteScan
-from hist_bridge.index.sync import catch_up, writer
+from hist_bridge.index.sync import catch_up, likely, writer
 from hist_bridge.index.sync.indexer import Indexer
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.request import Request
@@ -31,7 +31,12 @@ def backlog(home, monkeypatch):
 
 
 @pytest.mark.parametrize(("query", "place"), [("retry", 0), ("BADGERMANIFEST", 0), ("限流", 1)])
-def test_the_first_search_finds_an_old_conversation_and_counts_the_rest(agent, backlog, query, place):
+@pytest.mark.parametrize("cores", [1, 2])
+def test_the_first_search_finds_an_old_conversation_and_counts_the_rest(
+    agent, backlog, monkeypatch, query, place, cores
+):
+    monkeypatch.setattr(likely, "_BYTES_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(likely, "cores", lambda: cores)
     reply = agent.data("search_conversations", query=query)
     assert [result["id"] for result in reply["results"]] == [backlog[place].id]
     assert reply["unsearched"] == 9

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
 
@@ -17,9 +18,11 @@ from hist_bridge.index.search.occurrences import Occurrences
 from hist_bridge.index.search.query import Vocabulary, parse
 from hist_bridge.index.search.ranking import Hit, rank
 from hist_bridge.index.sync import removal
-from hist_bridge.index.sync.catch_up import CatchUp
 from hist_bridge.index.sync.indexer import Indexer
 from hist_bridge.survey import Found, Survey
+
+if TYPE_CHECKING:
+    from hist_bridge.index.sync.catch_up import CatchUp
 
 # Counted from when the search knows what there is, so that the size of a history never costs the answer.
 _INDEXING_SECONDS = 4.4
@@ -52,7 +55,12 @@ class Answer:
 class Searcher:
     def __init__(self, indexer: Indexer) -> None:
         self._indexer = indexer
-        self._catch_up = CatchUp(indexer)
+
+    @cached_property
+    def _catch_up(self) -> CatchUp:
+        from hist_bridge.index.sync.catch_up import CatchUp  # Most searches have nothing to index.
+
+        return CatchUp(self._indexer)
 
     def search(self, search: Search) -> Answer:
         with suppress(ReplacedError):

@@ -13,6 +13,7 @@ from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import BridgeError
 from hist_bridge.index.byte_scan import ByteScan
 from hist_bridge.index.sync.indexer import Indexer
+from hist_bridge.index.sync.likely import Limits, scan_files
 from hist_bridge.index.sync.writer import Writer, jobs_for
 from hist_bridge.sources.base import Ref
 from hist_bridge.survey import Found, RefKey, key_of
@@ -25,7 +26,7 @@ _TOO_LARGE_HERE = 64 << 20  # Reading a file cannot be interrupted, so a worker 
 _RECENT_SECONDS = 900
 # Seconds before the deadline at which the scan stops: when it has found something, and when it has not.
 _EARLY_STOP = 1.8
-_LATE_STOP = 0.3
+_LATE_STOP = 0.5
 _ROUNDS = 3
 _POLL_SECONDS = 0.05
 
@@ -77,20 +78,11 @@ class CatchUp:
         clues, scanned = self._scanned
         if clues != scan.clues:
             _, scanned = self._scanned = (scan.clues, set())
-        likely: list[Found] = []
-        for found in work:
-            if found.ref in scanned:
-                continue
-            stop = deadline - (_EARLY_STOP if likely else _LATE_STOP)
-            if time.monotonic() > stop:
-                break
-            if scan.finds(self._history.reader(found.ref).raw(found.ref), stop):
-                likely.append(found)
-                if len(likely) == most or self._cost(likely) > _LIKELY:
-                    break
-            else:
-                scanned.add(found.ref)
-        return likely
+        end = time.time() + deadline - time.monotonic()
+        limits = Limits(most, _LIKELY, end - _EARLY_STOP, end - _LATE_STOP)
+        verdicts = scan_files(self._history, [found.ref for found in work if found.ref not in scanned], scan, limits)
+        scanned.update(ref for ref, is_likely in verdicts.items() if not is_likely)
+        return [found for found in work if verdicts.get(found.ref)]
 
     def _write(
         self, connection: apsw.Connection, wait: Callable[[int], bool], work: list[Found], deadline: float

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import threading
 from collections import deque
@@ -12,7 +11,7 @@ from contextlib import contextmanager, suppress
 from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.index.database import StorageError
-from hist_bridge.index.sync.workers import Worker, WorkerDiedError
+from hist_bridge.index.sync.workers import Worker, WorkerDiedError, cores
 from hist_bridge.index.sync.writer import Job
 from hist_bridge.sources.base import Ref
 
@@ -53,7 +52,7 @@ class WorkerPool:
             except BridgeError as error:
                 errors.append(error)
 
-        count = min(len(batches), _cores(), _MAX_WORKERS)
+        count = min(len(batches), cores(), _MAX_WORKERS)
         threads = [threading.Thread(target=drive, daemon=True) for _ in range(count)]
         for thread in threads:
             thread.start()
@@ -105,10 +104,6 @@ class WorkerPool:
             with self._lock:
                 self._workers.discard(worker)
             worker.close()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _batches(jobs: list[Job]) -> Iterator[list[Job]]:

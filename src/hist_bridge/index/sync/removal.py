@@ -56,6 +56,7 @@ class Sweeper:
         # A source that is merely not set up here may be another server's.
         off = {s.name for s in self._history.sources.values() if s.configured.enabled is False and not s.enabled}
         excluded = set(map(key_of, survey.hidden))
+        folders = set(filter(self._history.exclusion.covers, {each.glance.project for each in documents}))
         changed_at = time.time()
         with suppress(OSError):
             changed_at = os.stat(settings.config_file).st_mtime
@@ -63,7 +64,7 @@ class Sweeper:
         return {
             each.key
             for each in documents
-            if each.key in excluded or each.key[0] in off or self._history.exclusion.covers(each.glance.project)
+            if each.key in excluded or each.key[0] in off or each.glance.project in folders
             if connection.execute(query, (writer.config_checksum(settings), changed_at, each.id)).get
         }
 

@@ -13,8 +13,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
@@ -27,6 +30,7 @@ from hist_bridge.storage.private_copies import remove_copies_for_good, sweep
 _LOCK_SECONDS = 120
 _LOCK_PAUSE_SECONDS = 0.008  # Longer than a search's, which therefore goes first.
 _NICENESS = 10
+_Result = TypeVar("_Result")
 
 
 class WorkerDiedError(BridgeError):
@@ -41,7 +45,7 @@ class Worker:
         try:
             self._process = subprocess.Popen(
                 # With -P, no file in the person's project can pass for a module.
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -58,13 +62,17 @@ class Worker:
 
     def write(self, jobs: list[Job], with_changes: bool) -> dict[Ref, str]:
         """As `Writer.write`."""
+        return self.run(partial(_write, jobs=jobs, with_changes=with_changes))
+
+    def run(self, task: Callable[[History], _Result]) -> _Result:
+        """The task and its result are pickled."""
         requests, replies = self._process.stdin, self._process.stdout
         assert requests
         assert replies
         try:
-            pickle.dump((self._settings, jobs, with_changes), requests)
+            pickle.dump((self._settings, task), requests)
             requests.flush()
-            reply: dict[Ref, str] | BridgeError = pickle.load(replies)
+            reply: _Result | BridgeError = pickle.load(replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.kill()
             raise WorkerDiedError(f"the indexing process ended with status {self._process.wait()}") from None
@@ -89,10 +97,19 @@ def _wait(attempt: int) -> bool:
     return attempt * _LOCK_PAUSE_SECONDS < _LOCK_SECONDS
 
 
+def _write(history: History, jobs: list[Job], with_changes: bool) -> dict[Ref, str]:
+    with Database(history.settings.cache_folder).open(_wait) as connection:
+        return Writer(connection, history, _wait, with_changes).write(jobs)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    requests: queue.SimpleQueue[tuple[Settings, list[Job], bool]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[Settings, Callable[[History], object]]] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
@@ -105,19 +122,17 @@ def _serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     history = None
     while True:
-        settings, jobs, with_changes = requests.get()
+        settings, task = requests.get()
         history = history or History(settings)
-        reply: dict[Ref, str] | BridgeError
         try:
-            with Database(settings.cache_folder).open(_wait) as connection:
-                reply = Writer(connection, history, _wait, with_changes).write(jobs)
+            reply = task(history)
         except BridgeError as error:
             reply = error
         pickle.dump(reply, replies)
         replies.flush()
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
         _serve()
     except BaseException:
