@@ -19,7 +19,8 @@ def test_a_pull_request_opened_by_a_tool_is_on_the_card_and_on_its_copy(agent, h
         agent.data("link_thread", members=[chat.ref])
         chat.path.unlink()
         cards.append(agent.text("summarize_conversation", **chat.ref))
-        assert all(f"Pull requests opened:\n- t1: `{URL}`" in card for card in cards)
+        for card in cards:
+            assert URL in card.partition("· Done\n")[2].partition("\n## ")[0]
 
 
 def actions(table, name, arguments, cwd="/srv/app"):
