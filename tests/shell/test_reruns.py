@@ -72,6 +72,24 @@ def test_a_task_whose_tests_pass_has_built_them():
     assert covers("mise run test", "go build ./...", f"[test] $ go test ./...\n{GO_PASSES}", "a.go:1:2: undefined: x")
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [
+        ("mise run test:slow", "mise run test:ci", True),
+        ("go test -tags=slow ./a -run A", "mise run test:all", True),
+        ("mise run lint", "golangci-lint run ./...", True),
+        ("go test ./cart", "go test -short ./...", True),
+        ("go test ./cart", "go test -run Tax ./...", False),
+        ("npm run test:e2e", "npm test", False),
+        ("mypy", "ruff check", False),
+        ("mise run lint", "mise run test:ci", False),
+        ("cd api && pytest", "cd web && npm test", False),
+    ],
+)
+def test_what_is_likely_the_same_check(earlier, later, expected):
+    assert run(later)[0].may_cover(run(earlier, "", 1)[0]) is expected
+
+
 def test_a_check_that_never_began_gives_way_to_any_pass_of_its_kind():
     assert covers("ruff check", "make lint", "", "make: *** No rule to make target 'lint'.")
     assert covers("python -m unittest", "pytest", "", "bash: line 1: pytest: command not found")

@@ -118,6 +118,8 @@ def test_a_record_without_results_proves_nothing():
         ("git stash && pytest; git stash pop", FAILS, 0, []),
         ("git pull || true", "fatal: no remote", 0, []),
         ("./shop --bad 2>&1 | head", "Error: unknown flag", 0, []),
+        ("go run ./cmd/shop --bogus", "Error: unknown flag: --bogus", 1, []),
+        ("./deploy.sh --prod", "unknown option --prod", 1, ["./deploy.sh --prod"]),
         ("git push 2>&1 | tail -3", "error: failed to push some refs", 0, ["git push"]),
         ("python seed.py 2>&1 | tail", "Traceback (most recent call last):\nKeyError: 1", 0, ["python seed.py"]),
         ("go build && ./shop", "no stock", 1, ["./shop"]),

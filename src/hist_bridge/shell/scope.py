@@ -12,6 +12,7 @@ from hist_bridge.shell.programs import Program, join_path
 _TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
 _GENERAL_TASKS = ("test", "tests", "lint", "build", "check", "ci", "verify", "all")
 _BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
+_SPEED_UPS = ("-short",)
 _ONLY = "\0"  # Ends the path of a Go package, which does not take in those below it.
 
 
@@ -64,6 +65,16 @@ def scope_of(program: Program, folder: str) -> Scope:
     paths = frozenset(_path(folder, word, program) for word in operands)
     names = frozenset(task.lstrip(":") for task in program.tasks or [program.action])
     return Scope(names, folder, paths, frozenset(filters), frozenset(modes))
+
+
+def likely_includes(later: Program, mine: Scope, earlier: Program, theirs: Scope) -> bool:
+    if any(each.partition("=")[0] not in _SPEED_UPS for each in mine.filters):
+        return False
+    mine = mine._replace(filters=frozenset())
+    if any(re.search(r"\b(?:ci|all|full)$", task) for task in later.tasks):
+        return mine._replace(modes=theirs.modes).spans(theirs)
+    is_task_and_tool = bool(later.tasks) != bool(earlier.tasks) and is_general(later) and is_general(earlier)
+    return (is_task_and_tool or mine.names == theirs.names) and mine.spans(theirs)
 
 
 def is_general(program: Program) -> bool:

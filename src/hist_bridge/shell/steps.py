@@ -15,7 +15,7 @@ from hist_bridge.shell.files import file_effects, touched
 from hist_bridge.shell.flow import Launch, flow_of
 from hist_bridge.shell.output import FAILED_TEST, telling_lines
 from hist_bridge.shell.programs import join_path
-from hist_bridge.shell.scope import Scope, is_general, scope_of
+from hist_bridge.shell.scope import Scope, is_general, likely_includes, scope_of
 from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads
 from hist_bridge.shell.verdicts import Run
 
@@ -28,6 +28,7 @@ _MISTYPED = re.compile(
 )
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)""")
 _COUNTS = re.compile(r"\b\d+ (?:fail|error|issue|problem|offense|files? would)|\bfail(?:ures=| )\d")
+_UNKNOWN_WORD = re.compile(r"(?i)(?:unknown|no such|unrecognized) (?:flag|option|argument|(?:sub)?command)")
 _COMPARED_CHARS = 400
 
 
@@ -109,6 +110,11 @@ class Step:
         output = self._run.evidence.view(self._launch).errors
         if program.row.harmless and line_pattern(program.row.harmless).search(output):
             return False
+        is_own_build = program.wrappers[-1:] == ("go",) or (
+            self.text.startswith((".", "/")) and "." not in program.name
+        )
+        if is_own_build and program.nature is Nature.RUNS and _UNKNOWN_WORD.search(output):
+            return False  # The agent is trying the messages of the program that it is writing.
         if self.purpose or outcome is Outcome.FAILED:
             return True
         # An agent that hides a program's exit code is often trying its error messages.
@@ -186,6 +192,12 @@ class Step:
         if self._scope.includes(earlier._scope):
             return True
         return self.verdict.result is Result.PASSED and (self._runs_too(earlier) or self._makes_good(earlier))
+
+    def may_cover(self, earlier: Step) -> bool:
+        """Whether it is a check that likely takes in an earlier one, though nothing proves so."""
+        if not self.purpose or self.purpose is not earlier.purpose or self.is_stashed:
+            return False
+        return likely_includes(self._program, self._scope, earlier._program, earlier._scope)
 
     def corrects(self, earlier: Step) -> bool:
         """Whether an earlier step was mistyped, and this is the same again with a small change."""
