@@ -149,6 +149,10 @@ def test_codexs_hook_is_a_warning_until_it_is_trusted(home):
     with (home / CONFIGS["codex"]).open("a", encoding="utf-8") as config:
         config.write(f"[hooks.state.'{home / '.codex/hooks.json'}:session_start:0:0']\ntrusted_hash = 'sha256:0'\n")
     assert checks()["host", "codex"].status == "ok"
+    assert not install(bridge(), ["codex"]).reports[0].to_do
+    moved = {"hooks": [{"command": "/old/hist-bridge hook codex"}]}
+    write(home / ".codex/hooks.json", json.dumps({"hooks": {"SessionStart": [moved]}}))
+    assert install(bridge(), ["codex"]).reports[0].to_do
 
 
 def test_install_is_not_advised_where_it_would_change_nothing(home):

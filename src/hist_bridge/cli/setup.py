@@ -158,8 +158,9 @@ def continue_(
         from hist_bridge.cli.picker import pick
 
         raise Exit(pick(say))
-    source, id_, *more = [*(words or ()), None, None]
-    if any(more):
+    remaining = iter(words or [])
+    source, id_ = next(remaining, None), next(remaining, None)
+    if any(remaining):
         raise BridgeError('Name one conversation. An instruction goes in --say "…".')
     with closing(Bridge(default_settings())) as bridge:
         plan = launch.prepare(bridge, host, source, id_, say)

@@ -15,11 +15,14 @@ from hist_bridge.hosts.parts import Edit
 from hist_bridge.hosts.values import member
 from hist_bridge.storage.fields import embedded, string
 
+_TRUST = Advice("It skips the hook until you trust it.", "Type /hooks in Codex, and trust hist-bridge's.")
+
 
 class Codex(McpHost):
     name = "codex"
     title = "Codex"
     program = "codex"
+    hook_review = _TRUST
 
     @property
     def folder(self) -> Path:
@@ -65,7 +68,7 @@ class Codex(McpHost):
         states = [member(config, "hooks", "state", key) for key in keys]
         if any(member(state, "trusted_hash") and member(state, "enabled") is not False for state in states):
             return []
-        return [Advice("Codex skips the hook until you trust it.", "Type /hooks in Codex, and trust hist-bridge's.")]
+        return [_TRUST]
 
     @classmethod
     def caller_in_meta(cls, meta: Mapping[str, object]) -> CallerHint | None:

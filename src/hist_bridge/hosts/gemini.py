@@ -38,4 +38,4 @@ class Gemini(JsonHost):
         return []
 
     def notes(self) -> list[str]:
-        return [*super().notes(), "It runs servers and hooks only in folders that you have told it to trust."]
+        return [*super().notes(), "It starts servers only in folders that you have told it to trust."]

@@ -46,13 +46,16 @@ def install(bridge: Bridge, names: Sequence[str] = (), dry_run: bool = False, ho
     hosts = _chosen(registry.installations(settings), names)
     if not hosts:
         raise BridgeError(f"No agent was found. Name one to set it up anyway: {', '.join(registry.NAMES)}.")
-    command, editor, reports = lasting_command(settings.platform), _Editor(dry_run), []
+    command, editor, reports = lasting_command(settings.platform), _Editor(dry_run), list[HostReport]()
     for host in hosts:
         with _reporting(host, reports) as report:
             unwanted = host.provided() | (set() if hook else {HOOK_PART})
+            hook_changes = any(part.install(command) for part in host.parts() if hook and part.name == HOOK_PART)
             editor.carry_out(host, [partial(edits_for, part, command, unwanted) for part in host.parts()], report)
             report.notes = host.notes()
             report.to_do = host.hook_obstacles() if hook else []
+            if hook_changes and host.hook_review and not report.to_do:
+                report.to_do = [host.hook_review]
     return Installed(shown([*command, "serve"], settings.platform), reports)
 
 
