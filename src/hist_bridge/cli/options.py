@@ -12,7 +12,7 @@ from hist_bridge.config import default_settings
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.request import Request
 from hist_bridge.sources.registry import NAMES
-from hist_bridge.storage.sqlite import sweep
+from hist_bridge.storage.private_copies import sweep
 
 
 def _complete_source(incomplete: str) -> list[str]:
