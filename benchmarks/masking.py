@@ -2,6 +2,7 @@
 
     python benchmarks/masking.py alarms PATH...   every distinct masked line, to be read for false alarms
     python benchmarks/masking.py speed PATH...    throughput, beside a bare orjson pass over the same strings
+    python benchmarks/masking.py gitleaks PATH    how many positive examples in a gitleaks checkout are masked
     python benchmarks/masking.py growth           time at ten times the input; exits 1 if any is far from linear
 
 A PATH is a file or a folder. Each string of a .jsonl file counts as one text, and any other source file as one.
@@ -9,6 +10,7 @@ A PATH is a file or a folder. Each string of a .jsonl file counts as one text, a
 """
 
 import argparse
+import ast
 import re
 import sys
 import time
@@ -22,6 +24,8 @@ from hist_bridge.redact import mask
 
 SOURCE_FILES = {".py", ".pyi", ".js", ".ts", ".go", ".rs", ".md", ".rst", ".toml", ".yaml", ".yml", ".sh", ".cfg"}
 MARKER = re.compile(r"\[redacted:([a-z-]+)\]")
+GO_TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\]|\\.)'|\w+|:=|\S""", re.DOTALL)
+RECALL_TARGET = 0.9
 SHORT = 80
 WORST_GROWTH = 20
 HOSTILE = [
@@ -131,6 +135,32 @@ def speed(paths: list[Path]) -> None:
             )
 
 
+def positives(source: str) -> Iterator[str]:
+    """The plain string literals that a gitleaks rule lists under `tps`. It generates its other examples."""
+    tokens = [token for token in GO_TOKEN.findall(source) if not token.startswith(("//", "/*"))]
+    depth = None
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if before == "tps" and token in (":=", "=") and after in ("[", "append", "map"):
+            depth = 0
+        elif depth is not None and token in ("{", "(", "}", ")"):
+            depth += 1 if token in "{(" else -1
+            depth = depth or None
+        elif depth == 1 and token[0] in '`"' and len(token) > 2 and before in "{,:" and after in ",})":
+            yield token[1:-1] if token[0] == "`" else ast.literal_eval(token)
+
+
+def gitleaks(paths: list[Path]) -> None:
+    rules = sorted((paths[0] / "cmd/generate/config/rules").glob("*.go"))
+    examples = [(rule.stem, text) for rule in rules for text in positives(rule.read_text(encoding="utf-8"))]
+    if not examples:
+        sys.exit(f"{paths[0]} is no checkout of gitleaks.")
+    missed = Counter(name for name, text in examples if mask(text) == text)
+    masked = len(examples) - missed.total()
+    print("missed:", ", ".join(f"{name} {count}" for name, count in missed.most_common()))
+    print(f"{masked} of {len(examples)} masked: {masked / len(examples):.1%} (target {RECALL_TARGET:.0%})")
+    sys.exit(masked < RECALL_TARGET * len(examples))
+
+
 def growth() -> None:
     worst = 0.0
     for unit in HOSTILE:
@@ -143,7 +173,7 @@ def growth() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["alarms", "speed", "growth"])
+    parser.add_argument("measure", choices=["alarms", "speed", "gitleaks", "growth"])
     parser.add_argument("paths", nargs="*", type=Path)
     arguments = parser.parse_args()
     if arguments.measure == "growth":
@@ -151,7 +181,7 @@ def main() -> None:
     elif not arguments.paths:
         parser.error("name at least one file or folder")
     else:
-        {"alarms": alarms, "speed": speed}[arguments.measure](arguments.paths)
+        {"alarms": alarms, "speed": speed, "gitleaks": gitleaks}[arguments.measure](arguments.paths)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,12 @@ def checkpoint() -> None:
         raise Cancelled
 
 
+def pause(seconds: float) -> None:
+    """Sleeps, but raises `Cancelled` as soon as this work is no longer wanted."""
+    (_cancelled.get() or threading.Event()).wait(seconds)
+    checkpoint()
+
+
 def run_until(cancelled: threading.Event, work: Callable[[], _Result]) -> _Result | None:
     """What `work` returns, or None if it met a checkpoint after `cancelled` was set."""
     token = _cancelled.set(cancelled)

@@ -29,7 +29,7 @@ from hist_bridge.server.prompts import resume_prompt
 from hist_bridge.server.tools import INSTRUCTIONS, Tools
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.upkeep import upkeep
-from hist_bridge.storage.sqlite import remove_copies_for_good, sweep
+from hist_bridge.storage.private_copies import remove_copies_for_good, sweep
 
 # Hosts that go by these ask no approval for a tool that is read-only, or neither destructive nor open to the world.
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
