@@ -81,6 +81,7 @@ def test_what_holds_on_every_path_is_said_and_no_more(line, output, code, expect
         ("mise run test 2>&1 | tail", "[test] --- FAIL: TestA (0.00s)", "failed"),
         ("./run_tests.sh", FAILS, "failed"),
         ("cat old.log; echo '== now =='; pytest | tail", f"{FAILS}\n== now ==\n{PASSES}", "passed"),
+        ("cat old.log; pytest | tail", f"{FAILS}\n{PASSES}", "passed"),
         ("pytest a | tail; pytest b | tail", f"{PASSES}\n1 failed in 1s", "unknown"),
     ],
 )

@@ -77,7 +77,9 @@ class Evidence:
         if launch.program.row.role == "commit" and commit_shown(launch, self._launches, self.output):
             return Finding("git shows the commit", True, Result.PASSED)
         signs, view = self.signs(launch), self.view(launch)
-        if self.own_failures(launch):
+        # As in `cat old.log; pytest`.
+        is_quoted = signs.is_final and not signs.ends_failing and any(each.program.row.files for each in view.others)
+        if self.own_failures(launch) and not is_quoted:
             return Finding("its words of failure", True, Result.FAILED)
         if signs.successes and self._is_proof(launch, view, signs):
             is_own = not any(self.signs(other).successes == signs.successes for other in view.others)
@@ -124,8 +126,7 @@ class Evidence:
             if failures := _lines(row.failed, view.text):
                 signs.complains = row is program.row
                 signs.failing_tools.add(row)
-                # A runner's last word ("task failed") says less than the tool's before it.
-                signs.failures = [*failures.values(), *signs.failures]
+                signs.failures += failures.values()
                 last_failure = max(last_failure, *failures)
             if successes := _lines(row.passed, view.text):
                 signs.passing_tools.add(row)
@@ -134,6 +135,10 @@ class Evidence:
                     signs.is_final = row is program.row and not row.partial
             if row.empty and not signs.is_empty:
                 signs.is_empty = bool(line_pattern(row.empty).search(view.text))
+        if program.row.role == "commit" and signs.failures:  # `git status` also says that there is nothing to commit.
+            statuses = sum(each.program.arguments[-1:] == ["status"] for each in view.others)
+            idle = [line for line in signs.failures if re.match(program.row.harmless, line)]
+            signs.failures = [line for line in signs.failures if line not in idle] + idle[statuses:]
         if own := self._complaints(program, view):
             signs.complains, signs.failures = True, signs.failures + own
         signs.is_empty &= not signs.successes and not view.stdout.is_sifted
@@ -155,7 +160,7 @@ class Evidence:
     def own_failures(self, launch: Launch) -> list[str]:
         """Its lines of failure that no other program can have printed instead."""
         failures = self.signs(launch).failures
-        rivals = self._launches if failures and not launch.program.row.failed else self.view(launch).others
+        rivals = self.view(launch).others if launch.program.row.failed else self._launches
         for rival in rivals if failures else ():
             if rival is not launch and (theirs := self.signs(rival).failures):
                 if _succeeds_in_silence(launch.program) and not _succeeds_in_silence(rival.program):

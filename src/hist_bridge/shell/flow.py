@@ -228,8 +228,9 @@ class _Builder:
         for stage in stages[:0:-1]:
             stream = streams[-1]
             if isinstance(stage, Redirected):
-                stream, stage = self._redirected(stage, setting._replace(stdout=stream)).stdout, stage.body  # noqa: PLW2901
-            reader = identify(stage.words if isinstance(stage, Command) else [])
+                stream = self._redirected(stage, setting._replace(stdout=stream)).stdout
+            command = stage.body if isinstance(stage, Redirected) else stage
+            reader = identify(command.words if isinstance(command, Command) else [])
             streams.append(Stream((reader, *stream.filters), NOWHERE if reader.name == "out-null" else stream.file))
         launches = self._flow.launches
         broken: list[int] = []

@@ -11,6 +11,7 @@ from hist_bridge.shell.table import line_pattern
 from hist_bridge.text import brief
 
 _SUBJECT_CHARS = 200
+_MAKE_COMMITS = ("git cherry-pick", "git revert")
 _COMMITTED = line_pattern(r"^\[([^\]\n]{1,200}?) (?:\([^)\n]{1,20}\) )?([0-9a-f]{7,40})\] (.*)")
 _LOGGED = line_pattern(r"^(?:\* )?([0-9a-f]{7,40}) (?:\((?:HEAD|tag:)[^\n]{0,300}?\) )?(.*)")
 _CONFLICT = line_pattern(r"^(?:CONFLICT \(|Automatic merge failed|(?:error: c|C)ould not (?:apply|revert) )")
@@ -35,9 +36,6 @@ def commit_shown(launch: Launch, launches: list[Launch], output: str) -> Committ
         if brief(words, _SUBJECT_CHARS).startswith(subject):
             return Committed(subject, hash_, amends=amends)
     return None
-
-
-_MAKE_COMMITS = ("git cherry-pick", "git revert")
 
 
 def commit_made(launch: Launch, launches: list[Launch], output: str, passed: bool) -> Committed:

@@ -12,7 +12,6 @@ from hist_bridge.shell.programs import Program, join_path
 _TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
 _GENERAL_TASKS = ("test", "tests", "lint", "build", "check", "ci", "verify", "all")
 _BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
-_SPEED_UPS = ("-short",)
 _ONLY = "\0"  # Ends the path of a Go package, which does not take in those below it.
 
 
@@ -59,6 +58,8 @@ def scope_of(program: Program, folder: str) -> Scope:
         name, equals, value = word.partition("=")
         if name in row.filters:
             filters.add(f"{name}={value if equals else following}")
+        elif name in row.switches:
+            filters.add(name)
         elif name in row.modes:
             modes.update((value if equals else following).split(","))
     operands = [word for word in program.operands if not word.isdigit()] or ["."]
@@ -68,7 +69,7 @@ def scope_of(program: Program, folder: str) -> Scope:
 
 
 def likely_includes(later: Program, mine: Scope, earlier: Program, theirs: Scope) -> bool:
-    if any(each.partition("=")[0] not in _SPEED_UPS for each in mine.filters):
+    if mine.filters - {"-short"}:
         return False
     mine = mine._replace(filters=frozenset())
     if any(re.search(r"\b(?:ci|all|full)$", task) for task in later.tasks):

@@ -110,9 +110,7 @@ class Step:
         output = self._run.evidence.view(self._launch).errors
         if program.row.harmless and line_pattern(program.row.harmless).search(output):
             return False
-        is_own_build = program.wrappers[-1:] == ("go",) or (
-            self.text.startswith((".", "/")) and "." not in program.name
-        )
+        is_own_build = "go" in program.wrappers or (self.text.startswith((".", "/")) and "." not in program.name)
         if is_own_build and program.nature is Nature.RUNS and _UNKNOWN_WORD.search(output):
             return False  # The agent is trying the messages of the program that it is writing.
         if self.purpose or outcome is Outcome.FAILED:
@@ -169,11 +167,8 @@ class Step:
             return git.reset_effects(program) + restored
         evidence, passed = self._run.evidence, result is Result.PASSED
         if program.row.role == "commit":
-            return (
-                []
-                if evidence.signs(launch).failures and not passed
-                else [git.commit_made(launch, launches, evidence.output, passed)]
-            )
+            is_refused = not passed and evidence.signs(launch).failures
+            return [] if is_refused else [git.commit_made(launch, launches, evidence.output, passed)]
         if program.row.role == "merge":
             return git.merge_effects(launch, launches, evidence.view(launch).errors, passed)
         return [git.pull_opened(program, evidence.output)]

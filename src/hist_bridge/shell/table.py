@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hist_bridge.shell.facts import Nature, Purpose
 
 ANY = "*"
-_WORD_LISTS = ("valued", "filters", "modes", "ignored", "fails_early")
+_WORD_LISTS = ("valued", "filters", "switches", "modes", "ignored", "fails_early")
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +27,7 @@ class Row:
     files: str = ""
     valued: frozenset[str] = frozenset()
     filters: frozenset[str] = frozenset()
+    switches: frozenset[str] = frozenset()
     modes: frozenset[str] = frozenset()
     ignored: frozenset[str] = frozenset()
     fails_early: frozenset[str] = frozenset()
