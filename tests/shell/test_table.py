@@ -20,7 +20,7 @@ def test_no_row_lacks_an_example_of_its_own():
 
 @having("line")
 def test_its_line_is_known_by_it(row):
-    assert flow_of(row.example["line"], Shell.POSIX).launches[0].program.row is row
+    assert flow_of(row.example["line"], Shell.POSIX).invocations[0].program.row is row
 
 
 @having("fails")

@@ -19,13 +19,13 @@ from hist_bridge.shell.syntax import (
     NOWHERE,
     TO_STDOUT,
     Branch,
-    Command,
+    ExitStatus,
     Node,
     Pipeline,
     Redirected,
     Repeated,
     Sequence,
-    Status,
+    SimpleCommand,
     Subshell,
 )
 
@@ -59,7 +59,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Launch:
+class Invocation:
     """One command in its place in the line. Its ways out are numbered `2 * index` and, for failure, one more."""
 
     index: int
@@ -82,7 +82,7 @@ class Launch:
 
 @dataclass(slots=True)
 class Flow:
-    launches: list[Launch] = field(default_factory=list)
+    invocations: list[Invocation] = field(default_factory=list)
     leads_to: list[int] = field(default_factory=lambda: [FAILS, FAILS])  # By way. Node 0 is the start.
     closed: set[int] = field(default_factory=lambda: {1})  # Ways that no run takes: `echo` does not fail.
 
@@ -116,7 +116,7 @@ def _flow(line: str, shell: Shell) -> Flow:
     try:
         return _Builder().build(_PARSERS[shell](line))
     except RecursionError:  # Too deep or too long to take apart.
-        return _Builder().build(Command([], line))
+        return _Builder().build(SimpleCommand([], line))
 
 
 _cached_flow = lru_cache(maxsize=1024)(_flow)
@@ -161,7 +161,7 @@ class _Builder:
 
     def _walk(self, node: Node, entries: list[int], setting: Setting) -> Ways:
         match node:
-            case Command():
+            case SimpleCommand():
                 return self._command(node, entries, setting)
             case Redirected():
                 return self._walk(node.body, entries, self._redirected(node, setting))
@@ -181,7 +181,7 @@ class _Builder:
                 return self._checked(self._subshell(node.body, entries, setting), setting)
             case Repeated():
                 return self._repeated(node.body, entries, setting)
-            case Status():
+            case ExitStatus():
                 return self._status(node.succeeded, entries)
 
     def _status(self, succeeded: bool | None, entries: list[int]) -> Ways:
@@ -209,7 +209,7 @@ class _Builder:
         return self._node(skipped + succeeded + failed + jumps)
 
     def _branch(self, node: Branch, entries: list[int], setting: Setting) -> Ways:
-        is_tolerated = setting.is_tolerated or node.otherwise != Status(False)
+        is_tolerated = setting.is_tolerated or node.otherwise != ExitStatus(False)
         tested = setting._replace(is_tested=True, is_tolerated=is_tolerated)
         succeeded, failed = self._walk(node.condition, entries, tested)
         then, otherwise = self._walk(node.then, succeeded, setting), self._walk(node.otherwise, failed, setting)
@@ -230,9 +230,9 @@ class _Builder:
             if isinstance(stage, Redirected):
                 stream = self._redirected(stage, setting._replace(stdout=stream)).stdout
             command = stage.body if isinstance(stage, Redirected) else stage
-            reader = identify(command.words if isinstance(command, Command) else [])
+            reader = identify(command.words if isinstance(command, SimpleCommand) else [])
             streams.append(Stream((reader, *stream.filters), NOWHERE if reader.name == "out-null" else stream.file))
-        launches = self._flow.launches
+        invocations = self._flow.invocations
         broken: list[int] = []
         ways: Ways = (entries, [])
         inner = setting._replace(is_tested=True)
@@ -240,12 +240,12 @@ class _Builder:
             if self._state.pipes_fail:
                 broken, ways = broken + ways[1], (ways[0], [])
             ways = self._walk(stage, ways[0] + ways[1], inner._replace(stdout=streams.pop()))
-            if launches:
-                source = f"{inner.source} | {launches[-1].text}" if inner.source else launches[-1].text
-                inner = inner._replace(source=source[:_MAX_CACHED_CHARS], stdin=printed_text(launches[-1]))
+            if invocations:
+                source = f"{inner.source} | {invocations[-1].text}" if inner.source else invocations[-1].text
+                inner = inner._replace(source=source[:_MAX_CACHED_CHARS], stdin=printed_text(invocations[-1]))
         return self._checked((ways[0], ways[1] + broken), setting)
 
-    def _command(self, command: Command, entries: list[int], setting: Setting) -> Ways:
+    def _command(self, command: SimpleCommand, entries: list[int], setting: Setting) -> Ways:
         program = identify(command.words, setting.stdin)
         if program.row.role == "shell" and (script := _inner_script(program)):
             return self._checked(self._subshell(script, entries, setting._replace(stdin="")), setting)
@@ -255,16 +255,16 @@ class _Builder:
         folder = self._state.folders[-1]
         if program.name in ("git", "go") and "-C" in program.arguments[:3]:
             folder = join_path(folder, program.option("-C") or "")
-        launch = Launch(ways[0][0] >> 1, program, command.text, folder, setting)
+        invocation = Invocation(ways[0][0] >> 1, program, command.text, folder, setting)
         if setting.stdout.file != NOWHERE and not setting.stdout.filters:
-            launch.writes = setting.stdout.file
-        self._flow.launches.append(launch)
+            invocation.writes = setting.stdout.file
+        self._flow.invocations.append(invocation)
         if program.nature is Nature.IDLE:
             self._apply(program)
         elif program.action == "git stash":
             self._note_stash(program)
         is_plain_filter = setting.source and program.name in _NEVER_FAIL_AS_FILTERS and not program.wrappers
-        if (program.row.name == "idle" and not launch.writes) or is_plain_filter:
+        if (program.row.name == "idle" and not invocation.writes) or is_plain_filter:
             self._flow.closed.add(ways[1][0])
         return self._checked(ways, setting)
 
@@ -297,14 +297,14 @@ class _Builder:
                 state.pipes_fail = "+o" not in program.arguments
 
     def _note_stash(self, program: Program) -> None:
-        launches = self._flow.launches
+        invocations = self._flow.invocations
         if program.operands[:1] not in (["pop"], ["apply"]):
-            self._stashed_from = len(launches) - 1
+            self._stashed_from = len(invocations) - 1
         elif self._stashed_from is not None:
-            between = launches[self._stashed_from :]
+            between = invocations[self._stashed_from :]
             # With a pull or a switch between them, the stash only carries the changes over.
             if all(each.program.nature is not Nature.CHANGES for each in between):
-                launches[self._stashed_from :] = [replace(each, is_stashed=True) for each in between]
+                invocations[self._stashed_from :] = [replace(each, is_stashed=True) for each in between]
 
 
 def _inner_script(program: Program) -> Node | None:
@@ -318,11 +318,11 @@ def _inner_script(program: Program) -> Node | None:
     return parse_posix(given[0])
 
 
-def printed_text(launch: Launch) -> str:
+def printed_text(invocation: Invocation) -> str:
     """What it prints, if the line itself says."""
-    program = launch.program
+    program = invocation.program
     if program.name == "cat" and not program.operands:
-        return launch.setting.stdin
+        return invocation.setting.stdin
     if program.name in ("echo", "write-host", "write-output"):
         return " ".join(word for word in program.arguments if not re.fullmatch(r"-[en]|-\w+color=\w+", word))
     if program.name == "printf" and program.arguments:

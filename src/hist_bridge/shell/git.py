@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from hist_bridge.shell.facts import CommitsUndone, Committed, Effect, MergeEnded, MergeStopped, PullOpened
-from hist_bridge.shell.flow import Launch, printed_text
+from hist_bridge.shell.flow import Invocation, printed_text
 from hist_bridge.shell.programs import Program, join_path
 from hist_bridge.shell.table import line_pattern
 from hist_bridge.text import brief
@@ -19,18 +19,22 @@ _BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
 _REVISION = re.compile(r"[0-9a-f]{7,40}(?:[~^]\d*)?|(?:origin|upstream)/.+|ORIG_HEAD|HEAD@.+")
 
 
-def commit_shown(launch: Launch, launches: list[Launch], output: str) -> Committed | None:
+def commit_shown(invocation: Invocation, invocations: list[Invocation], output: str) -> Committed | None:
     """The commit as git printed it, or as a later `git log` of the same line did."""
-    subject, amends = subject_given(launch, launches), "--amend" in launch.program.arguments
-    commits = [each for each in launches if each.program.row.role == "commit" or each.program.action in _MAKE_COMMITS]
+    subject, amends = subject_given(invocation, invocations), "--amend" in invocation.program.arguments
+    commits = [
+        each for each in invocations if each.program.row.role == "commit" or each.program.action in _MAKE_COMMITS
+    ]
     printed = _COMMITTED.findall(output)
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if not own and len(printed) == len(commits):
-        own = [printed[commits.index(launch)]]
+        own = [printed[commits.index(invocation)]]
     if own:
         branch, hash_, words = own[-1]
         return Committed(brief(words, _SUBJECT_CHARS), hash_, "" if " " in branch else branch, amends)
-    if not any(each.index > launch.index and each.program.action in ("git log", "git show") for each in launches):
+    if not any(
+        each.index > invocation.index and each.program.action in ("git log", "git show") for each in invocations
+    ):
         return None
     for hash_, words in _LOGGED.findall(output) if subject else ():
         if brief(words, _SUBJECT_CHARS).startswith(subject):
@@ -38,11 +42,11 @@ def commit_shown(launch: Launch, launches: list[Launch], output: str) -> Committ
     return None
 
 
-def commit_made(launch: Launch, launches: list[Launch], output: str, passed: bool) -> Committed:
-    if shown := commit_shown(launch, launches, output):
+def commit_made(invocation: Invocation, invocations: list[Invocation], output: str, passed: bool) -> Committed:
+    if shown := commit_shown(invocation, invocations, output):
         return shown
-    commit = Committed(subject_given(launch, launches), amends="--amend" in launch.program.arguments)
-    later = [each.program for each in launches if each.index > launch.index and each.program.name == "git"]
+    commit = Committed(subject_given(invocation, invocations), amends="--amend" in invocation.program.arguments)
+    later = [each.program for each in invocations if each.index > invocation.index and each.program.name == "git"]
     logs = [program for program in later if program.action == "git log"]
     is_last = all(program.row.role not in ("commit", "merge", "reset") for program in later)
     shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
@@ -51,8 +55,8 @@ def commit_made(launch: Launch, launches: list[Launch], output: str, passed: boo
     return commit
 
 
-def subject_given(launch: Launch, launches: list[Launch]) -> str:
-    program = launch.program
+def subject_given(invocation: Invocation, invocations: list[Invocation]) -> str:
+    program = invocation.program
     short = next((word for word in program.arguments if re.fullmatch(r"-[a-z]{0,3}[mF]", word)), "")
     message = program.option("--message", short) if short[-1:] != "F" else None
     if message is None:
@@ -60,17 +64,17 @@ def subject_given(launch: Launch, launches: list[Launch]) -> str:
         file = program.option("--file", short) or ""
         if read := re.fullmatch(r"\$\(cat (\S+)\)", message := next(attached, "")):
             file = read[1]
-        message = _text_of(file, launch, launches) if file else message
+        message = _text_of(file, invocation, invocations) if file else message
     subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
     return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
 
 
-def _text_of(file: str, launch: Launch, launches: list[Launch]) -> str:
+def _text_of(file: str, invocation: Invocation, invocations: list[Invocation]) -> str:
     """What the line itself put into it."""
     if file in ("-", "/dev/stdin"):
-        return launch.setting.stdin
-    path = join_path(launch.folder, file)
-    for earlier in reversed([each for each in launches if each.index < launch.index]):
+        return invocation.setting.stdin
+    path = join_path(invocation.folder, file)
+    for earlier in reversed([each for each in invocations if each.index < invocation.index]):
         if earlier.writes == path:
             return printed_text(earlier)
         if earlier.program.row.files == "written" and file in earlier.program.operands:
@@ -89,8 +93,8 @@ def reset_effects(program: Program) -> list[Effect]:
     return [CommitsUndone(target=target)] if has_mode or _REVISION.fullmatch(target) else []
 
 
-def merge_effects(launch: Launch, launches: list[Launch], output: str, passed: bool) -> list[Effect]:
-    program = launch.program
+def merge_effects(invocation: Invocation, invocations: list[Invocation], output: str, passed: bool) -> list[Effect]:
+    program = invocation.program
     operation = program.action.removeprefix("git ")
     if operation == "pull":
         operation = "rebase" if "--rebase" in program.arguments or "rebase" in output else "merge"
@@ -101,7 +105,7 @@ def merge_effects(launch: Launch, launches: list[Launch], output: str, passed: b
     if not {"--no-commit", "-n", "--squash"}.isdisjoint(program.arguments) or "\nStopped at " in output:
         return []
     effects: list[Effect] = [MergeEnded(operation, not {"--abort", "--quit"}.isdisjoint(program.arguments))]
-    if program.action in _MAKE_COMMITS and (commit := commit_shown(launch, launches, output)):
+    if program.action in _MAKE_COMMITS and (commit := commit_shown(invocation, invocations, output)):
         effects.append(commit)
     return effects
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
-from hist_bridge.shell.syntax import Branch, Command, Node, Pipeline, Redirected, Repeated, Sequence, Subshell
+from hist_bridge.shell.syntax import Branch, Node, Pipeline, Redirected, Repeated, Sequence, SimpleCommand, Subshell
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Parsed
@@ -37,7 +37,7 @@ def parse_posix(line: str) -> Node:
         source = _WIDE_AFTER_BRACE.sub(rf"\g<0>{_SPACER}", source)
     is_small = len(source) <= syntax.MAX_CHARS and source.count("<<") <= _MAX_HEREDOCS
     root = parse_tree("bash", source) if is_small else None
-    return _Reader(heredocs).block(root.children) if root else Command([], line)
+    return _PosixReader(heredocs).block(root.children) if root else SimpleCommand([], line)
 
 
 def parse_cmd(line: str) -> Node:
@@ -63,7 +63,7 @@ def _lift_heredocs(line: str) -> tuple[str, list[str]]:
     return line, heredocs
 
 
-class _Reader:
+class _PosixReader:
     def __init__(self, heredocs: list[str]) -> None:
         self._heredocs = heredocs
         self._variables = {"HOME": "~", "TMPDIR": syntax.TEMPORARY, "TEMP": syntax.TEMPORARY}
@@ -102,7 +102,7 @@ class _Reader:
             case "function_definition":
                 self._functions[source_of(node.child_by_field_name("name"))] = node.named_children[-1]
                 return syntax.SUCCESS
-        return Command(["test"], self._text(source_of(node)))
+        return SimpleCommand(["test"], self._text(source_of(node)))
 
     def _apart(self, children: list[Parsed]) -> Node:
         """Code that may not run: afterwards, the variables that it sets have no known value."""
@@ -140,7 +140,7 @@ class _Reader:
         if node.type == "command":
             return self._command(node, redirects)
         if node.type in _REDIRECTS:
-            return self._redirected(Command([":"], self._text(source_of(node))), [node, *redirects], [])
+            return self._redirected(SimpleCommand([":"], self._text(source_of(node))), [node, *redirects], [])
         return self._redirected(self._statement(node), redirects, [])
 
     def _command(self, node: Parsed, redirects: list[Parsed]) -> Node:
@@ -156,7 +156,7 @@ class _Reader:
                 redirects = [*redirects, child]
             elif kind != "variable_assignment":
                 words += self._words(child.children[0] if kind == "command_name" else child)
-        body = self._call(words) if words and words[0] in self._functions else Command(words, self._text(text))
+        body = self._call(words) if words and words[0] in self._functions else SimpleCommand(words, self._text(text))
         body = self._redirected(body, redirects, words)
         earlier, self._substitutions = self._substitutions, outer
         return Sequence([*earlier, body]) if earlier else body

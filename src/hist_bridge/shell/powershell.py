@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
-from hist_bridge.shell.syntax import Branch, Command, Node, Pipeline, Redirected, Repeated, Sequence
+from hist_bridge.shell.syntax import Branch, Node, Pipeline, Redirected, Repeated, Sequence, SimpleCommand
 from hist_bridge.shell.table import cmdlets
 
 if TYPE_CHECKING:
@@ -34,17 +34,17 @@ _IS_CMDLET = re.compile(r"(?i)(?:get|set|add|new|out|remove|copy|move|rename|sel
 
 
 def parse_powershell(line: str) -> Node:
-    reader = _Reader()
+    reader = _PowerShellReader()
     source = _LIFTABLE.sub(reader.lift, line)
     root = parse_tree("powershell", f"{source}\n") if len(source) <= syntax.MAX_CHARS else None
     if root is None:
-        return Command([], line)
+        return SimpleCommand([], line)
     body = reader.block(root)
     # After a cmdlet, one client reports the cmdlet's status and another that of the last program before it.
     return Sequence([body, syntax.EITHER]) if reader.commands > 1 and reader.ends_in_cmdlet else body
 
 
-class _Reader:
+class _PowerShellReader:
     def __init__(self) -> None:
         self._lifted: dict[str, str] = {}
         self._variables = {"home": "~", "env:userprofile": "~", "env:temp": syntax.TEMPORARY, "null": syntax.NOWHERE}
@@ -83,7 +83,7 @@ class _Reader:
                 return chain
             case "flow_control_statement":
                 text = self._text(node)
-                return Command(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
+                return SimpleCommand(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
             case "try_statement":
                 return Sequence([*map(self._statement, node.named_children), syntax.EITHER])
             case "finally_clause":
@@ -144,14 +144,14 @@ class _Reader:
         if node.type == "command":
             stage = self._command(node)
         elif written := _WRITES_FILE.match(source_of(node)):
-            stage = Command(["set-content", *self._values(written[1])], text)
+            stage = SimpleCommand(["set-content", *self._values(written[1])], text)
         else:
-            stage = Command(["echo", *self._values(source_of(node))], text)
+            stage = SimpleCommand(["echo", *self._values(source_of(node))], text)
         return Sequence([*earlier, stage]) if earlier else stage
 
     def _command(self, node: Parsed) -> Node:
         typed = [source_of(node.child_by_field_name("command_name"))]
-        command = Command([], self._text(node))
+        command = SimpleCommand([], self._text(node))
         result = Redirected(command)
         elements = node.child_by_field_name("command_elements")
         for element in elements.children if elements else ():

@@ -12,7 +12,7 @@ from hist_bridge.shell import git
 from hist_bridge.shell.evidence import SHELL_COMPLAINS
 from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
 from hist_bridge.shell.files import file_effects, touched
-from hist_bridge.shell.flow import Launch, flow_of
+from hist_bridge.shell.flow import Invocation, flow_of
 from hist_bridge.shell.output import FAILED_TEST, telling_lines
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.scope import Scope, is_general, likely_includes, scope_of
@@ -43,9 +43,9 @@ def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list
     flow = flow_of(line, ran.shell)
     run, folder = Run(flow, call), join_path(folder, ran.cwd or "")
     return [
-        Step(run, launch, folder)
-        for launch in flow.launches
-        if launch.writes or (launch.program.nature is not Nature.IDLE and not launch.is_filter)
+        Step(run, invocation, folder)
+        for invocation in flow.invocations
+        if invocation.writes or (invocation.program.nature is not Nature.IDLE and not invocation.is_filter)
     ]
 
 
@@ -64,22 +64,24 @@ class _Report(NamedTuple):
 class Step:
     """One program of a command line. Its attributes cost nothing; its properties may read the output."""
 
-    def __init__(self, run: Run, launch: Launch, call_folder: str) -> None:
-        self._run, self._launch, self._call_folder = run, launch, call_folder
-        program = self._program = launch.program
-        source = launch.setting.source
-        self.text = f"{source} | {launch.text}" if source else launch.text  # Without redirections and later filters.
-        if program.code and program.code == launch.setting.stdin and not source:
+    def __init__(self, run: Run, invocation: Invocation, call_folder: str) -> None:
+        self._run, self._invocation, self._call_folder = run, invocation, call_folder
+        program = self._program = invocation.program
+        source = invocation.setting.source
+        self.text = (
+            f"{source} | {invocation.text}" if source else invocation.text
+        )  # Without redirections and later filters.
+        if program.code and program.code == invocation.setting.stdin and not source:
             self.text += f" <<'EOF'\n{program.code}\nEOF"
-        elif launch.writes and program.nature <= Nature.READS:
-            self.text += f" > {launch.writes}"
-        self.folder = join_path(call_folder, launch.folder) if launch.folder else call_folder
-        self.nature = Nature.EDITS if launch.writes and program.nature <= Nature.READS else program.nature
+        elif invocation.writes and program.nature <= Nature.READS:
+            self.text += f" > {invocation.writes}"
+        self.folder = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
+        self.nature = Nature.EDITS if invocation.writes and program.nature <= Nature.READS else program.nature
         self.purpose: Purpose | None = program.purpose  # Set on a check.
         self.action = program.action  # `git push`, `test`, `migrate.py`: what it does, whatever wraps it.
         self.is_dry_run = program.is_dry_run
         self.is_inline = bool(program.code)  # Code given to an interpreter on the command line.
-        self.is_stashed = launch.is_stashed  # It ran with the changes put aside, so it says nothing of them.
+        self.is_stashed = invocation.is_stashed  # It ran with the changes put aside, so it says nothing of them.
 
     @cached_property
     def targets(self) -> frozenset[str]:
@@ -95,7 +97,7 @@ class Step:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return self._run.verdict(self._launch)
+        return self._run.verdict(self._invocation)
 
     @cached_property
     def is_setback(self) -> bool:
@@ -105,9 +107,9 @@ class Step:
             return False
         if outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
             return False
-        if self.verdict.result is not Result.FAILED and not self._run.is_suspect(self._launch):
+        if self.verdict.result is not Result.FAILED and not self._run.is_suspect(self._invocation):
             return False
-        output = self._run.evidence.view(self._launch).errors
+        output = self._run.evidence.portion(self._invocation).errors
         if program.row.harmless and line_pattern(program.row.harmless).search(output):
             return False
         is_own_build = "go" in program.wrappers or (self.text.startswith((".", "/")) and "." not in program.name)
@@ -117,15 +119,15 @@ class Step:
             return True
         # An agent that hides a program's exit code is often trying its error messages.
         is_trial = program.nature is Nature.RUNS and "\nTraceback (" not in output and "\npanic: " not in output
-        return not is_trial and not self._launch.setting.is_tolerated
+        return not is_trial and not self._invocation.setting.is_tolerated
 
     @cached_property
     def summary(self) -> str:
         """A check's own line on how it went, such as `3 passed in 0.1s`, if there is one."""
         evidence = self._run.evidence
-        signs = evidence.signs(self._launch)
+        signs = evidence.signs(self._invocation)
         if self.verdict.result is Result.FAILED:
-            lines = list(filter(_COUNTS.search, evidence.own_failures(self._launch)))
+            lines = list(filter(_COUNTS.search, evidence.own_failures(self._invocation)))
         else:
             is_whole = len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
             lines = signs.successes if is_whole and self.verdict.result is Result.PASSED else []
@@ -134,25 +136,27 @@ class Step:
     def cause(self, most: int = 6) -> list[str]:
         """The lines of its output that best name why it failed, in their order."""
         evidence = self._run.evidence
-        view = evidence.view(self._launch)
-        is_elsewhere = view.errors != view.text and not evidence.signs(self._launch).failures
-        return telling_lines(view.errors if is_elsewhere or not view.text.strip() else view.text, self.summary, most)
+        portion = evidence.portion(self._invocation)
+        is_elsewhere = portion.errors != portion.text and not evidence.signs(self._invocation).failures
+        return telling_lines(
+            portion.errors if is_elsewhere or not portion.text.strip() else portion.text, self.summary, most
+        )
 
     @cached_property
     def effects(self) -> list[Effect]:
         """What it did, or may have done. Nothing if it did not run."""
-        launch, program = self._launch, self._program
-        effects = file_effects(program, self.folder, is_fed=bool(launch.setting.source))
-        written = touched(join_path(self._call_folder, launch.writes), Touch.WRITTEN) if launch.writes else []
+        invocation, program = self._invocation, self._program
+        effects = file_effects(program, self.folder, is_fed=bool(invocation.setting.source))
+        written = touched(join_path(self._call_folder, invocation.writes), Touch.WRITTEN) if invocation.writes else []
         is_historic = program.nature > Nature.CHORE and program.row.role in ("commit", "reset", "merge", "pull request")
         if not (effects or written or is_historic):
             return []
-        if program.nature <= Nature.READS and not written and self._run.ran_by_exit_code(launch):
+        if program.nature <= Nature.READS and not written and self._run.ran_by_exit_code(invocation):
             return _marked(effects, True, "exit code")
         execution, result, rule = self.verdict
         if execution is Execution.NOT_RUN or rule == SHELL_COMPLAINS:
             return []
-        is_in_place = not self._run.is_astray(launch)
+        is_in_place = not self._run.is_astray(invocation)
         found = _marked(written, is_in_place and execution is Execution.RAN, rule)
         if result is not Result.FAILED:
             found += _marked(effects, is_in_place and result is Result.PASSED, rule)
@@ -161,16 +165,16 @@ class Step:
         return found
 
     def _history_effects(self, result: Result) -> list[Effect]:
-        launch, program, launches = self._launch, self._program, self._run.flow.launches
+        invocation, program, invocations = self._invocation, self._program, self._run.flow.invocations
         if program.row.role == "reset":
             restored = touched(self.folder or ".", Touch.RESTORED) if "--hard" in program.arguments else []
             return git.reset_effects(program) + restored
         evidence, passed = self._run.evidence, result is Result.PASSED
         if program.row.role == "commit":
-            is_refused = not passed and evidence.signs(launch).failures
-            return [] if is_refused else [git.commit_made(launch, launches, evidence.output, passed)]
+            is_refused = not passed and evidence.signs(invocation).failures
+            return [] if is_refused else [git.commit_made(invocation, invocations, evidence.output, passed)]
         if program.row.role == "merge":
-            return git.merge_effects(launch, launches, evidence.view(launch).errors, passed)
+            return git.merge_effects(invocation, invocations, evidence.portion(invocation).errors, passed)
         return [git.pull_opened(program, evidence.output)]
 
     def covers(self, earlier: Step) -> bool:
@@ -220,9 +224,9 @@ class Step:
     @cached_property
     def _report(self) -> _Report:
         evidence = self._run.evidence
-        text, signs = evidence.view(self._launch).text, evidence.signs(self._launch)
+        text, signs = evidence.portion(self._invocation).text, evidence.signs(self._invocation)
         lines = _ANNOUNCED.findall(text)[:20] if self._program.tasks else []
-        tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).launches]
+        tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).invocations]
         unstarted = self._program.row.unstarted
         return _Report(
             [scope_of(tool, self.folder or ".") for tool in tools if tool.purpose],
@@ -248,7 +252,7 @@ class Step:
 
     def _makes_good(self, earlier: Step) -> bool:
         """Whether all that an earlier check showed failing is seen to pass here."""
-        if earlier._run.passed_by_exit_code(earlier._launch) or earlier.verdict.result is not Result.FAILED:
+        if earlier._run.passed_by_exit_code(earlier._invocation) or earlier.verdict.result is not Result.FAILED:
             return False
         mine, theirs = self._report, earlier._report
         if theirs.never_began:

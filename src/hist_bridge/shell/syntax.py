@@ -12,7 +12,7 @@ MAX_CHARS = 50_000
 
 
 @dataclass(slots=True)
-class Command:
+class SimpleCommand:
     """Words are unquoted, and variables that the line itself set are filled in. Without words, it is not understood."""
 
     words: list[str]
@@ -60,14 +60,14 @@ class Repeated:
 
 
 @dataclass(slots=True)
-class Status:
+class ExitStatus:
     """An exit status that no program gave. None if it cannot be known."""
 
     succeeded: bool | None
 
 
-Node = Command | Redirected | Pipeline | Sequence | Branch | Subshell | Repeated | Status
-SUCCESS, FAILURE, EITHER = Status(True), Status(False), Status(None)
+Node = SimpleCommand | Redirected | Pipeline | Sequence | Branch | Subshell | Repeated | ExitStatus
+SUCCESS, FAILURE, EITHER = ExitStatus(True), ExitStatus(False), ExitStatus(None)
 
 
 def joined(left: Node, operator: str, right: Node) -> Node:

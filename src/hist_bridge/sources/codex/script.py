@@ -56,7 +56,7 @@ def read_script(source: str) -> ScriptCalls:
         literal = source[end : source.rfind("})") + 1]
         with suppress(orjson.JSONDecodeError):
             return ScriptCalls([ToolCall(call[1], orjson.loads(literal))], True, {call[1]})
-    reader = _Reader(set(_CHANGED.findall(source)))
+    reader = _ScriptReader(set(_CHANGED.findall(source)))
     if root := parse_tree("javascript", source):
         with suppress(RecursionError, _NotPlainError):
             reader.visit(root, certain=True)
@@ -64,7 +64,7 @@ def read_script(source: str) -> ScriptCalls:
     return ScriptCalls(reader.calls, False, set(_TOOL.findall(source)))
 
 
-class _Reader:
+class _ScriptReader:
     def __init__(self, changed: set[str]) -> None:
         self.calls: list[ToolCall] = []
         self.tools: set[str] = set()

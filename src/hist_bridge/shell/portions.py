@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hist_bridge.shell.facts import Nature
-from hist_bridge.shell.flow import Launch, Stream, printed_text
+from hist_bridge.shell.flow import Invocation, Stream, printed_text
 from hist_bridge.shell.programs import Program, join_path
 from hist_bridge.shell.syntax import NOWHERE
 
@@ -32,20 +32,20 @@ class Sight:
 
 
 @dataclass(slots=True)
-class View:
+class Portion:
     text: str  # Between line feeds.
-    others: list[Launch]  # Those that printed into the same text.
+    others: list[Invocation]  # Those that printed into the same text.
     stdout: Sight
     stderr: Sight
     errors: str  # Where its error stream is: some clients put all of them after the rest.
 
 
-class Views:
-    def __init__(self, launches: list[Launch], output: str) -> None:
-        self._launches, self.output = launches, output
+class Portions:
+    def __init__(self, invocations: list[Invocation], output: str) -> None:
+        self._invocations, self.output = invocations, output
         self.has_end = not any(mark in output[:200] for mark in _PREVIEW)
         self.is_whole = self.has_end and not _TRUNCATION.search(output)
-        self.labels = {launch: label for launch in launches if (label := _label(launch))}
+        self.labels = {invocation: label for invocation in invocations if (label := _label(invocation))}
         self.label_counts = Counter(self.labels.values())
 
     @cached_property
@@ -53,39 +53,39 @@ class Views:
         return Counter(self.output.split("\n"))
 
     @cached_property
-    def _stretches(self) -> dict[Launch, tuple[str, list[Launch]]]:
+    def _stretches(self) -> dict[Invocation, tuple[str, list[Invocation]]]:
         """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
-        stretches: dict[Launch, tuple[str, list[Launch]]] = {}
+        stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
         start = 0
-        group: list[Launch] = []
-        for launch in self._launches:
-            label = self.labels.get(launch)
+        group: list[Invocation] = []
+        for invocation in self._invocations:
+            label = self.labels.get(invocation)
             is_heading = label and self.line_counts[label] == self.label_counts[label]
             if is_heading and (at := self.output.find(f"\n{label}\n", start)) >= 0:
                 stretches |= dict.fromkeys(group, (self.output[start : at + 1], group))
                 start, group = at + len(f"\n{label}"), []
             elif not label:
-                group.append(launch)
+                group.append(invocation)
         return stretches | dict.fromkeys(group, (self.output[start:], group))
 
-    def view(self, launch: Launch) -> View:
-        shower, stdout, stderr = launch, launch.setting.stdout, launch.setting.stderr
-        if reader := self._reader_of(launch):
+    def portion(self, invocation: Invocation) -> Portion:
+        shower, stdout, stderr = invocation, invocation.setting.stdout, invocation.setting.stderr
+        if reader := self._reader_of(invocation):
             shown = reader.setting.stdout
             shower, stdout = reader, Stream((*stdout.filters, reader.program, *shown.filters), shown.file)
-            stderr = stdout if stderr == launch.setting.stdout else stderr
+            stderr = stdout if stderr == invocation.setting.stdout else stderr
         text, group = self._stretches.get(shower, (self.output, []))
         if stdout.file and stderr.file:
             text = "\n"
-        others = [each for each in group if each not in (launch, shower) and _prints(each)]
+        others = [each for each in group if each not in (invocation, shower) and _prints(each)]
         errors = self.output if stderr == Stream() else text
-        return View(text, others, self._sight(stdout, text), self._sight(stderr, text), errors)
+        return Portion(text, others, self._sight(stdout, text), self._sight(stderr, text), errors)
 
-    def _reader_of(self, launch: Launch) -> Launch | None:
+    def _reader_of(self, invocation: Invocation) -> Invocation | None:
         """As in `make > log; tail log`."""
-        file = launch.setting.stdout.file
-        for later in self._launches if file not in ("", NOWHERE) else ():
-            is_reader = later.index > launch.index and later.program.nature is Nature.READS
+        file = invocation.setting.stdout.file
+        for later in self._invocations if file not in ("", NOWHERE) else ():
+            is_reader = later.index > invocation.index and later.program.nature is Nature.READS
             if is_reader and any(join_path(later.folder, word) == file for word in later.program.operands):
                 return later
         return None
@@ -109,19 +109,19 @@ class Views:
         return sight
 
 
-def _label(launch: Launch) -> str:
+def _label(invocation: Invocation) -> str:
     """The line that it prints, if it is an `echo` of fixed words."""
-    if launch.program.nature is not Nature.IDLE or launch.setting.stdout != Stream():
+    if invocation.program.nature is not Nature.IDLE or invocation.setting.stdout != Stream():
         return ""
-    text = printed_text(launch).strip("\n")
-    return "" if re.search(r"[$`\\%*\n]", text) or "-n" in launch.program.arguments else text
+    text = printed_text(invocation).strip("\n")
+    return "" if re.search(r"[$`\\%*\n]", text) or "-n" in invocation.program.arguments else text
 
 
-def _prints(launch: Launch) -> bool:
-    setting, program = launch.setting, launch.program
-    is_quiet = program.nature is Nature.IDLE and not printed_text(launch)
+def _prints(invocation: Invocation) -> bool:
+    setting, program = invocation.setting, invocation.program
+    is_quiet = program.nature is Nature.IDLE and not printed_text(invocation)
     is_quiet |= program.row.complains and program.nature in (Nature.CHORE, Nature.EDITS) and not program.tasks
-    return not (is_quiet or launch.is_filter or (setting.stdout.file and setting.stderr.file))
+    return not (is_quiet or invocation.is_filter or (setting.stdout.file and setting.stderr.file))
 
 
 def _lines_kept(program: Program) -> tuple[str, int]:
