@@ -125,8 +125,11 @@ def test_a_number_is_not_masked_inside_a_longer_one():
     assert shown == "tried [redacted:password] at 202403171200"
 
 
-def test_colours_hide_neither_the_name_nor_the_repeat():
-    shown = read_together(f"API_\x1b[31mTOKEN\x1b[m={TOKEN}", f"used {TOKEN[:9]}\x1b[0m{TOKEN[9:]}.")[1]
+@pytest.mark.parametrize("around", ["", "plain line\n" * 300, "\x1b[1mbold\x1b[m\n" * 300])
+def test_colours_hide_neither_the_name_nor_the_repeat(around):
+    shown = read_together(f"{around}API_\x1b[31mTOK\x1b[mEN={TOKEN}\n{around}", f"used {TOKEN[:9]}\x1b[0m{TOKEN[9:]}.")[
+        1
+    ]
     assert shown == "used [redacted:token]."
 
 

@@ -17,6 +17,7 @@ __all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "name
 
 _SHORTEST = 7
 _PASSES = 4
+_DISGUISE_REACH = 600
 _CONTROL = 0
 _CONTROL_CODES = {*range(32), *range(127, 160)} - set(b"\t\n\r")
 # A view of a text has one byte a character, so that places carry over. Scanning bytes is what is fast.
@@ -37,27 +38,51 @@ def mask(text: str, known: KnownValues | None = None) -> str:
 
 def named_values(text: str) -> dict[str, str]:
     """The secrets that only their surroundings give away, each with its kind: elsewhere they would pass."""
-    values = {}
-    for start, end, kind in _find(text, by_shape=False):
-        if is_distinctive(value := Revealed(text[start:end]).text):
-            values[value] = kind
-    return values
+    lower = _bytes_of(text).translate(_LOWER)
+    found = [(text, secret) for secret in _find_named(text, lower)]
+    for start, end in _disguised_stretches(text, lower):
+        shown = Revealed(text[start:end]).text
+        found += [(shown, secret) for secret in _find_named(shown, _bytes_of(shown).translate(_LOWER))]
+    values = {Revealed(source[start:end]).text: kind for source, (start, end, kind) in found}
+    return {value: kind for value, kind in values.items() if is_distinctive(value)}
 
 
-def _find(text: str, known: KnownValues | None = None, by_shape: bool = True, reveal: bool = True) -> list[Secret]:
-    data = text.encode("latin-1", "replace")
+def _bytes_of(text: str) -> bytes:
+    return text.encode("latin-1", "replace")
+
+
+def _find(text: str, known: KnownValues | None = None, reveal: bool = True) -> list[Secret]:
+    data = _bytes_of(text)
     lower = data.translate(_LOWER)
-    secrets = shapes.find(text, data.translate(WORDS)) if by_shape else []
-    if len(text) > cues.SHORT or cues.ANY.search(lower):
-        secrets += cues.find(text, lower)
-    if not text.isascii():
-        secrets += assignments.after_chinese_names(text)
+    secrets = shapes.find(text, data.translate(WORDS)) + _find_named(text, lower)
     if known:
         secrets += known.find(text)
     if reveal and (_CONTROL in lower or ("\\" in text and TELLING_ESCAPE.search(lower))):
         revealed = Revealed(text)
-        secrets += map(revealed.in_original, _find(revealed.text, known, by_shape, reveal=False))
+        secrets += map(revealed.in_original, _find(revealed.text, known, reveal=False))
     return secrets
+
+
+def _find_named(text: str, lower: bytes) -> list[Secret]:
+    secrets = cues.find(text, lower) if len(text) > cues.SHORT or cues.ANY.search(lower) else []
+    return secrets if text.isascii() else [*secrets, *assignments.after_chinese_names(text)]
+
+
+def _disguised_stretches(text: str, lower: bytes) -> list[tuple[int, int]]:
+    """The lines around controls and telling escapes. One colour code is no reason to search a long text twice."""
+    places = [found.start() for found in TELLING_ESCAPE.compiled.finditer(lower)] if "\\" in text else []
+    place = lower.find(_CONTROL)
+    while place >= 0:
+        places.append(place)
+        place = lower.find(_CONTROL, place + _DISGUISE_REACH // 2)
+    stretches: list[tuple[int, int]] = []
+    for place in sorted(places):
+        done = stretches[-1][1] if stretches else 0
+        if place + _DISGUISE_REACH > done and done < len(text):
+            start = lower.rfind(b"\n", done, max(place - _DISGUISE_REACH, 0)) + 1 or done
+            end = lower.find(b"\n", place + _DISGUISE_REACH) + 1 or len(text)
+            stretches.append((stretches.pop()[0] if stretches and start == done else start, end))
+    return stretches
 
 
 def _replace(text: str, secrets: list[Secret]) -> str:
