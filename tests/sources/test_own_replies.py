@@ -67,6 +67,13 @@ def test_words_after_a_paste_survive_wherever_it_was_cut(reply, gap, words):
         assert shown.endswith(words) or re.search(r"(:|^##.*)\n```\npaint --all", prompt, re.MULTILINE), count
 
 
+def test_words_typed_at_the_end_of_the_last_pasted_line_survive(reply):
+    lines = reply.split("\n")
+    for count in (count for count, line in enumerate(lines, 1) if not line.startswith("###")):
+        prompt = "\n".join(lines[:count]) + " Leave the gate."
+        assert (shrink_pasted(prompt) or [prompt])[0].endswith("Leave the gate."), count
+
+
 @pytest.mark.parametrize("gap", ["\n", "\n\n"])
 def test_a_remark_inside_a_paste_survives(reply, gap):
     before, heading, after = reply.rpartition("\n\n#")

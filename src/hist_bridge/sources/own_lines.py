@@ -74,12 +74,17 @@ def _walk(text: str, start: int) -> tuple[int, str]:
     previous = text[start - 1]  # The line before. After a blank one, only a landmark is ours.
     while place < len(text) and (line := _LINE.match(text, place)):
         words, line_end = line[1].rstrip(), line.end(1)
-        if (footer := _FOOTER.match(text, line.start(1), line_end)) or _LANDMARK.match(words):
+        footer, landmark = _FOOTER.match(text, line.start(1), line_end), _LANDMARK.match(words)
+        is_whole = words.endswith(("`", ":"))  # Otherwise somebody may have typed on at its end.
+        if footer or landmark:
             others += [text[foreign_from:place].strip("\r\n")] if foreign_from is not None else []
-            if footer:
-                return footer.end(), "\n".join(others)
-            end, foreign_from, is_proven = line_end, None, True
-        elif _START.search(text, place, line_end + 1500) and may_hold_reply(words):
+            foreign_from = None
+        if footer:
+            return footer.end(), "\n".join(others)
+        if landmark:
+            is_proven = is_whole or words.startswith("#") or landmark.end() == len(words)
+            end = line_end if is_proven else line.start(1) + landmark.end()
+        elif may_hold_reply(words) and _START.search(text, place, line_end + 1500):
             break
         elif foreign_from is None and words:
             if not previous:
@@ -89,6 +94,7 @@ def _walk(text: str, start: int) -> tuple[int, str]:
                 is_proven = is_proven and (previous.endswith(":") or previous.startswith("#"))
                 end = closed.end(1) if is_proven else end
             elif _CITES_A_TURN.match(words):
+                is_proven = is_proven and is_whole
                 end = line_end if is_proven else end
             elif words.startswith(_OPENINGS):
                 is_proven = False
