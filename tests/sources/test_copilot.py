@@ -3,6 +3,7 @@ import shutil
 import pytest
 from support.adapters import assert_reads_alike_as_it_grows, calls, fuzzed, load, outline, section
 from support.copilot import CopilotChat
+from support.cursor import symlink
 
 from hist_bridge.config import default_settings
 from hist_bridge.model import Address, Change, Edited, Kind, Outcome
@@ -127,7 +128,7 @@ def test_a_lost_database_costs_only_the_todos(agent, chat, content):
 
 def test_a_link_does_not_lead_to_the_credentials(chat, home):
     (home / ".copilot" / "config.json").write_text("name: login\n")
-    (chat.folder / "workspace.yaml").symlink_to(home / ".copilot" / "config.json")
+    symlink(chat.folder / "workspace.yaml", home / ".copilot" / "config.json")
     assert load(chat.user("Go.")).title == "Go."
 
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from support.adapters import assert_reads_alike_as_it_grows, calls, fuzzed, load, outline, section
+from support.cursor import symlink
 from support.gemini import GeminiChat
 
 from hist_bridge.config import default_settings
@@ -159,7 +160,7 @@ def test_a_spilled_result_is_followed_only_inside_its_project(chat, home):
     outputs.mkdir()
     (outputs / "a.txt").write_text("Output: start middle end\nExit Code: 1")
     (home / ".gemini" / "oauth_creds.json").write_text("login")
-    (outputs / "link.txt").symlink_to(home / ".gemini" / "oauth_creds.json")
+    symlink(outputs / "link.txt", home / ".gemini" / "oauth_creds.json")
     chat.user("Run.")
     for name in ("a.txt", "link.txt", "../../../oauth_creds.json"):
         notice = f"Output too large. Showing some. For full output see: /old/tool-outputs/{name}\n"

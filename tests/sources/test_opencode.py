@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from support.conformance import Fixture, fresh_history
-from support.cursor import execute
+from support.cursor import execute, symlink
 from support.opencode import ACCOUNT_TOKEN, OpenCodeChat
 from support.reading import calls, load, mutated, recorded_copies, stamps, texts
 
@@ -132,7 +132,7 @@ def test_a_spilled_result_is_read_only_from_the_source_s_folder(home, chat):
     (folder := chat.path.with_name("tool-output")).mkdir()
     (folder / "tool_1").write_text("The whole.", encoding="utf-8")
     (home / "private").write_text("Private.", encoding="utf-8")
-    (folder / "tool_2").symlink_to(home / "private")
+    symlink(folder / "tool_2", home / "private")
     chat.user("Go.")
     for path in ("C:\\elsewhere\\tool-output\\tool_1", home / "private", folder / "tool_2"):
         chat.tool("bash", {"command": "make"}, "The start.", outputPath=str(path))

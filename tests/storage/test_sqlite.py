@@ -8,13 +8,14 @@ from contextlib import closing, contextmanager
 
 import apsw
 import pytest
-from support.cursor import CursorChat, execute
+from support.cursor import CursorChat, execute, symlink
 
 from hist_bridge.config import default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
 from hist_bridge.storage import sqlite
-from hist_bridge.storage.sqlite import JsonFields, Select, snapshot, sweep
+from hist_bridge.storage.private_copies import sweep
+from hist_bridge.storage.sqlite import JsonFields, Select, snapshot
 
 NOTES = Select("notes", ("body",))
 HOLDER = """
@@ -34,11 +35,14 @@ sys.stdin.read()
 """
 # Each commit gives the title and every bubble the next number. It never waits for a lock: being blocked is failing.
 BUSY_WRITER = """
-import select, sqlite3, sys
+import sqlite3, sys, threading
+until_told = threading.Thread(target=sys.stdin.read, daemon=True)
+until_told.start()
 db = sqlite3.connect(sys.argv[1], timeout=0)
 db.executescript("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=20")
 number = 0
-while number < 1 or not select.select([sys.stdin], [], [], 0.001)[0]:
+while number < 1 or until_told.is_alive():
+    until_told.join(0.001)
     number += 1
     with db:
         db.execute(
@@ -51,7 +55,7 @@ while number < 1 or not select.select([sys.stdin], [], [], 0.001)[0]:
 
 @pytest.fixture
 def database(home):
-    path = home / "数据 #1?%41" / "notes.db"
+    path = home / ("数据 #1%41" if sys.platform == "win32" else "数据 #1?%41") / "notes.db"
     execute(path, ("CREATE TABLE notes (body, secret)",), ("INSERT INTO notes VALUES ('settled', 'hidden')",))
     return path
 
@@ -82,7 +86,8 @@ def test_the_copy_is_private_selective_and_deleted(home, database):
     with snapshot(database, notes=NOTES):
         (folder,) = copies(home)
         (file,) = folder.iterdir()
-        assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, file)] == [0o700, 0o600]
+        if sys.platform != "win32":  # There the temporary folder is the user's own.
+            assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, file)] == [0o700, 0o600]
         assert b"settled" in file.read_bytes()
         assert b"hidden" not in file.read_bytes()
     assert not copies(home)
@@ -121,7 +126,7 @@ def test_the_log_of_a_killed_writer_is_read_and_left_as_it_is(database, keeps_in
 
 
 def test_a_link_is_read_with_the_log_of_its_target(home, database):
-    (link := home / "link.db").symlink_to(database)
+    link = symlink(home / "link.db", database)
     with running(OPEN_WRITER, database):
         assert bodies(link)[0] == ["settled", "in the log"]
         assert sqlite.state_of(str(link)) == sqlite.state_of(str(database))
@@ -166,7 +171,9 @@ def test_an_unfinished_transaction_with_a_rollback_journal_is_never_shown(home, 
         bodies(home / "crashed" / "notes.db")
 
 
-@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda path: path.write_text("text " * 100), lambda path: None])
+@pytest.mark.parametrize(
+    "make", [os.mkdir, getattr(os, "mkfifo", os.mkdir), lambda path: path.write_text("text " * 100), lambda path: None]
+)
 def test_what_is_no_database_is_named(home, make):
     make(home / "odd.db")
     with pytest.raises(UnreadableError, match=r"odd\.db"):
@@ -203,7 +210,7 @@ def test_sweep_removes_a_killed_process_s_copy_and_spares_a_live_one(home, datab
 
 
 def test_sweep_does_not_follow_a_link(home, database):
-    (home / "tmp" / "hist-bridge-copy-link").symlink_to(database.parent)
+    symlink(home / "tmp" / "hist-bridge-copy-link", database.parent)
     sweep()
     assert database.exists()
 

@@ -3,15 +3,19 @@
 import hashlib
 import json
 import sqlite3
+import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from urllib.parse import quote
+
+import pytest
 
 from support.claude import now
 
 ERAS = ("inline", "bubbles", "header key", "header table", "chunked")
-USER_FOLDER = ".config/Cursor/User"
+_APPLICATIONS = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform, ".config")
+USER_FOLDER = f"{_APPLICATIONS}/Cursor/User"
 LOGIN_TOKEN = "login-token-of-the-account"
 RECORD_KEY = "key-inside-the-record"
 SCHEMA = """
@@ -29,6 +33,14 @@ def execute(path, *statements):
         db.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL")
         with db:
             return [db.execute(sql, arguments).fetchall() for sql, *arguments in statements]
+
+
+def symlink(path, target):
+    with suppress(OSError):
+        path.symlink_to(target, target_is_directory=target.is_dir())
+    if not path.is_symlink():
+        pytest.skip("This account may not make symbolic links.")
+    return path
 
 
 def put(key, value, table="cursorDiskKV"):
