@@ -242,5 +242,5 @@ def transcript(home, name, *records, slug="srv-app"):
             lines.append(json.dumps({"role": record[0], "message": {"content": blocks}}))
         else:
             lines.append(record if isinstance(record, str) else json.dumps(record))
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="")
     return path
