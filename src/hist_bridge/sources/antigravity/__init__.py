@@ -1,0 +1,5 @@
+"""Antigravity's command line and editor, which write the same transcripts."""
+
+from hist_bridge.sources.antigravity.source import AntigravitySource
+
+__all__ = ["AntigravitySource"]
