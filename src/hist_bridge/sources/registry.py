@@ -1,5 +1,6 @@
 """Every source. A new one is a line here."""
 
+from hist_bridge.sources.antigravity import AntigravitySource
 from hist_bridge.sources.base import Source
 from hist_bridge.sources.claude import ClaudeSource, GlmSource
 from hist_bridge.sources.codex import CodexSource
@@ -16,5 +17,6 @@ SOURCES: tuple[type[Source], ...] = (
     OpenCodeSource,
     GeminiSource,
     CopilotSource,
+    AntigravitySource,
 )
 NAMES = tuple(source.name for source in SOURCES)
