@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hist_bridge.model import (
     Action,
@@ -192,16 +193,10 @@ class ToolTable:
     def __init__(self, own: Mapping[str, Tool] | None = None) -> None:
         rows = (*_COMMON.items(), *(own or {}).items())
         self._rows = {_spelling(name): tool for names, tool in rows for name in names.split()}
-        self._as_spelt: dict[str, Tool | None] = {}
+        self.row = lru_cache(_REMEMBERED_NAMES)(self._look_up)
 
-    def row(self, name: str) -> Tool | None:
-        try:
-            return self._as_spelt[name]
-        except KeyError:
-            tool = self._rows.get(_spelling(name))
-            if len(self._as_spelt) < _REMEMBERED_NAMES:
-                self._as_spelt[name] = tool
-            return tool
+    def _look_up(self, name: str) -> Tool | None:
+        return self._rows.get(_spelling(name))
 
     def text(self, name: str, arguments: object) -> str:
         """What a transcript shows of a call: a command or a patch bare, anything else as `name: value` lines."""
