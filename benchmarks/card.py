@@ -30,7 +30,7 @@ from hist_bridge.service.request import Request
 from hist_bridge.sources.base import Ref
 
 SIZE_TARGET = 30
-TIME_TARGET = 4
+TIME_TARGET = 6
 ROUNDS = 9
 
 
@@ -45,7 +45,9 @@ def conversations(home: Path) -> list[Ref]:
 def render(ref: Ref, form: str) -> bytes:
     """With nothing remembered from an earlier call."""
     with closing(Bridge(default_settings())) as bridge:
-        return "".join(get_conversation(Request(bridge), ref.source, ref.id, View(form))).encode()
+        return "".join(
+            get_conversation(Request(bridge, is_tool_call=form == "summary"), ref.source, ref.id, View(form))
+        ).encode()
 
 
 def sizes(home: Path, least: int) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from copy import copy
 from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
@@ -21,7 +22,7 @@ def delegates(conversation: Conversation) -> bool:
 def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref, str | None]) -> Conversation:
     """`parent_ids` has the transcripts that may descend from `parent`, each with its own parent's id."""
     problems: list[str] = []
-    work, skipped = list(parent.subagent_work), parent.skipped
+    work, skipped, unknown = list(parent.subagent_work), parent.skipped, Counter(parent.unknown_kinds)
     # The latest time so far, since clocks in a file can run backwards.
     times = list(accumulate((message.time or 0 for message in parent.messages), max))
     parents, found = {parent.id}, set[str]()
@@ -36,11 +37,16 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
                 continue
             found.add(child.id)
             skipped += subagent.skipped
+            unknown.update(subagent.unknown_kinds)
             calls = (message for message in subagent.messages if message.kind is Kind.CALL)
             work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
     work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
-    notes, missing = parent.notes + problems[:3], _missing(parent, found)
-    return replace(parent, subagent_work=work, skipped=skipped, notes=notes, missing_subagents=missing)
+    whole = copy(parent)
+    whole.subagent_work, whole.skipped, whole.unknown_kinds = work, skipped, dict(unknown)
+    whole.notes, whole.missing_subagents = parent.notes + problems[:3], _missing(parent, found)
+    if found:
+        whole.gather_secrets()
+    return whole
 
 
 def _missing(parent: Conversation, found: set[str]) -> int:

@@ -53,12 +53,11 @@ def test_a_narrower_or_another_run_does_not(failed, passed):
 
 
 def test_a_rerun_that_settles_nothing_is_mentioned():
-    talk = Talk().shell("pytest", FAILS, 1).edit("cart.py")
+    talk = Talk().shell("pytest", f"FAILED tests/test_cart.py::test_empty\n{FAILS}", 1).edit("cart.py")
     assert "1 file changed since, and no rerun is recorded" in talk.card()["blockers"]
     assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
-    assert (
-        "has since passed (t1, `pytest -k test_total`)" in talk.shell("pytest -k test_total", PASSES).card()["blockers"]
-    )
+    talk.shell("pytest -k test_total", PASSES)
+    assert "has since passed (t1, `pytest -k test_total`)" in talk.card()["blockers"]
     assert "a later run has no known result" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
 
 
@@ -69,7 +68,7 @@ def test_the_latest_run_counts_though_its_result_is_unknown():
 
 
 def test_a_failure_comes_with_what_the_agent_said_next():
-    talk = Talk().shell("./shop harvst", "No such command.", 1).reply("That is the new hint.").reply("Anything else?")
+    talk = Talk().shell("./shop harvest", "The barn is full.", 1).reply("That is the new hint.").reply("Anything else?")
     assert "The agent said next: `That is the new hint.`" in talk.card()["blockers"]
     assert "said next" not in Talk().shell("./shop", "Crashed.", 1).user("Hm.").reply("Sorry.").card()["blockers"]
 
@@ -206,3 +205,40 @@ def test_a_failing_check_that_the_person_pasted_stands_until_it_passes():
 
 def test_a_command_in_an_instruction_is_no_run():
     assert Talk("When done, run\n$ pytest -q\nand fix what fails.").data()["done"]["checks"] == []
+
+
+def test_the_persons_own_run_lapses_once_it_is_old_and_files_have_changed():
+    talk = Talk().user(f"❯ pytest -q\n{FAILS}").edit("cart.py")
+    assert talk.blockers() == ["pytest -q"]
+    assert talk.turns(3).blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed"), [("pytest", "pytest -k test_total"), ("make test-slow", "make test-all")]
+)
+def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(failed, passed):
+    card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
+    assert "None recorded" in card["blockers"]
+    assert f"`{failed}` → failed; 1 file changed since, and then `{passed}` passed (t1)" in card["done"]
+
+
+def test_the_same_failing_test_is_one_blocker():
+    assert Talk().shell("pytest", FAILS, 1).shell("pytest -k total", FAILS, 1).blockers() == ["pytest -k total"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "is_open"),
+    [
+        ("trees remove fix-7", "git worktree remove ../trees/fix-7", False),
+        ("trees remove fix-7", "git worktree remove ../trees/fix-8", True),
+        ("gh pr edit 153 --body x", "gh api repos/shop/pulls/153 -X PATCH -f body=x", False),
+        ("git push origin fix-7", "git switch fix-7", True),
+    ],
+)
+def test_another_program_may_do_the_same_to_the_same_target(failed, passed, is_open):
+    assert bool(Talk().shell(failed, "It broke.", 1).edit("a.py").shell(passed).blockers()) is is_open
+
+
+def test_a_throwaway_script_and_an_edit_with_nothing_to_change_are_no_blockers():
+    talk = Talk().shell("python /tmp/probe.py", "KeyError", 1)
+    assert talk.edit("a.py", Outcome.FAILED, output="No changes to make.").blockers() == []

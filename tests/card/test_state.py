@@ -39,9 +39,10 @@ def test_a_plan_that_turns_and_commits_have_left_behind_is_shortened():
 
 
 def test_an_unfinished_turn_is_told_whole():
+    report = "Nobody else calls it" + ", nor reads it" * 20
     talk = Talk().reply("The rounding is wrong in two places.").user("Fix the first one only.").look("tax.py")
     talk.reply("The tax is innocent.").shell("sed -n 1,9p split.py").look("cart.py").shell("./seed.sh").edit("cart.py")
-    talk.call(Delegated(), output="Nobody else calls it.").reply("Now the log.").shell("./status", "ready on port 25")
+    talk.call(Delegated(), output=report).reply("Now the log.").shell("./status", "ready on port 25")
     talk.shell("pytest", None, outcome=Outcome.RUNNING).add(Kind.LIMIT, "Resets at 5pm.")
     talk.conversation.plan_mode = True
     assert talk.card()["last"].split("\n")[:-3] == [
@@ -50,10 +51,10 @@ def test_an_unfinished_turn_is_told_whole():
         "What the agent said in t2, in order:",
         "- `The tax is innocent.`",
         "- `Now the log.`",
-        "A subagent reported (t2): `Nobody else calls it.`",
-        "Files that it read in t2 and did not change:",
+        f"A report that it received (t2): `{report}`",
+        "Files that it also read in t1-2:",
         "- `tax.py`, `split.py`",
-        "Other commands that it ran in t2:",
+        "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
         "Its last calls, after those words:",
         "- tool `./status`",
@@ -97,3 +98,17 @@ def test_a_summary_and_a_recap_go_once_the_work_has_gone_on():
     talk = Talk().reply("Fine.").add(Kind.SUMMARY, "Pending: wire the route.").add(Kind.RECAP, "Next: commit.")
     assert "own recap (t1): `Next: commit.`\nThe agent's own summary (t1): `Pending: wire" in talk.card()["last"]
     assert "own" not in commit(talk).card()["last"]
+
+
+def test_the_text_of_a_file_is_no_last_output_but_the_end_of_a_log_is():
+    assert "gave" not in Talk().shell("sed -n 1,300p cart.py", "import os\n" * 300).card()["last"]
+    assert "gave: `ready`" in Talk().shell("tail -1 worker.log", "ready").card()["last"]
+
+
+def test_of_earlier_replies_those_that_name_the_same_things_are_kept():
+    talk = Talk().reply("split_total floors each share in split.py. " * 6)
+    for number in range(6):
+        talk.user(f"Restyle page {number}.").reply(f"Page {number} has its new colours. " * 9)
+    last = talk.user("Now mend split_total in split.py.").look("tax.py").card()["last"]
+    assert "floors each share" in last
+    assert "Page 0" not in last

@@ -39,7 +39,6 @@ def test_files_that_a_command_names(command, files):
         "sed -i s/a/b/ src/*.py",
         "python -c \"for p in paths: open(p, 'w')\"",
         "git stash pop",
-        "prettier --write .",
     ],
 )
 def test_a_command_that_does_not_name_them_is_shown_with_a_warning(command):
@@ -187,3 +186,14 @@ def test_the_index_gets_each_turn_of_a_proved_change():
         ("/srv/app/b.py", 2),
     ]
     assert [commit[:3] for commit in changes.commits] == [("1234567", "Move", 2)]
+
+
+def test_a_rebase_casts_doubt_on_earlier_commits():
+    done = three_commits().shell("git rebase trunk", "Successfully rebased and updated refs/heads/main.").card()["done"]
+    assert "a rebase in t1 may have rewritten or dropped earlier ones" in done
+
+
+def test_a_formatter_is_shown_without_the_warning():
+    done = Talk().shell("prettier --write .").card()["done"]
+    assert "prettier --write ." in done
+    assert "may be incomplete" not in done

@@ -1,178 +1,153 @@
-"""The last result of each check, and the failures that nothing later made good.
-
-Events are taken from the newest, so that the output of a run which was superseded is never read.
-"""
+"""The failures that nothing later made good: of checks at any age, and of other commands and edits of late."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 
-from hist_bridge.card.events import SUBAGENT, Event, Place
+from hist_bridge.card.checks import MAX_RIVALS, CheckRun, has_passed
+from hist_bridge.card.events import SUBAGENT, USER, Event, Place
+from hist_bridge.card.files import Files
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Kind, Outcome
-from hist_bridge.shell import Execution, FileTouched, MergeStopped, Result, Step, Touch, cause_lines, join_path
+from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, cause_lines, join_path
+from hist_bridge.text import Text
 
 RECENT_TURNS = 3
-_MAX_RIVALS = 200  # How many later events each one is compared with, so that the time stays linear.
-_MAX_MESSAGES_TO_COMMENT = 8
-_CAUSE_LINES = 8
-_ENDED = (Outcome.OK, Outcome.FAILED)
-_TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
+_MAX_MESSAGES_TO_COMMENT = 10
+_NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
+_CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
+_DISTINCTIVE_NAME = re.compile(r"(?<![\w.-])(?=\w[\w-]{0,80}[\d-])[\w-]{3,}")
 
 
 @dataclass(slots=True)
-class CheckRun:
-    """The latest run of a check."""
-
-    place: Place
-    step: Step
-    outcome: Outcome
-    failed_before: Place | None = None  # Set where this run's own result is unknown.
-
-
-@dataclass(slots=True)
-class Blocker:
+class Failure:
     event: Event
-    paths: list[str] = field(default_factory=list)  # Of a failed edit.
+    paths: list[str]  # Of a failed edit.
+    retry: CheckRun | None = None
     comment: str = ""  # What the agent said next.
-    retry: CheckRun | None = None  # A later run that does not settle it: of a part, or one that did not end.
+    overtaken_by: str = ""  # The rule by which it is no blocker.
 
     @property
     def place(self) -> Place:
         return self.event.place
 
     @property
-    def is_located(self) -> bool:
-        """Whether the record shows which program of its command line failed."""
-        return self.event.step is None or self.event.step.verdict.result is Result.FAILED
+    def rule(self) -> str:
+        return self.overtaken_by or (self.event.step.verdict.rule if self.event.step else "the tool failed")
 
     @property
-    def rule(self) -> str:
-        return self.event.step.verdict.rule if self.event.step else "the tool failed"
+    def culprit(self) -> Step | None:
+        """The program that failed, if the record shows which of its command line did."""
+        return step if (step := self.event.step) and step.verdict.result is Result.FAILED else None
 
-    def cause(self, most: int = _CAUSE_LINES) -> list[str]:
-        step = self.event.step
-        return step.cause(most) if step else cause_lines(self.event.call.output, 2)
+    def cause(self, most: int = 8) -> list[str]:
+        return self.event.step.cause(most) if self.event.step else cause_lines(self.event.call.output, 2)
 
 
-class Standing:
-    """Each list is newest first."""
+def failures_of(
+    conversation: Conversation, events: list[Event], checks: list[CheckRun], ledger: Ledger
+) -> list[Failure]:
+    """Newest first."""
+    files = ledger.files
+    failures = [Failure(run.event, [], run.retry) for run in checks if _stands(run, conversation, files)]
+    recent = [event for event in events if event.place.turn > conversation.turns - RECENT_TURNS]
+    for at, event in enumerate(recent):
+        if step := event.step:
+            paths, has_failed = [], step.nature is not Nature.CHECKS and step.is_setback and not _is_trial(step, files)
+        else:
+            paths = _paths_at_fault(event, files) if event.call.outcome is Outcome.FAILED else []
+            has_failed = bool(paths)
+        if has_failed and event.place.by != SUBAGENT:
+            failures.append(failure := Failure(event, paths))
+            failure.overtaken_by = _overtaking_rule(failure, recent[at + 1 : at + MAX_RIVALS], ledger)
+    # Where the culprit is not known, the whole command line stands for all its suspects.
+    kept = {(each.culprit or each.event.call, bool(each.overtaken_by)): each for each in failures}
+    for failure in kept.values():
+        failure.comment = "" if failure.overtaken_by else _said_next(conversation, failure.place)
+    return sorted(kept.values(), key=lambda failure: -failure.place.order)
 
-    def __init__(self, conversation: Conversation, events: list[Event], ledger: Ledger) -> None:
-        self.checks: list[CheckRun] = []
-        self.blockers: list[Blocker] = []
-        self.overtaken: list[tuple[Event, str]] = []
-        """Recent failures of commands and edits that are no blockers, each with the rule that says so."""
-        self._messages = conversation.messages
-        self._ledger = ledger
-        self._later: list[Event] = []  # Those of the recent turns, newest first.
-        self._superseded: set[tuple[str, str]] = set()
-        for event in reversed(events):
-            if event.step and event.step.is_stashed:
-                continue
-            is_recent = event.place.turn > conversation.turns - RECENT_TURNS
-            if event.step and event.is_check:
-                self._add_check(event, event.step)
-            elif is_recent and event.place.by != SUBAGENT and self._is_failure(event):
-                if rule := self._overtaking_rule(event):
-                    self.overtaken.append((event, rule))
-                else:
-                    self._add_blocker(Blocker(event, self._paths_at_fault(event) if event.edits else []))
-            if is_recent:
-                self._later.append(event)
 
-    def _add_check(self, event: Event, step: Step) -> None:
-        if (step.text, step.folder) in self._superseded:
-            return
-        reruns = [run for run in self.checks[-_MAX_RIVALS:] if run.step.covers(step)]
-        if any(run.step.verdict.result is not Result.UNKNOWN for run in reruns):
-            self._superseded.add((step.text, step.folder))
-            return
-        if step.verdict.execution is Execution.NOT_RUN:
-            return
-        if ended := [run for run in reruns if run.outcome in _ENDED and run.step.verdict.execution is Execution.RAN]:
-            # The latest run is what counts, though its result is unknown.
-            if step.verdict.result is not Result.UNKNOWN:
-                ended[-1].failed_before = event.place if step.verdict.result is Result.FAILED else None
-                self._superseded.add((step.text, step.folder))
-            return
-        if step.is_setback:
-            self._add_blocker(Blocker(event, retry=reruns[0] if reruns else self._partial_rerun(step)))
-        if not reruns or step.verdict.result is not Result.UNKNOWN:
-            self.checks.append(CheckRun(event.place, step, event.call.outcome))
+def _said_next(conversation: Conversation, place: Place) -> str:
+    following = conversation.messages[place.position + 1 : place.position + _MAX_MESSAGES_TO_COMMENT]
+    replies = (message for message in following if message.kind is Kind.REPLY and message.turn == place.turn)
+    return next((reply.text.read().strip() for reply in islice(replies, place.by != SUBAGENT)), "")
 
-    def _partial_rerun(self, failed: Step) -> CheckRun | None:
-        """A later pass of a test that the failure names."""
-        names = set(_TEST_NAME.findall(" ".join(failed.cause()))) - set(_TEST_NAME.findall(failed.text))
-        for run in self.checks[-_MAX_RIVALS:]:
-            if names & set(_TEST_NAME.findall(run.step.text)) and run.step.verdict.result is Result.PASSED:
-                return run
-        return None
 
-    def _add_blocker(self, blocker: Blocker) -> None:
-        if self.blockers and self.blockers[-1].event.call is blocker.event.call and not blocker.is_located:
-            return  # The whole command line stands for all its suspects.
-        start = blocker.place.position + 1
-        for message in self._messages[start : start + _MAX_MESSAGES_TO_COMMENT]:
-            if message.kind is Kind.PROMPT or blocker.place.by == SUBAGENT:
-                break
-            if message.kind is Kind.REPLY:
-                blocker.comment = message.text.read().strip()
-                break
-        self.blockers.append(blocker)
+def _stands(run: CheckRun, conversation: Conversation, files: Files) -> bool:
+    """The person's reruns are not recorded, so their run counts only until it is old and files have changed."""
+    is_old = run.place.by == USER and run.place.turn <= conversation.turns - RECENT_TURNS
+    is_outdated = is_old and any(place > run.place for _, place in files.proved_changes[-1:])
+    return run.is_blocker and not is_outdated and not _is_trial(run.step, files)
 
-    def _is_failure(self, event: Event) -> bool:
-        if event.step:
-            return event.step.is_setback and not self._ledger.files.is_temporary(event.step.folder)
-        return event.call.outcome is Outcome.FAILED and bool(self._paths_at_fault(event))
 
-    def _paths_at_fault(self, event: Event) -> list[str]:
-        """A patch fails whole for one file's sake, which its error names."""
-        files = self._ledger.files
-        paths = [join_path(files.project, edit.path) for edit in event.edits]
-        error = event.call.output.read()[:500] if event.call.output else ""
-        named = [path for path in paths if posixpath.basename(path) in error]
-        return [path for path in named or paths if not files.is_temporary(path)]
+def _is_trial(step: Step, files: Files) -> bool:
+    """A probe: it ran in a temporary folder, or ran a file that was written to be thrown away."""
+    named = (step.text, *_CODE_FILE.findall(step.text[:500])) if step.nature in (Nature.RUNS, Nature.CHECKS) else ()
+    return any(map(files.is_temporary, (step.folder, *named)))
 
-    def _overtaking_rule(self, failure: Event) -> str:
-        step = failure.step
-        if step and any(isinstance(effect, MergeStopped) for effect in step.effects):
-            ends = [*self._ledger.merge_ends, *(commit.place for commit in self._ledger.commits)]
-            if any(end > failure.place for end in ends):
-                return "the merge or rebase was ended"
-        later = (event for event in reversed(self._later) if event.call is not failure.call)
-        next_call = None
-        for event in islice(later, _MAX_RIVALS):
+
+def _paths_at_fault(event: Event, files: Files) -> list[str]:
+    """A patch fails whole for one file's sake, which its error names."""
+    paths = [join_path(files.project, edit.path) for edit in event.edits]
+    error = event.call.output.read()[:500] if event.call.output else ""
+    if _NOTHING_TO_CHANGE.search(error):
+        return []
+    named = [path for path in paths if posixpath.basename(path) in error]
+    return [files.shown(path) for path in named or paths if not files.is_temporary(path)]
+
+
+def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> str:
+    step, next_call = failure.event.step, None
+    if step and any(isinstance(effect, MergeStopped) for effect in step.effects):
+        ends = [*ledger.merge_ends, *(commit.place for commit in ledger.commits)]
+        if any(end > failure.place for end in ends):
+            return "the merge or rebase was ended"
+    for event in later:
+        has_run = event.step is None or event.step.verdict.execution is not Execution.NOT_RUN
+        if (
+            has_run
+            and event.call is not failure.event.call
+            and event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
+        ):
             next_call = next_call or event.call
-            if rule := self._supersedes(event, failure, is_next=event.call is next_call):
+            if rule := _supersedes(event, failure, event.call is next_call, ledger.files):
                 return rule
-        return ""
+    return ""
 
-    def _supersedes(self, later: Event, failure: Event, is_next: bool) -> str:
-        """The rule by which a later event takes the place of a failed command or edit, if there is one."""
-        step, failed = later.step, failure.step
-        if step and step.verdict.execution is Execution.NOT_RUN:
-            return ""
-        if step and failed and later.call.outcome in _ENDED:
-            if step.covers(failed):
-                return "the same action was run again on the same target"
-            if is_next and step.corrects(failed):
-                return "the next call corrected it"
-        if (failed is None or failed.is_inline) and step and later.is_check and step.verdict.result is Result.PASSED:
-            return "a later check passed"
-        if failed is None:
-            # By name alone, since an edit often fails for being aimed at the wrong folder.
-            names = {posixpath.basename(path) for path in self._paths_at_fault(failure)}
-            if names & self._names_changed(later) or (step and any(name in step.text for name in names)):
-                return "the file was changed later"
-            if names & {posixpath.basename(join_path("", edit.path)) for edit in later.edits}:
-                return "the edit was tried again" if later.call.outcome is Outcome.FAILED else ""
-        return ""
 
-    def _names_changed(self, event: Event) -> set[str]:
-        effects = event.effects(self._ledger.files.project)
-        touched = (effect for effect in effects if isinstance(effect, FileTouched) and effect.touch is not Touch.READ)
-        return {posixpath.basename(effect.path) for effect in touched}
+def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> str:
+    """The rule by which a later event takes the place of a failed command or edit, if there is one."""
+    step, failed = later.step, failure.event.step
+    if step and step.nature is Nature.CHECKS and (failed is None or failed.is_inline) and has_passed(step):
+        return "a later check passed"
+    if failed is None:
+        # By name alone, since an edit often fails for being aimed at the wrong folder.
+        names = set(map(posixpath.basename, failure.paths))
+        touched = [each for each in later.effects(files.project) if isinstance(each, FileTouched)]
+        paths = [each.path for each in touched if each.touch is not Touch.READ]
+        paths += [join_path("", edit.path) for edit in later.edits]
+        is_named = step is not None and step.nature is Nature.EDITS and any(name in step.text for name in names)
+        return "the file was edited again" if is_named or names & set(map(posixpath.basename, paths)) else ""
+    is_announced = later.call.output is not None and later.call.output.mentions(f"$ {failed.text}\n")
+    if step and (step.covers(failed) or (is_announced and has_passed(step))):
+        return "the same action was run again on the same target"
+    if step and is_next and step.corrects(failed):
+        return "the next call corrected it"
+    return (
+        "the same was done in another way"
+        if step and _does_it_otherwise(step, failed, failure.event.call.output)
+        else ""
+    )
+
+
+def _does_it_otherwise(later: Step, failed: Step, error: Text | None) -> bool:
+    """As `gh api …/pulls/153` after `gh pr edit 153`, or `git worktree remove ../fix-7` after `trees remove fix-7`."""
+    mine, theirs = later.text.split()[:3], failed.text.split()[:2]
+    is_alike = mine[1:2] == ["api"] if mine[:1] == theirs[:1] else not set(theirs[1:]).isdisjoint(mine)
+    if not is_alike or later.is_dry_run or not has_passed(later):
+        return False
+    targets = _DISTINCTIVE_NAME.findall(" ".join([*failed.targets, error.read()[-500:] if error else ""]))
+    return not set(targets).isdisjoint(_DISTINCTIVE_NAME.findall(" ".join(later.targets)))

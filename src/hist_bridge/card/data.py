@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from hist_bridge.card.agenda import Plan, TodoList
-from hist_bridge.card.blockers import Blocker, CheckRun
+from hist_bridge.card.blockers import Failure
+from hist_bridge.card.checks import CheckRun
 from hist_bridge.card.events import Place
 from hist_bridge.card.excerpts import both_ends
 from hist_bridge.card.facts import Facts
@@ -22,17 +23,17 @@ _LINE_BYTES = 4000
 
 
 def card_data(facts: Facts) -> Json:
-    conversation, standing, ledger = facts.conversation, facts.standing, facts.ledger
+    conversation, ledger = facts.conversation, facts.ledger
     done = {
         "files": [_file(file) for file in facts.files],
         "undoneFiles": [_file(file) for file in facts.undone_files],
         "commits": [_commit(commit) for commit in reversed(ledger.commits)],
         "pullRequests": [_pull_request(request) for request in reversed(ledger.pull_requests)],
         "commands": [_command(facts, command) for command in facts.commands],
-        "checks": [_check(facts, run) for run in standing.checks],
+        "checks": [_check(facts, run) for run in facts.checks],
     }
     counts = {name: len(items) for name, items in done.items()}
-    counts |= {"requests": len(facts.utterances), "blockers": len(standing.blockers)}
+    counts |= {"requests": len(facts.utterances), "blockers": len(facts.blockers)}
     counts["commands"] += facts.older_commands
     return {
         "source": conversation.source,
@@ -47,7 +48,7 @@ def card_data(facts: Facts) -> Json:
         "ended": conversation.ending.value,
         "goal": {"pickedUpFrom": list(map(_origin, facts.origins)), "requests": _requests(facts.utterances)},
         "done": {name: items[:_MAX_ITEMS] for name, items in done.items()},
-        "blockers": [_blocker(facts, blocker) for blocker in standing.blockers[:_MAX_ITEMS]],
+        "blockers": [_blocker(facts, blocker) for blocker in facts.blockers[:_MAX_ITEMS]],
         "toDo": {"list": facts.todos and _todos(facts, facts.todos), "plan": facts.plan and _plan(facts, facts.plan)},
         "lastState": _last_state(facts),
         "leftOut": {name: count - _MAX_ITEMS for name, count in counts.items() if count > _MAX_ITEMS},
@@ -137,16 +138,16 @@ def _check(facts: Facts, run: CheckRun) -> Json:
     }
 
 
-def _blocker(facts: Facts, blocker: Blocker) -> Json:
+def _blocker(facts: Facts, blocker: Failure) -> Json:
     event = blocker.event
     return _place(blocker.place) | {
         "command": clip(event.ran.command.read(), _LINE_BYTES) if event.ran else "",
-        "parts": [clip(event.step.text, _LINE_BYTES)] if event.step and blocker.is_located else [],
-        "paths": [facts.ledger.files.shown(path) for path in blocker.paths],
+        "parts": [clip(blocker.culprit.text, _LINE_BYTES)] if blocker.culprit else [],
+        "paths": blocker.paths,
         "exitCode": event.call.exit_code,
         "lines": blocker.cause(),
         "saidNext": clip(blocker.comment, _LINE_BYTES),
-        "isCheck": event.is_check,
+        "isCheck": bool(event.step and event.step.purpose),
         "editsAfter": facts.edits_after(blocker.place),
         "retry": blocker.retry and _check(facts, blocker.retry),
         "rule": blocker.rule,

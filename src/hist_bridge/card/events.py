@@ -44,10 +44,6 @@ class Event:
     ran: Ran | None = None
 
     @property
-    def is_check(self) -> bool:
-        return self.step is not None and self.step.nature is Nature.CHECKS
-
-    @property
     def edits(self) -> list[Edited]:
         return [] if self.step else [action for action in self.call.actions if type(action) is Edited]
 

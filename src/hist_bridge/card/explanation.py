@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from hist_bridge.card.events import Event, Place
+from hist_bridge.card.events import Place
 from hist_bridge.card.facts import Facts
 from hist_bridge.render.quoting import span
 from hist_bridge.shell import Result
@@ -20,7 +20,7 @@ def explanation(facts: Facts) -> str:
 
 
 def _findings(facts: Facts) -> Iterator[tuple[Place, str, str, bool, str]]:
-    ledger, standing = facts.ledger, facts.standing
+    ledger = facts.ledger
     for file in facts.files:
         yield file.place, f"file {file.state}", file.path, file.certain, file.rule
     for commit in ledger.commits:
@@ -32,14 +32,9 @@ def _findings(facts: Facts) -> Iterator[tuple[Place, str, str, bool, str]]:
         yield request.place, "pull request", opened.url or opened.title, opened.certain, opened.rule
     for command in facts.commands:
         yield command.place, "command ran", command.step.text, command.certain, command.step.verdict.rule
-    for run in standing.checks:
+    for run in facts.checks:
         _, result, rule = run.step.verdict
         yield run.place, f"check {result}", run.step.text, result is not Result.UNKNOWN, rule
-    for blocker in standing.blockers:
-        yield blocker.place, "blocker", _subject(blocker.event), True, blocker.rule
-    for event, rule in standing.overtaken:
-        yield event.place, "failure overtaken", _subject(event), True, rule
-
-
-def _subject(event: Event) -> str:
-    return event.step.text if event.step else ", ".join(edit.path for edit in event.edits)
+    for failure in facts.failures:
+        subject = failure.event.step.text if failure.event.step else ", ".join(failure.paths)
+        yield failure.place, "failure overtaken" if failure.overtaken_by else "blocker", subject, True, failure.rule

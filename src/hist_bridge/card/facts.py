@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hist_bridge.card.agenda import Plan, TodoList, plan_of, todo_list_of
-from hist_bridge.card.blockers import Standing
+from hist_bridge.card.blockers import Failure, failures_of
+from hist_bridge.card.checks import CheckRun, latest_checks
 from hist_bridge.card.events import Place, events_of, project_of, undone_events_of
 from hist_bridge.card.files import File
 from hist_bridge.card.goal import Lookup, Origin, Utterance, origins_of, utterances_of
@@ -33,14 +34,19 @@ class Facts:
     origins: list[Origin]
     utterances: list[Utterance]
     ledger: Ledger
-    files: list[File]  # Newest first, as are the next two.
+    files: list[File]  # Newest first, as are the next five.
     undone_files: list[File]
     commands: list[Command]
     older_commands: int  # Those that were only counted.
-    standing: Standing
+    checks: list[CheckRun]
+    failures: list[Failure]
     todos: TodoList | None
     plan: Plan | None
     last: LastState
+
+    @property
+    def blockers(self) -> list[Failure]:
+        return [failure for failure in self.failures if not failure.overtaken_by]
 
     def since(self, written: Plan | TodoList) -> Since:
         commits = sum(commit.place.position > written.position for commit in self.ledger.commits)
@@ -63,6 +69,7 @@ def facts_of(conversation: Conversation, lookup: Lookup) -> Facts:
     project, events = project_of(conversation), events_of(conversation)
     ledger, utterances = ledger_of(events, project), utterances_of(conversation)
     commands, older_commands = ledger.commands(_MAX_COMMANDS)
+    checks = latest_checks(events, ledger.files)
     plan, last = plan_of(conversation), last_state_of(conversation, ledger)
     if plan:
         holders: list[Utterance | Passage] = [*utterances, *last.said, *last.replies]
@@ -77,7 +84,8 @@ def facts_of(conversation: Conversation, lookup: Lookup) -> Facts:
         undone_files=ledger_of(undone_events_of(conversation), project).files.newest_first(),
         commands=commands,
         older_commands=older_commands,
-        standing=Standing(conversation, events, ledger),
+        checks=checks,
+        failures=failures_of(conversation, events, checks, ledger),
         todos=todo_list_of(conversation),
         plan=plan,
         last=last,

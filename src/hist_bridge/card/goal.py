@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from hist_bridge.card.excerpts import chosen_options, closing_words
+from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
 from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome
 from hist_bridge.render.quoting import clip, size
 
@@ -58,7 +59,8 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
         if message.kind is Kind.PROMPT:
             prompt = Utterance(message.turn, position, message.text.read().strip(), loaded=loads.get(message.turn))
             prompt.is_opening = message is opening
-            _add_question(prompt, messages)
+            if message.turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
+                _add_question(prompt, messages)
             key = position if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
             if earlier := kept.pop(key, None):
                 prompt.earlier_turns = earlier.earlier_turns

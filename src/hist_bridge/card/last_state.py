@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from operator import attrgetter
 
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.files import Files
@@ -23,13 +26,15 @@ from hist_bridge.model import (
     Viewed,
 )
 from hist_bridge.shell import FileTouched, Nature, Step, Touch, join_path, steps_of
+from hist_bridge.sources.turns import ending
 
+TURNS_STUDIED = 6
 _MAX_CALLS_STUDIED = 400
 _MAX_LAST_CALLS = 4
-_MAX_EARLIER_REPLIES = 6
+_MAX_EARLIER_REPLIES = 24
+_SHORT_OUTPUT_CHARS = 1200
 _MAX_REPORTS = 4
-_CLOSES_A_TURN = (Kind.REPLY, Kind.CALL, Kind.RESULT, Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
-_RUNS_THINGS = (Nature.RUNS, Nature.CHANGES, Nature.CHECKS)
+_LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 _NEEDS_NO_OUTPUT = (Edited, Viewed, Delegated)
 
 
@@ -55,15 +60,16 @@ class LastState:
     start: int  # The position of the request that was being worked on, or that was answered last.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[Passage] = field(default_factory=list)  # In the unfinished turn.
-    studied: list[str] = field(default_factory=list)  # Files.
-    steps: list[Step] = field(default_factory=list)  # What it ran, but for reads.
+    studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
+    steps: list[Step] = field(default_factory=list)  # and what it ran there.
     reports: list[Passage] = field(default_factory=list)  # From its subagents.
     last_calls: list[CallMade] = field(default_factory=list)
     last_output: Passage | None = None
-    last_shows_files: bool = False  # That output is the text of files, which can be read again.
     running: list[CallMade] = field(default_factory=list)
     refused: list[CallMade] = field(default_factory=list)
-    replies: list[Passage] = field(default_factory=list)  # The closing words of finished turns.
+    replies: list[Passage] = field(
+        default_factory=list
+    )  # Of finished turns: the last, and earlier ones of some length.
     summary: Passage | None = None
     recap: Passage | None = None
 
@@ -74,14 +80,12 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state = LastState(_start_of_work(conversation))
     changes = [place for _, place in ledger.files.proved_changes[-1:]] + [c.place for c in ledger.commits[-1:]]
     last_change = max((place.position for place in changes), default=-1)
-    closed_turns = set()
     for at in range(len(messages) - 1, -1, -1):
         message = messages[at]
         is_current = at > last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and not is_finished and at >= state.start:
             state.said.insert(0, _passage(messages, at))
-        elif message.kind is Kind.REPLY and message.turn not in closed_turns:
-            closed_turns.add(message.turn)
+        elif message.kind is Kind.REPLY and (not state.replies or message.text.size >= _LEAST_REPORT_CHARS):
             state.replies.insert(0, _passage(messages, at))
             if len(state.replies) == _MAX_EARLIER_REPLIES:
                 break
@@ -104,34 +108,14 @@ def _passage(messages: list[Message], at: int) -> Passage:
 def _start_of_work(conversation: Conversation) -> int:
     """A prompt that was typed mid-turn, or after a stop, goes on with the turn before it."""
     messages = conversation.messages
-    start = first = conversation.hops[-1].start if conversation.hops else 0
-    for at in range(len(messages) - 1, first - 1, -1):
-        message = messages[at]
-        if message.kind is Kind.PROMPT:
-            start = at
-            if conversation.ending is Ending.COMPLETED or message.turn <= conversation.turns - RECENT_TURNS + 1:
-                break
-        elif start != first and message.turn == messages[start].turn - 1 and message.kind in _CLOSES_A_TURN:
-            is_closed = message.kind is Kind.REPLY and not _acts_between(messages, at, start)
-            if is_closed:
-                break
+    first = conversation.hops[-1].start if conversation.hops else 0
+    prompts = (at for at in range(len(messages) - 1, first - 1, -1) if messages[at].kind is Kind.PROMPT)
+    start = next(prompts, first)
+    for before in islice(prompts, RECENT_TURNS - 1):
+        if Ending.COMPLETED in (conversation.ending, ending(messages[before:start])):
+            break
+        start = before
     return start
-
-
-def _acts_between(messages: list[Message], after: int, before: int) -> bool:
-    """Whether the agent went on after its words, or was stopped. The person's own `!` commands do not count."""
-    return any(
-        message.kind in _CLOSES_A_TURN and not (message.call and _is_by_user(message.call))
-        for message in messages[after + 1 : before]
-    )
-
-
-def _is_by_user(call: Call) -> bool:
-    return any(type(action) is Ran and action.by_user for action in call.actions)
-
-
-def _is_dialog(call: Call) -> bool:
-    return not any(type(action) in (Ran, Edited) for action in call.actions)
 
 
 def _calls(conversation: Conversation, start: int) -> Iterator[tuple[int, Call]]:
@@ -147,6 +131,10 @@ def call_made(conversation: Conversation, at: int, call: Call) -> CallMade:
     return CallMade(message.turn, at, call, "; ".join(commands) or ", ".join(paths) or message.text.read())
 
 
+def _acts(call: Call) -> bool:
+    return any(type(action) in (Ran, Edited) for action in call.actions)
+
+
 def _steps(call: Call, project: str) -> list[Step]:
     return [step for action in call.actions if type(action) is Ran for step in steps_of(action, call, project)]
 
@@ -160,32 +148,44 @@ def _add_stopped_calls(state: LastState, conversation: Conversation, last_change
             is_work = Delegated in map(type, call.actions) or any(s.nature > Nature.READS for s in _steps(call, ""))
             if age == 0 or (is_work and call.output is not None and age < RECENT_TURNS):
                 state.running.append(call_made(conversation, at, call))
-        elif call.outcome is Outcome.REFUSED and at > max(last_change, state.start) and not _is_dialog(call):
+        elif call.outcome is Outcome.REFUSED and at > max(last_change, state.start) and _acts(call):
             state.refused.append(call_made(conversation, at, call))
 
 
 def _add_work(state: LastState, conversation: Conversation, files: Files) -> None:
     project, messages = files.project, conversation.messages
-    calls = list(_calls(conversation, state.start))[-_MAX_CALLS_STUDIED:]
+    recent = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
+    calls = list(_calls(conversation, recent))[-_MAX_CALLS_STUDIED:]
     results = {id(message.call): at for at, message in enumerate(messages[state.start :], state.start)}
-    for at, call in calls:
+    for _, call in calls:
         steps = _steps(call, project)
-        state.steps += [step for step in steps if step.nature in _RUNS_THINGS and not files.is_temporary(step.folder)]
+        state.steps += [step for step in steps if _runs_something(step) and not files.is_temporary(step.folder)]
         state.studied += _files_read(call, steps, project)
-        if call.outcome is Outcome.OK and call.output and Delegated in map(type, call.actions):
-            state.reports.append(Passage(messages[at].turn, results[id(call)], call.output.read().strip()))
-    state.reports = state.reports[-_MAX_REPORTS:]
+    reports = [at for at in range(state.start + 1, len(messages)) if _is_report(messages[at])]
+    state.reports = [_passage(messages, at) for at in reports[-_MAX_REPORTS:]]
     state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
 
     told = {each.position for each in (*state.running, *state.refused)}
     calls = [(at, call) for at, call in calls if not any(type(a) in (SetTodos, Planned) for a in call.actions)]
-    calls = [(at, call) for at, call in calls if at not in told and not call.is_bridged]
+    calls = [(at, call) for at, call in calls if at >= state.start and at not in told and not call.is_bridged]
     after_words = [(at, call) for at, call in calls if not state.said or at > state.said[-1].position]
-    state.last_calls = [call_made(conversation, at, call) for at, call in after_words[-_MAX_LAST_CALLS:] or calls[-1:]]
-    if state.last_calls and (output := (last := state.last_calls[-1]).call.output) and _has_news(last.call):
-        state.last_output = Passage(last.turn, results[id(last.call)], output.read().strip("\r\n"))
-        steps = _steps(last.call, project)
-        state.last_shows_files = bool(steps) and all(_files_read(last.call, [step], project) for step in steps)
+    made = [call_made(conversation, at, call) for at, call in after_words[-_MAX_LAST_CALLS:] or calls[-1:]]
+    state.last_calls = [each for each, after in zip_longest(made, made[1:]) if not after or after.text != each.text]
+    if made and (output := made[-1].call.output) and _has_news(made[-1].call, output.size, project):
+        state.last_output = Passage(made[-1].turn, results[id(made[-1].call)], output.read().strip("\r\n"))
+
+
+def _is_report(message: Message) -> bool:
+    """A subagent's comes as the result of its call or, if it worked in the background, as a notice."""
+    call = message.call if message.kind is Kind.RESULT else None
+    is_result = call is not None and call.outcome is Outcome.OK and Delegated in map(type, call.actions)
+    return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS
+
+
+def _runs_something(step: Step) -> bool:
+    """Asking a tool such as `gh` or `tmux` counts, since the next agent may not know how. Asking git does not."""
+    asks_a_tool = step.nature is Nature.READS and " " in step.action and not step.action.startswith("git ")
+    return asks_a_tool or step.nature in (Nature.RUNS, Nature.CHANGES, Nature.CHECKS)
 
 
 def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
@@ -196,7 +196,9 @@ def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
     return read
 
 
-def _has_news(call: Call) -> bool:
+def _has_news(call: Call, size: int, project: str) -> bool:
     """A file can be read again, an edit says only that it worked, and a subagent's report has its own place."""
     is_routine = bool(call.actions) and all(isinstance(action, _NEEDS_NO_OUTPUT) for action in call.actions)
-    return call.outcome is not Outcome.OK or not is_routine
+    steps = _steps(call, project) if size > _SHORT_OUTPUT_CHARS else []
+    shows_files = bool(steps) and all(_files_read(call, [step], project) for step in steps)
+    return call.outcome is not Outcome.OK or not (is_routine or shows_files)

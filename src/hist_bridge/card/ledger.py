@@ -64,6 +64,7 @@ class Ledger:
     undone_commits: list[Commit] = field(default_factory=list)
     pull_requests: list[PullRequest] = field(default_factory=list)
     merge_ends: list[Place] = field(default_factory=list)
+    last_rebase: Place | None = None
     _commands: list[Command] = field(default_factory=list)
     _branch_changed: int = -1  # The order of the last checkout. A reset or an amend leaves what came before it alone.
 
@@ -83,7 +84,7 @@ class Ledger:
 
     def _add_command(self, step: Step, place: Place, hides_files: bool) -> None:
         for effect in step.effects:
-            hides_files |= isinstance(effect, UnnamedFilesChanged)
+            hides_files |= isinstance(effect, UnnamedFilesChanged) and not effect.only_formats
             if isinstance(effect, Committed):
                 self._commit(Commit(place, effect, step.folder))
                 return
@@ -94,7 +95,8 @@ class Ledger:
                 self._reset(effect, step.folder)
             elif isinstance(effect, MergeEnded) and effect.certain:
                 self.merge_ends.append(place)
-        if hides_files or step.nature in (Nature.RUNS, Nature.CHANGES):
+                self.last_rebase = place if effect.operation == "rebase" and not effect.aborted else self.last_rebase
+        if hides_files or step.nature in (Nature.RUNS, Nature.CHANGES) or _formats(step):
             self._commands.append(Command(place, step, hides_files))
             if step.action in _CHANGES_BRANCH:
                 self._branch_changed = place.order
@@ -148,6 +150,10 @@ class Ledger:
             if step.verdict.execution is not Execution.NOT_RUN and step.verdict.result is not Result.FAILED:
                 found[key] = command
         return list(found.values()), 0
+
+
+def _formats(step: Step) -> bool:
+    return any(isinstance(effect, UnnamedFilesChanged) for effect in step.effects)
 
 
 def ledger_of(events: list[Event], project: str) -> Ledger:

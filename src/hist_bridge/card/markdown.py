@@ -66,7 +66,7 @@ def _since(facts: Facts, unseen: int) -> list[Part]:
     for file in files:
         file.group = "- Changed: "
     commits = [commit for commit in reversed(facts.ledger.commits) if commit.place.position >= unseen]
-    checks = [run for run in facts.standing.checks if run.place.position >= unseen]
+    checks = [run for run in facts.checks if run.place.position >= unseen]
     blocks = [
         Block(requests[::-1], noun="message"),
         Block(files, noun="file"),

@@ -74,14 +74,16 @@ def _whole(utterance: Utterance, weight: Weight, rank: int, where: str) -> Item:
 def _other(utterance: Utterance, rank: int, where: str, discount: float = 0) -> Item:
     """When space is short it loses its pasted output, and then the question that it followed."""
     text, follows_question = utterance.text, utterance.follows is not None
+    own_words = text if fits(text, weights.MESSAGE.forms[0].size) else without_pasted_output(text)
 
     def line(size: int) -> str:
-        words = both_ends(text if fits(text, size) else without_pasted_output(text), size, where)
+        words = both_ends(text if fits(text, size) else own_words, size, where)
         return _line(utterance, words, 0 if follows_question else size // 2)
 
     each = item(weights.MESSAGE, line, utterance.turn, rank)
     if follows_question and fits(text, _ANSWER_BYTES):
         alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
+        rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
         each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
     each.offers = [offer._replace(value=offer.value - discount) for offer in each.offers]
     return each

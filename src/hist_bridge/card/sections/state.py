@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from hist_bridge.card import weights
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
-from hist_bridge.card.excerpts import both_ends
+from hist_bridge.card.excerpts import both_ends, fits
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import CallMade, Passage
-from hist_bridge.card.sections.work import command_span, path_span
+from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
+from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Ending, Outcome, Progress
+from hist_bridge.model import Ending, Kind, Outcome, Progress
 from hist_bridge.render.calls import Calls
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell import Execution, Result
 
+_SHORT_REQUEST_BYTES = 200
 _KIND_WORDS = 3
+_MESSAGES_COMPARED = 40
+_NAME = re.compile(r"\b[^\W_]+(?:[_.][^\W_]+|(?<=[a-z])[A-Z])\w*", re.ASCII)  # As in code.
 _OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.REFUSED: "", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -88,19 +92,33 @@ def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Par
 
 
 def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
-    """The closing words of the last turns, by position, newest first."""
-    is_finished = facts.conversation.ending is Ending.COMPLETED
-    is_answered = any(each.follows is not None for each in facts.utterances if each.position == facts.last.start)
-    newest = weights.ANSWERED_REPLY if is_answered else weights.REPLY_BEFORE_REQUEST
-    if is_finished:
-        newest = weights.LAST_REPLY
+    """The replies of finished turns, by position, newest first."""
+    last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
+    request = next((each for each in facts.utterances if each.position == last.start), None)
+    leans_on_reply = request and (request.follows is not None or fits(request.text, _SHORT_REQUEST_BYTES))
+    newest = weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE_REQUEST
+    earlier = _by_relevance(facts, last.replies[:-1])
     items = {}
-    for rank, reply in enumerate(reversed(facts.last.replies)):
-        weight, rank_in_kind = (weights.EARLIER_REPLY, rank - 1) if rank else (newest, 0)
-        lead = f"{'Last' if is_finished and not rank else 'Earlier'} reply (t{reply.turn}):"
+    for reply in reversed(last.replies):
+        lead, weight, rank = "Earlier", weights.EARLIER_REPLY, earlier.get(reply.position, 0)
+        if reply is last.replies[-1]:
+            lead, weight = ("Last", weights.LAST_REPLY) if is_finished else (lead, newest)
         where = calls.turns(reply.turn, reply.turn, tools=False)
-        items[reply.position] = _quoted(lead, reply, weight, where, rank_in_kind)
+        items[reply.position] = _quoted(f"{lead} reply (t{reply.turn}):", reply, weight, where, rank)
     return items
+
+
+def _by_relevance(facts: Facts, replies: list[Passage]) -> dict[int, int]:
+    """The rank of each, by position: those first that name the same things as the last turn, then the newest."""
+    messages = facts.conversation.messages[facts.last.start :]
+    talk = [message for message in messages if message.kind in (Kind.PROMPT, Kind.REPLY, Kind.CALL)]
+    names = {name for message in talk[-_MESSAGES_COMPARED:] for name in _NAME.findall(message.text.read()[:4000])}
+
+    def relevance(reply: Passage) -> float:
+        age = facts.conversation.turns - reply.turn
+        return (len(names.intersection(_NAME.findall(reply.text[:8000]))) + min(len(reply.text) / 500, 1)) / (age + 2)
+
+    return {reply.position: rank for rank, reply in enumerate(sorted(replies, key=relevance, reverse=True))}
 
 
 def _quoted(lead: str, passage: Passage, weight: Weight, where: str, rank: int = 0) -> Item:
@@ -111,6 +129,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
     last, turns = facts.last, facts.conversation.turns
     first_turn = facts.conversation.turn_at(last.start + 1)
     when = turn_list(range(first_turn, turns + 1))
+    lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     said = []
     for rank, passage in enumerate(reversed(last.said)):
         lead, where = (
@@ -119,15 +138,17 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
         )
         said.append(_quoted(lead, passage, weights.SAID, where, rank))
     reports = [
-        _quoted(f"A subagent reported (t{report.turn}):", report, weights.REPORT, calls.message(report.position), rank)
+        _quoted(
+            f"A report that it received (t{report.turn}):", report, weights.REPORT, calls.message(report.position), rank
+        )
         for rank, report in enumerate(reversed(last.reports))
     ]
     is_after_words = bool(last.said and last.last_calls and last.last_calls[0].position > last.said[-1].position)
     parts: list[Part] = [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", calls, is_speech=True),
-        Block(reports[::-1], noun="subagent report", calls=calls),
-        Block(_studied(facts), f"Files that it read in {when} and did not change:", "file"),
-        Block(_other_commands(facts), f"Other commands that it ran in {when}:", "command", calls),
+        Block(reports[::-1], noun="report", calls=calls),
+        Block(_studied(facts), f"Files that it also read in {lately}:", "file"),
+        Block(_other_commands(facts), f"Other commands that it ran in {lately}:", "command"),
         Block(
             _calls(facts, last.last_calls, weights.LAST_CALL),
             "Its last calls, after those words:" if is_after_words else "Its last calls:",
@@ -135,8 +156,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
     ]
     if output := last.last_output:
         lead, where = "The last of them gave:", calls.message(output.position)
-        weight = weights.LAST_FILE_SHOWN if last.last_shows_files else weights.LAST_OUTPUT
-        parts.append(Block([_quoted(lead, output, weight, where)] if output.text.strip() else []))
+        parts.append(Block([_quoted(lead, output, weights.LAST_OUTPUT, where)] if output.text.strip() else []))
     if not (last.said or last.last_calls or last.running or last.refused):
         parts.append(f"The agent said and did nothing in {when}.")
     return parts
@@ -145,16 +165,18 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
 def _studied(facts: Facts) -> list[Item]:
     files = facts.ledger.files
     paths = [files.shown(path) for path in reversed(facts.last.studied) if path not in files.by_path]
+    last_calls = {made.text for made in facts.last.last_calls}
+    paths = [path for path in paths if not last_calls & {path, f"{files.project}/{path}"}]
     return [item(weights.STUDIED_FILE, path_span(path), rank=rank, group="- ") for rank, path in enumerate(paths)][::-1]
 
 
 def _other_commands(facts: Facts) -> list[Item]:
     """The newest of each kind that no other part of the card has."""
-    told = [run.step for run in facts.standing.checks[: weights.CHECK.most]]
-    told += [command.step for command in facts.commands if command.is_known_to_change]
-    told += [blocker.event.step for blocker in facts.standing.blockers if blocker.event.step]
+    told = [run.step for run in telling_checks(facts)[: weights.CHECK.most]]
+    told += [command.step for command in facts.commands if command.is_known_to_change][: weights.CHANGING_COMMAND.most]
+    told += [blocker.event.step for blocker in facts.blockers if blocker.event.step]
     kinds = {tuple(step.text.split()[:_KIND_WORDS]) for step in told}
-    shown_calls = {made.text for made in (*facts.last.last_calls, *facts.last.running)}
+    shown_calls = " ".join(made.text[:160] for made in (*facts.last.last_calls, *facts.last.running))
     items: list[Item] = []
     for step in reversed(facts.last.steps):
         kind = tuple(step.text.split()[:_KIND_WORDS])

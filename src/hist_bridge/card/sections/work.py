@@ -7,8 +7,9 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from hist_bridge.card import weights
-from hist_bridge.card.blockers import Blocker, CheckRun
+from hist_bridge.card.blockers import Failure
 from hist_bridge.card.budget import Block, Item, Part, item
+from hist_bridge.card.checks import CheckRun, has_passed
 from hist_bridge.card.events import SUBAGENT, USER, Place
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File, FileState
@@ -55,6 +56,13 @@ def command_span(text: str, size: int) -> str:
     return span(clip(brief(text.replace("\\\n", " ").strip().replace("\n", " ⏎ "), size), size))
 
 
+def telling_checks(facts: Facts) -> list[CheckRun]:
+    """A narrow run that passed before later changes says least."""
+    newest = facts.checks[: 4 * weights.CHECK.most]
+    stale = [run for run in newest if not run.step.is_whole and has_passed(run.step) and facts.edits_after(run.place)]
+    return [run for run in newest if run not in stale] + stale + facts.checks[len(newest) :]
+
+
 def done(facts: Facts, calls: Calls) -> list[Part]:
     ledger, conversation = facts.ledger, facts.conversation
     commits = ledger.commits[::-1]
@@ -62,15 +70,13 @@ def done(facts: Facts, calls: Calls) -> list[Part]:
     # Those of an unfinished turn are under Last state.
     shown_later = {step.text for step in facts.last.steps}
     others = [each for each in facts.commands if not each.is_known_to_change and each.step.text not in shown_later]
-    # A narrow run that passed long ago says least.
-    runs = sorted(facts.standing.checks, key=lambda run: not run.step.is_whole and facts.edits_after(run.place) > 0)
     checks, commands = partial(check_line, facts), partial(_command_line, facts)
     blocks = [
         *_file_blocks(facts),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
-        Block(ranked(commits, weights.COMMIT, commit_line), _commits_title(commits, conversation.branch), "commit"),
+        Block(ranked(commits, weights.COMMIT, commit_line), _commits_title(facts), "commit"),
         Block(ranked(ledger.pull_requests[::-1], weights.PULL_REQUEST, _pull_line), "Pull requests:", "pull request"),
-        Block(_by_turn(ranked(runs, weights.CHECK, checks)), "Last result of each check:", "check"),
+        Block(_by_turn(ranked(telling_checks(facts), weights.CHECK, checks)), "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGING_COMMAND, commands), "Commands that changed something:", "command"),
         Block(ranked(others, weights.OTHER_COMMAND, commands), "Also ran, with effects unknown:", "command"),
     ]
@@ -79,7 +85,7 @@ def done(facts: Facts, calls: Calls) -> list[Part]:
         block.calls = calls
     parts: list[Part] = [*blocks]
     if not facts.files:
-        parts.insert(0, "No edit to a named file recorded." if changing or commits or others else "No change recorded.")
+        parts.insert(0, "No edit to a named file recorded.")
     if any(command.hides_files for command in changing):
         parts.append("The file list may be incomplete: some commands do not name the files that they change.")
     if missing := conversation.missing_subagents:
@@ -120,11 +126,14 @@ def _file_text(file: File) -> str:
     return f"{path_span(file.path)} ({notes})" if notes else path_span(file.path)
 
 
-def _commits_title(newest_first: list[Commit], branch: str | None) -> str:
+def _commits_title(facts: Facts) -> str:
     """Some clients record only the branch that a conversation began on."""
-    last = newest_first[0].made.branch if newest_first else ""
-    elsewhere = f"; the newest is on branch {span(brief(last, 100))}" if last and last != branch else ""
-    return f"Commits, newest first{elsewhere}:"
+    commits, rebase, title = facts.ledger.commits, facts.ledger.last_rebase, "Commits, newest first"
+    if commits and (branch := commits[-1].made.branch) not in ("", facts.conversation.branch):
+        title += f"; the newest is on branch {span(brief(branch, 100))}"
+    if commits and rebase and rebase > commits[0].place:
+        title += f"; a rebase in t{rebase.turn} may have rewritten or dropped earlier ones"
+    return f"{title}:"
 
 
 def commit_line(commit: Commit, size: int) -> str:
@@ -149,11 +158,15 @@ def check_line(facts: Facts, run: CheckRun, size: int) -> str:
     line = f"{_when(run.place)} {command_span(facts.command_text(run.step), size)} → {verdict.result}"
     if " " in (summary := run.step.summary) and verdict.result is Result.PASSED:
         line += f" {span(brief(summary, 70))}"
-    line += _NOT_ENDED.get(run.outcome, " (may have run)" if verdict.execution is Execution.MAY_HAVE_RUN else "")
+    line += _NOT_ENDED.get(
+        run.event.call.outcome, " (may have run)" if verdict.execution is Execution.MAY_HAVE_RUN else ""
+    )
     if run.failed_before:
         line += f"; an earlier run failed (t{run.failed_before.turn})"
     if edits := facts.edits_after(run.place):
         line += f"; {counted(edits, 'file')} changed since"
+    if run.retry and not run.is_blocker:
+        line += f", and then {command_span(run.retry.step.text, size)} passed (t{run.retry.place.turn})"
     return line
 
 
@@ -163,11 +176,11 @@ def _command_line(facts: Facts, command: Command, size: int) -> str:
 
 
 def blockers(facts: Facts, calls: Calls) -> list[Part]:
-    items = ranked(facts.standing.blockers, weights.BLOCKER, partial(_blocker_text, facts))
+    items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
     return [Block(items, noun="failure", calls=calls)] if items else ["None recorded."]
 
 
-def _blocker_text(facts: Facts, blocker: Blocker, most_lines: int) -> str:
+def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
     lines = [_headline(facts, blocker)]
     if most_lines and (cause := blocker.cause(most_lines)):
         lines.append(fence("\n".join(clip(line, _CAUSE_LINE_BYTES) for line in cause)))
@@ -176,13 +189,13 @@ def _blocker_text(facts: Facts, blocker: Blocker, most_lines: int) -> str:
     return "\n".join(lines)
 
 
-def _headline(facts: Facts, blocker: Blocker) -> str:
+def _headline(facts: Facts, blocker: Failure) -> str:
     event = blocker.event
-    if event.step is None or event.ran is None:
-        paths = ", ".join(path_span(facts.ledger.files.shown(path)) for path in blocker.paths[:3])
+    if event.ran is None:
+        paths = ", ".join(map(path_span, blocker.paths[:3]))
         more = f" and {len(blocker.paths) - 3} more" if len(blocker.paths) > 3 else ""
         return f"{_when(blocker.place)} an edit to {paths}{more} failed"
-    command = facts.command_text(event.step) if blocker.is_located else event.ran.command.read()
+    command = facts.command_text(blocker.culprit) if blocker.culprit else event.ran.command.read()
     text = f"{_when(blocker.place)} {command_span(command, 240)} failed"
     if edits := facts.edits_after(blocker.place):
         text += f"; {counted(edits, 'file')} changed since"

@@ -1,0 +1,100 @@
+"""The last result of each check. Runs are taken from the newest, so a superseded one's output is seldom read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from hist_bridge.card.events import Event, Place
+from hist_bridge.card.files import Files
+from hist_bridge.model import Outcome
+from hist_bridge.shell import Execution, Nature, Result, Step
+
+MAX_RIVALS = 200  # How many later events each one is compared with, so that the time stays linear.
+_TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
+
+
+@dataclass(slots=True, eq=False)
+class CheckRun:
+    event: Event
+    step: Step
+    is_blocker: bool = False
+    failed_before: Place | None = None  # Set where this run's own result is unknown.
+    retry: CheckRun | None = None  # A later run that bears on its failure, and does not settle it.
+
+    @property
+    def place(self) -> Place:
+        return self.event.place
+
+
+def has_passed(step: Step) -> bool:
+    return step.verdict.result is Result.PASSED
+
+
+def _is_settled(step: Step) -> bool:
+    return step.verdict.result is not Result.UNKNOWN
+
+
+def latest_checks(events: list[Event], files: Files) -> list[CheckRun]:
+    """Newest first."""
+    standing: list[CheckRun] = []
+    later: list[CheckRun] = []  # Superseded ones too, since the output of one may show that a failure was mended.
+    superseded: set[tuple[str, str]] = set()
+    for event in reversed(events):
+        if (step := event.step) is None or step.nature is not Nature.CHECKS or step.is_stashed:
+            continue
+        run, key = CheckRun(event, step), (step.text, step.folder)
+        if key not in superseded:
+            reruns = [each for each in standing[-MAX_RIVALS:] if each.step.covers(step)]
+            if _is_superseded(run, reruns, later[-MAX_RIVALS:]):
+                superseded.add(key)
+            elif step.verdict.execution is not Execution.NOT_RUN and (not reruns or _is_settled(step)):
+                if step.is_setback:
+                    _weigh_failure(run, reruns, standing[-MAX_RIVALS:], files)
+                standing.append(run)
+        later.append(run)
+    return standing
+
+
+def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun]) -> bool:
+    step = run.step
+    # Tests make good a failed build, but a build that passed keeps its line.
+    if any(_is_settled(each.step) and (each.step.purpose is step.purpose or step.is_setback) for each in reruns):
+        return True
+    if step.is_setback and any(each.step.covers(step) and has_passed(each.step) for each in later):
+        return True
+    for each in reversed(reruns):
+        # The latest run is the one that counts, though its result is unknown.
+        has_ended = each.event.call.outcome in (Outcome.OK, Outcome.FAILED)
+        if (
+            has_ended
+            and each.step.verdict.execution is Execution.RAN
+            and _is_settled(step)
+            and not _is_settled(each.step)
+        ):
+            each.failed_before = None if has_passed(step) else run.place
+            return True
+    return False
+
+
+def _weigh_failure(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun], files: Files) -> None:
+    """It is no blocker if a newer one says the same, or if files changed and then what had failed seems to pass."""
+    failing = _failing_tests(run.step)
+    if failing and any(each.is_blocker and failing <= _failing_tests(each.step) for each in later):
+        return
+    first_change = next((place for _, place in files.proved_changes if place > run.place), None)
+    unmended = failing
+    for each in (each for each in later if has_passed(each.step)):
+        # A filter may name the start of several tests.
+        rerun = {test for test in failing if test.startswith(tuple(_TEST_NAME.findall(each.step.text)))}
+        run.retry = each if rerun else run.retry
+        if first_change and each.place > first_change:
+            unmended = unmended - rerun
+            if each.step.may_cover(run.step) or (failing and not unmended):
+                run.retry = each
+                return
+    run.is_blocker, run.retry = True, reruns[0] if reruns else run.retry
+
+
+def _failing_tests(step: Step) -> set[str]:
+    return set(_TEST_NAME.findall(" ".join(step.cause(MAX_RIVALS))))
