@@ -10,7 +10,7 @@ from hist_bridge.text import Text
 def after_a_while(talk):
     """So that the reply which was answered is too old for Last state."""
     for number in range(6):
-        talk.reply("It is done. " * 20).user(f"Now add report {number} to the dashboard.")
+        talk.reply("It is done. " * 50).user(f"Now add report {number} to the dashboard.")
     return talk.card()["goal"]
 
 

@@ -12,7 +12,7 @@ from hist_bridge.card.events import SUBAGENT, USER, Event, Place
 from hist_bridge.card.files import Files
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Kind, Outcome
-from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, cause_lines, join_path
+from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, join_path
 from hist_bridge.text import Text
 
 RECENT_TURNS = 3
@@ -44,7 +44,10 @@ class Failure:
         return step if (step := self.event.step) and step.verdict.result is Result.FAILED else None
 
     def cause(self, most: int = 8) -> list[str]:
-        return self.event.step.cause(most) if self.event.step else cause_lines(self.event.call.output, 2)
+        if self.event.step:
+            return self.event.step.cause(most)
+        error = self.event.call.output.read().strip() if self.event.call.output else ""
+        return [line for line in error[:1000].split("\n")[:2] if line]  # The rest quotes what was to be replaced.
 
 
 def failures_of(

@@ -157,9 +157,11 @@ def _add_work(state: LastState, conversation: Conversation, files: Files) -> Non
     recent = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
     calls = list(_calls(conversation, recent))[-_MAX_CALLS_STUDIED:]
     results = {id(message.call): at for at, message in enumerate(messages[state.start :], state.start)}
-    for _, call in calls:
-        steps = _steps(call, project)
-        state.steps += [step for step in steps if _runs_something(step) and not files.is_temporary(step.folder)]
+    for at, call in calls:
+        steps, is_recent = _steps(call, project), messages[at].turn > conversation.turns - RECENT_TURNS
+        state.steps += [
+            step for step in steps if _runs_something(step, is_recent) and not files.is_temporary(step.folder)
+        ]
         state.studied += _files_read(call, steps, project)
     reports = [at for at in range(state.start + 1, len(messages)) if _is_report(messages[at])]
     state.reports = [_passage(messages, at) for at in reports[-_MAX_REPORTS:]]
@@ -182,10 +184,10 @@ def _is_report(message: Message) -> bool:
     return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS
 
 
-def _runs_something(step: Step) -> bool:
+def _runs_something(step: Step, is_recent: bool) -> bool:
     """Asking a tool such as `gh` or `tmux` counts, since the next agent may not know how. Asking git does not."""
     asks_a_tool = step.nature is Nature.READS and " " in step.action and not step.action.startswith("git ")
-    return asks_a_tool or step.nature in (Nature.RUNS, Nature.CHANGES, Nature.CHECKS)
+    return (asks_a_tool and is_recent) or step.nature in (Nature.RUNS, Nature.CHECKS)
 
 
 def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:

@@ -173,7 +173,6 @@ def _studied(facts: Facts) -> list[Item]:
 def _other_commands(facts: Facts) -> list[Item]:
     """The newest of each kind that no other part of the card has."""
     told = [run.step for run in telling_checks(facts)[: weights.CHECK.most]]
-    told += [command.step for command in facts.commands if command.is_known_to_change][: weights.CHANGING_COMMAND.most]
     told += [blocker.event.step for blocker in facts.blockers if blocker.event.step]
     kinds = {tuple(step.text.split()[:_KIND_WORDS]) for step in told}
     shown_calls = " ".join(made.text[:160] for made in (*facts.last.last_calls, *facts.last.running))
