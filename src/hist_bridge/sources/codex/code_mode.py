@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 
 from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome
-from hist_bridge.sources import echoes
+from hist_bridge.sources import own_replies
 from hist_bridge.sources.codex import tools
 from hist_bridge.sources.codex.calls import Calls, Use, item_output, remember
 from hist_bridge.sources.codex.records import payload_of
@@ -119,7 +119,7 @@ class CodeMode:
 
     def start(self, line: Line, id_: str, source: str) -> None:
         steps, complete, named = read_script(source)
-        ours = [action for name in named if (action := echoes.bridged(name, None))]
+        ours = [action for name in named if (action := own_replies.bridged(name, None))]
         script = _Script(
             Use(Call(SCRIPT, tuple(ours[:1]))),
             line.picked(source, _source),
