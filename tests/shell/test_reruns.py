@@ -46,6 +46,7 @@ def test_the_same_or_a_wider_run_covers(earlier, later):
         ("pytest", "pytest --collect-only"),
         ("pytest", "ruff check ."),
         ("cd api && pytest", "cd worker && pytest"),
+        ("uv run --directory api pytest", "uv run --directory web pytest"),
         ("npm test", "npm test -- cart"),
         ("npm run test:e2e", "npm test"),
         ("go test -run 'CartTotal|Tax'", "go test -run Cart"),

@@ -21,7 +21,9 @@ def file_effects(program: Program, folder: str, is_fed: bool) -> list[Effect]:
     changes = program.nature is Nature.EDITS
     if not changes and not (program.row.files.endswith("read") and program.nature is Nature.READS):
         return [UnnamedFilesChanged()] if program.purpose and "--fix" in program.arguments else []
-    named = [] if "xargs" in program.wrappers or (is_fed and program.row.files != "written") else list(_named(program))
+    is_elsewhere = any(wrapper.startswith("docker") for wrapper in program.wrappers)
+    is_fed = "xargs" in program.wrappers or (is_fed and program.row.files != "written")
+    named = [] if is_elsewhere or is_fed else list(_named(program))
     effects: list[Effect] = []
     for path, touch, origin in named[:_MAX_PATHS]:
         effects += touched(join_path(folder, path), touch, origin and join_path(folder, origin))
@@ -59,7 +61,8 @@ def _transfers(paths: list[str], kind: str) -> Iterator[tuple[str, Touch, str]]:
     *sources, target = (path.replace("\\", "/") for path in paths)
     for source in sources:
         name = posixpath.basename(source.rstrip("/"))
-        lacks_suffix = "." in name[1:] and "." not in posixpath.basename(target)
+        last = posixpath.basename(target)
+        lacks_suffix = "." in name[1:] and "." not in last and not name.startswith(f"{last}.")
         if kind == "renamed":
             path = posixpath.join(posixpath.dirname(source), target)
         else:

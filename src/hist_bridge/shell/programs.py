@@ -41,6 +41,7 @@ class Program:
     code: str = ""  # Given to an interpreter inline.
     is_dry_run: bool = False
     wrappers: tuple[str, ...] = ()
+    package: str = ""  # The part of the project that a wrapper runs it in.
 
     def option(self, *names: str) -> str | None:
         """The value of the first of these options that was given."""
@@ -71,11 +72,13 @@ def _identify_short(*words: str) -> Program:
 
 def _identify(words: list[str], stdin: str) -> Program:
     wrappers: tuple[str, ...] = ()
+    package = ""
     program = _look_up(words) if words else Program("", [])
     while len(wrappers) < _MAX_WRAPPERS and (inner := _wrapped(program)):
         wrappers += (program.name,)
+        package = program.option("--directory", "--project", "--filter") or package
         program = _look_up(inner)
-    program.wrappers = wrappers
+    program.wrappers, program.package = wrappers, package
     role, arguments = program.row.role, program.arguments
     if role in ("interpreter", "shell") or program.name == "bun":
         program.code = program.option(*_CODE_OPTIONS) or (

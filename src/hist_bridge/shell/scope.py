@@ -53,7 +53,7 @@ def _lets_through(own: str, others: frozenset[str]) -> bool:
 
 def scope_of(program: Program, folder: str) -> Scope:
     row = program.row
-    filters, modes = set(), set()
+    filters, modes = {program.package} - {""}, set()
     for word, following in pairwise([*program.arguments, ""]):
         name, equals, value = word.partition("=")
         if name in row.filters:

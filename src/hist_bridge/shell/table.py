@@ -102,7 +102,7 @@ def plain_reads() -> re.Pattern[str]:
         if row.nature <= Nature.READS and not row.role.startswith("wrapper")
         if all(other.nature <= Nature.READS for words, other in known if words[: len(subcommands)] == subcommands)
     ]
-    command = rf"(?:{'|'.join(map(re.escape, commands))}|sed -n)(?: [^;&|<>$`(\n]*)?"
+    command = rf"(?:{'|'.join(map(re.escape, commands))}|sed -n(?! -))(?: [^;&|<>$`(\n]*)?"
     return re.compile(rf"{command}(?:(?:[;\n]|&&|\|\|?)\s*{command})*")
 
 
