@@ -242,3 +242,17 @@ def test_another_program_may_do_the_same_to_the_same_target(failed, passed, is_o
 def test_a_throwaway_script_and_an_edit_with_nothing_to_change_are_no_blockers():
     talk = Talk().shell("python /tmp/probe.py", "KeyError", 1)
     assert talk.edit("a.py", Outcome.FAILED, output="No changes to make.").blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "is_open"), [("git checkout trunk", False), ("git push", True), ("./deploy.sh", True)]
+)
+def test_work_that_goes_on_overtakes_a_failure_but_not_of_a_delivery(command, is_open):
+    talk = Talk().shell(command, "fatal: no", 1).edit("a.py").edit("b.py")
+    assert talk.blockers() == [command]
+    assert bool(talk.shell("pytest", PASSES).blockers()) is is_open
+
+
+def test_a_check_that_never_got_to_checking_is_corrected_by_the_next():
+    talk = Talk().shell("go build -o shop ./cmd/...", "go: cannot write multiple packages to non-directory shop", 1)
+    assert talk.shell("go build -o shop ./cmd/main.go").blockers() == []

@@ -18,6 +18,8 @@ from hist_bridge.text import Text
 RECENT_TURNS = 3
 _MAX_MESSAGES_TO_COMMENT = 10
 _NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
+_SUCCESSES_TO_MOVE_ON = 3
+_DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
 _DISTINCTIVE_NAME = re.compile(r"(?<![\w.-])(?=\w[\w-]{0,80}[\d-])[\w-]{3,}")
 
@@ -42,6 +44,11 @@ class Failure:
     def culprit(self) -> Step | None:
         """The program that failed, if the record shows which of its command line did."""
         return step if (step := self.event.step) and step.verdict.result is Result.FAILED else None
+
+    @property
+    def is_conflict(self) -> bool:
+        step = self.event.step
+        return step is not None and any(isinstance(effect, MergeStopped) for effect in step.effects)
 
     def cause(self, most: int = 8) -> list[str]:
         if self.event.step:
@@ -103,22 +110,21 @@ def _paths_at_fault(event: Event, files: Files) -> list[str]:
 
 
 def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> str:
-    step, next_call = failure.event.step, None
-    if step and any(isinstance(effect, MergeStopped) for effect in step.effects):
+    if failure.is_conflict:
         ends = [*ledger.merge_ends, *(commit.place for commit in ledger.commits)]
-        if any(end > failure.place for end in ends):
-            return "the merge or rebase was ended"
+        return "the merge or rebase was ended" if any(end > failure.place for end in ends) else ""
+    step, next_call, successes = failure.event.step, None, set()
     for event in later:
+        has_ended = event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
         has_run = event.step is None or event.step.verdict.execution is not Execution.NOT_RUN
-        if (
-            has_run
-            and event.call is not failure.event.call
-            and event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
-        ):
+        if has_ended and has_run and event.call is not failure.event.call:
             next_call = next_call or event.call
             if rule := _supersedes(event, failure, event.call is next_call, ledger.files):
                 return rule
-    return ""
+            successes |= {event.call} if event.call.outcome is Outcome.OK else set()
+    # An agent works around most failures, in ways that no rule can match. It cannot work around a delivery.
+    is_worked_around = len(successes) >= _SUCCESSES_TO_MOVE_ON and not (step and _DELIVERS.search(step.action))
+    return "the work went on past it" if is_worked_around else ""
 
 
 def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> str:

@@ -11,6 +11,7 @@ from hist_bridge.model import Outcome
 from hist_bridge.shell import Execution, Nature, Result, Step
 
 MAX_RIVALS = 200  # How many later events each one is compared with, so that the time stays linear.
+_FINDING = re.compile(r"(?i)fail|error|issue|[:(]\d")
 _TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
 
 
@@ -63,6 +64,9 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
         return True
     if step.is_setback and any(each.step.covers(step) and has_passed(each.step) for each in later):
         return True
+    is_retyped = step.is_setback and later and later[-1].step.action == step.action and has_passed(later[-1].step)
+    if is_retyped and step.cause() and not _FINDING.search(" ".join(step.cause())):
+        return True  # It was mistyped, and never got to checking anything.
     for each in reversed(reruns):
         # The latest run is the one that counts, though its result is unknown.
         has_ended = each.event.call.outcome in (Outcome.OK, Outcome.FAILED)

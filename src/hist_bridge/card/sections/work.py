@@ -197,6 +197,8 @@ def _headline(facts: Facts, blocker: Failure) -> str:
         return f"{_when(blocker.place)} an edit to {paths}{more} failed"
     command = facts.command_text(blocker.culprit) if blocker.culprit else event.ran.command.read()
     text = f"{_when(blocker.place)} {command_span(command, 240)} failed"
+    if blocker.is_conflict:
+        return f"{text} with a conflict, and was not seen to be finished or aborted"
     if edits := facts.edits_after(blocker.place):
         text += f"; {counted(edits, 'file')} changed since"
     if retry := blocker.retry:
