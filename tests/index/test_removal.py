@@ -71,6 +71,14 @@ def test_a_deleted_conversations_words_leave_the_file(agent, home, monkeypatch, 
     assert set(ids(agent, "bison")) == {other.id for other in others}
 
 
+def test_words_that_were_cut_out_of_a_transcript_leave_the_file(agent, home):
+    chat = ClaudeChat(home).user("The bison.").reply("The quokka.")
+    assert ids(agent, "quokka") == [chat.id]
+    chat.path.write_bytes(chat.path.read_bytes().replace(b"quokka", b""))
+    assert ids(agent, "quokka") == []
+    eventually(lambda: b"quokka" not in stored(), 30)
+
+
 @pytest.mark.parametrize("named_by", ["a later turn", "a subagent"])
 def test_a_value_that_proves_to_be_a_secret_leaves_what_was_indexed_before(agent, home, named_by):
     value = "q7x9k2m4v8z1j6w3r5t0"

@@ -76,7 +76,7 @@ class _Update:
     entry: Entry | None = None
     secrets: int = 0
     has_new_secrets: bool = False
-    has_shrunk: bool = False
+    length_before_cut: int = 0  # Of its text, if the file has shrunk since.
     lengths: dict[Sort, int] = field(default_factory=lambda: dict.fromkeys(Sort, 0))
     turn_times: list[int] = field(default_factory=list)
     held: dict[tuple[Sort, int], _Held] = field(default_factory=dict)
@@ -177,14 +177,16 @@ class Writer:
     def _recall(self, update: _Update) -> bool:
         """Fills in what the index holds, and returns whether that is the conversation as it stands."""
         ref, execute = update.ref, self._connection.execute
-        columns = "id, revision, stamp, size, secrets, description, bookmark, turn_times"
+        columns = "id, revision, secrets, bookmark, stamp, size, talk_length + work_length, description, turn_times"
         if stored := execute(f"SELECT {columns} FROM documents WHERE key = ?", (packed(*key_of(ref)),)).get:
-            update.id, update.revision, stamp, size, update.secrets, description, update.bookmark, turn_times = stored
+            update.id, update.revision, update.secrets, update.bookmark, stamp, size, length, description, times = (
+                stored
+            )
             if stamp == packed(ref.stamp):
                 return True
-            update.has_shrunk = ref.size < size
+            update.length_before_cut = length if ref.size < size else 0
             update.entry = unpack_description(description)[1]
-            update.turn_times = unpack_times(turn_times)
+            update.turn_times = unpack_times(times)
             query = "SELECT sort, number, id, last_turn, digest FROM passages WHERE document = ? ORDER BY sort, number"
             update.held = {(Sort(sort), number): _Held(*rest) for sort, number, *rest in execute(query, (update.id,))}
         return False
@@ -283,7 +285,8 @@ class Writer:
         execute("DELETE FROM changes WHERE document = ?", (update.id,))
         if update.proved:
             execute("INSERT INTO changes VALUES (?, ?)", (update.id, update.proved))
-        if update.dropped and (update.has_new_secrets or update.has_shrunk):
+        has_lost_text = update.lengths[Sort.TALK] + update.lengths[Sort.WORK] < update.length_before_cut
+        if update.dropped and (update.has_new_secrets or has_lost_text):
             _ask_for_purge(self._connection)
         if update.complete and update.has_new_secrets:
             self._outdate_relatives(update, revision)
