@@ -82,9 +82,10 @@ def test_what_was_stored_of_a_conversation_does_not_hide_its_later_changes(agent
 
 def test_a_subagents_change_counts_for_the_turn_that_ran_it(agent, home):
     chat = ClaudeChat(home).user("One.").user("Two.").start("Agent", {"prompt": "Fix it."})
-    chat.subagent("a1").user("Fix it.").edit("a.py")
+    chat.subagent("a1").user("Fix it.").edit("a.py").shell("git commit -am Fix", "[main 3fa9c41] Fix")
     chat.result("Done.").user("Three.")
     assert listed(agent, file="a.py") == [(chat.id, [2])]
+    assert "Turn 2 made the commit, through the subagent a1." in cli("why", "3fa9c41").stdout
 
 
 def test_what_is_no_file_or_hash_is_refused(agent):

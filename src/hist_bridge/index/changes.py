@@ -31,6 +31,7 @@ class Made(NamedTuple):
     path: str = ""  # Absolute, with forward slashes, if the conversation has a project.
     hash: str = ""  # Empty if git printed none.
     subject: str = ""
+    subagent: str = ""  # Its id, once its work is counted for its parent.
 
 
 class Proved(NamedTuple):
@@ -98,7 +99,8 @@ class ChangeFinder:
             for each in proved.made if proved else ():
                 if self._sought.matches(found, each):
                     own = own or self._read(found)
-                    made.append(each._replace(turn=passages.turn_at(own.turn_times, each.time or 0)))
+                    turn = passages.turn_at(own.turn_times, each.time or 0)
+                    made.append(each._replace(turn=turn, subagent=subagent.ref.id))
         return sorted(made, key=lambda each: each.turn)
 
     def _proved(self, found: Found) -> Proved | None:

@@ -62,7 +62,7 @@ def list_conversations(
     if limit < 1:
         raise BridgeError("limit must be 1 or more.")
     after = _read_place(page) if page else None
-    search.read_catalogue(request.bridge)
+    search.read_catalogue(request.bridge, again=bool(query or ended))
     filters, sieve = request.filters(project, since, until), _Sieve(request, query, ended, file, commit)
     conversations, _, _, problems = request.history.survey(source)
     start = bisect_left(conversations, after, key=newest_first) if after else 0

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+import time
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from hist_bridge.config import expand
 from hist_bridge.errors import BridgeError
+from hist_bridge.history import History
 from hist_bridge.hosts.caller import CallerHint, identify
 from hist_bridge.model import Address, Entry
 from hist_bridge.projects import ProjectFilter, is_path
 from hist_bridge.render.json_text import entry_data
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.filters import Filters, period
+from hist_bridge.storage.cache import Cache
 from hist_bridge.threads.library import Library
 
 _BRIEF_WAIT = 0.4
 _LONG_WAIT = 2.0
 _MAX_PROJECT_CHARS = 4096
+_KEPT_FILTERS = 8
+_FILTER_SECONDS = 60
+
+
+def _filter_cache(_: History) -> Cache[ProjectFilter]:
+    return Cache(_KEPT_FILTERS)
 
 
 class Request:
@@ -61,10 +70,14 @@ class Request:
         if len(wanted) > _MAX_PROJECT_CHARS:
             raise BridgeError(f"project is a folder or part of its name, of at most {_MAX_PROJECT_CHARS} characters.")
         if wanted == ".":
-            return ProjectFilter.around(self.project, settings.home)
+            return self._recent_filter((".", self.project), partial(ProjectFilter.around, self.project, settings.home))
         if wanted.startswith((".", "~")) and is_path(wanted):
             wanted = str(expand(wanted, settings.home, settings.cwd))
-        return ProjectFilter(wanted) if wanted else None
+        return self._recent_filter(wanted, partial(ProjectFilter, wanted)) if wanted else None
+
+    def _recent_filter(self, key: Hashable, make: Callable[[], ProjectFilter]) -> ProjectFilter:
+        """A filter asks the disk once about each folder's links and worktrees, of which a history has hundreds."""
+        return self.bridge.part(_filter_cache).get(key, make, stamp=time.monotonic() // _FILTER_SECONDS)
 
     def entries_data(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
         """As replies show them: with their thread, and whether one is the caller."""

@@ -55,10 +55,10 @@ def _index(bridge: Bridge) -> Index:
     return bridge.part(Index)
 
 
-def read_catalogue(bridge: Bridge) -> None:
-    """Saves a survey and a list from reading the files that the catalogue knows."""
+def read_catalogue(bridge: Bridge, again: bool = False) -> None:
+    """Saves a survey and a list from reading the files that the catalogue knows. Once is enough for most calls."""
     with suppress(BridgeError):
-        if os.path.isdir(bridge.defaults.cache_folder):
+        if os.path.isdir(bridge.defaults.cache_folder) and (again or not _index(bridge).catalogue.documents):
             _index(bridge).read_catalogue()
 
 
@@ -118,8 +118,7 @@ def find(
         return _find_inside(request, query, source, id_, limit)
     index, history = _index(request.bridge), request.history
     source = source and history.source(source).name
-    if not index.catalogue.documents:
-        read_catalogue(request.bridge)
+    read_catalogue(request.bridge)
     filters, caller = request.filters(project, since, until), request.caller
 
     def accepts(found: Found) -> bool:

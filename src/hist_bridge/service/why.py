@@ -127,6 +127,7 @@ class _Inquiry:
         makers = []
         for conversation, made in self._committers(sought):
             how = "made the commit" if sought.has_hash(made) else "made a commit with this subject at this time"
+            how += f", through the subagent {made.subagent}" if made.subagent else ""
             work = _turns_leading_to(made, conversation, sought.commit)
             makers.append(_maker(conversation, dict.fromkeys(work, "changed its files") | {made.turn: how}))
         return Explanation(subject, sought.commit, makers, problems=self._problems)
