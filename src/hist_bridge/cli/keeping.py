@@ -118,8 +118,11 @@ def _print_copies(request: Request, copies: "list[SavedCopy]", in_full: bool) ->
         output.print_table(("source", "id", "original"), rows)
     elif rows:
         for row, copy in zip(rows, copies, strict=True):
-            project = "(hidden)" if request.threads.copies.is_hidden(copy.address) else copy.about.project
-            row += [(iso(copy.about.updated) or "")[:10], project or ""]
+            is_hidden = request.threads.copies.is_hidden(copy.address)
+            row += [
+                (iso(copy.about.updated) or "")[:10],
+                "(hidden)" if is_hidden else output.folder_name(copy.about.project),
+            ]
         output.print_table(("source", "id", "original", "updated", "project"), rows)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from hist_bridge.cancellation import checkpoint
+from hist_bridge.cancellation import pause
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.history import Found, History, is_empty
 from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome
@@ -74,8 +74,7 @@ def _once_saved(history: History, caller: Address) -> Found | None:
     """A host can name a new conversation a moment before it first writes it down."""
     deadline = time.monotonic() + _SAVING_SECONDS
     while not (found := history.find_all([caller]).get(caller)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-        checkpoint()
+        pause(0.05)
         history.look_again()
     return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from hist_bridge.cancellation import checkpoint
+from hist_bridge.cancellation import pause
 from hist_bridge.errors import BridgeError
 from hist_bridge.service import search, threads
 from hist_bridge.service.bridge import Bridge
@@ -30,9 +30,7 @@ def upkeep(bridge: Bridge) -> None:
         mask_again(SavedCopies(bridge.history))
     spent = 0.0
     while True:
-        for _ in range(5 * int(min(max(spent * _PAUSE_PER_WORK, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))):
-            time.sleep(0.2)
-            checkpoint()
+        pause(min(max(spent * _PAUSE_PER_WORK, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
         started = time.thread_time()
         with suppress(BridgeError, OSError):
             copier.run_once()
