@@ -52,10 +52,14 @@ class SavedCopies:
         history.survey(address.source)
         if history.exclusion.hid(address):
             return True
-        if (path := self.find(address)) is None or history.find_all([address]):
+        return not history.find_all([address]) and self._is_copy_excluded(address)
+
+    def _is_copy_excluded(self, address: Address) -> bool:
+        exclusion, kept = self._history.exclusion, self._history.kept
+        if not exclusion.active or (path := self.find(address)) is None:
             return False
         try:
-            return history.exclusion.hides(history.kept.ref_to(address, str(path)), history.kept)
+            return exclusion.hides(kept.ref_to(address, str(path)), kept)
         except UnreadableError:
             return True
 
@@ -72,11 +76,15 @@ class SavedCopies:
             raise BridgeError(f"Several saved copies start with {prefix[:40]!r}: {named}.")
         return shown[0] if shown else None
 
-    def load(self, address: Address) -> Conversation | None:
-        if (path := self.find(address)) is None or self.is_hidden(address):
+    def read(self, address: Address) -> Copy | None:
+        """None if it is hidden. It may show work in an excluded folder that a damaged original has lost."""
+        if (path := self.find(address)) is None or self.is_hidden(address) or self._is_copy_excluded(address):
             return None
-        conversation = self.files.read(path).conversation
-        return replace(conversation, notes=[*conversation.notes, _FROM_COPY])
+        return self.files.read(path)
+
+    def load(self, address: Address) -> Conversation | None:
+        copy = self.read(address)
+        return replace(copy.conversation, notes=[*copy.conversation.notes, _FROM_COPY]) if copy else None
 
     def has_fuller(self, original: Conversation) -> bool:
         """An imported copy never stands above a conversation of this machine."""

@@ -181,3 +181,21 @@ def test_a_copy_is_hidden_with_an_original_that_went_there_since(agent, home):
     chat.tool("Read", {"file_path": f"{VAULT}/deal.md"})
     assert is_hidden(agent, chat.ref)
     assert "No thread" in agent.refusal("get_thread", thread_id=thread)
+
+
+def test_a_copy_does_not_give_back_the_excluded_work_that_its_original_has_lost(agent, home):
+    chat = ClaudeChat(home).user("Look around.").tool("Read", {"file_path": f"{VAULT}/deal.md"}, "The merger: 40M.")
+    thread = agent.data("link_thread", members=[chat.ref])["thread"]["id"]
+    chat.path.write_bytes(chat.path.read_bytes().splitlines(keepends=True)[0])
+    configure(exclude=[VAULT])
+    replies = agent.text("get_conversation", **chat.ref) + agent.text("get_thread", thread_id=thread)
+    cli("export", thread, "-o", "a.handoff")
+    assert "merger" not in replies + (home / "a.handoff").read_text(encoding="utf-8")
+
+
+def test_the_copy_of_a_subagent_is_hidden_with_its_parent(agent, home):
+    parent = ClaudeChat(home).user("Look around.").tool("Read", {"file_path": f"{VAULT}/deal.md"})
+    subagent = parent.subagent("a1").user("Price the merger.").reply("40M.")
+    agent.data("link_thread", members=[subagent.ref])
+    configure(exclude=[VAULT])
+    assert (is_hidden(agent, subagent.ref), agent.data("list_threads")["threads"]) == (True, [])

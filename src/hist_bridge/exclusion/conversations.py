@@ -51,9 +51,10 @@ class Exclusion:
         parents = {ref.id: glance.parent_id for ref, glance in found if glance.parent_id}
         judged = list(zip(found, verdicts, strict=True))
         families = {_family(*each, parents) for each, verdict in judged if verdict}
+        members = {ref for ref, glance in found if _family(ref, glance, parents) in families} if families else set()
         if found:
-            self._hidden_ids[found[0][0].source] = families
-        return {each[0] for each, verdict in judged if verdict is None or _family(*each, parents) in families}
+            self._hidden_ids[found[0][0].source] = {ref.id for ref in members}
+        return members | {ref for (ref, _), verdict in judged if verdict is None}
 
     def hid(self, address: Address) -> bool:
         """Whether `hidden` last found that conversation to be excluded."""

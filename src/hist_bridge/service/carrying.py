@@ -52,15 +52,15 @@ def export(request: Request, address: Address, path: Path | None = None) -> Repo
 
 def _copy_of(request: Request, address: Address) -> Copy | None:
     copies = request.threads.copies
-    found, path = request.history.find_all([address]).get(address), copies.find(address)
+    found = request.history.find_all([address]).get(address)
     try:
         copy = copies.copy_of(found.ref) if found else None
     except UnreadableError:
-        if path is None:
+        if copies.find(address) is None:
             raise
         copy = None
-    if path and (copy is None or copies.has_fuller(copy.conversation)):
-        copy = copies.files.read(path)
+    if copy is None or copies.has_fuller(copy.conversation):
+        copy = copies.read(address) or copy
     return copy if copy and not is_empty(copy.conversation) else None
 
 
@@ -71,7 +71,7 @@ def import_(request: Request, path: Path) -> Report:
         raise BridgeError(f"{path} has more than the {MAX_MEMBERS} conversations that a thread holds.")
     library, report = request.threads, Report()
     threads = library.store.threads() if content.is_thread else []
-    library.copies.choices.read()
+    library.copies.choices.read()  # It raises if that file is damaged.
     addresses = [copy.conversation.address for copy in content.copies]
     for address, copy in zip(addresses, content.copies, strict=True):
         report.done.append(f"{address}: {_keep(request, copy)}.")
@@ -99,19 +99,19 @@ def _keep(request: Request, copy: Copy) -> str:
             if not copies.files.is_kept(path):
                 copies.files.move(path, kept=True)
             return "already here, and left as it is"
-        if path and header and copies.files.is_complete(path):
-            last_moment = max((message.time or 0 for message in copy.conversation.messages), default=0)
-            earlier = copies.files.read(path)
-            last_known = max((message.time or 0 for message in earlier.conversation.messages), default=0)
-            if not earlier.lost_lines and (last_moment, len(copy.conversation.messages)) <= (
-                last_known,
-                header.messages,
-            ):
-                return "already imported"
+        earlier = copies.files.read(path) if path and header else None
+        if earlier and not earlier.lost_lines and _extent(copy) <= _extent(earlier):
+            return "already imported"
         copies.files.write(copy, kept=True)
     with copies.choices.changing() as choices:
         choices.want_again(address)
     return "brought up to date" if header else "imported"
+
+
+def _extent(copy: Copy) -> tuple[float, int]:
+    """Of two exports of one conversation, the later has the greater."""
+    messages = copy.conversation.messages
+    return max((message.time or 0 for message in messages), default=0), len(messages)
 
 
 def _link(request: Request, content: Export) -> str:
