@@ -72,7 +72,7 @@ def _object(value: object, key: str, known: Collection[str] | None = None) -> di
 
 
 def _paths(value: object, key: str) -> list[str]:
-    paths = value if isinstance(value, list) else [value]
+    paths: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(path, str) and path.strip() for path in paths):
         raise _WrongKeyError(f"{key}: must be a path or a list of paths, and none may be empty")
     # Before it is stripped: `C:\dev\t` ends in a tab.
