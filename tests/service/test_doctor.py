@@ -227,3 +227,11 @@ def test_doctor_and_install_say_what_is_about_to_be_deleted(home):
     os.utime(chat.user("add paging").path, (month_ago, month_ago))
     assert "hist-bridge keep on" in checks()["keeping", "keeping"].problems[0].fix
     assert "1 conversation will be deleted" in cli("install").stdout
+
+
+def test_kept_copies_are_counted_apart_from_the_originals(home):
+    chat = ClaudeChat(home).user("add paging")
+    cli("keep", "on")
+    chat.path.unlink()
+    facts = checks()["source", "claude"].facts
+    assert (facts["conversations"], facts["kept"]) == (0, 1)

@@ -30,8 +30,11 @@ def check_source(history: History, source: Source) -> Check:
     tally = drift.DriftTally()
     read, skipped = _read_newest(history, survey.conversations, survey.problems, tally)
     unreadable = list(dict.fromkeys(survey.problems))
+    kept = sum(history.kept.holds(found.ref) for found in survey.conversations)
+    originals = len(survey.conversations) - kept
     check.facts |= {
-        "conversations": len(survey.conversations),
+        "conversations": originals,
+        "kept": kept,
         "subagents": len(survey.subagents),
         "read": read,
         "skippedRecords": sum(skipped.values()),
@@ -41,7 +44,8 @@ def check_source(history: History, source: Source) -> Check:
     }
     present = [root for root in roots if os.path.exists(root)]
     if survey.conversations or unreadable or present:
-        check.summary = f"{counted(len(survey.conversations), 'conversation')} in {', '.join(present or roots)}"
+        check.summary = f"{counted(originals, 'conversation')} in {', '.join(present or roots)}"
+        check.summary += f"; {kept} more only as kept copies" if kept else ""
         check.summary += f"; {counted(len(survey.subagents), 'subagent')}" if survey.subagents else ""
         check.summary += f"; the newest {read} were read through" if read < len(survey.conversations) else ""
     else:
