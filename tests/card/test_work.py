@@ -115,7 +115,7 @@ def test_work_in_a_scratch_repository_is_not_the_projects():
 
 
 def test_a_file_moved_twice_names_the_path_that_git_knows():
-    talk = Talk().shell("git mv pkg/shop/cart.go shop/cart.go").shell("git mv shop/cart.go .")
+    talk = Talk().shell("git mv pkg/shop shop").shell("git mv shop/cart.go .")
     assert "`cart.go` (moved from `pkg/shop/cart.go`" in talk.card()["done"]
 
 

@@ -139,18 +139,24 @@ class Files:
 
     def _move(self, effect: FileTouched, place: Place) -> None:
         for old in (effect.origin, *self._inside(effect.origin)):
-            new = effect.path + old[len(effect.origin) :]
-            before = self.by_path.pop(old, None) if effect.certain else None
+            new, origin, before = effect.path + old[len(effect.origin) :], self._as_git_knows_it(old), None
             if effect.certain:
+                before = self.by_path.pop(old, None)
                 self.by_path.pop(new, None)
                 self.proved_changes.append((old, place))
             self._note(new, FileState.MOVED, effect, place)
             file = self.by_path[new]
-            if file.state is FileState.MOVED:
-                file.moved_from = self.shown(old)
+            file.moved_from = self.shown(old) if origin == file.path else origin
             if before:
                 file.places[:0] = before.places
-                if before.state is FileState.DELETED:
-                    file.state = before.state
-                elif before.moved_from not in ("", file.path) and before.place.order > self.last_commit:
-                    file.moved_from = before.moved_from  # That is the path which git knows.
+                file.state = before.state if before.state is FileState.DELETED else file.state
+
+    def _as_git_knows_it(self, path: str) -> str:
+        """Where it was before any move since the last commit, its own or its folder's."""
+        head = path
+        while head:
+            file = self.by_path.get(head)
+            if file and file.state is FileState.MOVED and file.place.order > self.last_commit:
+                return file.moved_from + path[len(head) :]
+            head = head.rpartition("/")[0]
+        return self.shown(path)

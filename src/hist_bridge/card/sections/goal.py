@@ -112,7 +112,8 @@ def _occasion(utterance: Utterance, size: int) -> str:
         return f"asked {span(both_ends(utterance.question, size))}{options}"
     question = utterance.question if fits(utterance.question, size) else f"…{last_bytes(utterance.question, size)}"
     options = " … ".join(option for option in utterance.options if option not in question)
-    return f"after the agent said {span(f'{options} … {question}' if options else question)}"
+    words = f"{options} … {question.removeprefix('…')}" if options else question
+    return f"after the agent said {span(words)}"
 
 
 def _without_question(utterance: Utterance, reply: Item) -> str:
