@@ -78,7 +78,7 @@ def test_the_installed_resume_command_needs_no_approval(machine):
     [
         ("claude", CLAUDE, "for shortcuts", ["/mcp__hist-bridge__resume codex"]),
         # It reads its commands before its servers have answered.
-        ("gemini", "gemini", "Type your message", ["/commands reload", "Enter", "", "/hist-bridge.resume codex"]),
+        ("gemini", "gemini", "Type your", ["/commands reload", "Enter", "", "/hist-bridge.resume --what=codex"]),
         ("opencode", "opencode", "Ask anything", ["/hist-bridge:resume codex"]),
     ],
 )
