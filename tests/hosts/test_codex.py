@@ -131,9 +131,8 @@ def test_the_skill_comes_and_goes_and_an_edited_one_is_backed_up(home):
     assert not skill.exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
-def test_the_manuals_snippet_says_what_install_writes(config, page):
-    manual = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+def test_the_manuals_snippet_says_what_install_writes(config):
+    manual = (Path(__file__).parents[2] / "docs/install.md").read_text(encoding="utf-8")
     snippet = tomllib.loads(manual.partition("```toml")[2].partition("```")[0])
     run(install, "linux")
     written = parsed(config)

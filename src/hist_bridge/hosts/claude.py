@@ -94,9 +94,8 @@ class Claude(JsonHost):
         project = table(projects, Path(repository_of(str(cwd)) or cwd).as_posix(), path)
         if SERVER in (own := table(project, _SERVERS, path)):
             repair = f"In this folder: claude mcp remove --scope local {SERVER}; then: hist-bridge install {self.name}"
-            found: Registration | None = self.described(table(own, SERVER, path), path, self.env)._replace(
-                repair=repair
-            )
+            local = self.described(table(own, SERVER, path), path, self.env)
+            found: Registration | None = local._replace(repair=repair)
         else:
             found = super().registration() or self._plugin_server()
         is_off = SERVER in strings(project.get("disabledMcpServers"))

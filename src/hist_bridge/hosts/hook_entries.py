@@ -1,4 +1,4 @@
-"""Our hook as an entry in a host's JSON list of session-start hooks, among the person's own."""
+"""Our hook as a host takes it: an entry in a JSON list, among the person's own, or a script."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from hist_bridge.errors import BridgeError
 from hist_bridge.hosts import jsonc
 from hist_bridge.hosts.base import Host
 from hist_bridge.hosts.files import ConfigFile
-from hist_bridge.hosts.parts import HOOK_PART, Edit, Part
+from hist_bridge.hosts.parts import HOOK_PART, Edit, OwnFile, Part
+from hist_bridge.hosts.skill import packaged
 from hist_bridge.hosts.values import strings, table
 
 HOOK_SECONDS = 5
@@ -114,3 +115,13 @@ def _is_ours(handler: object) -> bool:
     if not isinstance(handler, dict):
         return False
     return bool(re.search(_OUR_COMMAND, " ".join(strings(handler.get("command")) + strings(handler.get("args")))))
+
+
+def hook_script(host: Host, path: Path, script_name: str) -> OwnFile:
+    """For a host that loads JavaScript. The packaged script calls `runHook`, which is put before it."""
+
+    def text(command: list[str]) -> str:
+        runner = packaged("run_hook.js").replace("$milliseconds", str(HOOK_SECONDS * 1000))
+        return runner.replace("$command", json.dumps([*command, "hook", host.name])) + "\n" + packaged(script_name)
+
+    return OwnFile(HOOK_PART, path, text)

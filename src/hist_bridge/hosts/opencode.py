@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 from hist_bridge.hosts.base import CallerHint
 from hist_bridge.hosts.files import ConfigFile
-from hist_bridge.hosts.hook_entries import HOOK_SECONDS
+from hist_bridge.hosts.hook_entries import hook_script
 from hist_bridge.hosts.json_host import JsonHost
 from hist_bridge.hosts.mcp_host import SERVER
-from hist_bridge.hosts.parts import HOOK_PART, Edit, OwnFile
-from hist_bridge.hosts.skill import packaged
+from hist_bridge.hosts.parts import Edit, OwnFile
 from hist_bridge.hosts.values import member
 from hist_bridge.storage.fields import string
 
@@ -57,11 +55,7 @@ class OpenCode(JsonHost):
         return [edit for file in self._files() for edit in self.removal(file)]
 
     def hook(self) -> OwnFile:
-        return OwnFile(HOOK_PART, self.folder / "plugins" / f"{SERVER}.js", self._plugin_text)
-
-    def _plugin_text(self, command: list[str]) -> str:
-        text = packaged("opencode_plugin.js").replace("$milliseconds", str(HOOK_SECONDS * 1000))
-        return text.replace("$command", json.dumps([*command, "hook", self.name]))
+        return hook_script(self, self.folder / "plugins" / f"{SERVER}.js", "opencode_plugin.js")
 
     @classmethod
     def caller_in_meta(cls, meta: Mapping[str, object]) -> CallerHint | None:

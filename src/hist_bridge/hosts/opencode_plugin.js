@@ -1,23 +1,9 @@
-// Written by `hist-bridge install`. OpenCode has no command hooks, so this runs hist-bridge's for each new session.
-import { execFile } from "node:child_process"
-
-const [PROGRAM, ...ARGUMENTS] = $command
 const replies = new Map()
-
-function run(sessionID, directory) {
-  return new Promise((resolve) => {
-    const hook = execFile(PROGRAM, ARGUMENTS, { timeout: $milliseconds, windowsHide: true }, (_, output) => resolve(output))
-    hook.stdin.on("error", () => {})
-    hook.stdin.end(JSON.stringify({ session_id: sessionID, cwd: directory }))
-  })
-    .then(JSON.parse)
-    .catch(() => ({}))
-}
 
 // OpenCode asks before every request to the model.
 async function notice(sessionID, directory) {
   if (!sessionID) return undefined
-  if (!replies.has(sessionID)) replies.set(sessionID, run(sessionID, directory))
+  if (!replies.has(sessionID)) replies.set(sessionID, runHook(sessionID, directory))
   return (await replies.get(sessionID)).hookSpecificOutput?.additionalContext
 }
 
