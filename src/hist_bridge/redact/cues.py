@@ -13,7 +13,9 @@ from hist_bridge.redact import assignments, blocks, manifests, places, shapes
 from hist_bridge.redact.patterns import Lazy, Secret
 from hist_bridge.redact.values import token_at
 
-_SIGN = rb"""[ \t]{0,40}+[:=?]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+["\\]*+value["\\]*+[:=]|r\\+n"""
+_SIGN = rb"""[ \t]{0,40}+[:=]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+["\\]*+value["\\]*+[:=]|r\\+n"""
+# A Chinese sign, and as much as a key needs or as little as a password does.
+_WIDE_SIGN = rb"[ \t]{0,40}+\?[\s?:=*]{0,12}+[^\s?]{%d}"
 _SPACED = rb"""[ \t]{1,20}+(?:is|\| |["'`\\]|[a-z]*+[0-9+/_-]|[a-z]{16})"""
 _DIGIT_NEARBY = rb"(?=\D{0,120}+\d)"  # Only because it fails sooner than the next.
 _LONG_WORD_NEARBY = _DIGIT_NEARBY + rb"(?:\W{1,24}+\w{0,15}+(?!\w)){0,9}?\W{1,24}+(?=[\w+/-]{16})[a-z_+/-]{0,40}+\d"
@@ -25,7 +27,7 @@ _NAMED_AFTERWARDS = b"|".join(
 
 def _name(word: bytes, *other_sequels: bytes) -> bytes:
     """A name is worth a look only if something follows that could give it a value."""
-    sequels = b"|".join([_SIGN, _SPACED, *other_sequels])
+    sequels = b"|".join([_SIGN, _WIDE_SIGN % 8, _SPACED, *other_sequels])
     return rb"""%b[\w-]{0,24}+(?=[\\"'`*\]]{0,8}+(?:%b)|%b)(?P<name>)""" % (word, sequels, _LONG_WORD_NEARBY)
 
 
@@ -41,11 +43,14 @@ _CUES = (
         _name(rb"(?:ey|en(?<=token)|ie(?<=cookie)|(?<=[^a-z]sk)(?![a-z-])|(?<=^sk)(?![a-z-]))"),
         rb"e[yn](?:%b)\b(?P<last_name>)" % _NAMED_AFTERWARDS,
     ),
-    _cue(b"p", _name(rb"(?:ass(?<!--- pass)(?!e[sd]|ing|age)|wd|w(?![a-z])|at(?![a-z]))", _AFTER_PASSWORD)),
+    _cue(
+        b"p",
+        _name(rb"(?:ass(?<!--- pass)(?!e[sd]|ing|age)|wd|w(?![a-z])|at(?![a-z]))", _AFTER_PASSWORD, _WIDE_SIGN % 4),
+    ),
     _cue(
         b"cre",
         rb"""t(?:(?<=kind: secret)|(?<=kind: ["']secret)|(?<=kind": "secret))\b(?P<manifest>)""",
-        _name(rb"(?:t|dential|ds)"),
+        _name(rb"(?:t|dential|ds)", _WIDE_SIGN % 4),
     ),
     _cue(
         b"u",
