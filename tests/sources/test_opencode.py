@@ -294,3 +294,9 @@ def test_a_database_that_has_not_changed_lately_is_not_opened(chat, monkeypatch)
     assert [ref.id for ref in source.discover_since(1).refs] == [chat.id]
     monkeypatch.delattr(sqlite, "_copy")
     assert OpenCodeSource(default_settings()).discover_since(time.time() + 60).refs == []
+
+
+def test_a_session_of_nothing_but_new_kinds_is_not_an_empty_one(agent, home):
+    database = Fixture("opencode", "plain").install(home) / "opencode.db"
+    execute(database, ("UPDATE session_message SET type = type || '.v3'",))
+    assert "does not understand" in agent.refusal("get_conversation", source="opencode", id="ses_a")

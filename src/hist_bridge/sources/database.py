@@ -116,8 +116,8 @@ def held(body: str, *_: object) -> Text:
 
 
 def require_messages(conversation: Conversation, what: str) -> Conversation:
-    """Damage must not pass for an empty conversation."""
-    if conversation.skipped and not conversation.messages:
+    """Damage or a new format must not pass for an empty conversation."""
+    if (conversation.skipped or conversation.unknown_kinds) and not conversation.messages:
         raise UnreadableError(
             f"No message of {what} can be read: they are damaged, or in a format that hist-bridge does not understand."
         )

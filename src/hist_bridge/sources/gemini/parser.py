@@ -79,7 +79,7 @@ class GeminiParser(Parser):
         just_said, self._just_said = self._just_said, None
         builder.take()  # What a damaged record left.
         builder.updated = speech.record_time(record) or builder.updated
-        if "type" in record and "id" in record:
+        if "type" in record and ("id" in record or "content" in record):
             self._message(line, just_said)
         elif "$rewindTo" in record:
             self._end_compaction()
@@ -105,7 +105,7 @@ class GeminiParser(Parser):
 
     def _message(self, line: Line, just_said: _Entry | None) -> None:
         record, builder = line.record, self._builder
-        type_, id_ = record["type"], string(record["id"])
+        type_, id_ = record["type"], string(record.get("id"))
         if type_ not in ("user", "gemini", "info", "warning", "error"):
             builder.drift.note(f"message {string(type_)}", record)
             return
@@ -134,7 +134,7 @@ class GeminiParser(Parser):
         """Without a model's name, it may be a compaction's copy or the client's filler."""
         if record.get("model") or record.get("toolCalls"):
             return True
-        is_new = self._copies is None and record["id"] not in self._places
+        is_new = self._copies is None and string(record.get("id")) not in self._places
         return is_new and not speech.text_of(record).startswith(_FILLERS)
 
     def _put(self, entry: _Entry, time: float | None) -> None:

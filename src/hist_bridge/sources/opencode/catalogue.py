@@ -12,10 +12,11 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
 from hist_bridge.storage.fields import Record, moment, string
-from hist_bridge.storage.sqlite import Select, State, json_object, snapshot
+from hist_bridge.storage.sqlite import Select, State, json_object, none_of, snapshot
 
 OLDER_TABLE, NEWER_TABLE = "session", "session_v2"
 _MEASURED_ROWS = 16
+_BOOKKEEPING = ("system", "idle", "agent-switched", "model-switched", "location-switched")
 _LONGEST_TURN_SECONDS = 86_400  # A session's own time need not move while its agent works.
 _WANTED = (
     "typeof(t.id) = 'text' AND lower(substr(t.id, 1, length(:prefix))) = lower(:prefix) "
@@ -111,7 +112,7 @@ def _newer(wanted: Record, measured: int) -> dict[str, Select]:
     fields = (
         *_COLUMNS,
         f"(SELECT time_created {messages} ORDER BY seq DESC LIMIT 1) AS last",
-        f"(SELECT count(*) {messages} AND type IN ('user', 'assistant', 'shell', 'skill')) AS messages",
+        f"(SELECT count(*) {messages} AND {none_of('type', _BOOKKEEPING)}) AS messages",
         f"(SELECT count(*) {messages}) * (SELECT avg(size) {new_messages}) AS size",
         f"(SELECT {moved_from} {messages} AND type = 'location-switched' ORDER BY seq LIMIT 1) AS began_in",
         "title", "revert",
