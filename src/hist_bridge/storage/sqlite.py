@@ -25,8 +25,6 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.storage.fields import Record, parse
 from hist_bridge.storage.large_lines import with_bounded_strings
 from hist_bridge.storage.private_copies import PrivateFile, private_file
-from hist_bridge.storage.private_copies import remove_copies_for_good as remove_copies_for_good
-from hist_bridge.storage.private_copies import sweep as sweep
 
 if TYPE_CHECKING:
     import apsw
