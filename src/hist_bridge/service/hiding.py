@@ -30,7 +30,7 @@ def _of_entries(request: Request) -> list[str]:
     ]
     if unplaced := history.exclusion.unplaced():
         warnings.append(
-            f"Folders known only by a hash, as early Gemini CLI recorded them: {unplaced}. Their conversations are"
+            f"Folders that an agent recorded only as a hash: {unplaced}. Their conversations are"
             " hidden while anything is excluded."
         )
     return warnings
