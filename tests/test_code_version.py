@@ -17,6 +17,7 @@ def package(folder, **changes):
         ("redact/shapes.py", b"b = 3\n", True),
         ("text.py", b"a = 2\n", True),
         ("sources/new/parser.py", b"", True),
+        ("shell/programs.toml", b"", True),
         ("redact/shapes.py", b"b = 2\r\n", False),
         ("cli/app.py", b"c = 4\n", False),
         ("redact/__pycache__/shapes.cpython-311.pyc", b"x", False),

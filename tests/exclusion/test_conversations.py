@@ -138,7 +138,7 @@ def test_an_early_gemini_chat_could_be_in_any_subfolder(agent, home):
     assert len(agent.listing(project=f"{VAULT}/deals")) == 1
     configure(exclude=[VAULT])
     assert is_hidden(agent, {"source": "gemini", "id": "5562889c"})
-    assert "only by a hash" in findings(Bridge(default_settings()))[-1]
+    assert "only as a hash" in findings(Bridge(default_settings()))[-1]
 
 
 def test_a_file_that_cannot_be_read_does_not_give_the_name_away(agent, home):
