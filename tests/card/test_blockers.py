@@ -197,22 +197,6 @@ def test_what_passing_tests_logged_is_not_quoted():
     assert blocker["lines"] == ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"]
 
 
-def test_a_failing_check_that_the_person_pasted_stands_until_it_passes():
-    talk = Talk().user(f"Why is this?\n\n❯ pytest -q\n{FAILS}").turns(4)
-    assert "t2 (by the user): `pytest -q` failed" in talk.card()["blockers"]
-    assert talk.shell("pytest", PASSES).blockers() == []
-
-
-def test_a_command_in_an_instruction_is_no_run():
-    assert Talk("When done, run\n$ pytest -q\nand fix what fails.").data()["done"]["checks"] == []
-
-
-def test_the_persons_own_run_lapses_once_it_is_old_and_files_have_changed():
-    talk = Talk().user(f"❯ pytest -q\n{FAILS}").edit("cart.py")
-    assert talk.blockers() == ["pytest -q"]
-    assert talk.turns(3).blockers() == []
-
-
 @pytest.mark.parametrize(
     ("failed", "passed"), [("pytest", "pytest -k test_total"), ("make test-slow", "make test-all")]
 )
@@ -224,19 +208,6 @@ def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(fail
 
 def test_the_same_failing_test_is_one_blocker():
     assert Talk().shell("pytest", FAILS, 1).shell("pytest -k total", FAILS, 1).blockers() == ["pytest -k total"]
-
-
-@pytest.mark.parametrize(
-    ("failed", "passed", "is_open"),
-    [
-        ("trees remove fix-7", "git worktree remove ../trees/fix-7", False),
-        ("trees remove fix-7", "git worktree remove ../trees/fix-8", True),
-        ("gh pr edit 153 --body x", "gh api repos/shop/pulls/153 -X PATCH -f body=x", False),
-        ("git push origin fix-7", "git switch fix-7", True),
-    ],
-)
-def test_another_program_may_do_the_same_to_the_same_target(failed, passed, is_open):
-    assert bool(Talk().shell(failed, "It broke.", 1).edit("a.py").shell(passed).blockers()) is is_open
 
 
 def test_a_throwaway_script_and_an_edit_with_nothing_to_change_are_no_blockers():
@@ -251,6 +222,12 @@ def test_work_that_goes_on_overtakes_a_failure_but_not_of_a_delivery(command, is
     talk = Talk().shell(command, "fatal: no", 1).edit("a.py").edit("b.py")
     assert talk.blockers() == [command]
     assert bool(talk.shell("pytest", PASSES).blockers()) is is_open
+
+
+@pytest.mark.parametrize(("number", "is_open"), [(153, False), (154, True)])
+def test_another_command_may_change_the_same_object(number, is_open):
+    talk = Talk().shell("gh pr edit 153 --body x", "It broke.", 1).edit("a.py")
+    assert bool(talk.shell(f"gh api repos/shop/pulls/{number} -X PATCH -f body=x").blockers()) is is_open
 
 
 def test_a_check_that_never_got_to_checking_is_corrected_by_the_next():

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from itertools import islice
 
 from hist_bridge.card.checks import MAX_RIVALS, CheckRun, has_passed
-from hist_bridge.card.events import SUBAGENT, USER, Event, Place
+from hist_bridge.card.events import SUBAGENT, Event, Place
 from hist_bridge.card.files import Files
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Kind, Outcome
 from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, join_path
-from hist_bridge.text import Text
 
 RECENT_TURNS = 3
 _MAX_MESSAGES_TO_COMMENT = 10
 _NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
 _SUCCESSES_TO_MOVE_ON = 3
 _DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
+_NUMBER = re.compile(r"(?<![\w.-])\d{2,}(?![\w.-])")
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
-_DISTINCTIVE_NAME = re.compile(r"(?<![\w.-])(?=\w[\w-]{0,80}[\d-])[\w-]{3,}")
 
 
 @dataclass(slots=True)
@@ -62,7 +61,9 @@ def failures_of(
 ) -> list[Failure]:
     """Newest first."""
     files = ledger.files
-    failures = [Failure(run.event, [], run.retry) for run in checks if _stands(run, conversation, files)]
+    failures = [
+        Failure(run.event, [], run.retry) for run in checks if run.is_blocker and not _is_trial(run.step, files)
+    ]
     recent = [event for event in events if event.place.turn > conversation.turns - RECENT_TURNS]
     for at, event in enumerate(recent):
         if step := event.step:
@@ -84,13 +85,6 @@ def _said_next(conversation: Conversation, place: Place) -> str:
     following = conversation.messages[place.position + 1 : place.position + _MAX_MESSAGES_TO_COMMENT]
     replies = (message for message in following if message.kind is Kind.REPLY and message.turn == place.turn)
     return next((reply.text.read().strip() for reply in islice(replies, place.by != SUBAGENT)), "")
-
-
-def _stands(run: CheckRun, conversation: Conversation, files: Files) -> bool:
-    """The person's reruns are not recorded, so their run counts only until it is old and files have changed."""
-    is_old = run.place.by == USER and run.place.turn <= conversation.turns - RECENT_TURNS
-    is_outdated = is_old and any(place > run.place for _, place in files.proved_changes[-1:])
-    return run.is_blocker and not is_outdated and not _is_trial(run.step, files)
 
 
 def _is_trial(step: Step, files: Files) -> bool:
@@ -140,23 +134,13 @@ def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> 
         paths += [join_path("", edit.path) for edit in later.edits]
         is_named = step is not None and step.nature is Nature.EDITS and any(name in step.text for name in names)
         return "the file was edited again" if is_named or names & set(map(posixpath.basename, paths)) else ""
-    is_announced = later.call.output is not None and later.call.output.mentions(f"$ {failed.text}\n")
-    if step and (step.covers(failed) or (is_announced and has_passed(step))):
+    if step and step.covers(failed):
         return "the same action was run again on the same target"
-    if step and is_next and step.corrects(failed):
-        return "the next call corrected it"
-    return (
-        "the same was done in another way"
-        if step and _does_it_otherwise(step, failed, failure.event.call.output)
-        else ""
-    )
+    if step and step.nature is Nature.CHANGES and has_passed(step) and _objects(step) & _objects(failed):
+        return "another command changed the same object"  # As `gh api …/pulls/153` does after `gh pr edit 153`.
+    return "the next call corrected it" if step and is_next and step.corrects(failed) else ""
 
 
-def _does_it_otherwise(later: Step, failed: Step, error: Text | None) -> bool:
-    """As `gh api …/pulls/153` after `gh pr edit 153`, or `git worktree remove ../fix-7` after `trees remove fix-7`."""
-    mine, theirs = later.text.split()[:3], failed.text.split()[:2]
-    is_alike = mine[1:2] == ["api"] if mine[:1] == theirs[:1] else not set(theirs[1:]).isdisjoint(mine)
-    if not is_alike or later.is_dry_run or not has_passed(later):
-        return False
-    targets = _DISTINCTIVE_NAME.findall(" ".join([*failed.targets, error.read()[-500:] if error else ""]))
-    return not set(targets).isdisjoint(_DISTINCTIVE_NAME.findall(" ".join(later.targets)))
+def _objects(step: Step) -> set[tuple[str, str]]:
+    """The pull requests, issues or comments that it names by number, each with the program that knows them."""
+    return {(step.action.partition(" ")[0], number) for target in step.targets for number in _NUMBER.findall(target)}

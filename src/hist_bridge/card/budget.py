@@ -54,7 +54,6 @@ class Block:
     noun: str = ""  # For one item; empty if there is no need to count.
     calls: Calls | None = None  # To say how to read what is left out.
     is_speech: bool = False
-    uncounted: int = 0  # Left out without ever being items.
 
     def lines(self) -> list[str]:
         lines: list[str] = []
@@ -68,7 +67,7 @@ class Block:
         turns = [each.turn for each in self.items if not each.shown]
         if self.noun and turns:
             where = f" ({self.calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if self.calls else ""
-            lines.append(f"- Left out: {counted(len(turns) + self.uncounted, self.noun)}{where}")
+            lines.append(f"- Left out: {counted(len(turns), self.noun)}{where}")
         return [self.title, *lines] if self.title and lines else lines
 
 

@@ -34,7 +34,6 @@ def card_data(facts: Facts) -> Json:
     }
     counts = {name: len(items) for name, items in done.items()}
     counts |= {"requests": len(facts.utterances), "blockers": len(facts.blockers)}
-    counts["commands"] += facts.older_commands
     return {
         "source": conversation.source,
         "id": conversation.id,
@@ -174,8 +173,8 @@ def _passage(passage: Passage | Utterance | None) -> Json | None:
 
 def _calls(calls: list[CallMade]) -> list[Json]:
     return [
-        {"turn": made.turn, "name": made.call.title, "text": clip(made.text, 200), "outcome": made.call.outcome.value}
-        for made in calls[-_MAX_ITEMS:]
+        {"turn": made.turn, "name": call.title, "text": clip(made.text, 200), "outcome": call.outcome.value}
+        for made, call in calls[-_MAX_ITEMS:]
     ]
 
 

@@ -1,4 +1,4 @@
-"""A conversation's calls as events, in order: its own, its subagents', and checks that the person pasted."""
+"""A conversation's calls as events, in order: its own and its subagents'."""
 
 from __future__ import annotations
 
@@ -8,14 +8,10 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
-from hist_bridge.model import Aside, Call, Change, Conversation, Edited, Kind, Message, Outcome, Ran, RequestedPull
-from hist_bridge.shell import Effect, FileTouched, Nature, PullOpened, Result, Step, Touch, join_path, steps_of
-from hist_bridge.text import Text
+from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Message, Outcome, Ran, RequestedPull
+from hist_bridge.shell import Effect, FileTouched, Nature, PullOpened, Step, Touch, join_path, steps_of
 
 AGENT, SUBAGENT, USER = "agent", "subagent", "user"
-_MAX_PASTED_CHARS = 20_000
-_PASTED_COMMAND = re.compile(r"\n[$❯] (.{1,200})\n")
-_PASTED_OUTPUT_END = re.compile(r"\n(?:[$❯] |```)")
 _PULL_ADDRESS = re.compile(r"https://[\w./-]{1,200}/(?:pull|merge_requests)/\d+")
 
 
@@ -77,29 +73,21 @@ def project_of(conversation: Conversation) -> str:
 
 
 def events_of(conversation: Conversation) -> list[Event]:
-    calls = []
-    for position, message in enumerate(conversation.messages):
-        if message.call:
-            if message.call.actions and message.kind is Kind.CALL:
-                calls.append((position, message, AGENT))
-        elif message.kind is Kind.PROMPT and (pasted := _pasted_check(message)):
-            calls.append((position, pasted, USER))
-    calls += _calls_aside(conversation.subagent_work, SUBAGENT)
+    calls = [(at, message, AGENT) for at, message in enumerate(conversation.messages) if message.kind is Kind.CALL]
+    calls += [(aside.position - 1, aside.message, SUBAGENT) for aside in conversation.subagent_work]
     return list(_events(conversation, sorted(calls, key=itemgetter(0))))
 
 
 def undone_events_of(conversation: Conversation) -> list[Event]:
-    return list(_events(conversation, _calls_aside(conversation.undone_work, AGENT)))
-
-
-def _calls_aside(asides: list[Aside], by: str) -> list[tuple[int, Message, str]]:
-    return [(aside.position - 1, aside.message, by) for aside in asides if aside.message.kind is Kind.CALL]
+    calls = [(aside.position - 1, aside.message, AGENT) for aside in conversation.undone_work]
+    return list(_events(conversation, calls))
 
 
 def _events(conversation: Conversation, calls: list[tuple[int, Message, str]]) -> Iterator[Event]:
     project = project_of(conversation)
     for order, (position, message, by) in enumerate(calls):
-        if (call := message.call) is None or call.outcome is Outcome.REFUSED:
+        call = message.call if message.kind is Kind.CALL else None
+        if call is None or not call.actions or call.outcome is Outcome.REFUSED:
             continue
         place = Place(order, position, conversation.turn_at(position + 1), by, message.time)
         acts_by_tool = False
@@ -112,18 +100,3 @@ def _events(conversation: Conversation, calls: list[tuple[int, Message, str]]) -
                 acts_by_tool = True
         if acts_by_tool:
             yield Event(place, call)
-
-
-def _pasted_check(prompt: Message) -> Message | None:
-    """A check run in the person's own terminal, if its own lines show a failure: `$ npm test` may be an order."""
-    if not (prompt.text.mentions("$ ") or prompt.text.mentions("❯ ")):
-        return None
-    text = f"\n{prompt.text.read()[:_MAX_PASTED_CHARS]}"
-    if not (typed := _PASTED_COMMAND.search(text)):
-        return None
-    ran = Ran(Text(typed[1]), by_user=True)
-    call = Call("", (ran,), Outcome.UNKNOWN, output=Text(_PASTED_OUTPUT_END.split(text[typed.end() :], 1)[0]))
-    steps = steps_of(ran, call)
-    if len(steps) == 1 and steps[0].nature is Nature.CHECKS and steps[0].verdict.result is Result.FAILED:
-        return Message(Kind.CALL, ran.command, prompt.time, call)
-    return None

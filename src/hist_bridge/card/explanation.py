@@ -25,8 +25,6 @@ def _findings(facts: Facts) -> Iterator[tuple[Place, str, str, bool, str]]:
         yield file.place, f"file {file.state}", file.path, file.certain, file.rule
     for commit in ledger.commits:
         yield commit.place, "commit", commit.made.subject, commit.made.certain, commit.made.rule
-    for commit in ledger.undone_commits:
-        yield commit.place, "commit undone", commit.made.subject, True, "a later reset or amend"
     for request in ledger.pull_requests:
         opened = request.opened
         yield request.place, "pull request", opened.url or opened.title, opened.certain, opened.rule

@@ -16,7 +16,6 @@ from hist_bridge.card.ledger import Command, Ledger, ledger_of
 from hist_bridge.model import Conversation
 from hist_bridge.shell import Step
 
-_MAX_COMMANDS = 100
 _PROSE = (".md", ".mdx", ".rst")  # A change to these does not put a check out of date.
 
 
@@ -37,7 +36,6 @@ class Facts:
     files: list[File]  # Newest first, as are the next five.
     undone_files: list[File]
     commands: list[Command]
-    older_commands: int  # Those that were only counted.
     checks: list[CheckRun]
     failures: list[Failure]
     todos: TodoList | None
@@ -68,7 +66,6 @@ def facts_of(conversation: Conversation, lookup: Lookup) -> Facts:
     """`lookup` loads what the conversation picked up."""
     project, events = project_of(conversation), events_of(conversation)
     ledger, utterances = ledger_of(events, project), utterances_of(conversation)
-    commands, older_commands = ledger.commands(_MAX_COMMANDS)
     checks = latest_checks(events, ledger.files)
     plan, last = plan_of(conversation), last_state_of(conversation, ledger)
     if plan:
@@ -82,8 +79,7 @@ def facts_of(conversation: Conversation, lookup: Lookup) -> Facts:
         ledger=ledger,
         files=ledger.files.newest_first(),
         undone_files=ledger_of(undone_events_of(conversation), project).files.newest_first(),
-        commands=commands,
-        older_commands=older_commands,
+        commands=list(reversed(ledger.commands.values())),
         checks=checks,
         failures=failures_of(conversation, events, checks, ledger),
         todos=todo_list_of(conversation),

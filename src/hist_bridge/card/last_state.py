@@ -8,23 +8,11 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from operator import attrgetter
 
+from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.files import Files
 from hist_bridge.card.ledger import Ledger
-from hist_bridge.model import (
-    Call,
-    Conversation,
-    Delegated,
-    Edited,
-    Ending,
-    Kind,
-    Message,
-    Outcome,
-    Planned,
-    Ran,
-    SetTodos,
-    Viewed,
-)
+from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
 from hist_bridge.shell import FileTouched, Nature, Step, Touch, join_path, steps_of
 from hist_bridge.sources.turns import ending
 
@@ -35,7 +23,6 @@ _MAX_EARLIER_REPLIES = 24
 _SHORT_OUTPUT_CHARS = 1200
 _MAX_REPORTS = 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-_NEEDS_NO_OUTPUT = (Edited, Viewed, Delegated)
 
 
 @dataclass(slots=True)
@@ -45,12 +32,7 @@ class Passage:
     text: str
 
 
-@dataclass(slots=True)
-class CallMade:
-    turn: int
-    position: int
-    call: Call
-    text: str  # Its command, its files or its arguments.
+CallMade = tuple[Passage, Call]  # The passage has its command, its files or its arguments.
 
 
 @dataclass(slots=True)
@@ -67,9 +49,7 @@ class LastState:
     last_output: Passage | None = None
     running: list[CallMade] = field(default_factory=list)
     refused: list[CallMade] = field(default_factory=list)
-    replies: list[Passage] = field(
-        default_factory=list
-    )  # Of finished turns: the last, and earlier ones of some length.
+    replies: list[Passage] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
     summary: Passage | None = None
     recap: Passage | None = None
 
@@ -98,6 +78,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     _add_stopped_calls(state, conversation, last_change)
     if not is_finished:
         _add_work(state, conversation, ledger.files)
+        _add_last_calls(state, conversation)
     return state
 
 
@@ -124,15 +105,14 @@ def _calls(conversation: Conversation, start: int) -> Iterator[tuple[int, Call]]
             yield at, message.call
 
 
-def call_made(conversation: Conversation, at: int, call: Call) -> CallMade:
-    message = conversation.messages[at]
+def _call_made(messages: list[Message], at: int, call: Call) -> CallMade:
     paths = [action.path for action in call.actions if isinstance(action, Edited | Viewed)]
     commands = [action.command.read() for action in call.actions if type(action) is Ran]
-    return CallMade(message.turn, at, call, "; ".join(commands) or ", ".join(paths) or message.text.read())
+    return Passage(messages[at].turn, at, "; ".join(commands) or ", ".join(paths) or messages[at].text.read()), call
 
 
-def _acts(call: Call) -> bool:
-    return any(type(action) in (Ran, Edited) for action in call.actions)
+def _does(call: Call, *kinds: type) -> bool:
+    return any(type(action) in kinds for action in call.actions)
 
 
 def _steps(call: Call, project: str) -> list[Step]:
@@ -145,42 +125,44 @@ def _add_stopped_calls(state: LastState, conversation: Conversation, last_change
         if call.outcome is Outcome.RUNNING:
             age = conversation.turns - conversation.messages[at].turn
             # Only a subagent or a command that was put in the background outlives its turn.
-            is_work = Delegated in map(type, call.actions) or any(s.nature > Nature.READS for s in _steps(call, ""))
+            is_work = _does(call, Delegated) or any(step.nature > Nature.READS for step in _steps(call, ""))
             if age == 0 or (is_work and call.output is not None and age < RECENT_TURNS):
-                state.running.append(call_made(conversation, at, call))
-        elif call.outcome is Outcome.REFUSED and at > max(last_change, state.start) and _acts(call):
-            state.refused.append(call_made(conversation, at, call))
+                state.running.append(_call_made(conversation.messages, at, call))
+        elif call.outcome is Outcome.REFUSED and at > max(last_change, state.start) and _does(call, Ran, Edited):
+            state.refused.append(_call_made(conversation.messages, at, call))
 
 
 def _add_work(state: LastState, conversation: Conversation, files: Files) -> None:
-    project, messages = files.project, conversation.messages
-    recent = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
-    calls = list(_calls(conversation, recent))[-_MAX_CALLS_STUDIED:]
-    results = {id(message.call): at for at, message in enumerate(messages[state.start :], state.start)}
-    for at, call in calls:
-        steps, is_recent = _steps(call, project), messages[at].turn > conversation.turns - RECENT_TURNS
-        state.steps += [
-            step for step in steps if _runs_something(step, is_recent) and not files.is_temporary(step.folder)
-        ]
-        state.studied += _files_read(call, steps, project)
+    messages = conversation.messages
+    start = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
+    for at, call in list(_calls(conversation, start))[-_MAX_CALLS_STUDIED:]:
+        steps, is_recent = _steps(call, files.project), messages[at].turn > conversation.turns - RECENT_TURNS
+        state.steps += [s for s in steps if _runs_something(s, is_recent) and not files.is_temporary(s.folder)]
+        state.studied += _files_read(call, steps, files.project)
+    state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
     reports = [at for at in range(state.start + 1, len(messages)) if _is_report(messages[at])]
     state.reports = [_passage(messages, at) for at in reports[-_MAX_REPORTS:]]
-    state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
 
-    told = {each.position for each in (*state.running, *state.refused)}
-    calls = [(at, call) for at, call in calls if not any(type(a) in (SetTodos, Planned) for a in call.actions)]
-    calls = [(at, call) for at, call in calls if at >= state.start and at not in told and not call.is_bridged]
+
+def _add_last_calls(state: LastState, conversation: Conversation) -> None:
+    """Those after its last words, or else the last one, unless another part of the card has them."""
+    messages, told = conversation.messages, {call for _, call in (*state.running, *state.refused)}
+    calls = [(at, call) for at, call in _calls(conversation, state.start) if call not in told]
+    calls = [(at, call) for at, call in calls if not _does(call, model.SetTodos, model.Planned, model.Bridged)]
     after_words = [(at, call) for at, call in calls if not state.said or at > state.said[-1].position]
-    made = [call_made(conversation, at, call) for at, call in after_words[-_MAX_LAST_CALLS:] or calls[-1:]]
-    state.last_calls = [each for each, after in zip_longest(made, made[1:]) if not after or after.text != each.text]
-    if made and (output := made[-1].call.output) and _has_news(made[-1].call, output.size, project):
-        state.last_output = Passage(made[-1].turn, results[id(made[-1].call)], output.read().strip("\r\n"))
+    made = [_call_made(messages, at, call) for at, call in after_words[-_MAX_LAST_CALLS:] or calls[-1:]]
+    state.last_calls = [
+        each for each, after in zip_longest(made, made[1:]) if not after or after[0].text != each[0].text
+    ]
+    if calls and (output := (call := calls[-1][1]).output) and _has_news(call, output.size):
+        at = next(at for at in range(len(messages) - 1, -1, -1) if messages[at].call is call)
+        state.last_output = Passage(messages[at].turn, at, output.read().strip("\r\n"))
 
 
 def _is_report(message: Message) -> bool:
     """A subagent's comes as the result of its call or, if it worked in the background, as a notice."""
     call = message.call if message.kind is Kind.RESULT else None
-    is_result = call is not None and call.outcome is Outcome.OK and Delegated in map(type, call.actions)
+    is_result = call is not None and call.outcome is Outcome.OK and _does(call, Delegated)
     return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS
 
 
@@ -198,9 +180,9 @@ def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
     return read
 
 
-def _has_news(call: Call, size: int, project: str) -> bool:
+def _has_news(call: Call, size: int) -> bool:
     """A file can be read again, an edit says only that it worked, and a subagent's report has its own place."""
-    is_routine = bool(call.actions) and all(isinstance(action, _NEEDS_NO_OUTPUT) for action in call.actions)
-    steps = _steps(call, project) if size > _SHORT_OUTPUT_CHARS else []
-    shows_files = bool(steps) and all(_files_read(call, [step], project) for step in steps)
+    is_routine = _does(call, Edited, Viewed, Delegated) and not _does(call, Ran)
+    steps = _steps(call, "") if size > _SHORT_OUTPUT_CHARS else []
+    shows_files = bool(steps) and all(_files_read(call, [step], "") for step in steps)
     return call.outcome is not Outcome.OK or not (is_routine or shows_files)

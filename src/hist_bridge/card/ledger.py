@@ -4,21 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from hist_bridge import shell
 from hist_bridge.card.events import Event, Place
 from hist_bridge.card.files import Files
-from hist_bridge.shell import (
-    CommitsUndone,
-    Committed,
-    Execution,
-    FileTouched,
-    MergeEnded,
-    Nature,
-    PullOpened,
-    Result,
-    Step,
-    Touch,
-    UnnamedFilesChanged,
-)
+from hist_bridge.shell import Execution, Nature, Result, Step
 
 _CHANGES_BRANCH = ("git checkout", "git switch")
 _LATEST_SAYS_ALL = ("git push", "git pull", "git fetch", "git rebase", "git stash", "git config")
@@ -27,7 +16,7 @@ _LATEST_SAYS_ALL = ("git push", "git pull", "git fetch", "git rebase", "git stas
 @dataclass(slots=True)
 class Commit:
     place: Place
-    made: Committed
+    made: shell.Committed
     folder: str
     may_be_undone: bool = False  # A reset came after it, and the record does not show how far that went.
 
@@ -35,7 +24,7 @@ class Commit:
 @dataclass(slots=True)
 class PullRequest:
     place: Place
-    opened: PullOpened
+    opened: shell.PullOpened
 
 
 @dataclass(slots=True)
@@ -61,43 +50,52 @@ class Ledger:
 
     files: Files
     commits: list[Commit] = field(default_factory=list)  # Those that stand.
-    undone_commits: list[Commit] = field(default_factory=list)
     pull_requests: list[PullRequest] = field(default_factory=list)
     merge_ends: list[Place] = field(default_factory=list)
     last_rebase: Place | None = None
-    _commands: list[Command] = field(default_factory=list)
+    commands: dict[str, Command] = field(default_factory=dict)  # The latest run of each that did not fail.
     _branch_changed: int = -1  # The order of the last checkout. A reset or an amend leaves what came before it alone.
 
     def add(self, event: Event) -> None:
         step, place = event.step, event.place
         if step is None:
             for effect in event.effects(self.files.project):
-                if isinstance(effect, FileTouched):
+                if isinstance(effect, shell.FileTouched):
                     self.files.add_by_tool(effect, place)
-                elif isinstance(effect, PullOpened):
+                elif isinstance(effect, shell.PullOpened):
                     self.pull_requests.append(PullRequest(place, effect))
         elif not step.is_stashed and step.nature is not Nature.CHECKS:
-            touched = (each for each in step.effects if isinstance(each, FileTouched) and each.touch is not Touch.READ)
+            touched = (
+                each
+                for each in step.effects
+                if isinstance(each, shell.FileTouched) and each.touch is not shell.Touch.READ
+            )
             are_named = [self.files.add_by_command(effect, place) for effect in touched]
             if not self.files.is_temporary(step.folder):
                 self._add_command(step, place, hides_files=not all(are_named))
 
     def _add_command(self, step: Step, place: Place, hides_files: bool) -> None:
+        formats = False
         for effect in step.effects:
-            hides_files |= isinstance(effect, UnnamedFilesChanged) and not effect.only_formats
-            if isinstance(effect, Committed):
+            if isinstance(effect, shell.Committed):
                 self._commit(Commit(place, effect, step.folder))
                 return
-            if isinstance(effect, PullOpened):
+            if isinstance(effect, shell.PullOpened):
                 self.pull_requests.append(PullRequest(place, effect))
                 return
-            if isinstance(effect, CommitsUndone):
+            if isinstance(effect, shell.UnnamedFilesChanged):
+                formats, hides_files = effect.only_formats, hides_files or not effect.only_formats
+            elif isinstance(effect, shell.CommitsUndone):
                 self._reset(effect, step.folder)
-            elif isinstance(effect, MergeEnded) and effect.certain:
+            elif isinstance(effect, shell.MergeEnded) and effect.certain:
                 self.merge_ends.append(place)
                 self.last_rebase = place if effect.operation == "rebase" and not effect.aborted else self.last_rebase
-        if hides_files or step.nature in (Nature.RUNS, Nature.CHANGES) or _formats(step):
-            self._commands.append(Command(place, step, hides_files))
+        is_told = formats or hides_files or step.nature in (Nature.RUNS, Nature.CHANGES)
+        if is_told and not step.is_setback and step.verdict.execution is not Execution.NOT_RUN:
+            key = step.action if step.action in _LATEST_SAYS_ALL else step.text
+            self.commands.pop(key, None)
+            if step.verdict.result is not Result.FAILED:
+                self.commands[key] = Command(place, step, hides_files)
             if step.action in _CHANGES_BRANCH:
                 self._branch_changed = place.order
 
@@ -118,7 +116,7 @@ class Ledger:
         if made.certain:
             self.files.last_commit = commit.place.order
 
-    def _reset(self, reset: CommitsUndone, folder: str) -> None:
+    def _reset(self, reset: shell.CommitsUndone, folder: str) -> None:
         earlier = self._on_this_branch(folder)
         if reset.count:
             self._undo(earlier[-reset.count :], reset.certain)
@@ -134,26 +132,7 @@ class Ledger:
             commit.may_be_undone = not certain
             if certain:
                 self.commits.remove(commit)
-                self.undone_commits.append(commit)
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1
-
-    def commands(self, most: int) -> tuple[list[Command], int]:
-        """The latest run of each that did not fail, newest first, and how many older ones were not looked at."""
-        found: dict[str, Command] = {}
-        for age, command in enumerate(reversed(self._commands)):
-            if len(found) == most:
-                return list(found.values()), len(self._commands) - age
-            step = command.step
-            key = step.action if step.action in _LATEST_SAYS_ALL else step.text
-            if key in found or step.is_setback:
-                continue
-            if step.verdict.execution is not Execution.NOT_RUN and step.verdict.result is not Result.FAILED:
-                found[key] = command
-        return list(found.values()), 0
-
-
-def _formats(step: Step) -> bool:
-    return any(isinstance(effect, UnnamedFilesChanged) for effect in step.effects)
 
 
 def ledger_of(events: list[Event], project: str) -> Ledger:

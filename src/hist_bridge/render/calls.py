@@ -28,6 +28,9 @@ class Calls:
             return f"--turns {turns}" + ("" if tools else " --no-tools")
         return f'turns="{turns}"' + ("" if tools else ", include_tools=false")
 
+    def speech(self, turn: int) -> str:
+        return self.turns(turn, turn, tools=False)
+
     def message(self, index: int) -> str:
         """The arguments that select one message, whole. A terminal has no pages, and gets its turn."""
         turn = self.conversation.messages[index].turn

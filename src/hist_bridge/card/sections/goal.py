@@ -25,13 +25,13 @@ def goal(facts: Facts, calls: Calls, replies: Mapping[int, Item]) -> list[Part]:
     parts = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)]
     items = []
     for rank, utterance in enumerate(reversed(facts.utterances)):
-        where = calls.turns(utterance.turn, utterance.turn, tools=False)
+        where = calls.speech(utterance.turn)
         if utterance.position >= facts.last.start:
             each = _whole(utterance, weights.REQUEST, rank, where)
+        elif utterance.is_opening:
+            each = _whole(utterance, weights.OPENING, 0, where)
         else:
-            each = (
-                _whole(utterance, weights.OPENING, 0, where) if utterance.is_opening else _other(utterance, rank, where)
-            )
+            each = _other(utterance, rank, where)
         if utterance.follows is not None and utterance.follows in replies:
             each.instead = partial(_without_question, utterance, replies[utterance.follows])
         items.append(each)
@@ -45,10 +45,8 @@ def _beginning(facts: Facts, calls: Calls) -> list[Part]:
     is_summary = first and first.kind is Kind.SUMMARY and not (facts.last.summary and facts.last.summary.position == 0)
     if first and first.text.size and (is_summary or (first.kind is Kind.NOTICE and not facts.utterances)):
         text = first.text.read().strip()
-        lead = "- It began with these words, which are not the person's:"
-        return [
-            Block([item(weights.ORIGIN_REQUEST, lambda size: quotation(lead, both_ends(text, size, calls.message(0))))])
-        ]
+        lead, where = "- It began with these words, which are not the person's:", calls.message(0)
+        return [Block([item(weights.ORIGIN_REQUEST, lambda size: quotation(lead, both_ends(text, size, where)))])]
     return [] if facts.utterances else ["No request recorded."]
 
 

@@ -14,7 +14,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Ending, Kind, Outcome, Progress
+from hist_bridge.model import Call, Ending, Kind, Outcome, Progress
 from hist_bridge.render.calls import Calls
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell import Execution, Result
@@ -103,8 +103,7 @@ def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
         lead, weight, rank = "Earlier", weights.EARLIER_REPLY, earlier.get(reply.position, 0)
         if reply is last.replies[-1]:
             lead, weight = ("Last", weights.LAST_REPLY) if is_finished else (lead, newest)
-        where = calls.turns(reply.turn, reply.turn, tools=False)
-        items[reply.position] = _quoted(f"{lead} reply (t{reply.turn}):", reply, weight, where, rank)
+        items[reply.position] = _quoted(f"{lead} reply (t{reply.turn}):", reply, weight, calls.speech(reply.turn), rank)
     return items
 
 
@@ -130,29 +129,21 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
     first_turn = facts.conversation.turn_at(last.start + 1)
     when = turn_list(range(first_turn, turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
-    said = []
+    said, reports = [], []
     for rank, passage in enumerate(reversed(last.said)):
-        lead, where = (
-            "-" if first_turn == turns else f"- t{passage.turn}:",
-            calls.turns(passage.turn, passage.turn, False),
-        )
-        said.append(_quoted(lead, passage, weights.SAID, where, rank))
-    reports = [
-        _quoted(
-            f"A report that it received (t{report.turn}):", report, weights.REPORT, calls.message(report.position), rank
-        )
-        for rank, report in enumerate(reversed(last.reports))
-    ]
-    is_after_words = bool(last.said and last.last_calls and last.last_calls[0].position > last.said[-1].position)
+        lead = "-" if first_turn == turns else f"- t{passage.turn}:"
+        said.append(_quoted(lead, passage, weights.SAID, calls.speech(passage.turn), rank))
+    for rank, report in enumerate(reversed(last.reports)):
+        lead = f"A report that it received (t{report.turn}):"
+        reports.append(_quoted(lead, report, weights.REPORT, calls.message(report.position), rank))
+    is_after_words = bool(last.said and last.last_calls and last.last_calls[0][0].position > last.said[-1].position)
+    after_words = ", after those words" if is_after_words else ""
     parts: list[Part] = [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", calls, is_speech=True),
-        Block(reports[::-1], noun="report", calls=calls),
+        Block(reports[::-1], "", "report", calls),
         Block(_studied(facts), f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts), f"Other commands that it ran in {lately}:", "command"),
-        Block(
-            _calls(facts, last.last_calls, weights.LAST_CALL),
-            "Its last calls, after those words:" if is_after_words else "Its last calls:",
-        ),
+        Block(_calls(facts, last.last_calls, weights.LAST_CALL), f"Its last calls{after_words}:"),
     ]
     if output := last.last_output:
         lead, where = "The last of them gave:", calls.message(output.position)
@@ -165,7 +156,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
 def _studied(facts: Facts) -> list[Item]:
     files = facts.ledger.files
     paths = [files.shown(path) for path in reversed(facts.last.studied) if path not in files.by_path]
-    last_calls = {made.text for made in facts.last.last_calls}
+    last_calls = {made.text for made, _ in facts.last.last_calls}
     paths = [path for path in paths if not last_calls & {path, f"{files.project}/{path}"}]
     return [item(weights.STUDIED_FILE, path_span(path), rank=rank, group="- ") for rank, path in enumerate(paths)][::-1]
 
@@ -175,7 +166,7 @@ def _other_commands(facts: Facts) -> list[Item]:
     told = [run.step for run in telling_checks(facts)[: weights.CHECK.most]]
     told += [blocker.event.step for blocker in facts.blockers if blocker.event.step]
     kinds = {tuple(step.text.split()[:_KIND_WORDS]) for step in told}
-    shown_calls = " ".join(made.text[:160] for made in (*facts.last.last_calls, *facts.last.running))
+    shown_calls = " ".join(made.text[:160] for made, _ in (*facts.last.last_calls, *facts.last.running))
     items: list[Item] = []
     for step in reversed(facts.last.steps):
         kind = tuple(step.text.split()[:_KIND_WORDS])
@@ -188,11 +179,11 @@ def _other_commands(facts: Facts) -> list[Item]:
 
 
 def _calls(facts: Facts, calls: list[CallMade], weight: Weight) -> list[Item]:
-    def line(made: CallMade, size: int) -> str:
+    def line(made: Passage, call: Call, size: int) -> str:
         project = facts.conversation.project
         text = made.text.removeprefix(f"cd {project} && ").replace(f"{project}/", "") if project else made.text
         when = "" if made.turn == facts.conversation.turns else f"t{made.turn}: "
-        outcome = _OUTCOMES.get(made.call.outcome, f" ({made.call.outcome})")
-        return f"- {when}{inline(made.call.title)} {command_span(text, size)}{outcome}"
+        outcome = _OUTCOMES.get(call.outcome, f" ({call.outcome})")
+        return f"- {when}{inline(call.title)} {command_span(text, size)}{outcome}"
 
-    return [item(weight, partial(line, made), made.turn, rank) for rank, made in enumerate(reversed(calls))][::-1]
+    return [item(weight, partial(line, *made), rank=rank) for rank, made in enumerate(reversed(calls))][::-1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from hist_bridge.card import weights
 from hist_bridge.card.blockers import Failure
@@ -26,22 +26,11 @@ _COMMENT_BYTES = 300
 _CAUSE_LINE_BYTES = 240
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
-
-
-class _Placed(Protocol):
-    @property
-    def place(self) -> Place: ...
-
-
-_Fact = TypeVar("_Fact", bound=_Placed)
+_Fact = TypeVar("_Fact", Commit, PullRequest, CheckRun, Command, Failure)
 
 
 def ranked(newest_first: Sequence[_Fact], weight: Weight, draw: Callable[[_Fact, int], str]) -> list[Item]:
     return [item(weight, partial(draw, fact), fact.place.turn, rank) for rank, fact in enumerate(newest_first)]
-
-
-def _by_turn(items: list[Item]) -> list[Item]:
-    return sorted(items, key=lambda each: -each.turn)
 
 
 def _when(place: Place) -> str:
@@ -70,17 +59,18 @@ def done(facts: Facts, calls: Calls) -> list[Part]:
     # Those of an unfinished turn are under Last state.
     shown_later = {step.text for step in facts.last.steps}
     others = [each for each in facts.commands if not each.is_known_to_change and each.step.text not in shown_later]
-    checks, commands = partial(check_line, facts), partial(_command_line, facts)
+    checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
+    checks.sort(key=lambda each: -each.turn)
+    commands = partial(_command_line, facts)
     blocks = [
         *_file_blocks(facts),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
         Block(ranked(commits, weights.COMMIT, commit_line), _commits_title(facts), "commit"),
         Block(ranked(ledger.pull_requests[::-1], weights.PULL_REQUEST, _pull_line), "Pull requests:", "pull request"),
-        Block(_by_turn(ranked(telling_checks(facts), weights.CHECK, checks)), "Last result of each check:", "check"),
+        Block(checks, "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGING_COMMAND, commands), "Commands that changed something:", "command"),
         Block(ranked(others, weights.OTHER_COMMAND, commands), "Also ran, with effects unknown:", "command"),
     ]
-    blocks[-2 if changing else -1].uncounted = facts.older_commands
     for block in blocks:
         block.calls = calls
     parts: list[Part] = [*blocks]
@@ -158,9 +148,8 @@ def check_line(facts: Facts, run: CheckRun, size: int) -> str:
     line = f"{_when(run.place)} {command_span(facts.command_text(run.step), size)} → {verdict.result}"
     if " " in (summary := run.step.summary) and verdict.result is Result.PASSED:
         line += f" {span(brief(summary, 70))}"
-    line += _NOT_ENDED.get(
-        run.event.call.outcome, " (may have run)" if verdict.execution is Execution.MAY_HAVE_RUN else ""
-    )
+    doubt = " (may have run)" if verdict.execution is Execution.MAY_HAVE_RUN else ""
+    line += _NOT_ENDED.get(run.event.call.outcome, doubt)
     if run.failed_before:
         line += f"; an earlier run failed (t{run.failed_before.turn})"
     if edits := facts.edits_after(run.place):
@@ -201,14 +190,9 @@ def _headline(facts: Facts, blocker: Failure) -> str:
         return f"{text} with a conflict, and was not seen to be finished or aborted"
     if edits := facts.edits_after(blocker.place):
         text += f"; {counted(edits, 'file')} changed since"
-    if retry := blocker.retry:
-        passed = retry.step.verdict.result is Result.PASSED
-        rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
-        text += (
-            f"; a test that it names has since passed ({rerun}), but the whole was not rerun"
-            if passed
-            else f"; a later run has no known result ({rerun})"
-        )
-    elif edits:
-        text += ", and no rerun is recorded"
-    return text
+    if (retry := blocker.retry) is None:
+        return f"{text}, and no rerun is recorded" if edits else text
+    rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
+    if has_passed(retry.step):
+        return f"{text}; a test that it names has since passed ({rerun}), but the whole was not rerun"
+    return f"{text}; a later run has no known result ({rerun})"
