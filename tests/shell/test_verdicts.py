@@ -82,6 +82,7 @@ def test_what_holds_on_every_path_is_said_and_no_more(line, output, code, expect
         ("./run_tests.sh", FAILS, "failed"),
         ("cat old.log; echo '== now =='; pytest | tail", f"{FAILS}\n== now ==\n{PASSES}", "passed"),
         ("cat old.log; pytest | tail", f"{FAILS}\n{PASSES}", "passed"),
+        ("ruff check --bad || ruff check", "error: unexpected argument\nAll checks passed!", "unknown"),
         ("pytest a | tail; pytest b | tail", f"{PASSES}\n1 failed in 1s", "unknown"),
     ],
 )

@@ -82,9 +82,9 @@ class Evidence:
         if self.own_failures(invocation) and not is_quoted:
             return Finding("its words of failure", True, Result.FAILED)
         if signs.successes and self._is_proof(invocation, portion, signs):
-            is_own = not any(self.signs(other).successes == signs.successes for other in portion.others)
-            if not signs.failures or (is_own and signs.is_final):
-                return Finding("its words of success", is_own or None, Result.PASSED)
+            twins = sum(self.signs(other).successes == signs.successes for other in portion.others)
+            if len(signs.successes) > twins and (not signs.failures or (signs.is_final and not twins)):
+                return Finding("its words of success", None if twins else True, Result.PASSED)
         return Finding("its silence", None, Result.PASSED) if self._is_silent(invocation, portion, signs) else None
 
     def echoed_status(self, invocation: Invocation) -> tuple[bool, bool] | None:
