@@ -8,6 +8,7 @@ from hist_bridge.sources.copilot import CopilotSource
 from hist_bridge.sources.cursor import CursorSource
 from hist_bridge.sources.gemini import GeminiSource
 from hist_bridge.sources.opencode import OpenCodeSource
+from hist_bridge.sources.pi import PiSource
 
 SOURCES: tuple[type[Source], ...] = (
     ClaudeSource,
@@ -18,5 +19,6 @@ SOURCES: tuple[type[Source], ...] = (
     GeminiSource,
     CopilotSource,
     AntigravitySource,
+    PiSource,
 )
 NAMES = tuple(source.name for source in SOURCES)
