@@ -236,7 +236,9 @@ def _last_lines(path: str, marks: tuple[bytes, ...]) -> Iterator[bytes]:
         while position and not (marks and end - position > _GLANCED_BYTES):
             size = min(position, block)
             position = file.seek(position - size)
-            lines = (file.read(size) + rest).split(b"\n")
+            data = file.read(size) + rest
+            # Most blocks have no mark. Of those only the first line counts, which may begin in the block before.
+            lines = data.split(b"\n") if is_wanted(data) else [data.partition(b"\n")[0]]
             rest = lines.pop(0) if position else b""
             if len(rest) > MAX_LINE_BYTES:
                 rest = b""
