@@ -20,7 +20,7 @@ from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads
 from hist_bridge.shell.verdicts import Run
 
 _ANNOUNCED = line_pattern(r"^[$>] (.{1,300})")
-_FAILED_PACKAGE, _PASSED_PACKAGE = line_pattern(r"^FAIL\s+([\w./-]+)\s"), line_pattern(r"^ok\s+(\S+)\s(?!.*no tests)")
+_FAILED_PACKAGE, _PASSED_PACKAGE = line_pattern(r"^FAIL[ \t]+([\w./-]+)\s"), line_pattern(r"^ok\s+(\S+)\s(?!.*no tests)")
 _FAILED_GO_TEST = line_pattern(r"^--- FAIL: (\w+)")
 _MISTYPED = re.compile(
     r"(?i)usage:|unknown|unrecognized|not recognized|not found|no such|invalid|unexpected|did not match|required"
