@@ -4,7 +4,7 @@ import pytest
 from support.shell import run
 
 FAILS, PASSES = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s", "3 passed in 0.1s"
-GO_FAILS, GO_PASSES = "--- FAIL: TestRipe (0s)\nFAIL\tshop/slow\t0.4s\nFAIL", "ok  \tshop/slow\t0.1s"
+GO_FAILS, GO_PASSES = "--- FAIL: TestRipe (0s)\nFAIL\nFAIL\tshop/slow\t0.4s\nFAIL", "ok  \tshop/slow\t0.1s"
 
 
 def covers(later, earlier, passes=PASSES, fails=FAILS):

@@ -5,7 +5,7 @@ from support.shell import run, touches
 
 from hist_bridge.model import Shell
 from hist_bridge.shell.flow import flow_of
-from hist_bridge.shell.table import rows
+from hist_bridge.shell.table import _table, rows, wording
 
 
 def having(column):
@@ -16,6 +16,12 @@ def having(column):
 def test_no_row_lacks_an_example_of_its_own():
     lines = [row.example["line"] for row in rows().values()]
     assert len(set(lines)) == len(lines)
+
+
+@pytest.mark.parametrize("name", _table()["wording"])
+def test_each_wording_finds_its_example_and_no_plain_line(name):
+    assert wording(name).search(f"\n{_table()['wording'][name]['example']}\n")
+    assert not wording(name).search("\nPacked three crates.\n")
 
 
 @having("line")

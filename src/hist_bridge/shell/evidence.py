@@ -11,22 +11,15 @@ from typing import NamedTuple
 from hist_bridge.shell.facts import Nature, Purpose, Result
 from hist_bridge.shell.flow import Invocation, Stream, printed_text
 from hist_bridge.shell.git import commit_shown
-from hist_bridge.shell.output import CRASH, ERROR_LINE, TROUBLE
 from hist_bridge.shell.portions import Portion, Portions, is_inverted
 from hist_bridge.shell.programs import Program, program_name
-from hist_bridge.shell.table import Row, line_pattern, rows
+from hist_bridge.shell.table import Row, line_pattern, rows, wording
 
 SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES = 40
 _END_CHARS = 1500
 _ALL_ROUND_TASKS = ("check", "ci", "verify", "all", "validate")
-_SHELL_SAYS = line_pattern(r"^(?:\(eval\)|(?:/\S{1,40}/)?(?:ba|z)?sh):(?: eval:)?(?: line)? ?\d{0,5}:? ?(.{1,300})")
-_ABORTS = re.compile(r"parse error|syntax error|bad subst|no matches found|= not found|read-only var|unbound|unmatched")
-_UNKNOWN_NAME = re.compile(r"No module named '?([\w.]{1,60})'?$|'([^'\n]{1,200})' is not recognized", re.MULTILINE)
-_NOISE = line_pattern(
-    r"^(?:[$>] .*|go: downloading .*|\?\s.*no test files\]|\(\w+ completed with no output\)|Shell cwd was reset.*)"
-)
-_LAST_STATUS = re.compile(r"\$\?|\$\{PIPESTATUS\[0\]\}|\$\{?pipestatus\[1\]\}?|\$LASTEXITCODE")
+_LAST_STATUS = re.compile(r"\$\?|\$LASTEXITCODE")
 
 
 class Finding(NamedTuple):
@@ -63,11 +56,11 @@ class Evidence:
 
     @cached_property
     def _shell_says(self) -> list[str]:
-        return _SHELL_SAYS.findall(self.output)[:_MAX_LINES]
+        return wording("shell-says").findall(self.output)[:_MAX_LINES]
 
     @property
     def shell_gave_up(self) -> bool:
-        return any(map(_ABORTS.search, self._shell_says))
+        return any(map(wording("shell-gives-up").search, self._shell_says))
 
     def finding(self, invocation: Invocation) -> Finding | None:
         if self._is_named_by_shell(invocation):
@@ -87,8 +80,8 @@ class Evidence:
                 return Finding("its words of success", None if twins else True, Result.PASSED)
         return Finding("its silence", None, Result.PASSED) if self._is_silent(invocation, portion, signs) else None
 
-    def echoed_status(self, invocation: Invocation) -> tuple[bool, bool] | None:
-        """Of `echo "exit $?"`: whether it shows success, and whether it asks for the first stage of a pipeline."""
+    def echoed_success(self, invocation: Invocation) -> bool | None:
+        """What `echo "exit $?"` shows, if this is one."""
         said = printed_text(invocation)[:200] if invocation.setting.stdout == Stream() else ""
         if not (variable := _LAST_STATUS.search(said)):
             return None
@@ -98,7 +91,7 @@ class Evidence:
         )
         codes = {code == "0" for code in re.findall(rf"\n{before}(\d{{1,3}}){after}(?=\n)", text)}
         is_clear = len(codes) == 1 and (before or after or invocation is self._invocations[-1])
-        return (codes.pop(), "pipestatus" in variable[0].lower()) if is_clear else None
+        return codes.pop() if is_clear else None
 
     def _of_label(self, invocation: Invocation) -> Finding | None:
         if not (label := self._portions.labels.get(invocation)):
@@ -119,7 +112,7 @@ class Evidence:
                 return True
         if "No module named" not in self.output and "not recognized" not in self.output:
             return False
-        return any(program_name("".join(name)) in names for name in _UNKNOWN_NAME.findall(self.output))
+        return any(program_name("".join(name)) in names for name in wording("unknown-name").findall(self.output))
 
     def _signs(self, invocation: Invocation) -> Signs:
         program, portion, signs = invocation.program, self.portion(invocation), Signs()
@@ -146,7 +139,7 @@ class Evidence:
         signs.is_empty &= not signs.successes and not portion.stdout.is_sifted
         signs.ends_failing = last_failure > last_success
         after = portion.text[last_success:].partition("\n")[2]
-        signs.ends_well = bool(signs.successes) and not line_pattern(f"{CRASH}|{ERROR_LINE}").search(f"\n{after}")
+        signs.ends_well = bool(signs.successes) and not _reports_error(f"\n{after}")
         return signs
 
     def _complaints(self, program: Program, portion: Portion) -> list[str]:
@@ -155,8 +148,8 @@ class Evidence:
             return list(_lines(rf"(?i)^{re.escape(program.name)} ?:(?! warning)", portion.errors).values())
         if program.nature >= Nature.RUNS and not program.purpose and not program.row.failed and not portion.others:
             last_line = f"\n{portion.text[-_END_CHARS:].rstrip().rpartition(chr(10))[2]}"
-            refusals = _lines(ERROR_LINE, last_line) if program.nature > Nature.RUNS else {}
-            return list((_lines(CRASH, portion.text[-_END_CHARS:]) or refusals).values())
+            refusals = _lines(wording("error").pattern, last_line) if program.nature > Nature.RUNS else {}
+            return list((_lines(wording("crash").pattern, portion.text[-_END_CHARS:]) or refusals).values())
         return []
 
     def own_failures(self, invocation: Invocation) -> list[str]:
@@ -200,13 +193,11 @@ class Evidence:
                 return False
             return not signs.complains and not _lines(program.row.failed, portion.errors)
         if program.row.role == "commit" or (program.code and "exit" not in program.code.lower()):
-            trouble = TROUBLE.search(portion.text) if program.row.role == "commit" else None
-            return (
-                not trouble and not signs.failures and not line_pattern(f"{CRASH}|{ERROR_LINE}").search(portion.errors)
-            )
+            trouble = wording("trouble").search(portion.text) if program.row.role == "commit" else None
+            return not trouble and not signs.failures and not _reports_error(portion.errors)
         if not program.purpose or not portion.stdout.failures or _lines(program.row.failed, portion.errors):
             return False
-        if portion.stdout.start and portion.stdout.end and not _NOISE.sub("", portion.text).strip():
+        if portion.stdout.start and portion.stdout.end and not wording("noise").sub("", portion.text).strip():
             drops_passes = any(map(is_inverted, invocation.setting.stdout.filters))
             return drops_passes or (program.purpose is not Purpose.TEST and not portion.stdout.is_sifted)
         return (
@@ -215,6 +206,10 @@ class Evidence:
             and portion.stdout.start
             and not portion.stdout.is_sifted
         )
+
+
+def _reports_error(text: str) -> bool:
+    return bool(wording("crash").search(text) or wording("error").search(text))
 
 
 def _succeeds_in_silence(program: Program) -> bool:

@@ -11,23 +11,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hist_bridge.model import Shell
+from hist_bridge.shell import syntax
 from hist_bridge.shell.facts import Nature
 from hist_bridge.shell.posix import parse_cmd, parse_posix
 from hist_bridge.shell.powershell import parse_powershell
 from hist_bridge.shell.programs import Program, identify, join_path
-from hist_bridge.shell.syntax import (
-    NOWHERE,
-    TO_STDOUT,
-    Branch,
-    ExitStatus,
-    Node,
-    Pipeline,
-    Redirected,
-    Repeated,
-    Sequence,
-    SimpleCommand,
-    Subshell,
-)
+from hist_bridge.shell.syntax import NOWHERE, TO_STDOUT, Node, Redirected, SimpleCommand
 
 _PARSERS = {Shell.POSIX: parse_posix, Shell.POWERSHELL: parse_powershell, Shell.CMD: parse_cmd}
 _MAX_CACHED_CHARS = 1000
@@ -60,9 +49,11 @@ class Setting(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Invocation:
-    """One command in its place in the line. Its ways out are numbered `2 * index` and, for failure, one more."""
+    """One command in its place in the line."""
 
     index: int
+    succeeds: int  # Its ways out: `2 * index`, and one more.
+    fails: int
     program: Program
     text: str
     folder: str  # Where `cd` had led, from the call's own folder.
@@ -73,11 +64,8 @@ class Invocation:
     @property
     def is_filter(self) -> bool:
         """It only reshapes what a pipe brings."""
-        return bool(self.setting.source) and (self.program.nature <= Nature.READS or self._is_inline_filter)
-
-    @property
-    def _is_inline_filter(self) -> bool:
-        return bool(self.program.code) and self.program.nature is Nature.RUNS and not self.setting.stdin
+        is_inline = bool(self.program.code) and self.program.nature is Nature.RUNS and not self.setting.stdin
+        return bool(self.setting.source) and (self.program.nature <= Nature.READS or is_inline)
 
 
 @dataclass(slots=True)
@@ -132,7 +120,6 @@ class _State:
     stops_on_error: bool = False
     pipes_fail: bool = False
     exits: Ways = field(default_factory=lambda: ([], []))
-    jumps: list[int] = field(default_factory=list)  # Out of a loop.
 
 
 class _Builder:
@@ -165,23 +152,25 @@ class _Builder:
                 return self._command(node, entries, setting)
             case Redirected():
                 return self._walk(node.body, entries, self._redirected(node, setting))
-            case Pipeline():
+            case syntax.Pipeline():
                 return self._pipeline(node.stages, entries, setting)
-            case Branch():
+            case syntax.Branch():
                 return self._branch(node, entries, setting)
-            case Sequence():
+            case syntax.Sequence():
                 ways: Ways = (entries, [])
                 for item in node.items:
                     ways = self._walk(item, ways[0] + ways[1], setting)
                 return ways
-            case Subshell(in_background=True):
+            case syntax.Subshell(in_background=True):
                 succeeded, failed = self._subshell(node.body, entries, setting._replace(in_background=True))
                 return succeeded + failed, []
-            case Subshell():
+            case syntax.Subshell():
                 return self._checked(self._subshell(node.body, entries, setting), setting)
-            case Repeated():
-                return self._repeated(node.body, entries, setting)
-            case ExitStatus():
+            case syntax.Repeated():
+                entered, skipped = self._node(entries)
+                succeeded, failed = self._walk(node.body, entered, setting._replace(is_repeated=True))
+                return self._node(skipped + succeeded + failed)
+            case syntax.ExitStatus():
                 return self._status(node.succeeded, entries)
 
     def _status(self, succeeded: bool | None, entries: list[int]) -> Ways:
@@ -198,18 +187,10 @@ class _Builder:
         inner = self._state = _State(outer.folders, outer.stops_on_error, outer.pipes_fail)
         succeeded, failed = self._walk(body, entries, setting)
         self._state = outer
-        either = self._node(inner.jumps) if inner.jumps else ([], [])
-        return succeeded + inner.exits[0] + either[0], failed + inner.exits[1] + either[1]
+        return succeeded + inner.exits[0], failed + inner.exits[1]
 
-    def _repeated(self, body: Node, entries: list[int], setting: Setting) -> Ways:
-        entered, skipped = self._node(entries)
-        outer, self._state.jumps = self._state.jumps, []
-        succeeded, failed = self._walk(body, entered, setting._replace(is_repeated=True))
-        jumps, self._state.jumps = self._state.jumps, outer
-        return self._node(skipped + succeeded + failed + jumps)
-
-    def _branch(self, node: Branch, entries: list[int], setting: Setting) -> Ways:
-        is_tolerated = setting.is_tolerated or node.otherwise != ExitStatus(False)
+    def _branch(self, node: syntax.Branch, entries: list[int], setting: Setting) -> Ways:
+        is_tolerated = setting.is_tolerated or node.otherwise != syntax.FAILURE
         tested = setting._replace(is_tested=True, is_tolerated=is_tolerated)
         succeeded, failed = self._walk(node.condition, entries, tested)
         then, otherwise = self._walk(node.then, succeeded, setting), self._walk(node.otherwise, failed, setting)
@@ -249,13 +230,17 @@ class _Builder:
         program = identify(command.words, setting.stdin)
         if program.row.role == "shell" and (script := _inner_script(program)):
             return self._checked(self._subshell(script, entries, setting._replace(stdin="")), setting)
-        if program.row.role == "fallible" and (ways := self._jump(program, entries)):
-            return ways
+        if program.name == "exit":
+            code = "".join(program.operands[:1])
+            succeeded, failed = self._status(code == "0" if code.isdigit() else None, entries)
+            self._state.exits[0].extend(succeeded)
+            self._state.exits[1].extend(failed)
+            return [], []
         ways = self._node(entries)
         folder = self._state.folders[-1]
         if program.name in ("git", "go") and "-C" in program.arguments[:3]:
             folder = join_path(folder, program.option("-C") or "")
-        invocation = Invocation(ways[0][0] >> 1, program, command.text, folder, setting)
+        invocation = Invocation(ways[0][0] >> 1, ways[0][0], ways[1][0], program, command.text, folder, setting)
         if setting.stdout.file != NOWHERE and not setting.stdout.filters:
             invocation.writes = setting.stdout.file
         self._flow.invocations.append(invocation)
@@ -265,22 +250,8 @@ class _Builder:
             self._note_stash(program)
         is_plain_filter = setting.source and program.name in _NEVER_FAIL_AS_FILTERS and not program.wrappers
         if (program.row.name == "idle" and not invocation.writes) or is_plain_filter:
-            self._flow.closed.add(ways[1][0])
+            self._flow.closed.add(invocation.fails)
         return self._checked(ways, setting)
-
-    def _jump(self, program: Program, entries: list[int]) -> Ways | None:
-        if program.name == "false":
-            return [], entries
-        if program.name == "exit":
-            code = "".join(program.operands[:1])
-            succeeded, failed = self._status(code == "0" if code.isdigit() else None, entries)
-            self._state.exits[0].extend(succeeded)
-            self._state.exits[1].extend(failed)
-        elif program.name in ("return", "break", "continue"):
-            self._state.jumps += entries
-        else:
-            return None
-        return [], []
 
     def _apply(self, program: Program) -> None:
         state = self._state

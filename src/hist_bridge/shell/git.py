@@ -7,14 +7,11 @@ import re
 from hist_bridge.shell.facts import CommitsUndone, Committed, Effect, MergeEnded, MergeStopped, PullOpened
 from hist_bridge.shell.flow import Invocation, printed_text
 from hist_bridge.shell.programs import Program, join_path
-from hist_bridge.shell.table import line_pattern
+from hist_bridge.shell.table import line_pattern, wording
 from hist_bridge.text import brief
 
 _SUBJECT_CHARS = 200
 _MAKE_COMMITS = ("git cherry-pick", "git revert")
-_COMMITTED = line_pattern(r"^\[([^\]\n]{1,200}?) (?:\([^)\n]{1,20}\) )?([0-9a-f]{7,40})\] (.*)")
-_LOGGED = line_pattern(r"^(?:\* )?([0-9a-f]{7,40}) (?:\((?:HEAD|tag:)[^\n]{0,300}?\) )?(.*)")
-_CONFLICT = line_pattern(r"^(?:CONFLICT \(|Automatic merge failed|(?:error: c|C)ould not (?:apply|revert) )")
 _BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
 _REVISION = re.compile(r"[0-9a-f]{7,40}(?:[~^]\d*)?|(?:origin|upstream)/.+|ORIG_HEAD|HEAD@.+")
 
@@ -25,7 +22,7 @@ def commit_shown(invocation: Invocation, invocations: list[Invocation], output: 
     commits = [
         each for each in invocations if each.program.row.role == "commit" or each.program.action in _MAKE_COMMITS
     ]
-    printed = _COMMITTED.findall(output)
+    printed = wording("committed").findall(output)
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if not own and len(printed) == len(commits):
         own = [printed[commits.index(invocation)]]
@@ -36,7 +33,7 @@ def commit_shown(invocation: Invocation, invocations: list[Invocation], output: 
         each.index > invocation.index and each.program.action in ("git log", "git show") for each in invocations
     ):
         return None
-    for hash_, words in _LOGGED.findall(output) if subject else ():
+    for hash_, words in wording("logged").findall(output) if subject else ():
         if brief(words, _SUBJECT_CHARS).startswith(subject):
             return Committed(subject, hash_, amends=amends)
     return None
@@ -50,7 +47,7 @@ def commit_made(invocation: Invocation, invocations: list[Invocation], output: s
     logs = [program for program in later if program.action == "git log"]
     is_last = all(program.row.role not in ("commit", "merge", "reset") for program in later)
     shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
-    if passed and not commit.subject and is_last and shows_head and (newest := _LOGGED.search(output)):
+    if passed and not commit.subject and is_last and shows_head and (newest := wording("logged").search(output)):
         commit.hash, commit.subject = newest[1], brief(newest[2], _SUBJECT_CHARS)
     return commit
 
@@ -99,7 +96,7 @@ def merge_effects(invocation: Invocation, invocations: list[Invocation], output:
     if operation == "pull":
         operation = "rebase" if "--rebase" in program.arguments or "rebase" in output else "merge"
     if not passed:
-        return [MergeStopped("merge" if program.row.files else operation)] if _CONFLICT.search(output) else []
+        return [MergeStopped("merge" if program.row.files else operation)] if wording("conflict").search(output) else []
     if program.row.files:  # A patch or a stash can meet a conflict, but ends no merge.
         return []
     if not {"--no-commit", "-n", "--squash"}.isdisjoint(program.arguments) or "\nStopped at " in output:

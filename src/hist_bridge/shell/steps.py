@@ -13,22 +13,13 @@ from hist_bridge.shell.evidence import SHELL_COMPLAINS
 from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
 from hist_bridge.shell.files import file_effects, touched
 from hist_bridge.shell.flow import Invocation, flow_of
-from hist_bridge.shell.output import FAILED_TEST, telling_lines
+from hist_bridge.shell.output import telling_lines
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.scope import Scope, is_general, likely_includes, scope_of
-from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads
+from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads, wording
 from hist_bridge.shell.verdicts import Run
 
-_ANNOUNCED = line_pattern(r"^[$>] (.{1,300})")
-_FAILED_PACKAGE, _PASSED_PACKAGE = line_pattern(r"^FAIL[ \t]+([\w./-]+)\s"), line_pattern(r"^ok\s+(\S+)\s(?!.*no tests)")
-_FAILED_GO_TEST = line_pattern(r"^--- FAIL: (\w+)")
-_MISTYPED = re.compile(
-    r"(?i)usage:|unknown|unrecognized|not recognized|not found|no such|invalid|unexpected|did not match|required"
-    r"|does not exist|cannot find|syntax|no module|missing|ambiguous|must be|accepts? (?:at most )?\d|HTTP 4\d\d"
-)
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)""")
-_COUNTS = re.compile(r"\b\d+ (?:fail|error|issue|problem|offense|files? would)|\bfail(?:ures=| )\d")
-_UNKNOWN_WORD = re.compile(r"(?i)(?:unknown|no such|unrecognized) (?:flag|option|argument|(?:sub)?command)")
 _COMPARED_CHARS = 400
 
 
@@ -113,7 +104,7 @@ class Step:
         if program.row.harmless and line_pattern(program.row.harmless).search(output):
             return False
         is_own_build = "go" in program.wrappers or (self.text.startswith((".", "/")) and "." not in program.name)
-        if is_own_build and program.nature is Nature.RUNS and _UNKNOWN_WORD.search(output):
+        if is_own_build and program.nature is Nature.RUNS and wording("unknown-word").search(output):
             return False  # The agent is trying the messages of the program that it is writing.
         if self.purpose or outcome is Outcome.FAILED:
             return True
@@ -127,7 +118,7 @@ class Step:
         evidence = self._run.evidence
         signs = evidence.signs(self._invocation)
         if self.verdict.result is Result.FAILED:
-            lines = list(filter(_COUNTS.search, evidence.own_failures(self._invocation)))
+            lines = list(filter(wording("count").search, evidence.own_failures(self._invocation)))
         else:
             is_whole = len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
             lines = signs.successes if is_whole and self.verdict.result is Result.PASSED else []
@@ -205,7 +196,7 @@ class Step:
         if earlier.is_inline:
             return self.is_inline and self.action == earlier.action
         lines = earlier.cause()
-        if not any(map(_MISTYPED.search, lines)) or any(map(FAILED_TEST.match, lines)):
+        if not any(map(wording("mistyped").search, lines)) or any(map(wording("failed-test").match, lines)):
             return False
         mine, theirs = (" ".join(sorted(each.targets))[:_COMPARED_CHARS] for each in (self, earlier))
         return _is_like(self.action, earlier.action, 0.8) and _is_like(mine, theirs, 0.6)
@@ -225,7 +216,7 @@ class Step:
     def _report(self) -> _Report:
         evidence = self._run.evidence
         text, signs = evidence.portion(self._invocation).text, evidence.signs(self._invocation)
-        lines = _ANNOUNCED.findall(text)[:20] if self._program.tasks else []
+        lines = wording("announced").findall(text)[:20] if self._program.tasks else []
         tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).invocations]
         unstarted = self._program.row.unstarted
         return _Report(
@@ -233,7 +224,10 @@ class Step:
             self.verdict.rule == SHELL_COMPLAINS or bool(unstarted and re.search(unstarted, text[:_COMPARED_CHARS])),
             {row for row in signs.failing_tools if row.purpose},
             signs.passing_tools,
-            *({*pattern.findall(text)} for pattern in (_FAILED_PACKAGE, _PASSED_PACKAGE, _FAILED_GO_TEST)),
+            *(
+                {*pattern.findall(text)}
+                for pattern in (wording("failed-package"), wording("passed-package"), wording("failed-go-test"))
+            ),
         )
 
     def _runs_too(self, earlier: Step) -> bool:

@@ -120,6 +120,11 @@ def cmdlets() -> Cmdlets:
 
 
 @cache
+def wording(name: str) -> re.Pattern[str]:
+    return line_pattern(_table()["wording"][name]["pattern"])
+
+
+@cache
 def line_pattern(pattern: str) -> re.Pattern[str]:
     """For text that starts with a line feed. That stands in for `^`, since a search can skip ahead to a character."""
     return re.compile(re.sub(r"(?<![\[\\])\^", r"\\n", pattern), re.MULTILINE)

@@ -8,7 +8,8 @@ from hist_bridge.model import Call, Outcome, Ran
 from hist_bridge.shell.evidence import Evidence, Finding
 from hist_bridge.shell.facts import Execution, Nature, Purpose, Result, Verdict
 from hist_bridge.shell.flow import FAILS, SUCCEEDS, Flow, Invocation
-from hist_bridge.shell.output import TROUBLE, cleaned
+from hist_bridge.shell.output import cleaned
+from hist_bridge.shell.table import wording
 
 _KILLED = (-1, 124, 130, 137, 143)
 # Where no exit code is recorded, a client may report the 1 of these programs as success.
@@ -43,12 +44,7 @@ class Run:
         return self.flow.open_ways(self._closed_by_exit)
 
     def passed_by_exit_code(self, invocation: Invocation) -> bool:
-        if self.call.outcome is not Outcome.OK:
-            return False
-        ways = self._open_by_exit
-        return (
-            2 * invocation.index in ways and 2 * invocation.index + 1 not in ways and self._must_run(invocation, ways)
-        )
+        return self.ran_by_exit_code(invocation) and invocation.fails not in self._open_by_exit
 
     def ran_by_exit_code(self, invocation: Invocation) -> bool:
         return self.call.outcome is Outcome.OK and self._must_run(invocation, self._open_by_exit)
@@ -93,9 +89,7 @@ class Run:
         if was_stopped or not self._open_by_exit:
             closed, was_stopped = flow.closed, was_stopped or failed
         ways, findings = self._weigh(closed, was_stopped)
-        verdicts = {
-            invocation: self._verdict(invocation, ways, findings.get(invocation)) for invocation in flow.invocations
-        }
+        verdicts = {each: self._verdict(each, ways, findings.get(each)) for each in flow.invocations}
         if was_stopped:
             heard = max((invocation.index for invocation, finding in findings.items() if finding.ran), default=0)
             for invocation in (invocation for invocation in flow.invocations if invocation.index >= heard):
@@ -108,8 +102,9 @@ class Run:
         flow, evidence = self.flow, self.evidence
         claims: list[tuple[Invocation, Finding, set[int]]] = []
         for invocation in reversed(flow.invocations):
-            if echoed := evidence.echoed_status(invocation):
-                claims.append((invocation, Finding("its echo", True), self._closed_by_status(invocation, *echoed)))
+            if (succeeded := evidence.echoed_success(invocation)) is not None:
+                contrary = {way for way in flow.ways_into(invocation.index) if way % 2 == succeeded}
+                claims.append((invocation, Finding("its echo", True), contrary | flow.ways_past(invocation.index)))
             elif (finding := evidence.finding(invocation)) and not (was_stopped and finding.ran is False):
                 claims.append((invocation, finding, self._closed_by(invocation, finding)))
         ways, findings = flow.open_ways(closed), {}
@@ -119,45 +114,36 @@ class Run:
         return ways, findings
 
     def _closed_by(self, invocation: Invocation, finding: Finding) -> set[int]:
-        succeeds, fails = 2 * invocation.index, 2 * invocation.index + 1
+        succeeds, fails = invocation.succeeds, invocation.fails
         if finding.ran is False:
             return {succeeds, fails}
         closed = self.flow.ways_past(invocation.index) if finding.ran else set()
         return closed | {Result.PASSED: {fails}, Result.FAILED: {succeeds}}.get(finding.result, set())
 
-    def _closed_by_status(self, echo: Invocation, succeeded: bool, of_first_stage: bool) -> set[int]:
-        ways = self.flow.ways_into(echo.index)
-        if of_first_stage:
-            first = [each for each in self.flow.invocations if each.index < echo.index and not each.setting.source][-1:]
-            ways = {2 * each.index + status for each in first for status in (0, 1)}
-        return self.flow.ways_past(echo.index) | {way for way in ways if way % 2 == succeeded}
-
     def _verdict(self, invocation: Invocation, ways: set[int], finding: Finding | None) -> Verdict:
-        may_pass, may_fail = 2 * invocation.index in ways, 2 * invocation.index + 1 in ways
+        may_pass, may_fail = invocation.succeeds in ways, invocation.fails in ways
         if not may_pass and not may_fail and not invocation.setting.is_repeated:
             return Verdict(Execution.NOT_RUN, Result.UNKNOWN, "the line did not reach it")
         if not (may_pass or may_fail) or not self._must_run(invocation, ways):
             return Verdict(Execution.MAY_HAVE_RUN, Result.UNKNOWN, "the line may not have reached it")
         if may_pass and may_fail:
             return Verdict(Execution.RAN, Result.UNKNOWN, "no proof of its result")
-        is_by_exit = not {2 * invocation.index, 2 * invocation.index + 1} <= self._open_by_exit
+        is_by_exit = not {invocation.succeeds, invocation.fails} <= self._open_by_exit
         rule = "exit code" if is_by_exit else finding.rule if finding else "the rest of the line"
         return Verdict(Execution.RAN, Result.PASSED if may_pass else Result.FAILED, rule)
 
     def _suspects(self, verdicts: dict[Invocation, Verdict], ways: set[int], was_stopped: bool) -> list[Invocation]:
         flow = self.flow
-        able = [invocation for invocation in flow.invocations if was_stopped or 2 * invocation.index + 1 in ways]
+        able = [invocation for invocation in flow.invocations if was_stopped or invocation.fails in ways]
         able = [invocation for invocation in able if verdicts[invocation].result is not Result.PASSED]
-        last = [
-            invocation for invocation in able if flow.leads_to[2 * invocation.index + 1] == FAILS and not was_stopped
-        ]
+        last = [each for each in able if flow.leads_to[each.fails] == FAILS and not was_stopped]
         if any(verdicts[invocation].result is Result.FAILED for invocation in last or able):
             return []
         if loud := [invocation for invocation in last or able if self.evidence.signs(invocation).failures]:
             return loud
         # A search that finds nothing fails without a word.
         has_probe = any(invocation.program.nature <= Nature.READS for invocation in last)
-        if self.evidence.shell_gave_up or (has_probe and not TROUBLE.search(self.evidence.output)):
+        if self.evidence.shell_gave_up or (has_probe and not wording("trouble").search(self.evidence.output)):
             return []
         return [invocation for invocation in last or able if not invocation.program.row.failed] or last or able
 
@@ -165,8 +151,6 @@ class Run:
 @lru_cache(maxsize=4)
 def _evidence(run: Run) -> Evidence:
     call = run.call
-    ended = call.outcome in (Outcome.OK, Outcome.FAILED) or (
-        call.outcome is Outcome.UNKNOWN and call.output is not None
-    )
+    ended = call.outcome in (Outcome.OK, Outcome.FAILED, Outcome.UNKNOWN)
     was_killed = call.outcome is Outcome.FAILED and call.exit_code in _KILLED
     return Evidence(run.flow.invocations, cleaned(call.output), ended and call.output is not None and not was_killed)
