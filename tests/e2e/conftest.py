@@ -17,6 +17,7 @@ PROGRAMS = {
     "opencode2": "opencode2/node_modules/@opencode/cli-linux-*/bin/opencode",
     "gemini": "gemini/node_modules/.bin/gemini",
     "copilot": "copilot/node_modules/@github/copilot-linux-*/copilot",
+    "pi": "pi/node_modules/.bin/pi",
     "node": "node/node_modules/node-linux-*/bin/node",
 }
 PYTHON = "/usr/bin/python3"  # The sandbox hides home folders, and any Python in one.

@@ -156,6 +156,8 @@ def chat_model(script, as_call):
         def answer(self, request):
             if request.get("tools"):
                 step = script.next(request, last_result)
+                if "limit" in step:
+                    return mock.failure(429, "Usage limit reached for this hour.")
                 self.script.append(mock.reply(step.get("say") or mock.Call(*as_call(step["tool"], step["arguments"]))))
             return super().answer(request)
 
@@ -205,7 +207,16 @@ def copilot(script, job):
     return env, ["copilot", "--allow-all", "-p", job.get("prompt")]
 
 
-CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot)}
+def pi(script, job):
+    url = chat_model(script, prefixed("mcp__hist_bridge__"))
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": [{"id": "glm-4.6"}]}
+    settle(".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}), url)
+    settings = {"defaultProvider": "scripted", "defaultModel": "glm-4.6", "retry": {"enabled": False}}
+    settle(".pi/agent/settings.json", json.dumps(settings))
+    return {"PI_OFFLINE": "1"}, ["pi", "-p", job.get("prompt")]
+
+
+CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot, pi)}
 NO_TRAFFIC = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "COPILOT_OFFLINE": "true",

@@ -11,8 +11,9 @@ from hist_bridge.hosts.copilot import Copilot
 from hist_bridge.hosts.cursor import Cursor
 from hist_bridge.hosts.gemini import Gemini
 from hist_bridge.hosts.opencode import OpenCode
+from hist_bridge.hosts.pi import Pi
 
-HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot)
+HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot, Pi)
 NAMES = tuple(host.name for host in HOSTS)
 
 
