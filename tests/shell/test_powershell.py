@@ -52,9 +52,9 @@ def test_checks(line):
     assert (check.purpose, check.verdict.result) == ("test", "failed")
 
 
-def test_what_follows_a_conditional_exit_may_not_have_run():
+def test_a_test_of_the_last_exit_code_is_followed():
     line = "a; if ($LASTEXITCODE -ne 0) { exit $LASTEXITCODE }; b"
-    assert states(line, **POWERSHELL) == {"a": "ran", "b": "may have run"}
+    assert states(line, **POWERSHELL) == {"a": "passed", "b": "passed"}
 
 
 def test_an_exit_code_after_a_cmdlet_may_be_an_earlier_programs():

@@ -19,7 +19,7 @@ SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES = 40
 _END_CHARS = 1500
 _ALL_ROUND_TASKS = ("check", "ci", "verify", "all", "validate")
-_LAST_STATUS = re.compile(r"\$\?|\$LASTEXITCODE")
+_LAST_STATUS = re.compile(r"\$\?|\$\{PIPESTATUS\[0\]\}|\$\{?pipestatus\[1\]\}?|\$LASTEXITCODE")
 
 
 class Finding(NamedTuple):
@@ -80,8 +80,8 @@ class Evidence:
                 return Finding("its words of success", None if twins else True, Result.PASSED)
         return Finding("its silence", None, Result.PASSED) if self._is_silent(invocation, portion, signs) else None
 
-    def echoed_success(self, invocation: Invocation) -> bool | None:
-        """What `echo "exit $?"` shows, if this is one."""
+    def echoed_status(self, invocation: Invocation) -> tuple[bool, bool] | None:
+        """Of `echo "exit $?"`: whether it shows success, and whether it asks for the first stage of a pipeline."""
         said = printed_text(invocation)[:200] if invocation.setting.stdout == Stream() else ""
         if not (variable := _LAST_STATUS.search(said)):
             return None
@@ -91,7 +91,7 @@ class Evidence:
         )
         codes = {code == "0" for code in re.findall(rf"\n{before}(\d{{1,3}}){after}(?=\n)", text)}
         is_clear = len(codes) == 1 and (before or after or invocation is self._invocations[-1])
-        return codes.pop() if is_clear else None
+        return (codes.pop(), "pipestatus" in variable[0].lower()) if is_clear else None
 
     def _of_label(self, invocation: Invocation) -> Finding | None:
         if not (label := self._portions.labels.get(invocation)):

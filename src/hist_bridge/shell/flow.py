@@ -120,6 +120,7 @@ class _State:
     stops_on_error: bool = False
     pipes_fail: bool = False
     exits: Ways = field(default_factory=lambda: ([], []))
+    jumps: list[int] = field(default_factory=list)  # Out of a loop.
 
 
 class _Builder:
@@ -167,9 +168,7 @@ class _Builder:
             case syntax.Subshell():
                 return self._checked(self._subshell(node.body, entries, setting), setting)
             case syntax.Repeated():
-                entered, skipped = self._node(entries)
-                succeeded, failed = self._walk(node.body, entered, setting._replace(is_repeated=True))
-                return self._node(skipped + succeeded + failed)
+                return self._repeated(node.body, entries, setting)
             case syntax.ExitStatus():
                 return self._status(node.succeeded, entries)
 
@@ -187,7 +186,15 @@ class _Builder:
         inner = self._state = _State(outer.folders, outer.stops_on_error, outer.pipes_fail)
         succeeded, failed = self._walk(body, entries, setting)
         self._state = outer
-        return succeeded + inner.exits[0], failed + inner.exits[1]
+        either = self._node(inner.jumps) if inner.jumps else ([], [])
+        return succeeded + inner.exits[0] + either[0], failed + inner.exits[1] + either[1]
+
+    def _repeated(self, body: Node, entries: list[int], setting: Setting) -> Ways:
+        entered, skipped = self._node(entries)
+        outer, self._state.jumps = self._state.jumps, []
+        succeeded, failed = self._walk(body, entered, setting._replace(is_repeated=True))
+        jumps, self._state.jumps = self._state.jumps, outer
+        return self._node(skipped + succeeded + failed + jumps)
 
     def _branch(self, node: syntax.Branch, entries: list[int], setting: Setting) -> Ways:
         is_tolerated = setting.is_tolerated or node.otherwise != syntax.FAILURE
@@ -230,12 +237,8 @@ class _Builder:
         program = identify(command.words, setting.stdin)
         if program.row.role == "shell" and (script := _inner_script(program)):
             return self._checked(self._subshell(script, entries, setting._replace(stdin="")), setting)
-        if program.name == "exit":
-            code = "".join(program.operands[:1])
-            succeeded, failed = self._status(code == "0" if code.isdigit() else None, entries)
-            self._state.exits[0].extend(succeeded)
-            self._state.exits[1].extend(failed)
-            return [], []
+        if program.row.role == "fallible" and (ways := self._jump(program, entries)):
+            return ways
         ways = self._node(entries)
         folder = self._state.folders[-1]
         if program.name in ("git", "go") and "-C" in program.arguments[:3]:
@@ -252,6 +255,20 @@ class _Builder:
         if (program.row.name == "idle" and not invocation.writes) or is_plain_filter:
             self._flow.closed.add(invocation.fails)
         return self._checked(ways, setting)
+
+    def _jump(self, program: Program, entries: list[int]) -> Ways | None:
+        if program.name == "false":
+            return [], entries
+        if program.name == "exit":
+            code = "".join(program.operands[:1])
+            succeeded, failed = self._status(code == "0" if code.isdigit() else None, entries)
+            self._state.exits[0].extend(succeeded)
+            self._state.exits[1].extend(failed)
+        elif program.name in ("return", "break", "continue"):
+            self._state.jumps += entries
+        else:
+            return None
+        return [], []
 
     def _apply(self, program: Program) -> None:
         state = self._state

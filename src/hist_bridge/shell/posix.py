@@ -14,19 +14,19 @@ if TYPE_CHECKING:
 
 _MAX_HEREDOCS = 50
 _MAX_UNROLLED = 12
-_MAX_COMMANDS = 100  # Past this many, no more loops are written out.
+_MAX_COMMANDS = 400
 _MAX_VALUE_CHARS = 2000
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w.-]{0,40})\1""")
 _LIFTED = re.compile(r"<?__heredoc(\d{1,2})__")
 _CAT_HEREDOC = re.compile(r"\$\(\s*cat\s*<(__heredoc\d{1,2}__)\s*\)")
-_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$(\w+|@)|\$\{(\w+)\}")
 _ESCAPED = re.compile(r"\\(\W)")  # Letters keep their backslash: under Git Bash, agents type Windows paths.
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["$`\\])|\\\n')
 _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
 # tree-sitter-bash 0.25 passes what follows a brace to `isdigit`, which can crash the process on a wide character.
 _WIDE_AFTER_BRACE = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])")
 _SPACER = "__spacer__"
-_JUMP = re.compile(r"\b(?:break|continue)\b")
+_JUMP = re.compile(r"\b(?:break|continue|return)\b")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
@@ -67,6 +67,7 @@ class _PosixReader:
     def __init__(self, heredocs: list[str]) -> None:
         self._heredocs = heredocs
         self._variables = {"HOME": "~", "TMPDIR": syntax.TEMPORARY, "TEMP": syntax.TEMPORARY}
+        self._functions: dict[str, Parsed] = {}
         self._substitutions: list[Node] = []  # Met in the words of the command being read.
         self._commands = 0
 
@@ -99,6 +100,7 @@ class _PosixReader:
                 parts = [child for child in node.named_children if child.child_count]
                 return Repeated(self._apart(parts))
             case "function_definition":
+                self._functions[source_of(node.child_by_field_name("name"))] = node.named_children[-1]
                 return syntax.SUCCESS
         return SimpleCommand(["test"], self._text(source_of(node)))
 
@@ -143,6 +145,8 @@ class _PosixReader:
 
     def _command(self, node: Parsed, redirects: list[Parsed]) -> Node:
         self._commands += 1
+        if self._commands > _MAX_COMMANDS:
+            raise RecursionError
         outer, self._substitutions = self._substitutions, []
         text = source_of(node)
         words = text.split() if _PLAIN.fullmatch(text) else []
@@ -152,7 +156,8 @@ class _PosixReader:
                 redirects = [*redirects, child]
             elif kind != "variable_assignment":
                 words += self._words(child.children[0] if kind == "command_name" else child)
-        body = self._redirected(SimpleCommand(words, self._text(text)), redirects, words)
+        body = self._call(words) if words and words[0] in self._functions else SimpleCommand(words, self._text(text))
+        body = self._redirected(body, redirects, words)
         earlier, self._substitutions = self._substitutions, outer
         return Sequence([*earlier, body]) if earlier else body
 
@@ -181,6 +186,15 @@ class _PosixReader:
                 result.stdout = syntax.NOWHERE if target.lower() == "nul" else target
                 result.stderr = syntax.TO_STDOUT if operator[0] == "&" else result.stderr
         return result
+
+    def _call(self, words: list[str]) -> Node:
+        body = self._functions.pop(words[0])  # So that one that calls itself is read once.
+        before = dict(self._variables)
+        self._variables |= {str(at): word for at, word in enumerate(words)} | {"@": " ".join(words[1:])}
+        node = self._apart([body])
+        self._functions[words[0]] = body
+        self._variables = dict(before.items() & self._variables.items())
+        return Repeated(node) if _JUMP.search(source_of(body)) else node
 
     def _assignments(self, node: Parsed) -> Node:
         outer, self._substitutions = self._substitutions, []
@@ -211,7 +225,7 @@ class _PosixReader:
         values = [word for value in node.children_by_field_name("value") for word in self._words(value)]
         self._variables.pop(name, None)
         is_plain = 0 < len(values) <= _MAX_UNROLLED and not re.search(r"[$*?`{]", "".join(values))
-        if not is_plain or _JUMP.search(source_of(body)) or self._commands > _MAX_COMMANDS:
+        if not is_plain or _JUMP.search(source_of(body)) or self._commands > _MAX_COMMANDS // 4:
             return Repeated(self._apart(body.children))
         rounds = []
         for value in values:
@@ -221,7 +235,7 @@ class _PosixReader:
 
     def _words(self, node: Parsed) -> list[str]:
         value = self._value(node)
-        return value.split() if node.type in ("simple_expansion", "expansion") else [value]
+        return value.split() if node.type in ("simple_expansion", "expansion") or node.text == b'"$@"' else [value]
 
     def _value(self, node: Parsed) -> str:
         kind, text = node.type, source_of(node)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
-from hist_bridge.shell.syntax import Node, Pipeline, Redirected, Repeated, Sequence, SimpleCommand
+from hist_bridge.shell.syntax import Branch, Node, Pipeline, Redirected, Repeated, Sequence, SimpleCommand
 from hist_bridge.shell.table import cmdlets
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ _OPERATORS = ("=", ".", "*", "/", "%", "-=", "*=")
 _LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
 _PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
+_LAST_FAILED = re.compile(r"(?i)\$LASTEXITCODE(?: -ne 0)?|(?:-not |!) ?\$\?")
+_LAST_PASSED = re.compile(r"(?i)\$LASTEXITCODE -eq 0|\$\?")
 _WRITES_FILE = re.compile(r"(?i)\[(?:System\.)?IO\.File\]::(?:Write|Append)All\w+\(([^,]{1,300}),")
 _IS_CMDLET = re.compile(r"(?i)(?:get|set|add|new|out|remove|copy|move|rename|select|write|test|push|pop|tee)-[a-z]+")
 
@@ -60,8 +62,13 @@ class _PowerShellReader:
         return name
 
     def block(self, node: Parsed) -> Node:
-        idle = ("empty_statement", "comment", "function_statement")
-        return Sequence([self._statement(child) for child in node.named_children if child.type not in idle])
+        items: list[Node] = []
+        for child in node.named_children:
+            if child.type == "if_statement":
+                items.append(self._if(child, items))
+            elif child.type not in ("empty_statement", "comment", "function_statement"):
+                items.append(self._statement(child))
+        return Sequence(items)
 
     def _statement(self, node: Parsed) -> Node:
         match node.type:
@@ -84,7 +91,7 @@ class _PowerShellReader:
         return Repeated(Sequence(self._inner(node)))
 
     def _inner(self, node: Parsed) -> list[Node]:
-        """The code inside an expression, a loop or an `if`."""
+        """The code inside an expression or a loop."""
         found: list[Node] = []
         pending = node.named_children[::-1]
         while pending:
@@ -98,6 +105,20 @@ class _PowerShellReader:
             else:
                 pending += child.named_children[::-1]
         return found
+
+    def _if(self, node: Parsed, earlier: list[Node]) -> Node:
+        """A test of the last exit code takes the statement before it as its condition."""
+        _, body, *clauses = node.named_children
+        test = self._text(node.child_by_field_name("condition"))
+        on_failure = bool(earlier and _LAST_FAILED.fullmatch(test))
+        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else syntax.EITHER
+        before = dict(self._variables)
+        self._variables |= {"lastexitcode": "1"} if on_failure else {}
+        then = self._statement(body)
+        self._variables = dict(before.items() & self._variables.items())
+        otherwise = Sequence([each for clause in clauses for each in self._inner(clause)])
+        self.ends_in_cmdlet &= condition is syntax.EITHER
+        return Branch(condition, otherwise, then) if on_failure else Branch(condition, then, otherwise)
 
     def _assignment(self, node: Parsed) -> Node:
         name, given = source_of(node.children[0]).lstrip("$").lower(), source_of(node.children[-1])

@@ -102,9 +102,8 @@ class Run:
         flow, evidence = self.flow, self.evidence
         claims: list[tuple[Invocation, Finding, set[int]]] = []
         for invocation in reversed(flow.invocations):
-            if (succeeded := evidence.echoed_success(invocation)) is not None:
-                contrary = {way for way in flow.ways_into(invocation.index) if way % 2 == succeeded}
-                claims.append((invocation, Finding("its echo", True), contrary | flow.ways_past(invocation.index)))
+            if echoed := evidence.echoed_status(invocation):
+                claims.append((invocation, Finding("its echo", True), self._closed_by_status(invocation, *echoed)))
             elif (finding := evidence.finding(invocation)) and not (was_stopped and finding.ran is False):
                 claims.append((invocation, finding, self._closed_by(invocation, finding)))
         ways, findings = flow.open_ways(closed), {}
@@ -119,6 +118,13 @@ class Run:
             return {succeeds, fails}
         closed = self.flow.ways_past(invocation.index) if finding.ran else set()
         return closed | {Result.PASSED: {fails}, Result.FAILED: {succeeds}}.get(finding.result, set())
+
+    def _closed_by_status(self, echo: Invocation, succeeded: bool, of_first_stage: bool) -> set[int]:
+        ways = self.flow.ways_into(echo.index)
+        if of_first_stage:
+            first = [each for each in self.flow.invocations if each.index < echo.index and not each.setting.source][-1:]
+            ways = {way for each in first for way in (each.succeeds, each.fails)}
+        return self.flow.ways_past(echo.index) | {way for way in ways if way % 2 == succeeded}
 
     def _verdict(self, invocation: Invocation, ways: set[int], finding: Finding | None) -> Verdict:
         may_pass, may_fail = invocation.succeeds in ways, invocation.fails in ways
