@@ -1,3 +1,3 @@
 """Hand a task over from one coding agent to another."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
