@@ -54,7 +54,7 @@ def test_a_narrower_or_another_run_does_not(failed, passed):
 
 def test_a_rerun_that_settles_nothing_is_mentioned():
     talk = Talk().shell("pytest", f"FAILED tests/test_cart.py::test_empty\n{FAILS}", 1).edit("cart.py")
-    assert "1 file changed since, and no rerun is recorded" in talk.card()["blockers"]
+    assert "files changed since, and no rerun is recorded" in talk.card()["blockers"]
     assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
     talk.shell("pytest -k test_total", PASSES)
     assert "has since passed (t1, `pytest -k test_total`)" in talk.card()["blockers"]
@@ -192,7 +192,7 @@ def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own()
 
 
 def test_what_passing_tests_logged_is_not_quoted():
-    output = "a_test.go:3: fine\n--- PASS: TestA (0s)\na_test.go:9: got 1\n--- FAIL: TestB (0s)\nFAIL"
+    output = "a_test.go:3: fine\n" * 30 + "--- PASS: TestA (0s)\na_test.go:9: got 1\n--- FAIL: TestB (0s)\nFAIL"
     (blocker,) = Talk().shell("go test -v", output, 1).data()["blockers"]
     assert blocker["lines"] == ["a_test.go:9: got 1", "--- FAIL: TestB (0s)"]
 
@@ -203,7 +203,7 @@ def test_what_passing_tests_logged_is_not_quoted():
 def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(failed, passed):
     card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
     assert "None recorded" in card["blockers"]
-    assert f"`{failed}` → failed; 1 file changed since, and then `{passed}` passed (t1)" in card["done"]
+    assert f"`{failed}` → failed; files changed since, and then `{passed}` passed (t1)" in card["done"]
 
 
 def test_the_same_failing_test_is_one_blocker():
@@ -233,3 +233,18 @@ def test_another_command_may_change_the_same_object(number, is_open):
 def test_a_check_that_never_got_to_checking_is_corrected_by_the_next():
     talk = Talk().shell("go build -o shop ./cmd/...", "go: cannot write multiple packages to non-directory shop", 1)
     assert talk.shell("go build -o shop ./cmd/main.go").blockers() == []
+
+
+def test_a_short_output_is_quoted_whole():
+    output = "[mod] go.mod was modified, please commit it\n[go] 0 issues.\nFinished in 1s\n[mod] ERROR task failed"
+    assert output in Talk().shell("mise run lint", output, 1).card()["blockers"]
+
+
+def test_a_run_without_the_projects_settings_is_a_probe():
+    assert Talk().shell("ruff check --isolated .", "Found 9 errors.", 1).blockers() == []
+
+
+@pytest.mark.parametrize(("folder", "is_open"), [("api", False), ("web", True)])
+def test_the_same_command_may_pass_in_the_folder_where_it_had_failed(folder, is_open):
+    talk = Talk().shell("mise run lint", "api/cart.go:1:1: unused\n1 issues:", 1).edit("api/cart.go")
+    assert bool(talk.shell("mise run lint", cwd=f"/srv/app/{folder}").blockers()) is is_open

@@ -57,8 +57,7 @@ def test_an_unfinished_turn_is_told_whole():
         "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
         "Its last calls, after those words:",
-        "- tool `./status`",
-        "The last of them gave: `ready on port 25`",
+        "- tool `./status` gave: `ready on port 25`",
         "Still running, or with no result recorded:",
         "- tool `pytest`",
         "Earlier reply (t1): `The rounding is wrong in two places.`",
@@ -112,3 +111,25 @@ def test_of_earlier_replies_those_that_name_the_same_things_are_kept():
     last = talk.user("Now mend split_total in split.py.").look("tax.py").card()["last"]
     assert "floors each share" in last
     assert "Page 0" not in last
+
+
+def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
+    talk = (
+        Talk().shell("go test ./...", "a_test.go:7:6: undefined: errors", outcome=Outcome.RUNNING).shell("git status")
+    )
+    assert "`go test ./...` gave so far: `a_test.go:7:6: undefined: errors`" in talk.card()["last"]
+
+
+def test_what_searches_found_is_shown_until_a_file_is_changed():
+    talk = Talk().shell("rg -n total", "/srv/app/cart.py:9: total").reply("Now each of them.").look("cart.py")
+    assert "`rg -n total` gave: `cart.py:9: total`" in talk.card()["last"]
+    assert "cart.py:9" not in talk.edit("cart.py").card()["last"]
+
+
+def test_a_repeated_call_is_counted_and_a_search_that_finds_nothing_has_its_exit_code():
+    last = Talk().edit("a.py").edit("a.py").edit("a.py").shell("grep -r old .", "", 1).card()["last"]
+    assert "- tool `a.py`, 3 times\n- tool `grep -r old .` (exit 1)" in last
+
+
+def test_a_file_that_may_not_exist_was_not_read():
+    assert "NOTES.md" not in Talk().shell("cat NOTES.md 2>/dev/null; ls").reply("So.").shell("ls").card()["last"]

@@ -93,7 +93,7 @@ def test_commits_and_pull_requests():
 def test_a_check_that_passed_before_later_edits_says_so():
     talk = Talk().shell("pytest", "3 passed in 1s").edit("README.md")
     assert "`pytest` → passed `3 passed in 1s`\n" in talk.card()["done"]
-    assert "; 1 file changed since" in talk.edit("cart.py").card()["done"]
+    assert "; files changed since" in talk.edit("cart.py").card()["done"]
 
 
 def test_a_record_without_results_says_that_outcomes_are_unknown():
@@ -197,3 +197,14 @@ def test_a_formatter_is_shown_without_the_warning():
     done = Talk().shell("prettier --write .").card()["done"]
     assert "prettier --write ." in done
     assert "may be incomplete" not in done
+
+
+def test_many_commands_of_one_kind_do_not_crowd_out_another():
+    talk = Talk().shell("git merge trunk", "Merge made by the 'ort' strategy.")
+    for number in range(20):
+        talk.shell(f"gh pr comment {number} --body Done")
+    assert "git merge trunk" in talk.card()["done"]
+
+
+def test_a_folder_that_was_moved_and_then_removed_is_not_listed():
+    assert Talk().shell("git mv pkg/shop shop; git mv shop/a.go .; rmdir shop").files() == {"a.go": "moved"}

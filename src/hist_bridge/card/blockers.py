@@ -12,14 +12,18 @@ from hist_bridge.card.events import SUBAGENT, Event, Place
 from hist_bridge.card.files import Files
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Kind, Outcome
+from hist_bridge.render.quoting import printable
 from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, join_path
+from hist_bridge.text import Text
 
 RECENT_TURNS = 3
-_MAX_MESSAGES_TO_COMMENT = 10
+_MAX_MESSAGES_TO_COMMENT = 7
 _NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
-_SUCCESSES_TO_MOVE_ON = 3
+_SUCCESSES_TO_MOVE_ON, _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY = 3, 9
 _DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
 _NUMBER = re.compile(r"(?<![\w.-])\d{2,}(?![\w.-])")
+_SHORT_OUTPUT_CHARS = 900
+_WITHOUT_SETTINGS = re.compile(r" --(?:no-config|no-eslintrc|isolated)\b")
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
 
 
@@ -50,10 +54,14 @@ class Failure:
         return step is not None and any(isinstance(effect, MergeStopped) for effect in step.effects)
 
     def cause(self, most: int = 8) -> list[str]:
-        if self.event.step:
-            return self.event.step.cause(most)
-        error = self.event.call.output.read().strip() if self.event.call.output else ""
-        return [line for line in error[:1000].split("\n")[:2] if line]  # The rest quotes what was to be replaced.
+        """A short output is its own best account."""
+        step, output = self.event.step, self.event.call.output or Text()
+        if step and output.size > _SHORT_OUTPUT_CHARS:
+            return step.cause(most)
+        lines = [line for line in printable(output.read()[:_SHORT_OUTPUT_CHARS]).split("\n") if line.strip()]
+        if step is None:
+            return lines[:2]  # The rest quotes what was to be replaced.
+        return lines if len(lines) <= 2 * most else step.cause(most)
 
 
 def failures_of(
@@ -88,9 +96,9 @@ def _said_next(conversation: Conversation, place: Place) -> str:
 
 
 def _is_trial(step: Step, files: Files) -> bool:
-    """A probe: it ran in a temporary folder, or ran a file that was written to be thrown away."""
+    """A probe: it ran in a temporary folder, without the project's settings, or on a file written to be thrown away."""
     named = (step.text, *_CODE_FILE.findall(step.text[:500])) if step.nature in (Nature.RUNS, Nature.CHECKS) else ()
-    return any(map(files.is_temporary, (step.folder, *named)))
+    return any(map(files.is_temporary, (step.folder, *named))) or bool(_WITHOUT_SETTINGS.search(step.text))
 
 
 def _paths_at_fault(event: Event, files: Files) -> list[str]:
@@ -108,6 +116,7 @@ def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> st
         ends = [*ledger.merge_ends, *(commit.place for commit in ledger.commits)]
         return "the merge or rebase was ended" if any(end > failure.place for end in ends) else ""
     step, next_call, successes = failure.event.step, None, set()
+    enough = _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY if step and _DELIVERS.search(step.action) else _SUCCESSES_TO_MOVE_ON
     for event in later:
         has_ended = event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
         has_run = event.step is None or event.step.verdict.execution is not Execution.NOT_RUN
@@ -116,9 +125,10 @@ def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> st
             if rule := _supersedes(event, failure, event.call is next_call, ledger.files):
                 return rule
             successes |= {event.call} if event.call.outcome is Outcome.OK else set()
-    # An agent works around most failures, in ways that no rule can match. It cannot work around a delivery.
-    is_worked_around = len(successes) >= _SUCCESSES_TO_MOVE_ON and not (step and _DELIVERS.search(step.action))
-    return "the work went on past it" if is_worked_around else ""
+            # An agent works around most failures, in ways that no rule can match.
+            if len(successes) == enough:
+                return "the work went on past it"
+    return ""
 
 
 def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> str:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from operator import itemgetter
 
 from hist_bridge.card.events import Event, Place
 from hist_bridge.card.files import Files
 from hist_bridge.model import Outcome
 from hist_bridge.shell import Execution, Nature, Result, Step
 
-MAX_RIVALS = 200  # How many later events each one is compared with, so that the time stays linear.
+MAX_RIVALS = 100  # How many later events each one is compared with, so that the time stays linear.
+_ENDED = (Outcome.OK, Outcome.FAILED)
 _FINDING = re.compile(r"(?i)fail|error|issue|[:(]\d")
 _TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
 
@@ -20,6 +23,7 @@ class CheckRun:
     event: Event
     step: Step
     is_blocker: bool = False
+    failing_tests: set[str] = field(default_factory=set)
     failed_before: Place | None = None  # Set where this run's own result is unknown.
     retry: CheckRun | None = None  # A later run that bears on its failure, and does not settle it.
 
@@ -69,13 +73,8 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
         return True  # It was mistyped, and never got to checking anything.
     for each in reversed(reruns):
         # The latest run is the one that counts, though its result is unknown.
-        has_ended = each.event.call.outcome in (Outcome.OK, Outcome.FAILED)
-        if (
-            has_ended
-            and each.step.verdict.execution is Execution.RAN
-            and _is_settled(step)
-            and not _is_settled(each.step)
-        ):
+        has_ended = each.event.call.outcome in _ENDED and each.step.verdict.execution is Execution.RAN
+        if has_ended and _is_settled(step) and not _is_settled(each.step):
             each.failed_before = None if has_passed(step) else run.place
             return True
     return False
@@ -83,22 +82,20 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
 
 def _weigh_failure(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun], files: Files) -> None:
     """It is no blocker if a newer one says the same, or if files changed and then what had failed seems to pass."""
-    failing = _failing_tests(run.step)
-    if failing and any(each.is_blocker and failing <= _failing_tests(each.step) for each in later):
+    cause = " ".join(run.step.cause(MAX_RIVALS))
+    unmended = run.failing_tests = set(_TEST_NAME.findall(cause))
+    if unmended and any(each.is_blocker and unmended <= each.failing_tests for each in later):
         return
-    first_change = next((place for _, place in files.proved_changes if place > run.place), None)
-    unmended = failing
+    changes = files.proved_changes
+    first_change = bisect_right(changes, run.place, key=itemgetter(1))
     for each in (each for each in later if has_passed(each.step)):
         # A filter may name the start of several tests.
-        rerun = {test for test in failing if test.startswith(tuple(_TEST_NAME.findall(each.step.text)))}
+        rerun = {test for test in run.failing_tests if test.startswith(tuple(_TEST_NAME.findall(each.step.text)))}
         run.retry = each if rerun else run.retry
-        if first_change and each.place > first_change:
+        if first_change < len(changes) and each.place > changes[first_change][1]:
             unmended = unmended - rerun
-            if each.step.may_cover(run.step) or (failing and not unmended):
+            is_where_it_failed = each.step.text == run.step.text and f"{files.shown(each.step.folder)}/" in cause
+            if is_where_it_failed or each.step.may_cover(run.step) or (run.failing_tests and not unmended):
                 run.retry = each
                 return
     run.is_blocker, run.retry = True, reruns[0] if reruns else run.retry
-
-
-def _failing_tests(step: Step) -> set[str]:
-    return set(_TEST_NAME.findall(" ".join(step.cause(MAX_RIVALS))))

@@ -173,8 +173,8 @@ def _passage(passage: Passage | Utterance | None) -> Json | None:
 
 def _calls(calls: list[CallMade]) -> list[Json]:
     return [
-        {"turn": made.turn, "name": call.title, "text": clip(made.text, 200), "outcome": call.outcome.value}
-        for made, call in calls[-_MAX_ITEMS:]
+        {"turn": made.turn, "name": made.call.title, "text": clip(made.text, 200), "outcome": made.call.outcome.value}
+        for made in calls[-_MAX_ITEMS:]
     ]
 
 
@@ -192,7 +192,7 @@ def _last_state(facts: Facts) -> Json:
         "studied": [facts.ledger.files.shown(path) for path in last.studied[-_MAX_ITEMS:]],
         "reports": list(map(_passage, last.reports)),
         "lastCalls": _calls(last.last_calls),
-        "lastOutput": _passage(last.last_output),
+        "lastOutput": _passage(last.last_calls[-1].output if last.last_calls else None),
         "running": _calls(last.running),
         "refused": _calls(last.refused),
         "summary": _passage(last.summary),

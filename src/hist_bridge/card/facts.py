@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from hist_bridge.card.agenda import Plan, TodoList, plan_of, todo_list_of
@@ -58,7 +59,7 @@ class Facts:
 
     def edits_after(self, place: Place) -> int:
         """How many files changed later, documentation aside."""
-        later = (file for file in self.files if file.place.order > place.order)
+        later = takewhile(lambda file: file.place.order > place.order, self.files)
         return sum(file.certain and not file.is_incidental and not file.path.endswith(_PROSE) for file in later)
 
 

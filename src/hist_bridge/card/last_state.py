@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import groupby, islice
 from operator import attrgetter
 
 from hist_bridge import model
@@ -19,6 +19,7 @@ from hist_bridge.sources.turns import ending
 TURNS_STUDIED = 6
 _MAX_CALLS_STUDIED = 400
 _MAX_LAST_CALLS = 4
+_MAX_SEARCHES = 3
 _MAX_EARLIER_REPLIES = 24
 _SHORT_OUTPUT_CHARS = 1200
 _MAX_REPORTS = 4
@@ -32,7 +33,13 @@ class Passage:
     text: str
 
 
-CallMade = tuple[Passage, Call]  # The passage has its command, its files or its arguments.
+@dataclass(slots=True)
+class CallMade(Passage):
+    """Its text is its command, its files or its arguments."""
+
+    call: Call
+    times: int = 1
+    output: Passage | None = None  # If it is worth reading.
 
 
 @dataclass(slots=True)
@@ -46,7 +53,7 @@ class LastState:
     steps: list[Step] = field(default_factory=list)  # and what it ran there.
     reports: list[Passage] = field(default_factory=list)  # From its subagents.
     last_calls: list[CallMade] = field(default_factory=list)
-    last_output: Passage | None = None
+    searches: list[CallMade] = field(default_factory=list)  # Before those, in a turn that has changed nothing yet.
     running: list[CallMade] = field(default_factory=list)
     refused: list[CallMade] = field(default_factory=list)
     replies: list[Passage] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
@@ -77,8 +84,8 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.cause = state.cause or message.text.read()
     _add_stopped_calls(state, conversation, last_change)
     if not is_finished:
-        _add_work(state, conversation, ledger.files)
-        _add_last_calls(state, conversation)
+        _add_work(state, conversation, ledger.files, last_change)
+        _add_last_calls(state, conversation, last_change)
     return state
 
 
@@ -108,7 +115,14 @@ def _calls(conversation: Conversation, start: int) -> Iterator[tuple[int, Call]]
 def _call_made(messages: list[Message], at: int, call: Call) -> CallMade:
     paths = [action.path for action in call.actions if isinstance(action, Edited | Viewed)]
     commands = [action.command.read() for action in call.actions if type(action) is Ran]
-    return Passage(messages[at].turn, at, "; ".join(commands) or ", ".join(paths) or messages[at].text.read()), call
+    return CallMade(messages[at].turn, at, "; ".join(commands) or ", ".join(paths) or messages[at].text.read(), call)
+
+
+def _with_output(made: CallMade, messages: list[Message]) -> CallMade:
+    if (output := made.call.output) and _has_news(made.call, output.size):
+        at = next(at for at in range(len(messages) - 1, -1, -1) if messages[at].call is made.call)
+        made.output = Passage(made.turn, at, output.read().strip("\r\n"))
+    return made
 
 
 def _does(call: Call, *kinds: type) -> bool:
@@ -132,7 +146,7 @@ def _add_stopped_calls(state: LastState, conversation: Conversation, last_change
             state.refused.append(_call_made(conversation.messages, at, call))
 
 
-def _add_work(state: LastState, conversation: Conversation, files: Files) -> None:
+def _add_work(state: LastState, conversation: Conversation, files: Files, last_change: int) -> None:
     messages = conversation.messages
     start = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
     for at, call in list(_calls(conversation, start))[-_MAX_CALLS_STUDIED:]:
@@ -140,23 +154,33 @@ def _add_work(state: LastState, conversation: Conversation, files: Files) -> Non
         state.steps += [s for s in steps if _runs_something(s, is_recent) and not files.is_temporary(s.folder)]
         state.studied += _files_read(call, steps, files.project)
     state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
-    reports = [at for at in range(state.start + 1, len(messages)) if _is_report(messages[at])]
+    # A report that edits have followed was acted on, and the agent's own words say how.
+    reports = [at for at in range(max(state.start, last_change) + 1, len(messages)) if _is_report(messages[at])]
     state.reports = [_passage(messages, at) for at in reports[-_MAX_REPORTS:]]
 
 
-def _add_last_calls(state: LastState, conversation: Conversation) -> None:
+def _add_last_calls(state: LastState, conversation: Conversation, last_change: int) -> None:
     """Those after its last words, or else the last one, unless another part of the card has them."""
-    messages, told = conversation.messages, {call for _, call in (*state.running, *state.refused)}
-    calls = [(at, call) for at, call in _calls(conversation, state.start) if call not in told]
+    messages, told = conversation.messages, {made.call for made in (*state.running, *state.refused)}
+    calls = [(at, call) for at, call in _calls(conversation, state.start) if call not in told][-_MAX_CALLS_STUDIED:]
     calls = [(at, call) for at, call in calls if not _does(call, model.SetTodos, model.Planned, model.Bridged)]
     after_words = [(at, call) for at, call in calls if not state.said or at > state.said[-1].position]
-    made = [_call_made(messages, at, call) for at, call in after_words[-_MAX_LAST_CALLS:] or calls[-1:]]
-    state.last_calls = [
-        each for each, after in zip_longest(made, made[1:]) if not after or after[0].text != each[0].text
-    ]
-    if calls and (output := (call := calls[-1][1]).output) and _has_news(call, output.size):
-        at = next(at for at in range(len(messages) - 1, -1, -1) if messages[at].call is call)
-        state.last_output = Passage(messages[at].turn, at, output.read().strip("\r\n"))
+    made = [_call_made(messages, at, call) for at, call in after_words[-2 * _MAX_LAST_CALLS :] or calls[-1:]]
+    for _, group in groupby(made, key=lambda each: (each.text, each.call.outcome)):
+        *earlier, newest = group
+        newest.times += len(earlier)
+        state.last_calls = [*state.last_calls[1 - _MAX_LAST_CALLS :], newest]
+    for each in (*state.last_calls[-1:], *state.running[-_MAX_LAST_CALLS:]):
+        _with_output(each, messages)
+    # Where it has only looked so far, what its searches found is all the work that there is.
+    searches = [(at, call) for at, call in calls[:-1] if last_change < state.start and _is_search(call)]
+    state.searches = [_with_output(_call_made(messages, *each), messages) for each in searches[-_MAX_SEARCHES:]]
+    state.last_calls = [each for each in state.last_calls if each.call not in {s.call for s in state.searches}]
+
+
+def _is_search(call: Call) -> bool:
+    searches = _does(call, model.Searched) or any(step.action in ("grep", "rg") for step in _steps(call, "")[:1])
+    return searches and call.outcome is Outcome.OK
 
 
 def _is_report(message: Message) -> bool:
@@ -175,6 +199,8 @@ def _runs_something(step: Step, is_recent: bool) -> bool:
 def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
     effects = (effect for step in steps if step.nature is Nature.READS for effect in step.effects)
     read = [e.path for e in effects if isinstance(e, FileTouched) and e.touch is Touch.READ and e.certain]
+    if any(type(action) is Ran and action.command.mentions("2>/dev/null") for action in call.actions):
+        return []  # The file may not exist.
     if call.outcome in (Outcome.OK, Outcome.UNKNOWN):
         read += [join_path(project, action.path) for action in call.actions if type(action) is Viewed]
     return read
@@ -185,4 +211,4 @@ def _has_news(call: Call, size: int) -> bool:
     is_routine = _does(call, Edited, Viewed, Delegated) and not _does(call, Ran)
     steps = _steps(call, "") if size > _SHORT_OUTPUT_CHARS else []
     shows_files = bool(steps) and all(_files_read(call, [step], "") for step in steps)
-    return call.outcome is not Outcome.OK or not (is_routine or shows_files)
+    return call.outcome is Outcome.FAILED or not (is_routine or shows_files)

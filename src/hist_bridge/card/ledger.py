@@ -9,6 +9,7 @@ from hist_bridge.card.events import Event, Place
 from hist_bridge.card.files import Files
 from hist_bridge.shell import Execution, Nature, Result, Step
 
+_MAX_COMMITS_UNDONE = 200
 _CHANGES_BRANCH = ("git checkout", "git switch")
 _LATEST_SAYS_ALL = ("git push", "git pull", "git fetch", "git rebase", "git stash", "git config")
 
@@ -71,6 +72,9 @@ class Ledger:
                 if isinstance(each, shell.FileTouched) and each.touch is not shell.Touch.READ
             )
             are_named = [self.files.add_by_command(effect, place) for effect in touched]
+            if step.action == "rmdir":  # Of a folder that was listed because it was moved.
+                for target in step.targets:
+                    self.files.by_path.pop(shell.join_path(step.folder, target), None)
             if not self.files.is_temporary(step.folder):
                 self._add_command(step, place, hides_files=not all(are_named))
 
@@ -102,7 +106,7 @@ class Ledger:
     def _on_this_branch(self, folder: str) -> list[Commit]:
         return [
             commit
-            for commit in self.commits
+            for commit in self.commits[-_MAX_COMMITS_UNDONE:]
             if commit.place.order >= self._branch_changed
             and (f"{folder}/".startswith(f"{commit.folder}/") or commit.folder.startswith(f"{folder}/"))
         ]

@@ -14,12 +14,13 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Ending, Kind, Outcome, Progress
+from hist_bridge.model import Ending, Kind, Outcome, Progress
 from hist_bridge.render.calls import Calls
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell import Execution, Result
 
 _SHORT_REQUEST_BYTES = 200
+_CALL_BYTES = 160
 _KIND_WORDS = 3
 _MESSAGES_COMPARED = 40
 _NAME = re.compile(r"\b[^\W_]+(?:[_.][^\W_]+|(?<=[a-z])[A-Z])\w*", re.ASCII)  # As in code.
@@ -80,8 +81,12 @@ def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Par
     if conversation.ending is not Ending.COMPLETED and conversation.messages:
         parts += _unfinished_turn(facts, calls)
     parts += [
-        Block(_calls(facts, last.running, weights.STOPPED_CALL), "Still running, or with no result recorded:", "call"),
-        Block(_calls(facts, last.refused, weights.STOPPED_CALL), "Calls that were not allowed:", "call"),
+        Block(
+            _calls(facts, calls, last.running, weights.STOPPED_CALL),
+            "Still running, or with no result recorded:",
+            "call",
+        ),
+        Block(_calls(facts, calls, last.refused, weights.STOPPED_CALL), "Calls that were not allowed:", "call"),
         Block(list(replies.values())),
     ]
     for name, passage, weight in (("recap", last.recap, weights.RECAP), ("summary", last.summary, weights.SUMMARY)):
@@ -98,12 +103,15 @@ def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
     leans_on_reply = request and (request.follows is not None or fits(request.text, _SHORT_REQUEST_BYTES))
     newest = weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE_REQUEST
     earlier = _by_relevance(facts, last.replies[:-1])
-    items = {}
+    items: dict[int, Item] = {}
     for reply in reversed(last.replies):
         lead, weight, rank = "Earlier", weights.EARLIER_REPLY, earlier.get(reply.position, 0)
         if reply is last.replies[-1]:
             lead, weight = ("Last", weights.LAST_REPLY) if is_finished else (lead, newest)
-        items[reply.position] = _quoted(f"{lead} reply (t{reply.turn}):", reply, weight, calls.speech(reply.turn), rank)
+        noun = "remark" if any(reply.turn == later.turn for later in items.values()) else "reply"
+        items[reply.position] = _quoted(
+            f"{lead} {noun} (t{reply.turn}):", reply, weight, calls.speech(reply.turn), rank
+        )
     return items
 
 
@@ -136,18 +144,16 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
     for rank, report in enumerate(reversed(last.reports)):
         lead = f"A report that it received (t{report.turn}):"
         reports.append(_quoted(lead, report, weights.REPORT, calls.message(report.position), rank))
-    is_after_words = bool(last.said and last.last_calls and last.last_calls[0][0].position > last.said[-1].position)
+    is_after_words = bool(last.said and last.last_calls and last.last_calls[0].position > last.said[-1].position)
     after_words = ", after those words" if is_after_words else ""
     parts: list[Part] = [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", calls, is_speech=True),
         Block(reports[::-1], "", "report", calls),
         Block(_studied(facts), f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts), f"Other commands that it ran in {lately}:", "command"),
-        Block(_calls(facts, last.last_calls, weights.LAST_CALL), f"Its last calls{after_words}:"),
+        Block(_calls(facts, calls, last.searches, weights.SEARCH), f"Its last searches ({when}):"),
+        Block(_calls(facts, calls, last.last_calls, weights.LAST_CALL), f"Its last calls{after_words}:"),
     ]
-    if output := last.last_output:
-        lead, where = "The last of them gave:", calls.message(output.position)
-        parts.append(Block([_quoted(lead, output, weights.LAST_OUTPUT, where)] if output.text.strip() else []))
     if not (last.said or last.last_calls or last.running or last.refused):
         parts.append(f"The agent said and did nothing in {when}.")
     return parts
@@ -156,7 +162,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
 def _studied(facts: Facts) -> list[Item]:
     files = facts.ledger.files
     paths = [files.shown(path) for path in reversed(facts.last.studied) if path not in files.by_path]
-    last_calls = {made.text for made, _ in facts.last.last_calls}
+    last_calls = {made.text for made in facts.last.last_calls}
     paths = [path for path in paths if not last_calls & {path, f"{files.project}/{path}"}]
     return [item(weights.STUDIED_FILE, path_span(path), rank=rank, group="- ") for rank, path in enumerate(paths)][::-1]
 
@@ -166,7 +172,7 @@ def _other_commands(facts: Facts) -> list[Item]:
     told = [run.step for run in telling_checks(facts)[: weights.CHECK.most]]
     told += [blocker.event.step for blocker in facts.blockers if blocker.event.step]
     kinds = {tuple(step.text.split()[:_KIND_WORDS]) for step in told}
-    shown_calls = " ".join(made.text[:160] for made, _ in (*facts.last.last_calls, *facts.last.running))
+    shown_calls = " ".join(made.text[:160] for made in (*facts.last.last_calls, *facts.last.running))
     items: list[Item] = []
     for step in reversed(facts.last.steps):
         kind = tuple(step.text.split()[:_KIND_WORDS])
@@ -178,12 +184,21 @@ def _other_commands(facts: Facts) -> list[Item]:
     return items[::-1]
 
 
-def _calls(facts: Facts, calls: list[CallMade], weight: Weight) -> list[Item]:
-    def line(made: Passage, call: Call, size: int) -> str:
-        project = facts.conversation.project
-        text = made.text.removeprefix(f"cd {project} && ").replace(f"{project}/", "") if project else made.text
-        when = "" if made.turn == facts.conversation.turns else f"t{made.turn}: "
-        outcome = _OUTCOMES.get(call.outcome, f" ({call.outcome})")
-        return f"- {when}{inline(call.title)} {command_span(text, size)}{outcome}"
+def _calls(facts: Facts, calls: Calls, made: list[CallMade], weight: Weight) -> list[Item]:
+    project = facts.conversation.project
 
-    return [item(weight, partial(line, *made), rank=rank) for rank, made in enumerate(reversed(calls))][::-1]
+    def from_project(text: str) -> str:
+        return text.removeprefix(f"cd {project} && ").replace(f"{project}/", "") if project else text
+
+    def line(each: CallMade, output_size: int) -> str:
+        call, when = each.call, "" if each.turn == facts.conversation.turns else f"t{each.turn}: "
+        # A search that finds nothing "fails" too, so an exit code says more than the word.
+        outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
+        text = f"- {when}{inline(call.title)} {command_span(from_project(each.text), _CALL_BYTES)}{outcome}"
+        text += f", {each.times} times" if each.times > 1 else ""
+        if not (output_size and each.output and each.output.text.strip()):
+            return text
+        output = both_ends(from_project(each.output.text), output_size, calls.message(each.output.position))
+        return quotation(f"{text} gave{' so far' * (call.outcome is Outcome.RUNNING)}:", output)
+
+    return [item(weight, partial(line, each), rank=rank) for rank, each in enumerate(reversed(made))][::-1]

@@ -52,15 +52,24 @@ def telling_checks(facts: Facts) -> list[CheckRun]:
     return [run for run in newest if run not in stale] + stale + facts.checks[len(newest) :]
 
 
+def _one_of_each_first(commands: list[Command]) -> list[Command]:
+    """So that many replies to a review do not crowd out a merge."""
+    newest = {command.step.action: command for command in reversed(commands)}
+    return sorted(commands, key=lambda command: newest[command.step.action] is not command)
+
+
+def _by_turn(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda each: -each.turn)
+
+
 def done(facts: Facts, calls: Calls) -> list[Part]:
     ledger, conversation = facts.ledger, facts.conversation
     commits = ledger.commits[::-1]
-    changing = [command for command in facts.commands if command.is_known_to_change]
+    changing = _one_of_each_first([command for command in facts.commands if command.is_known_to_change])
     # Those of an unfinished turn are under Last state.
     shown_later = {step.text for step in facts.last.steps}
     others = [each for each in facts.commands if not each.is_known_to_change and each.step.text not in shown_later]
-    checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
-    checks.sort(key=lambda each: -each.turn)
+    checks = _by_turn(ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts)))
     commands = partial(_command_line, facts)
     blocks = [
         *_file_blocks(facts),
@@ -68,7 +77,11 @@ def done(facts: Facts, calls: Calls) -> list[Part]:
         Block(ranked(commits, weights.COMMIT, commit_line), _commits_title(facts), "commit"),
         Block(ranked(ledger.pull_requests[::-1], weights.PULL_REQUEST, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
-        Block(ranked(changing, weights.CHANGING_COMMAND, commands), "Commands that changed something:", "command"),
+        Block(
+            _by_turn(ranked(changing, weights.CHANGING_COMMAND, commands)),
+            "Commands that changed something:",
+            "command",
+        ),
         Block(ranked(others, weights.OTHER_COMMAND, commands), "Also ran, with effects unknown:", "command"),
     ]
     for block in blocks:
@@ -152,8 +165,8 @@ def check_line(facts: Facts, run: CheckRun, size: int) -> str:
     line += _NOT_ENDED.get(run.event.call.outcome, doubt)
     if run.failed_before:
         line += f"; an earlier run failed (t{run.failed_before.turn})"
-    if edits := facts.edits_after(run.place):
-        line += f"; {counted(edits, 'file')} changed since"
+    if facts.edits_after(run.place):
+        line += "; files changed since"
     if run.retry and not run.is_blocker:
         line += f", and then {command_span(run.retry.step.text, size)} passed (t{run.retry.place.turn})"
     return line
@@ -189,7 +202,7 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     if blocker.is_conflict:
         return f"{text} with a conflict, and was not seen to be finished or aborted"
     if edits := facts.edits_after(blocker.place):
-        text += f"; {counted(edits, 'file')} changed since"
+        text += "; files changed since"
     if (retry := blocker.retry) is None:
         return f"{text}, and no rerun is recorded" if edits else text
     rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
