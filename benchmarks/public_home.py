@@ -2,8 +2,8 @@
 
     python benchmarks/public_home.py HOME GIT_DIR...
 
-Each GIT_DIR is a clone that has the project's `entire/checkpoints/` branches. A session's longest snapshot goes where its
-agent keeps it, byte for byte. The transcripts are other people's: never commit them.
+Each GIT_DIR is a clone that has the project's `entire/checkpoints/` branches. A session's longest snapshot goes where
+its agent keeps it, byte for byte. The transcripts are other people's: never commit them.
 """
 
 import json
