@@ -45,8 +45,9 @@ def processor_seconds():
 
 def timed(clock, command, home, folder):
     event = json.dumps({"session_id": "new", "cwd": str(folder), "source": "startup"}).encode()
+    env = {"HOME": str(home), "HIST_BRIDGE_HOOK_SECONDS": "60"}
     began = clock()
-    done = subprocess.run(command, input=event, env={"HOME": str(home)}, cwd=folder, capture_output=True, check=True)
+    done = subprocess.run(command, input=event, env=env, cwd=folder, capture_output=True, check=True)
     assert not done.stderr, done.stderr
     return clock() - began, bool(done.stdout)
 

@@ -13,6 +13,11 @@ from hist_bridge.service.arrival import notice_for
 from hist_bridge.service.setup import install
 
 
+@pytest.fixture(autouse=True)
+def no_hurry(home, monkeypatch):
+    monkeypatch.setenv("HIST_BRIDGE_HOOK_SECONDS", "120")
+
+
 @pytest.fixture
 def shop(home):
     return write(home / "订单 shop/.git/HEAD", "").parents[1]
@@ -142,9 +147,10 @@ def test_nothing_makes_it_fail(home, name, sent, config):
     assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (0, "", False)
 
 
-def test_it_gives_up_on_input_that_never_ends():
-    with subprocess.Popen([*COMMAND, "hook", "codex"], stdin=subprocess.PIPE) as waiting:
-        assert waiting.wait(timeout=60) == 0
+def test_it_gives_up_on_input_that_never_ends(monkeypatch):
+    monkeypatch.setenv("HIST_BRIDGE_HOOK_SECONDS", "not a number")
+    with subprocess.Popen([*COMMAND, "hook", "codex"], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as waiting:
+        assert (waiting.wait(timeout=60), b"out of time" in waiting.stderr.read()) == (0, True)
 
 
 def test_a_second_hop_goes_by_the_threads_title(home, shop, agent):

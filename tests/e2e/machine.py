@@ -41,6 +41,7 @@ class Machine:
         self.env = {
             "PATH": f"{KIT}/installed:{KIT}/bin:/usr/bin:/bin",
             "UV_CACHE_DIR": f"{KIT}/uv-cache",
+            "HIST_BRIDGE_HOOK_SECONDS": "5",  # These tests are not about its speed.
             "UV_OFFLINE": "1",
             "UV_LINK_MODE": "copy",
         }

@@ -75,7 +75,7 @@ def test_a_grace_of_the_users_own_is_never_lowered_or_removed(config, grace):
 
 
 def test_variables_go_by_name_and_never_by_value(home):
-    run(install, CODEX_HOME=home / "moved", HIST_BRIDGE_GLM_ROOT="/srv/private-place")
+    run(install, "linux", CODEX_HOME=home / "moved", HIST_BRIDGE_GLM_ROOT="/srv/private-place")
     config = home / "moved/config.toml"
     wanted = {*VARIABLES, *(name for source in SOURCES for name in source.variables), "CODEX_HOME"}
     assert set(parsed(config)["mcp_servers"]["hist-bridge"]["env_vars"]) == wanted

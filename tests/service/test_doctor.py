@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 import time
 from datetime import UTC, datetime
@@ -60,7 +61,9 @@ def test_skipped_records_and_files_not_understood_are_counted(home):
 
 
 def test_a_root_that_is_not_there_is_named(home):
-    assert "/srv/gone" in problems(checks(HIST_BRIDGE_GLM_ROOT="/srv/gone")["source", "glm"])
+    found = checks(HIST_BRIDGE_GLM_ROOT=home / "gone", APPDATA=home / "roaming", XDG_DATA_HOME=home / "data")
+    assert str(home / "gone") in problems(found["source", "glm"])
+    assert (found["source", "cursor"].status, found["source", "opencode"].status) == ("absent", "absent")
 
 
 def test_a_wrong_config_and_a_damaged_store_are_reported_with_the_rest(home, monkeypatch):
@@ -105,7 +108,7 @@ def test_both_traps_of_a_hand_written_codex_entry_are_found(home):
     write(home / CONFIGS["codex"], f"[mcp_servers.hist-bridge]\ncommand = '{server.path}'\nenv.XDG_DATA_HOME = '/x'\n")
     found = problems(checks(HIST_BRIDGE_GLM_ROOT=home)["host", "codex"])
     assert "waits only 1 s" in found
-    assert "does not pass on HIST_BRIDGE_GLM_ROOT" in found
+    assert re.search("does not pass on .*HIST_BRIDGE_GLM_ROOT", found)
     assert "gives XDG_DATA_HOME a value of its own" in found
     assert "HIST_BRIDGE_GLM_ROOT" not in server.runs[0]["env"]
 
@@ -158,9 +161,7 @@ def test_codexs_hook_is_a_warning_until_it_is_trusted(home):
 def test_install_is_not_advised_where_it_would_change_nothing(home):
     install(bridge(), ["cursor"])
     path = home / CONFIGS["cursor"]
-    write(
-        path, jsonc.put(path.read_text(encoding="utf-8"), ("mcpServers", "hist-bridge", "env"), {"PYTHONHOME": "/no"})
-    )
+    write(path, jsonc.put(path.read_text(encoding="utf-8"), ("mcpServers", "hist-bridge", "env", "PYTHONHOME"), "/no"))
     (problem,) = checks()["host", "cursor"].problems
     assert ("does not start" in problem.what, str(path) in problem.fix, "install" in problem.fix.split()) == (
         True,
@@ -196,10 +197,10 @@ def test_the_plugin_is_started_from_its_own_manifest_and_kept_off_the_network(ho
 
 def test_a_cache_that_cannot_be_written_is_an_error_of_the_index(home):
     ClaudeChat(home).user("add paging")
-    write(home / ".cache", "a file in the folder's place")
+    cache = write(bridge().defaults.cache_folder, "a file in the folder's place")
     check = checks()["index", "index"]
     assert check.status == "error"
-    assert ".cache" in problems(check)
+    assert str(cache) in problems(check)
 
 
 def test_an_unknown_kind_of_record_is_named_and_sampled_without_its_words(home):

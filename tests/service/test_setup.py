@@ -147,6 +147,7 @@ def test_cursor_is_told_the_names_of_the_variables_in_use(home):
     path = write(home / CONFIGS["cursor"], '{"mcpServers": {"hist-bridge": {"command": "old", "env": {"A": "b"}}}}')
     install(bridge(CODEX_HOME="/srv/codex"), ["cursor"])
     entry = json.loads(path.read_text())["mcpServers"]["hist-bridge"]
+    entry["env"].pop("APPDATA", None)  # Always set on Windows.
     assert entry["env"] == {"A": "b", "CODEX_HOME": "${env:CODEX_HOME}"}
     assert entry["command"] != "old"
 

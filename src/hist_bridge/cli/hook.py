@@ -9,11 +9,12 @@ import sys
 import threading
 
 _DEADLINE_SECONDS = 0.9
+_DEADLINE_VARIABLE = "HIST_BRIDGE_HOOK_SECONDS"
 _MAX_INPUT_BYTES = 16 << 20  # Some hosts send the first prompt along.
 
 
 def run_hook(host_name: str) -> None:
-    watchdog = threading.Timer(_DEADLINE_SECONDS, os._exit, [0])
+    watchdog = threading.Timer(_deadline(), _give_up)
     watchdog.daemon = True
     watchdog.start()
     gc.disable()
@@ -25,6 +26,18 @@ def run_hook(host_name: str) -> None:
         # Hosts keep a successful hook's stderr to their logs. `doctor` explains a wrong config.
         print(f"hist-bridge hook: gave up on {type(error).__name__}. Run `hist-bridge doctor`.", file=sys.stderr)
     gc.freeze()  # Or the interpreter walks every object once more as it exits.
+
+
+def _deadline() -> float:
+    given = os.environ.get(_DEADLINE_VARIABLE, "").strip()
+    return int(given) if given.isdecimal() and len(given) < 4 else _DEADLINE_SECONDS
+
+
+def _give_up() -> None:
+    try:
+        os.write(2, f"hist-bridge hook: out of time. {_DEADLINE_VARIABLE}=3 gives a slow machine more.\n".encode())
+    finally:
+        os._exit(0)
 
 
 def _reply(host_name: str) -> dict[str, object] | None:

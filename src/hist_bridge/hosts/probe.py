@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import queue
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -30,12 +31,13 @@ def probe(registration: Registration, cwd: Path, timeout: float = HANDSHAKE_SECO
     """Raises `BridgeError` with the reason why it does not start."""
     if not registration.command:
         raise BridgeError("its entry has no command")
+    program, *arguments = registration.command
+    # Windows would search our PATH, not the server's, and only for an .exe.
+    command = [shutil.which(program, path=registration.env.get("PATH", "")) or program, *arguments]
     begun, pipe = time.monotonic(), subprocess.PIPE
     with tempfile.TemporaryFile() as log:
         try:
-            server = subprocess.Popen(
-                registration.command, stdin=pipe, stdout=pipe, stderr=log, env=registration.env, cwd=cwd
-            )
+            server = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=registration.env, cwd=cwd)
         except (OSError, ValueError) as error:
             raise BridgeError(f"{registration.command[0]}: {getattr(error, 'strerror', error)}") from None
         assert server.stdin

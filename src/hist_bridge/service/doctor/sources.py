@@ -17,6 +17,7 @@ from hist_bridge.survey import Found
 _READ_CONVERSATIONS = 50
 _READ_BYTES = 200 << 20
 _SHOWN_PROBLEMS = 5
+_GENERAL_VARIABLES = ("XDG_", "APPDATA", "LOCALAPPDATA")  # That one is set is no sign that an agent is in use.
 
 
 def check_source(history: History, source: Source) -> Check:
@@ -50,7 +51,8 @@ def check_source(history: History, source: Source) -> Check:
         check.summary += f"; the newest {read} were read through" if read < len(survey.conversations) else ""
     else:
         check.summary, check.absent = f"no history in {', '.join(roots) or 'any folder'}", True
-    moved_by = [name for name in source.variables if history.settings.path_in(name) and not present]
+    own_variables = (name for name in source.variables if not name.startswith(_GENERAL_VARIABLES))
+    moved_by = [name for name in own_variables if history.settings.path_in(name) and not present]
     if (source.configured.roots or moved_by) and (missing := [root for root in roots if root not in present]):
         check.warn(
             f"Not there: {', '.join(missing)}", f"If the history is elsewhere, set {' or '.join([*moved_by, setting])}."
