@@ -248,3 +248,22 @@ def test_a_run_without_the_projects_settings_is_a_probe():
 def test_the_same_command_may_pass_in_the_folder_where_it_had_failed(folder, is_open):
     talk = Talk().shell("mise run lint", "api/cart.go:1:1: unused\n1 issues:", 1).edit("api/cart.go")
     assert bool(talk.shell("mise run lint", cwd=f"/srv/app/{folder}").blockers()) is is_open
+
+
+def test_a_linters_fixing_task_takes_the_place_of_the_plain_one():
+    assert Talk().shell("bun run lint", "Found 2 errors.", 1).shell("bun run lint:fix").blockers() == []
+
+
+def test_a_check_with_nothing_to_run_goes_once_another_has_run():
+    talk = Talk().shell("pnpm test -- --grep Carts", "Error: No tests found.", 1)
+    assert talk.blockers() == ["pnpm test -- --grep Carts"]
+    assert talk.shell("tsc").blockers() == []
+
+
+def test_a_server_that_was_killed_is_no_blocker():
+    assert Talk().shell("pnpm dev", "Terminated", 143).blockers() == []
+
+
+def test_words_that_follow_other_work_are_not_about_the_failure():
+    talk = Talk().shell("pytest", FAILS, 1).shell("ruff check .").reply("All clean.")
+    assert "All clean." not in talk.card()["blockers"]

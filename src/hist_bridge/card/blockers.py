@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 from hist_bridge.card.checks import MAX_RIVALS, CheckRun, has_passed
 from hist_bridge.card.events import SUBAGENT, Event, Place
@@ -17,13 +16,14 @@ from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Resu
 from hist_bridge.text import Text
 
 RECENT_TURNS = 3
-_MAX_MESSAGES_TO_COMMENT = 7
+_MAX_MESSAGES_TO_COMMENT = 12
 _NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
 _SUCCESSES_TO_MOVE_ON, _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY = 3, 9
 _DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
 _NUMBER = re.compile(r"(?<![\w.-])\d{2,}(?![\w.-])")
 _SHORT_OUTPUT_CHARS = 900
 _WITHOUT_SETTINGS = re.compile(r" --(?:no-config|no-eslintrc|isolated)\b")
+_STOPPED_BY_A_SIGNAL = (130, 137, 143)
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
 
 
@@ -79,20 +79,28 @@ def failures_of(
         else:
             paths = _paths_at_fault(event, files) if event.call.outcome is Outcome.FAILED else []
             has_failed = bool(paths)
-        if has_failed and event.place.by != SUBAGENT:
+        if has_failed and event.place.by != SUBAGENT and event.call.exit_code not in _STOPPED_BY_A_SIGNAL:
             failures.append(failure := Failure(event, paths))
             failure.overtaken_by = _overtaking_rule(failure, recent[at + 1 : at + MAX_RIVALS], ledger)
     # Where the culprit is not known, the whole command line stands for all its suspects.
     kept = {(each.culprit or each.event.call, bool(each.overtaken_by)): each for each in failures}
+    work = {event.place.position for event in events} if kept else set()
     for failure in kept.values():
-        failure.comment = "" if failure.overtaken_by else _said_next(conversation, failure.place)
+        failure.comment = "" if failure.overtaken_by else _said_next(conversation, failure.event, work)
     return sorted(kept.values(), key=lambda failure: -failure.place.order)
 
 
-def _said_next(conversation: Conversation, place: Place) -> str:
-    following = conversation.messages[place.position + 1 : place.position + _MAX_MESSAGES_TO_COMMENT]
-    replies = (message for message in following if message.kind is Kind.REPLY and message.turn == place.turn)
-    return next((reply.text.read().strip() for reply in islice(replies, place.by != SUBAGENT)), "")
+def _said_next(conversation: Conversation, failure: Event, work: set[int]) -> str:
+    """Before it did more `work`, which its words would then be about."""
+    place, has_result = failure.place, False
+    following = conversation.messages[place.position : place.position + _MAX_MESSAGES_TO_COMMENT]
+    for at, message in enumerate(following, place.position):
+        if place.by == SUBAGENT or message.turn != place.turn or (has_result and at in work):
+            break
+        if has_result and message.kind is Kind.REPLY:
+            return message.text.read().strip()
+        has_result |= message.kind is Kind.RESULT and message.call is failure.call
+    return ""
 
 
 def _is_trial(step: Step, files: Files) -> bool:

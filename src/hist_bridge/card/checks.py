@@ -14,6 +14,8 @@ from hist_bridge.shell import Execution, Nature, Result, Step
 
 MAX_RIVALS = 100  # How many later events each one is compared with, so that the time stays linear.
 _ENDED = (Outcome.OK, Outcome.FAILED)
+_FIXES = re.compile(r"[:_-]fix\b")
+_NOTHING_TO_RUN = re.compile(r"(?i)no tests? (?:files )?(?:found|to run)|(?:no|missing)[ _](?:such )?(?:script|task)")
 _FINDING = re.compile(r"(?i)fail|error|issue|[:(]\d")
 _TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
 
@@ -66,11 +68,8 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
     # Tests make good a failed build, but a build that passed keeps its line.
     if any(_is_settled(each.step) and (each.step.purpose is step.purpose or step.is_setback) for each in reruns):
         return True
-    if step.is_setback and any(each.step.covers(step) and has_passed(each.step) for each in later):
+    if step.is_setback and _is_made_good(step, [each.step for each in later]):
         return True
-    is_retyped = step.is_setback and later and later[-1].step.action == step.action and has_passed(later[-1].step)
-    if is_retyped and step.cause() and not _FINDING.search(" ".join(step.cause())):
-        return True  # It was mistyped, and never got to checking anything.
     for each in reversed(reruns):
         # The latest run is the one that counts, though its result is unknown.
         has_ended = each.event.call.outcome in _ENDED and each.step.verdict.execution is Execution.RAN
@@ -78,6 +77,18 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
             each.failed_before = None if has_passed(step) else run.place
             return True
     return False
+
+
+def _is_made_good(failed: Step, later: list[Step]) -> bool:
+    """`later` is newest first."""
+    for step in later:
+        fixes_it = step.folder == failed.folder and _FIXES.sub("", step.text) == failed.text
+        if (fixes_it or step.covers(failed)) and has_passed(step):
+            return True
+    cause = " ".join(failed.cause()) if later else ""
+    # One that never got to checking anything was mistyped, and says nothing of the code.
+    is_retyped = cause and later[-1].action == failed.action and has_passed(later[-1]) and not _FINDING.search(cause)
+    return bool(is_retyped or (_NOTHING_TO_RUN.search(cause) and not _TEST_NAME.search(cause)))
 
 
 def _weigh_failure(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun], files: Files) -> None:
