@@ -27,6 +27,7 @@ _PLAN_REFUSAL = re.compile(
 )
 _FEEDBACK = re.compile(r"(?:User feedback: |approval request\. Reason: |Feedback:\n\n)(.*)", re.DOTALL)
 _APPROACH = re.compile(r'[^\n]*Selected approach: "?([^\n]*?)"?\n')
+_NO_RESULT = ("[tool result unavailable", "Tool execution was interrupted before its result was recorded")
 _APPROVED_PLAN = "## Approved Plan:\n"
 
 
@@ -66,6 +67,8 @@ def background_task(body: str) -> str:
 
 def verdict(call: Call, body: str, is_error: bool) -> tuple[Outcome, int | None]:
     """With a command's exit code."""
+    if body.startswith(_NO_RESULT):
+        return Outcome.UNKNOWN, None
     if call.name == EXIT_PLAN_MODE and _PLAN_REFUSAL.match(body):
         return Outcome.REFUSED, None
     if call.name == EXIT_PLAN_MODE and "auto-approved" in body.partition("Plan saved to:")[0]:
