@@ -10,7 +10,7 @@ from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import about, cowork, kinds, person, speech, tools
 from hist_bridge.sources.claude.calls import Calls
-from hist_bridge.sources.claude.queue import Delivered, Queue
+from hist_bridge.sources.claude.queue import Delivered, Queue, is_task_record
 from hist_bridge.sources.claude.speech import Form
 from hist_bridge.sources.claude.tree import Node, Tree
 from hist_bridge.sources.failures import failure_kind
@@ -273,7 +273,7 @@ class ClaudeParser(Parser):
         if form is Form.NOTIFICATION:
             self._calls.notified(words)  # The model may never be told, if the person quits first.
         elif operation == "enqueue":
-            if form in (Form.SPEECH, Form.CHAT):
+            if form in (Form.SPEECH, Form.CHAT) and not is_task_record(words):
                 queue.waiting.append(words)
         elif operation == "dequeue":
             queue.dequeue()

@@ -11,9 +11,15 @@ from collections import deque
 from typing import NamedTuple
 
 from hist_bridge.model import Message
+from hist_bridge.storage.fields import embedded
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _MAX_WAITING = 100
+
+
+def is_task_record(words: str) -> bool:
+    """Some releases also queue a line of JSON for each task that starts."""
+    return words.startswith("{") and "task_id" in embedded(words)
 
 
 class Delivered(NamedTuple):
