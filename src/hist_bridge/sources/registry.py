@@ -7,6 +7,7 @@ from hist_bridge.sources.codex import CodexSource
 from hist_bridge.sources.copilot import CopilotSource
 from hist_bridge.sources.cursor import CursorSource
 from hist_bridge.sources.gemini import GeminiSource
+from hist_bridge.sources.kimi import KimiSource
 from hist_bridge.sources.opencode import OpenCodeSource
 from hist_bridge.sources.pi import PiSource
 
@@ -20,5 +21,6 @@ SOURCES: tuple[type[Source], ...] = (
     CopilotSource,
     AntigravitySource,
     PiSource,
+    KimiSource,
 )
 NAMES = tuple(source.name for source in SOURCES)
