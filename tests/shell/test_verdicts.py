@@ -168,3 +168,14 @@ def test_no_line_is_an_error(pieces, shell, outcome):
         assert step.verdict.result == "unknown" or step.verdict.execution == "ran"
         assert not step.is_setback or step.cause()
     assert outcome is not Outcome.REFUSED or not effects(line, outcome=outcome, shell=shell)
+
+
+def test_a_pass_is_summed_up_by_its_count_of_passes():
+    step = run("bun test | tail", " 12 pass\n 0 fail\nRan 12 tests.", 0)[0]
+    assert step.summary == "12 pass"
+
+
+def test_a_lint_rule_is_quoted_with_its_place():
+    place = "at src/cart.ts:3:7 lint/style/useConst ━━━━"
+    (step,) = run("biome check", f" {place}\n\n  ! Never reassigned.\n\nFound 1 error.", 1)
+    assert place in step.cause()
