@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hist_bridge.errors import BridgeError, UnreadableError
-from hist_bridge.history import Found, History
-from hist_bridge.model import THREAD, Conversation
+from hist_bridge.errors import BridgeError
+from hist_bridge.history import Found
 from hist_bridge.redact import mask
-from hist_bridge.service import threads
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.replies import cause, fit, unread
 from hist_bridge.service.request import Request
-from hist_bridge.service.resolve import resolve
 
 if TYPE_CHECKING:
     from hist_bridge.index.changes import ChangeFinder, Sought
@@ -31,7 +27,6 @@ if TYPE_CHECKING:
 _MOST_IN_A_REPLY = 50  # More never fit.
 _MOST_MISSING_WORDS = 8
 _MOST_FURTHER_TURNS = 100
-_INSIDE_SECONDS = 20
 _LOCK_SECONDS = 30
 _PROGRESS_SECONDS = 0.2
 
@@ -115,7 +110,9 @@ def find(
     if id_:
         if project or since or until:
             raise BridgeError("id names the one conversation to search, so leave project, since and until out.")
-        return _find_inside(request, query, source, id_, limit)
+        from hist_bridge.service.search_inside import find_inside
+
+        return find_inside(request, query, source, id_, limit)
     index, history = _index(request.bridge), request.history
     source = source and history.source(source).name
     read_catalogue(request.bridge)
@@ -133,33 +130,6 @@ def find(
     if answer.needs_upkeep and request.is_tool_call:
         index.indexer.start_backlog()
     return answer
-
-
-def _find_inside(request: Request, query: str, source: str | None, id_: str, limit: int) -> Answer:
-    from hist_bridge.index.search.turns import search_turns
-    from hist_bridge.service.addresses import parse_address
-
-    address = parse_address(request, [source, id_] if source else [id_])
-    problems: list[str] = []
-    subagents: Iterator[Conversation] = iter(())
-    if address.source == THREAD:
-        conversation = request.threads.conversation(threads.refreshed(request, address.id))
-    else:
-        conversation = resolve(request, address.source, address.id)
-        subagents = _subagents(request.history, conversation, problems)
-    deadline = time.monotonic() + _INSIDE_SECONDS if request.is_tool_call else math.inf
-    answer = search_turns(conversation, subagents, query, limit, deadline)
-    answer.problems += problems
-    return answer
-
-
-def _subagents(history: History, parent: Conversation, problems: list[str]) -> Iterator[Conversation]:
-    if found := history.find_all([parent.address]).get(parent.address):
-        for subagent in history.stored_subagents(found.ref, parent):
-            try:
-                yield history.load(subagent.ref)
-            except UnreadableError as error:
-                problems.append(str(error))
 
 
 def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
