@@ -10,6 +10,7 @@ from hist_bridge.sources.gemini import GeminiSource
 from hist_bridge.sources.kimi import KimiSource
 from hist_bridge.sources.opencode import OpenCodeSource
 from hist_bridge.sources.pi import PiSource
+from hist_bridge.sources.qwen import QwenSource
 
 SOURCES: tuple[type[Source], ...] = (
     ClaudeSource,
@@ -21,6 +22,7 @@ SOURCES: tuple[type[Source], ...] = (
     CopilotSource,
     AntigravitySource,
     PiSource,
+    QwenSource,
     KimiSource,
 )
 NAMES = tuple(source.name for source in SOURCES)
