@@ -62,7 +62,9 @@ def test_continue_opens_the_agent_in_the_project_with_the_id_in_its_first_prompt
     machine.shell(f"hist-bridge install {host}")
     (entry,) = machine.json("hist-bridge list --json")["conversations"]
 
-    run = machine.in_terminal(host, f"hist-bridge continue {host} {source} {entry['id'][:8]}", say("ok"), cwd=HOME)
+    command = f"hist-bridge continue {host} {source} {entry['id'][:8]}"
+    trust_the_hook = [("Trust all and continue", ["Down", "Enter"])] if host == "codex" else []
+    run = machine.in_terminal(host, command, say("ok"), typing=trust_the_hook, cwd=HOME)
     assert f"Continue the work of conversation {source}:{entry['id']}" in run.first_request
     assert f"{HOME}/shop" in run.first_request
     assert GOAL not in run.first_request
