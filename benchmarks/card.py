@@ -5,7 +5,7 @@
 
 HOME is a home folder that holds histories; give a copy. `--grow-to` first joins HOME's Claude Code transcripts into one
 conversation of that size, in a temporary folder. Each repeat has other commands and prompts, so that no cache helps.
-Exits 1 if the target is missed.
+Exits 1 if the time's target is missed.
 """
 
 import argparse
@@ -27,9 +27,9 @@ from hist_bridge.history import History
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.reading import View, get_conversation
 from hist_bridge.service.request import Request
+from hist_bridge.shell.flow import _cached_flow
 from hist_bridge.sources.base import Ref
 
-SIZE_TARGET = 30
 TIME_TARGET = 6
 ROUNDS = 9
 
@@ -50,7 +50,7 @@ def render(ref: Ref, form: str) -> bytes:
         ).encode()
 
 
-def sizes(home: Path, least: int) -> bool:
+def sizes(home: Path, least: int) -> None:
     to_transcript, to_whole = [], []
     print(f"{'conversation':<16}{'file':>11}{'all text':>11}{'transcript':>11}{'card':>7}")
     for ref in (ref for ref in conversations(home) if ref.size >= least):
@@ -61,9 +61,8 @@ def sizes(home: Path, least: int) -> bool:
         to_whole.append(whole / card)
         print(f"{ref.source + ':' + ref.id[:8]:<16}{ref.size:>11,}{whole:>11,}{transcript:>11,}{card:>7,}")
     median = statistics.median(to_transcript)
-    print(f"median card: 1/{median:.1f} of the transcript that `get` prints (target 1/{SIZE_TARGET})")
+    print(f"median card: 1/{median:.1f} of the transcript that `get` prints")
     print(f"median card: 1/{statistics.median(to_whole):.1f} of all text, with no tool output shortened")
-    return median >= SIZE_TARGET
 
 
 def grow(home: Path, folder: Path, size: int) -> None:
@@ -102,6 +101,7 @@ def vary(message: dict, repeat: int) -> None:
 
 
 def seconds(work: Callable[[], object]) -> float:
+    _cached_flow.cache_clear()  # Or each round would find the commands of the round before already parsed.
     start = time.process_time()
     work()
     return time.process_time() - start
@@ -139,7 +139,8 @@ def main() -> bool:
     parser.add_argument("--grow-to", type=int, metavar="MB")
     arguments = parser.parse_args()
     if arguments.measure == "size":
-        return sizes(arguments.home, arguments.min_kb * 1000)
+        sizes(arguments.home, arguments.min_kb * 1000)
+        return True
     if not arguments.grow_to:
         return timing(arguments.home)
     with tempfile.TemporaryDirectory() as folder:

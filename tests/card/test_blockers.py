@@ -267,3 +267,14 @@ def test_a_server_that_was_killed_is_no_blocker():
 def test_words_that_follow_other_work_are_not_about_the_failure():
     talk = Talk().shell("pytest", FAILS, 1).shell("ruff check .").reply("All clean.")
     assert "All clean." not in talk.card()["blockers"]
+
+
+def test_a_check_that_names_its_package_is_the_same_in_any_folder():
+    talk = Talk().shell("pnpm --filter cart test", FAILS, 1)
+    assert talk.shell("pnpm --filter cart test", cwd="/srv/app/desktop").blockers() == []
+
+
+def test_one_rebase_is_one_blocker():
+    talk = Talk().shell("git rebase trunk", "CONFLICT (content): Merge conflict in a.py", 1)
+    talk.shell("git rebase --continue", "CONFLICT (content): Merge conflict in b.py", 1)
+    assert talk.blockers() == ["git rebase --continue"]

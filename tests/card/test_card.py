@@ -114,7 +114,8 @@ def test_an_agent_and_the_command_line_get_the_same_facts(home, agent):
 
 def test_a_terminal_gets_commands_and_the_rules(home):
     chat = ClaudeChat(home).user("Add refunds.").edit("refund.py").shell("pytest -q", "4 passed in 0.1s").reply("Done.")
-    card = cli("summarize", "claude", chat.id).stdout
+    card = cli("summarize", "claude", chat.id, "--explain").stdout
+    assert "check passed `pytest -q`: proved (exit code)" in card
     assert f"hist-bridge get claude:{chat.id} --turns 7" in card
     assert f"hist-bridge thread link claude:{chat.id}" in card
     assert "get_conversation" not in card
@@ -144,3 +145,9 @@ def test_only_the_request_the_plan_and_the_unfinished_turn_pass_8000_bytes():
         talk.edit(f"reports/part{number}.py").reply(f"Part {number} is done. " * 40).user(f"Now write part {number}.")
     assert len(talk.reply("Written. " * 900).text().encode()) <= 8000
     assert len(talk.user("A long request. " * 400).text().encode()) > 12_000
+
+
+def test_a_subagent_that_left_no_record_is_said_to_be_missing(home, agent):
+    chat = ClaudeChat(home).user("Port the reports.")
+    chat.tool("Agent", {"prompt": "Port them."}, "Ported all four.").reply("Ported.")
+    assert "The work of 1 subagent is not recorded" in agent.text("summarize_conversation", **chat.ref)

@@ -133,3 +133,19 @@ def test_a_repeated_call_is_counted_and_a_search_that_finds_nothing_has_its_exit
 
 def test_a_file_that_may_not_exist_was_not_read():
     assert "NOTES.md" not in Talk().shell("cat NOTES.md 2>/dev/null; ls").reply("So.").shell("ls").card()["last"]
+
+
+def test_a_read_and_an_edit_of_one_file_are_not_counted_together():
+    talk = Talk().look("a.py").edit("a.py")
+    talk.conversation.messages[-1].call.name = "Edit"
+    assert "times" not in talk.card()["last"]
+
+
+def test_a_path_in_a_command_stays_as_typed():
+    assert "`cd /tmp/x && /srv/app/shop list`" in Talk().shell("cd /tmp/x && /srv/app/shop list").card()["last"]
+
+
+def test_the_failure_in_a_log_that_it_fetched_is_shown():
+    log = "ok other\n" * 80 + "--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n" + "cleanup\n" * 80
+    last = Talk().shell("gh run view 25 --log-failed", log).reply("It fails in CI.").look("a.go").card()["last"]
+    assert "[…]\n--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled" in last

@@ -208,3 +208,7 @@ def test_many_commands_of_one_kind_do_not_crowd_out_another():
 
 def test_a_folder_that_was_moved_and_then_removed_is_not_listed():
     assert Talk().shell("git mv pkg/shop shop; git mv shop/a.go .; rmdir shop").files() == {"a.go": "moved"}
+
+
+def test_taking_one_side_of_a_conflict_is_shown_as_a_command():
+    assert "`git checkout --ours a.py`" in Talk().shell("git checkout --ours a.py").card()["done"]

@@ -79,9 +79,10 @@ def failures_of(
         else:
             paths = _paths_at_fault(event, files) if event.call.outcome is Outcome.FAILED else []
             has_failed = bool(paths)
-        if has_failed and event.place.by != SUBAGENT and event.call.exit_code not in _STOPPED_BY_A_SIGNAL:
+        if has_failed and event.place.by != SUBAGENT:
             failures.append(failure := Failure(event, paths))
             failure.overtaken_by = _overtaking_rule(failure, recent[at + 1 : at + MAX_RIVALS], ledger)
+    failures = [each for each in failures if each.event.call.exit_code not in _STOPPED_BY_A_SIGNAL]
     # Where the culprit is not known, the whole command line stands for all its suspects.
     kept = {(each.culprit or each.event.call, bool(each.overtaken_by)): each for each in failures}
     work = {event.place.position for event in events} if kept else set()
@@ -122,7 +123,8 @@ def _paths_at_fault(event: Event, files: Files) -> list[str]:
 def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> str:
     if failure.is_conflict:
         ends = [*ledger.merge_ends, *(commit.place for commit in ledger.commits)]
-        return "the merge or rebase was ended" if any(end > failure.place for end in ends) else ""
+        ends += [event.place for event in later if Failure(event, []).is_conflict]
+        return "the merge or rebase ended or went on" if any(end > failure.place for end in ends) else ""
     step, next_call, successes = failure.event.step, None, set()
     enough = _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY if step and _DELIVERS.search(step.action) else _SUCCESSES_TO_MOVE_ON
     for event in later:
@@ -156,7 +158,10 @@ def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> 
         return "the same action was run again on the same target"
     if step and step.nature is Nature.CHANGES and has_passed(step) and _objects(step) & _objects(failed):
         return "another command changed the same object"  # As `gh api …/pulls/153` does after `gh pr edit 153`.
-    return "the next call corrected it" if step and is_next and step.corrects(failed) else ""
+    if step is None or not is_next:
+        return ""
+    only_adds_words = set(failed.text.split()) < set(step.text.split()) and has_passed(step) and not step.is_dry_run
+    return "the next call corrected it" if only_adds_words or step.corrects(failed) else ""
 
 
 def _objects(step: Step) -> set[tuple[str, str]]:

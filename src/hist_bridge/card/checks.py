@@ -14,8 +14,12 @@ from hist_bridge.shell import Execution, Nature, Result, Step
 
 MAX_RIVALS = 100  # How many later events each one is compared with, so that the time stays linear.
 _ENDED = (Outcome.OK, Outcome.FAILED)
+_NAMES_ITS_PACKAGE = re.compile(r" --(?:filter|workspace|package)[ =]")
 _FIXES = re.compile(r"[:_-]fix\b")
-_NOTHING_TO_RUN = re.compile(r"(?i)no tests? (?:files )?(?:found|to run)|(?:no|missing)[ _](?:such )?(?:script|task)")
+_NOTHING_TO_RUN = re.compile(
+    r"(?i)no tests? (?:files )?(?:found|to run)|(?:no|missing)[ _](?:such )?(?:script|task)|command not found"
+    r"|unrecognized subcommand"
+)
 _FINDING = re.compile(r"(?i)fail|error|issue|[:(]\d")
 _TEST_NAME = re.compile(r"\b(?:Test[A-Z_]|test_)\w+(?![\w.])")
 
@@ -82,8 +86,9 @@ def _is_superseded(run: CheckRun, reruns: list[CheckRun], later: list[CheckRun])
 def _is_made_good(failed: Step, later: list[Step]) -> bool:
     """`later` is newest first."""
     for step in later:
-        fixes_it = step.folder == failed.folder and _FIXES.sub("", step.text) == failed.text
-        if (fixes_it or step.covers(failed)) and has_passed(step):
+        is_same_place = step.folder == failed.folder or _NAMES_ITS_PACKAGE.search(failed.text)
+        is_same = is_same_place and _FIXES.sub("", step.text) == failed.text
+        if (is_same or step.covers(failed)) and has_passed(step):
             return True
     cause = " ".join(failed.cause()) if later else ""
     # One that never got to checking anything was mistyped, and says nothing of the code.

@@ -15,13 +15,16 @@ from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
 from hist_bridge.shell import FileTouched, Nature, Step, Touch, join_path, steps_of
 from hist_bridge.sources.turns import ending
+from hist_bridge.text import Text
 
 TURNS_STUDIED = 6
 _MAX_CALLS_STUDIED = 400
 _MAX_LAST_CALLS = 4
-_MAX_SEARCHES = 3
-_MAX_EARLIER_REPLIES = 24
+_MAX_SEARCHES = 2
+_MAX_EARLIER_REPLIES = 16
 _SHORT_OUTPUT_CHARS = 1200
+_LEAST_HIT_CHARS = 20
+_FAILURE_LINES = 6
 _MAX_REPORTS = 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 
@@ -72,7 +75,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         is_current = at > last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and not is_finished and at >= state.start:
             state.said.insert(0, _passage(messages, at))
-        elif message.kind is Kind.REPLY and (not state.replies or message.text.size >= _LEAST_REPORT_CHARS):
+        elif message.kind is Kind.REPLY and _adds_to(state.replies, message):
             state.replies.insert(0, _passage(messages, at))
             if len(state.replies) == _MAX_EARLIER_REPLIES:
                 break
@@ -87,6 +90,12 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         _add_work(state, conversation, ledger.files, last_change)
         _add_last_calls(state, conversation, last_change)
     return state
+
+
+def _adds_to(later: list[Passage], reply: Message) -> bool:
+    """The last reply counts, and of each turn the last that is of some length."""
+    is_first_of_turn = not later or later[0].turn != reply.turn or len(later[0].text) < _LEAST_REPORT_CHARS
+    return not later or (is_first_of_turn and reply.text.size >= _LEAST_REPORT_CHARS)
 
 
 def _passage(messages: list[Message], at: int) -> Passage:
@@ -150,7 +159,7 @@ def _add_work(state: LastState, conversation: Conversation, files: Files, last_c
     messages = conversation.messages
     start = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=attrgetter("turn"))
     for at, call in list(_calls(conversation, start))[-_MAX_CALLS_STUDIED:]:
-        steps, is_recent = _steps(call, files.project), messages[at].turn > conversation.turns - RECENT_TURNS
+        steps, is_recent = _steps(call, files.project), at > state.start
         state.steps += [s for s in steps if _runs_something(s, is_recent) and not files.is_temporary(s.folder)]
         state.studied += _files_read(call, steps, files.project)
     state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
@@ -166,7 +175,7 @@ def _add_last_calls(state: LastState, conversation: Conversation, last_change: i
     calls = [(at, call) for at, call in calls if not _does(call, model.SetTodos, model.Planned, model.Bridged)]
     after_words = [(at, call) for at, call in calls if not state.said or at > state.said[-1].position]
     made = [_call_made(messages, at, call) for at, call in after_words[-2 * _MAX_LAST_CALLS :] or calls[-1:]]
-    for _, group in groupby(made, key=lambda each: (each.text, each.call.outcome)):
+    for _, group in groupby(made, key=lambda each: (each.call.name, each.text, each.call.outcome)):
         *earlier, newest = group
         newest.times += len(earlier)
         state.last_calls = [*state.last_calls[1 - _MAX_LAST_CALLS :], newest]
@@ -175,12 +184,26 @@ def _add_last_calls(state: LastState, conversation: Conversation, last_change: i
     # Where it has only looked so far, what its searches found is all the work that there is.
     searches = [(at, call) for at, call in calls[:-1] if last_change < state.start and _is_search(call)]
     state.searches = [_with_output(_call_made(messages, *each), messages) for each in searches[-_MAX_SEARCHES:]]
+    state.searches[:0] = _failure_read(messages, calls[:-1])
     state.last_calls = [each for each in state.last_calls if each.call not in {s.call for s in state.searches}]
 
 
 def _is_search(call: Call) -> bool:
     searches = _does(call, model.Searched) or any(step.action in ("grep", "rg") for step in _steps(call, "")[:1])
-    return searches and call.outcome is Outcome.OK
+    return searches and call.outcome is Outcome.OK and (call.output or Text()).size > _LEAST_HIT_CHARS
+
+
+def _failure_read(messages: list[Message], calls: list[tuple[int, Call]]) -> list[CallMade]:
+    """The last time that it fetched the log of a failed run, as from a code host: its cause is the task in hand."""
+    for at, call in reversed(calls):
+        if call.output and call.output.mentions("FAIL") and any(map(_asks_a_tool, _steps(call, ""))):
+            made = _with_output(_call_made(messages, at, call), messages)
+            lines = made.output.text.split("\n") if made.output else []
+            if made.output and len(lines) > _FAILURE_LINES:
+                first = next((number for number, line in enumerate(lines) if "FAIL" in line), 0)
+                made.output.text = "\n".join(["[…]", *lines[first : first + _FAILURE_LINES], "[…]"])
+            return [made]
+    return []
 
 
 def _is_report(message: Message) -> bool:
@@ -190,10 +213,13 @@ def _is_report(message: Message) -> bool:
     return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS
 
 
+def _asks_a_tool(step: Step) -> bool:
+    return step.nature is Nature.READS and " " in step.action and not step.action.startswith("git ")
+
+
 def _runs_something(step: Step, is_recent: bool) -> bool:
     """Asking a tool such as `gh` or `tmux` counts, since the next agent may not know how. Asking git does not."""
-    asks_a_tool = step.nature is Nature.READS and " " in step.action and not step.action.startswith("git ")
-    return (asks_a_tool and is_recent) or step.nature in (Nature.RUNS, Nature.CHECKS)
+    return (_asks_a_tool(step) and is_recent) or (step.nature in (Nature.RUNS, Nature.CHECKS) and not step.is_inline)
 
 
 def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:

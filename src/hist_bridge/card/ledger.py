@@ -94,13 +94,15 @@ class Ledger:
             elif isinstance(effect, shell.MergeEnded) and effect.certain:
                 self.merge_ends.append(place)
                 self.last_rebase = place if effect.operation == "rebase" and not effect.aborted else self.last_rebase
-        is_told = formats or hides_files or step.nature in (Nature.RUNS, Nature.CHANGES)
+        # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
+        is_git = step.nature is Nature.EDITS and step.action in (*_CHANGES_BRANCH, "git restore")
+        is_told = is_git or formats or hides_files or step.nature in (Nature.RUNS, Nature.CHANGES)
         if is_told and not step.is_setback and step.verdict.execution is not Execution.NOT_RUN:
             key = step.action if step.action in _LATEST_SAYS_ALL else step.text
             self.commands.pop(key, None)
             if step.verdict.result is not Result.FAILED:
                 self.commands[key] = Command(place, step, hides_files)
-            if step.action in _CHANGES_BRANCH:
+            if step.action in _CHANGES_BRANCH and not is_git:
                 self._branch_changed = place.order
 
     def _on_this_branch(self, folder: str) -> list[Commit]:

@@ -66,11 +66,11 @@ EARLIER_PLAN = Weight((Form(75, 800, EXTRA), *_whole(57)))
 OLD_PLAN = Weight((Form(60, 500), Form(30, 4000, SPARE)))
 
 SAID = Weight((Form(95, 400, EXTRA), Form(87, 2500, EXTRA), Form(66, 8000, EXTRA)), fade=0.8, most_fade=24)
-STUDIED_FILE = Weight((Form(84, 0, EXTRA),), fade=0.7, most=25)
+STUDIED_FILE = Weight((Form(84, 0, EXTRA),), fade=0.7, most=20)
 COMMAND_RUN = Weight((Form(78, 160, EXTRA),), fade=2, most=10)
 REPORT = Weight((Form(71, 1400, EXTRA), Form(50, 3000, SPARE)), fade=3)
 # The size of a call's form is that of its output.
-SEARCH = Weight((Form(56, 500, SPARE), Form(52, 1000, SPARE)), fade=3)
+SEARCH = Weight((Form(66, 900, EXTRA),), fade=3)
 LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(64, 1000, EXTRA)), fade=5)
 STOPPED_CALL = Weight((Form(92), Form(88, 400, EXTRA)), fade=8, most=6)
 LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 7000)))

@@ -14,7 +14,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Ending, Kind, Outcome, Progress
+from hist_bridge.model import Ending, Kind, Outcome, Progress, Ran
 from hist_bridge.render.calls import Calls
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell import Execution, Result
@@ -151,7 +151,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
         Block(reports[::-1], "", "report", calls),
         Block(_studied(facts), f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts), f"Other commands that it ran in {lately}:", "command"),
-        Block(_calls(facts, calls, last.searches, weights.SEARCH), f"Its last searches ({when}):"),
+        Block(_calls(facts, calls, last.searches, weights.SEARCH), f"What it looked up ({when}):"),
         Block(_calls(facts, calls, last.last_calls, weights.LAST_CALL), f"Its last calls{after_words}:"),
     ]
     if not (last.said or last.last_calls or last.running or last.refused):
@@ -188,13 +188,15 @@ def _calls(facts: Facts, calls: Calls, made: list[CallMade], weight: Weight) -> 
     project = facts.conversation.project
 
     def from_project(text: str) -> str:
-        return text.removeprefix(f"cd {project} && ").replace(f"{project}/", "") if project else text
+        return text.replace(f"{project}/", "") if project else text
 
     def line(each: CallMade, output_size: int) -> str:
         call, when = each.call, "" if each.turn == facts.conversation.turns else f"t{each.turn}: "
         # A search that finds nothing "fails" too, so an exit code says more than the word.
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
-        text = f"- {when}{inline(call.title)} {command_span(from_project(each.text), _CALL_BYTES)}{outcome}"
+        is_command = Ran in map(type, call.actions)  # A path in one may mean another file once it is relative.
+        given = each.text.removeprefix(f"cd {project} && ") if is_command else from_project(each.text)
+        text = f"- {when}{inline(call.title)} {command_span(given, _CALL_BYTES)}{outcome}"
         text += f", {each.times} times" if each.times > 1 else ""
         if not (output_size and each.output and each.output.text.strip()):
             return text

@@ -79,7 +79,7 @@ def done(facts: Facts, calls: Calls) -> list[Part]:
         Block(checks, "Last result of each check:", "check"),
         Block(
             _by_turn(ranked(changing, weights.CHANGING_COMMAND, commands)),
-            "Commands that changed something:",
+            "Commands that it ran to change something:",
             "command",
         ),
         Block(ranked(others, weights.OTHER_COMMAND, commands), "Also ran, with effects unknown:", "command"),
@@ -200,7 +200,8 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     command = facts.command_text(blocker.culprit) if blocker.culprit else event.ran.command.read()
     text = f"{_when(blocker.place)} {command_span(command, 240)} failed"
     if blocker.is_conflict:
-        return f"{text} with a conflict, and was not seen to be finished or aborted"
+        edited = "; files changed since" if facts.edits_after(blocker.place) else ""
+        return f"{text} with a conflict, and was not seen to be finished or aborted{edited}"
     if edits := facts.edits_after(blocker.place):
         text += "; files changed since"
     if (retry := blocker.retry) is None:
