@@ -188,7 +188,7 @@ def test_the_plugin_is_started_from_its_own_manifest_and_kept_off_the_network(ho
     assert checks()["host", "claude"].status == "ok"
     (run,) = uv.runs
     assert str(root) in run["arguments"]
-    assert run["env"]["UV_PROJECT_ENVIRONMENT"] == f"{home}/.claude/plugins/data/hist-bridge-mine/venv"
+    assert Path(run["env"]["UV_PROJECT_ENVIRONMENT"]) == home / ".claude/plugins/data/hist-bridge-mine/venv"
     assert run["env"]["UV_OFFLINE"] == "1"
 
     uv.path.unlink()
