@@ -21,6 +21,7 @@ from hist_bridge.text import Text
         r".venv\Scripts\python.exe -X utf8 -m pytest -q",
         "if true; then pytest -q; fi",
         "RUN='pytest -q'; $RUN",
+        "rtk proxy pytest -q",
         'check() { pytest "$@"; }; check -q',
         "out=$(pytest -q)",
     ],

@@ -248,3 +248,16 @@ def test_fields_of_the_wrong_type_never_cost_more_than_their_record(chat):
         chat.path.write_text("".join(json.dumps(record) + "\n" for record in damaged))
         chat.rewind("lost").user("Still here.")
         assert load(chat).entry().last_request == "Still here."
+
+
+def test_a_call_that_the_client_cancelled_is_no_interruption_of_the_turn(home, agent):
+    chat = ClaudeChat(home).user("Run both.").shell("make", "No rule.", 2)
+    chat.tool("Bash", {"command": "pytest"}, "<tool_use_error>Sibling tool call errored</tool_use_error>", error=True)
+    assert agent.listing()[0]["ended"] == "mid-turn"
+
+
+def test_an_interruption_before_a_long_output_is_no_failure(home, agent):
+    output = "[Request interrupted by user for tool use]\n" + "waiting for the server\n" * 50
+    chat = ClaudeChat(home).user("Test it.").shell("pytest", output, 137)
+    card = agent.text("summarize_conversation", **chat.ref)
+    assert ("Ended: interrupted" in card, "→ failed" in card) == (True, False)

@@ -22,6 +22,7 @@ class Calls:
     def __init__(self, builder: ConversationBuilder, tree: Tree) -> None:
         self._builder = builder
         self._tree = tree
+        self.cancelled: set[Call] = set()  # Stopped, but not by the person.
         self._waiting: dict[str, list[Call]] = {}  # A scrubbed export can repeat an id.
         self._early: dict[str, tuple[Line, int]] = {}
         self._background: dict[str, Call] = {}
@@ -56,7 +57,9 @@ class Calls:
         text = tools.spilled(body, line.picked(body, tools.result_text, index), builder.ref)
         verdict = tools.verdict_on(call, bool(block.get("is_error")), entry, body)
         builder.result(call, verdict.outcome, body, text, verdict.exit_code)
-        if verdict.task:
+        if body.startswith(tools.CANCELLATIONS):
+            self.cancelled.add(call)
+        elif verdict.task:
             self._background[verdict.task] = call
         elif change := self._task_changes.get(call):
             change.learn_id(entry, body)

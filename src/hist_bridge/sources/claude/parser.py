@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 
-from hist_bridge.model import Address, Aside, Conversation, Kind, Message
+from hist_bridge.model import Address, Aside, Conversation, Ending, Kind, Message
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import about, cowork, kinds, person, speech, tools
@@ -334,4 +334,7 @@ class ClaudeParser(Parser):
         if self._is_subagent:
             builder.parent_id = builder.parent_id or "unknown"
         cut_short = self._stop_reason == "tool_use" and bool(messages) and messages[-1].kind is Kind.REPLY
-        return builder.build(messages, more_to_come=cut_short)
+        conversation = builder.build(messages, more_to_come=cut_short)
+        if messages and messages[-1].call in self._calls.cancelled:
+            conversation.ending = Ending.MID_TURN
+        return conversation

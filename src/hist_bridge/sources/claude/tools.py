@@ -27,7 +27,8 @@ _REFUSALS = (
     "The user doesn't want to", "User rejected", "Permission to use", "Permission for this", "Hook PreToolUse",
     "PreToolUse:", "Claude requested permissions", "This command requires approval", "Blocked:",
 )  # fmt: skip
-_STOPS = ("[Request interrupted", "Interrupted by user", "Cancelled: parallel", "Sibling tool")
+CANCELLATIONS = ("Cancelled: parallel", "Sibling tool")  # By the client, when a call beside this one failed.
+_STOPS = ("[Request interrupted", "Interrupted by user", *CANCELLATIONS)
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})")
 _FINAL_CODE = re.compile(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
@@ -128,7 +129,8 @@ def _failure(denial: str, body: str, interrupted: bool) -> Verdict:
     code = _EXIT_CODE.match(body)
     # Esc on a running call is recorded as a rejection, with this correction after it.
     interrupted = interrupted or (body.startswith(_REFUSALS) and "stopped while running" in body)
-    if interrupted or "interrupt" in denial or body.startswith(_STOPS) or (code and _STOPS[0] in body[-200:]):
+    interrupted = interrupted or bool(code and _STOPS[0] in body[:100] + body[-200:])
+    if interrupted or "interrupt" in denial or body.startswith(_STOPS):
         return Verdict(Outcome.INTERRUPTED)
     if denial or body.startswith(_REFUSALS):
         return Verdict(Outcome.REFUSED)
