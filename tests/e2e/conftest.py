@@ -18,6 +18,7 @@ PROGRAMS = {
     "gemini": "gemini/node_modules/.bin/gemini",
     "copilot": "copilot/node_modules/@github/copilot-linux-*/copilot",
     "pi": "pi/node_modules/.bin/pi",
+    "qwen": "qwen/node_modules/.bin/qwen",
     "node": "node/node_modules/node-linux-*/bin/node",
 }
 PYTHON = "/usr/bin/python3"  # The sandbox hides home folders, and any Python in one.

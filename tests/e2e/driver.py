@@ -142,7 +142,7 @@ trust_level = "trusted"
     return {}, ["codex", "exec", *job.get("flags", ()), job.get("prompt")]
 
 
-def chat_model(script, as_call):
+def chat_model(script, as_call, limit="Usage limit reached for this hour."):
     """The URL of a model that speaks OpenAI's chat completions and Gemini's API."""
     mock = harness("more-harness/mock_api.py")
 
@@ -157,7 +157,8 @@ def chat_model(script, as_call):
             if request.get("tools"):
                 step = script.next(request, last_result)
                 if "limit" in step:
-                    return mock.failure(429, "Usage limit reached for this hour.")
+                    self.script.append(mock.failure(429, limit))  # It stays first, so retries fail too.
+                    return super().answer(request)
                 self.script.append(mock.reply(step.get("say") or mock.Call(*as_call(step["tool"], step["arguments"]))))
             return super().answer(request)
 
@@ -216,7 +217,26 @@ def pi(script, job):
     return {"PI_OFFLINE": "1"}, ["pi", "-p", job.get("prompt")]
 
 
-CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot, pi)}
+def qwen(script, job):
+    def deferred(tool, arguments):
+        return "tool_call", {"name": f"mcp__hist-bridge__{tool}", "arguments": arguments}
+
+    settings = {
+        "general": {"enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "openai"}},
+        # These would send requests of their own to the scripted model.
+        "memory": {"enableManagedAutoMemory": False},
+        "ui": {"enableFollowupSuggestions": False},
+    }
+    settle(".qwen/settings.json", json.dumps(settings, indent=2))
+    # It retries for minutes, unless the words say that a quota has ended.
+    url = chat_model(script, deferred, limit="Your quota has been exhausted. It will reset at 10:00.")
+    env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "qwen3-coder-plus"}
+    return env, ["qwen", "--yolo", "-p", job.get("prompt")]
+
+
+CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot, pi, qwen)}
 NO_TRAFFIC = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "COPILOT_OFFLINE": "true",

@@ -53,7 +53,7 @@ def test_from_codex_to_claude_code_with_one_approval(machine):
     assert_the_notice_left_no_trace(machine, "claude")
 
 
-@pytest.mark.parametrize("client", ["opencode", "opencode2", "gemini", "copilot", "pi"])
+@pytest.mark.parametrize("client", ["opencode", "opencode2", "gemini", "copilot", "pi", "qwen"])
 def test_the_notice_reaches_the_other_clients_models_once(machine, client):
     machine.ask("codex", GOAL, USAGE_LIMIT)
     set_up(machine, client)
@@ -100,7 +100,7 @@ def test_the_plugin_carries_the_hook(machine):
     assert machine.ask("claude", "continue", say("ok")).first_request.count(NOTICE) == 1
 
 
-@pytest.mark.parametrize("client", ["pi"])
+@pytest.mark.parametrize("client", ["pi", "qwen"])
 def test_a_quota_stop_in_another_client_is_handed_to_claude_code(machine, client):
     set_up(machine, "claude", client)
     machine.ask(client, GOAL, USAGE_LIMIT)

@@ -3,7 +3,7 @@ import json
 import pytest
 from e2e.machine import HOME, call, say
 
-HOSTS = ["claude", "codex", "opencode", "gemini", "copilot", "pi"]
+HOSTS = ["claude", "codex", "opencode", "gemini", "copilot", "pi", "qwen"]
 GOAL = "给订单导出加上分页"
 
 
@@ -12,7 +12,7 @@ def doctor(machine):
     return {check["name"]: check for check in checks if check["area"] == "host"}
 
 
-@pytest.mark.parametrize("host", ["opencode", "gemini", "copilot", "pi"])
+@pytest.mark.parametrize("host", ["opencode", "gemini", "copilot", "pi", "qwen"])
 def test_after_install_the_host_calls_tools_and_sees_the_same_threads(machine, host):
     machine.env["HIST_BRIDGE_THREAD_STORE"] = f"{HOME}/moved.json"
     machine.ask("codex", GOAL, say("Begun."))

@@ -12,8 +12,9 @@ from hist_bridge.hosts.cursor import Cursor
 from hist_bridge.hosts.gemini import Gemini
 from hist_bridge.hosts.opencode import OpenCode
 from hist_bridge.hosts.pi import Pi
+from hist_bridge.hosts.qwen import Qwen
 
-HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot, Pi)
+HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot, Pi, Qwen)
 NAMES = tuple(host.name for host in HOSTS)
 
 
