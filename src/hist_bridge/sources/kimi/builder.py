@@ -43,8 +43,9 @@ class KimiBuilder(ConversationBuilder):
         if never_ran and outcome is Outcome.FAILED and exit_code is None:
             outcome = Outcome.REFUSED
         # Kimi CLI names a server's tool without the server, so only the reply can tell ours from a namesake.
+        # An error has no shape of its own, and ours may quote other conversations.
         ours = own_replies.bridged(f"hist-bridge {call.name}", None)
-        if ours and ours.tool == call.name and _OUR_JSON.match(body):
+        if ours and ours.tool == call.name and (is_error or _OUR_JSON.match(body)):
             call.actions = (ours,)
         is_delegation = call.actions == (Delegated(),)
         if is_delegation and outcome is Outcome.RUNNING:
