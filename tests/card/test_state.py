@@ -149,3 +149,16 @@ def test_the_failure_in_a_log_that_it_fetched_is_shown():
     log = "ok other\n" * 80 + "--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n" + "cleanup\n" * 80
     last = Talk().shell("gh run view 25 --log-failed", log).reply("It fails in CI.").look("a.go").card()["last"]
     assert "[…]\n--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled" in last
+
+
+def test_a_summary_in_the_unfinished_turn_keeps_its_pending_tasks():
+    card = Talk().add(Kind.SUMMARY, "Long ago. " * 900 + "\nPending: remove the logging").edit("a.py").card()
+    assert "Pending: remove the logging" in card["last"]
+    assert "see the summary below" in card["todo"]
+
+
+def test_calls_between_the_last_words_and_the_last_calls_are_counted():
+    talk = Talk().reply("Starting with the simple ones.")
+    for number in range(11):
+        talk.edit(f"part{number}.py")
+    assert "Its last calls, after those words and 7 other calls:" in talk.card()["last"]

@@ -56,6 +56,7 @@ class LastState:
     steps: list[Step] = field(default_factory=list)  # and what it ran there.
     reports: list[Passage] = field(default_factory=list)  # From its subagents.
     last_calls: list[CallMade] = field(default_factory=list)
+    earlier_calls: int = 0  # After its last words too, but before those.
     searches: list[CallMade] = field(default_factory=list)  # Before those, in a turn that has changed nothing yet.
     running: list[CallMade] = field(default_factory=list)
     refused: list[CallMade] = field(default_factory=list)
@@ -70,6 +71,8 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state = LastState(_start_of_work(conversation))
     changes = [place for _, place in ledger.files.proved_changes[-1:]] + [c.place for c in ledger.commits[-1:]]
     last_change = max((place.position for place in changes), default=-1)
+    commits = (commit.place.position for commit in ledger.commits[-1:])
+    uncommitted_from = len(messages) if is_finished else max([state.start, *commits])
     for at in range(len(messages) - 1, -1, -1):
         message = messages[at]
         is_current = at > last_change and message.turn >= conversation.turns - 1
@@ -79,7 +82,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.replies.insert(0, _passage(messages, at))
             if len(state.replies) == _MAX_EARLIER_REPLIES:
                 break
-        elif message.kind is Kind.SUMMARY and is_current and message.text.size:
+        elif message.kind is Kind.SUMMARY and message.text.size and (is_current or at > uncommitted_from):
             state.summary = state.summary or _passage(messages, at)
         elif message.kind is Kind.RECAP and is_current and message.turn == conversation.turns:
             state.recap = state.recap or _passage(messages, at)
@@ -179,6 +182,7 @@ def _add_last_calls(state: LastState, conversation: Conversation, last_change: i
         *earlier, newest = group
         newest.times += len(earlier)
         state.last_calls = [*state.last_calls[1 - _MAX_LAST_CALLS :], newest]
+    state.earlier_calls = max(len(after_words) - sum(each.times for each in state.last_calls), 0)
     for each in (*state.last_calls[-1:], *state.running[-_MAX_LAST_CALLS:]):
         _with_output(each, messages)
     # Where it has only looked so far, what its searches found is all the work that there is.

@@ -79,5 +79,6 @@ ANSWERED_REPLY = Weight(
 )  # A part of the request.
 REPLY_BEFORE_REQUEST = Weight((Form(83, 800), Form(68, 2000), Form(62, 3500), Form(56, 6000)))
 EARLIER_REPLY = Weight(tuple(Form(60 - size / 1000, size) for size in range(800, 6000, 700)), fade=7, most=3)
+SUMMARY_OF_THIS_TURN = Weight((Form(88, 2000, EXTRA), Form(66, 3500, EXTRA)))
 SUMMARY = Weight((Form(65, 800), Form(42, 2500, SPARE)))
 RECAP = Weight((Form(67, 600),))

@@ -9,7 +9,7 @@ from hist_bridge.card import weights
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
-from hist_bridge.card.excerpts import both_ends, fits
+from hist_bridge.card.excerpts import both_ends, fits, last_bytes
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
@@ -33,7 +33,8 @@ def to_do(facts: Facts, calls: Calls) -> list[Part]:
     if todos and todos.open:
         return [*parts, _todo_list(facts, todos, calls)]
     closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
-    return [*(parts or ["none recorded"]), *filter(None, [closed])]
+    nothing = "none recorded in a plan or a list; see the summary below" if facts.last.summary else "none recorded"
+    return [*(parts or [nothing]), *filter(None, [closed])]
 
 
 def _age(facts: Facts, written: Plan | TodoList) -> str:
@@ -89,11 +90,24 @@ def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Par
         Block(_calls(facts, calls, last.refused, weights.STOPPED_CALL), "Calls that were not allowed:", "call"),
         Block(list(replies.values())),
     ]
-    for name, passage, weight in (("recap", last.recap, weights.RECAP), ("summary", last.summary, weights.SUMMARY)):
-        if passage:
-            lead = f"The agent's own {name} (t{passage.turn}):"
-            parts.append(Block([_quoted(lead, passage, weight, calls.message(passage.position))]))
+    if recap := last.recap:
+        lead = f"The agent's own recap (t{recap.turn}):"
+        parts.append(Block([_quoted(lead, recap, weights.RECAP, calls.message(recap.position))]))
+    if summary := last.summary:
+        is_live = conversation.ending is not Ending.COMPLETED and summary.position > last.start
+        weight = weights.SUMMARY_OF_THIS_TURN if is_live else weights.SUMMARY
+        parts.append(Block([item(weight, partial(_summary, summary, calls.message(summary.position)))]))
     return parts
+
+
+def _summary(summary: Passage, where: str, size: int) -> str:
+    """Its end has where the work stood and what was pending. Its start retells what the card has."""
+    text = (
+        summary.text
+        if fits(summary.text, size)
+        else f"[… its start is left out: {where}]{last_bytes(summary.text, size)}"
+    )
+    return quotation(f"The agent's own summary (t{summary.turn}):", text)
 
 
 def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
@@ -146,6 +160,7 @@ def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
         reports.append(_quoted(lead, report, weights.REPORT, calls.message(report.position), rank))
     is_after_words = bool(last.said and last.last_calls and last.last_calls[0].position > last.said[-1].position)
     after_words = ", after those words" if is_after_words else ""
+    after_words += f" and {counted(last.earlier_calls, 'other call')}" if is_after_words and last.earlier_calls else ""
     parts: list[Part] = [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", calls, is_speech=True),
         Block(reports[::-1], "", "report", calls),
