@@ -19,6 +19,8 @@ PROGRAMS = {
     "copilot": "copilot/node_modules/@github/copilot-linux-*/copilot",
     "pi": "pi/node_modules/.bin/pi",
     "qwen": "qwen/node_modules/.bin/qwen",
+    "kimi": "kimi-code/node_modules/.bin/kimi",
+    "kimi-cli": "kimi-cli/bin/kimi",
     "node": "node/node_modules/node-linux-*/bin/node",
 }
 PYTHON = "/usr/bin/python3"  # The sandbox hides home folders, and any Python in one.

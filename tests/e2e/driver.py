@@ -236,7 +236,37 @@ def qwen(script, job):
     return env, ["qwen", "--yolo", "-p", job.get("prompt")]
 
 
-CLIENTS = {client.__name__: client for client in (claude, codex, opencode, opencode2, gemini, copilot, pi, qwen)}
+def kimi_settings(folder, url):
+    settings = f"""default_model = "k2"
+telemetry = false
+
+[providers.scripted]
+type = "kimi"
+base_url = "{url}/v1"
+api_key = "{KEY}"
+
+[models.k2]
+provider = "scripted"
+model = "kimi-k2"
+max_context_size = 200000
+"""
+    settle(f"{folder}/config.toml", settings, url)
+
+
+def kimi(script, job):
+    kimi_settings(".kimi-code", chat_model(script, prefixed("mcp__hist-bridge__")))
+    return {"KIMI_CODE_NO_AUTO_UPDATE": "1"}, ["kimi", "-p", job.get("prompt")]
+
+
+def kimi_cli(script, job):
+    kimi_settings(".kimi", chat_model(script, prefixed("")))
+    return {"KIMI_CLI_NO_AUTO_UPDATE": "1"}, ["kimi-cli", "--print", "-p", job.get("prompt")]
+
+
+CLIENTS = {
+    client.__name__: client
+    for client in (claude, codex, opencode, opencode2, gemini, copilot, pi, qwen, kimi, kimi_cli)
+}
 NO_TRAFFIC = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "COPILOT_OFFLINE": "true",

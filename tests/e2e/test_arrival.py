@@ -11,10 +11,15 @@ CLAUDE = "claude --permission-mode default"
 SAY_CONTINUE = ["continue", "Enter"]
 
 
+def name_of(client):
+    """Its source and its host, which its other releases share."""
+    return client.removesuffix("2").removesuffix("_cli")
+
+
 def set_up(machine, *hosts):
     for host in hosts:
         machine.configure(host)
-    machine.shell(f"hist-bridge install {' '.join(host.rstrip('2') for host in hosts)}")
+    machine.shell(f"hist-bridge install {' '.join(map(name_of, hosts))}")
 
 
 def linked(machine):
@@ -53,7 +58,7 @@ def test_from_codex_to_claude_code_with_one_approval(machine):
     assert_the_notice_left_no_trace(machine, "claude")
 
 
-@pytest.mark.parametrize("client", ["opencode", "opencode2", "gemini", "copilot", "pi", "qwen"])
+@pytest.mark.parametrize("client", ["opencode", "opencode2", "gemini", "copilot", "pi", "qwen", "kimi"])
 def test_the_notice_reaches_the_other_clients_models_once(machine, client):
     machine.ask("codex", GOAL, USAGE_LIMIT)
     set_up(machine, client)
@@ -61,7 +66,7 @@ def test_the_notice_reaches_the_other_clients_models_once(machine, client):
 
     assert (run.first_request.count(NOTICE), "continue-foreign" in run.first_request) == (1, True)
     assert CARD in run.results[-1]
-    assert_the_notice_left_no_trace(machine, client.rstrip("2"))
+    assert_the_notice_left_no_trace(machine, name_of(client))
 
 
 def test_the_installed_resume_command_needs_no_approval(machine):
@@ -100,7 +105,7 @@ def test_the_plugin_carries_the_hook(machine):
     assert machine.ask("claude", "continue", say("ok")).first_request.count(NOTICE) == 1
 
 
-@pytest.mark.parametrize("client", ["pi", "qwen"])
+@pytest.mark.parametrize("client", ["pi", "qwen", "kimi", "kimi_cli"])
 def test_a_quota_stop_in_another_client_is_handed_to_claude_code(machine, client):
     set_up(machine, "claude", client)
     machine.ask(client, GOAL, USAGE_LIMIT)
@@ -109,4 +114,4 @@ def test_a_quota_stop_in_another_client_is_handed_to_claude_code(machine, client
 
     assert CARD in run.results[0]
     assert "Ended: usage limit" in run.results[0]
-    assert linked(machine) == [client, "claude"]
+    assert linked(machine) == [name_of(client), "claude"]

@@ -19,7 +19,7 @@ def registration(name, *arguments, **env):
 def own_config(name):
     if name == "codex":
         return '# 我的\r\n[mcp_servers.other]\r\ncommand = "x"\r\n'
-    comment = "" if name == "claude" else " // 我的"
+    comment = "" if name in ("claude", "kimi") else " // 我的"
     key = "mcp" if name == "opencode" else "mcpServers"
     return f'{{\r\n  "{key}": {{\r\n    "other": {{"url": "http://localhost/a"}}{comment}\r\n  }}\r\n}}\r\n'
 

@@ -15,6 +15,7 @@ CONFIGS = {
     "opencode": ".config/opencode/opencode.json",
     "gemini": ".gemini/settings.json",
     "copilot": ".copilot/mcp-config.json",
+    "kimi": ".kimi-code/mcp.json",
 }
 
 

@@ -55,6 +55,7 @@ class Host(ABC):
     title: ClassVar[str]
     program: ClassVar[str]
     prompt_option: ClassVar[tuple[str, ...]] = ()  # Before the first prompt of an interactive session.
+    takes_first_prompt: ClassVar[bool] = True  # If not, the person is asked to paste it.
     hook_review: ClassVar[Advice | None] = None  # What the person must do each time that the hook changes.
 
     def __init__(self, settings: Settings) -> None:

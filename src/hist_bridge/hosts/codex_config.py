@@ -129,7 +129,7 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
     document: Any = tomlkit.parse(text)
     if new is None:
         del document[_SERVERS][SERVER]
-        return _keeping_comments(text, document.as_string())
+        return keeping_comments(text, document.as_string())
     if old is not None:
         for key in (key for key in new if old.get(key) != new[key]):
             document[_SERVERS][SERVER][key] = new[key]
@@ -142,7 +142,7 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
     return str(document.as_string())
 
 
-def _keeping_comments(before: str, after: str) -> str:
+def keeping_comments(before: str, after: str) -> str:
     """tomlkit takes the comments above the next table for part of the one removed, so they are put back."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     lost = {line for line in Counter(old) - Counter(new) if line.lstrip().startswith("#")}

@@ -106,12 +106,12 @@ class HookEntry(Part):
         for index, entry in enumerate(self._entries(file)):
             place = (_HOOKS, self._event, index)
             if isinstance(entry, dict) and isinstance(handlers := entry.get(_HOOKS), list):
-                yield from (((*place, _HOOKS, n), each) for n, each in enumerate(handlers) if _is_ours(each))
-            elif _is_ours(entry):
+                yield from (((*place, _HOOKS, n), each) for n, each in enumerate(handlers) if is_our_handler(each))
+            elif is_our_handler(entry):
                 yield place, entry
 
 
-def _is_ours(handler: object) -> bool:
+def is_our_handler(handler: object) -> bool:
     if not isinstance(handler, dict):
         return False
     return bool(re.search(_OUR_COMMAND, " ".join(strings(handler.get("command")) + strings(handler.get("args")))))

@@ -10,11 +10,12 @@ from hist_bridge.hosts.codex import Codex
 from hist_bridge.hosts.copilot import Copilot
 from hist_bridge.hosts.cursor import Cursor
 from hist_bridge.hosts.gemini import Gemini
+from hist_bridge.hosts.kimi import Kimi
 from hist_bridge.hosts.opencode import OpenCode
 from hist_bridge.hosts.pi import Pi
 from hist_bridge.hosts.qwen import Qwen
 
-HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot, Pi, Qwen)
+HOSTS: tuple[type[Host], ...] = (Claude, Codex, Cursor, OpenCode, Gemini, Copilot, Pi, Kimi, Qwen)
 NAMES = tuple(host.name for host in HOSTS)
 
 

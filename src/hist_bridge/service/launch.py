@@ -61,6 +61,8 @@ def prepare(
         warnings.append(f"Its folder ({entry.project or 'not recorded'}) is not on this machine, so it starts here.")
     if host.lacks_tools():
         warnings.append(f"{host.label} may lack the tools. If so, run: hist-bridge install {host.name}")
+    if not host.takes_first_prompt:
+        warnings.append(f"{host.label} cannot be opened with a prompt. Paste this into it: {prompt}")
     # Some agents trust PWD over their real folder.
     env = host.env | {"PWD": str(folder)}
     return Launch(host.label, entry, host.start_command(program, prompt), folder, env, warnings)
