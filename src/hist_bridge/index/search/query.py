@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -47,7 +46,9 @@ class Token(NamedTuple):
     def root(self) -> str:
         """What every form of the word starts with. A stem's last letter may be the stemmer's own."""
         stem = self.stem[:-1] if len(self.stem) > 2 and self.stem[-1] in "eil" else self.stem
-        return os.path.commonprefix([stem, self.text]) or self.text  # noqa: RUF071 - By letter is meant.
+        while not self.text.startswith(stem):
+            stem = stem[:-1]
+        return stem or self.text
 
 
 Spelling = tuple[Token, ...]
