@@ -80,7 +80,7 @@ def header(heading: str, conversation: Conversation) -> str:
         conversation.base_commit and f"from commit {span(conversation.base_commit[:12])}",
         conversation.model and inline(conversation.model),
         (time := iso(conversation.updated)) and f"last active {time[:19]}Z",
-        conversation.kept and KEPT,
+        KEPT if conversation.kept else None,
         counted(conversation.turns, "turn"),
     ]
     return f"{heading} {inline(conversation.title)}\n{' · '.join(filter(None, facts))}"
