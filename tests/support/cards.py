@@ -23,7 +23,7 @@ from hist_bridge.model import (
     Todo,
     Viewed,
 )
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.sources.turns import ending, number_turns
 from hist_bridge.text import Text
 
@@ -134,7 +134,7 @@ class Talk:
         return facts_of(self.finished(), known.get)
 
     def text(self, *others, unseen=None):
-        return card_text(self.facts(*others), Calls(self.conversation), [], CLOSING, unseen)
+        return card_text(self.facts(*others), CallSyntax(self.conversation), [], CLOSING, unseen)
 
     def card(self, *others, unseen=None):
         return sections(self.text(*others, unseen=unseen))

@@ -8,7 +8,7 @@ from math import log2
 from typing import NamedTuple
 
 from hist_bridge.card.weights import CARD_BYTES, USUAL_BYTES, Room, Weight
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import counted, size
 
 _SHORTEST_BYTES = 32
@@ -52,7 +52,7 @@ class Block:
     items: list[Item] = field(default_factory=list)
     title: str = ""
     noun: str = ""  # For one item; empty if there is no need to count.
-    calls: Calls | None = None  # To say how to read what is left out.
+    calls: CallSyntax | None = None  # To say how to read what is left out.
     is_speech: bool = False
 
     def lines(self) -> list[str]:

@@ -10,7 +10,7 @@ from hist_bridge.card.excerpts import both_ends
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File
 from hist_bridge.card.goal import Origin, Utterance
-from hist_bridge.card.last_state import CallMade, Passage
+from hist_bridge.card.last_state import CallMade, Quotation
 from hist_bridge.card.ledger import Command, Commit, PullRequest
 from hist_bridge.card.weights import CARD_BYTES
 from hist_bridge.model import Ending, iso
@@ -167,7 +167,7 @@ def _plan(facts: Facts, plan: Plan) -> Json:
     return {"turn": plan.turn, "text": plan.text, "status": plan.status, "since": _since(facts, plan)}
 
 
-def _passage(passage: Passage | Utterance | None) -> Json | None:
+def _passage(passage: Quotation | Utterance | None) -> Json | None:
     return None if passage is None else {"turn": passage.turn, "text": both_ends(passage.text, CARD_BYTES)}
 
 

@@ -12,7 +12,7 @@ from hist_bridge.card.checks import CheckRun, latest_checks
 from hist_bridge.card.events import Place, events_of, project_of, undone_events_of
 from hist_bridge.card.files import File
 from hist_bridge.card.goal import Lookup, Origin, Utterance, origins_of, utterances_of
-from hist_bridge.card.last_state import LastState, Passage, last_state_of
+from hist_bridge.card.last_state import LastState, Quotation, last_state_of
 from hist_bridge.card.ledger import Command, Ledger, ledger_of
 from hist_bridge.model import Conversation
 from hist_bridge.shell import Step
@@ -70,7 +70,7 @@ def facts_of(conversation: Conversation, lookup: Lookup) -> Facts:
     checks = latest_checks(events, ledger.files)
     plan, last = plan_of(conversation), last_state_of(conversation, ledger)
     if plan:
-        holders: list[Utterance | Passage] = [*utterances, *last.said, *last.replies]
+        holders: list[Utterance | Quotation] = [*utterances, *last.said, *last.replies]
         for each in holders:
             each.text = plan.left_out_of(each.text)
     return Facts(

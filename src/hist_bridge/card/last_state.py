@@ -30,19 +30,19 @@ _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next
 
 
 @dataclass(slots=True)
-class Passage:
+class Quotation:
     turn: int
     position: int
     text: str
 
 
 @dataclass(slots=True)
-class CallMade(Passage):
+class CallMade(Quotation):
     """Its text is its command, its files or its arguments."""
 
     call: Call
     times: int = 1
-    output: Passage | None = None  # If it is worth reading.
+    output: Quotation | None = None  # If it is worth reading.
 
 
 @dataclass(slots=True)
@@ -51,18 +51,18 @@ class LastState:
 
     start: int  # The position of the request that was being worked on, or that was answered last.
     cause: str = ""  # The client's words on a limit or an error.
-    said: list[Passage] = field(default_factory=list)  # In the unfinished turn.
+    said: list[Quotation] = field(default_factory=list)  # In the unfinished turn.
     studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
     steps: list[Step] = field(default_factory=list)  # and what it ran there.
-    reports: list[Passage] = field(default_factory=list)  # From its subagents.
+    reports: list[Quotation] = field(default_factory=list)  # From its subagents.
     last_calls: list[CallMade] = field(default_factory=list)
     earlier_calls: int = 0  # After its last words too, but before those.
     searches: list[CallMade] = field(default_factory=list)  # Before those, in a turn that has changed nothing yet.
     running: list[CallMade] = field(default_factory=list)
     refused: list[CallMade] = field(default_factory=list)
-    replies: list[Passage] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
-    summary: Passage | None = None
-    recap: Passage | None = None
+    replies: list[Quotation] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
+    summary: Quotation | None = None
+    recap: Quotation | None = None
 
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
@@ -95,14 +95,14 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     return state
 
 
-def _adds_to(later: list[Passage], reply: Message) -> bool:
+def _adds_to(later: list[Quotation], reply: Message) -> bool:
     """The last reply counts, and of each turn the last that is of some length."""
     is_first_of_turn = not later or later[0].turn != reply.turn or len(later[0].text) < _LEAST_REPORT_CHARS
     return not later or (is_first_of_turn and reply.text.size >= _LEAST_REPORT_CHARS)
 
 
-def _passage(messages: list[Message], at: int) -> Passage:
-    return Passage(messages[at].turn, at, messages[at].text.read().strip())
+def _passage(messages: list[Message], at: int) -> Quotation:
+    return Quotation(messages[at].turn, at, messages[at].text.read().strip())
 
 
 def _start_of_work(conversation: Conversation) -> int:
@@ -133,7 +133,7 @@ def _call_made(messages: list[Message], at: int, call: Call) -> CallMade:
 def _with_output(made: CallMade, messages: list[Message]) -> CallMade:
     if (output := made.call.output) and _has_news(made.call, output.size):
         at = next(at for at in range(len(messages) - 1, -1, -1) if messages[at].call is made.call)
-        made.output = Passage(made.turn, at, output.read().strip("\r\n"))
+        made.output = Quotation(made.turn, at, output.read().strip("\r\n"))
     return made
 
 

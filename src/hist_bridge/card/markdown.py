@@ -9,11 +9,11 @@ from hist_bridge.card.budget import Block, Part, fit, item, turn_list
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.sections import goal, state, work
 from hist_bridge.model import CARD_HEADING, Conversation
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, size, span
 
 
-def card_text(facts: Facts, calls: Calls, notices: list[str], closing: str, unseen: int | None = None) -> str:
+def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
     """`notices` and `closing` are our own lines. `unseen` is the first message that the caller has not seen."""
     conversation = facts.conversation
     replies = state.reply_items(facts, calls)

@@ -96,7 +96,7 @@ class Picker(App[launch.Launch]):
         super().__init__()
         self.bridge = bridge
         self.say = say
-        self.recent: picking.Offer | None = None
+        self.recent: picking.Choices | None = None
         self.choices: list[picking.Choice] = []
         self.is_listed = asyncio.Event()
         self.card: tuple[Address, str] | None = None
@@ -137,14 +137,14 @@ class Picker(App[launch.Launch]):
             offer = await self._offer(words)
             self._show(offer, words, self.chosen if self._list.highlighted else None)
 
-    async def _offer(self, words: str) -> picking.Offer:
+    async def _offer(self, words: str) -> picking.Choices:
         try:
             recent = self.recent = self.recent or await asyncio.to_thread(picking.recent, self.bridge)
             return await asyncio.to_thread(picking.matching, self.bridge, words, recent.choices) if words else recent
         except BridgeError as error:
-            return picking.Offer([], str(error))
+            return picking.Choices([], str(error))
 
-    def _show(self, offer: picking.Offer, words: str, highlighted: Address | None = None) -> None:
+    def _show(self, offer: picking.Choices, words: str, highlighted: Address | None = None) -> None:
         self.choices = offer.choices
         self._list.set_options(map(_row, offer.choices))
         places = (place for place, choice in enumerate(offer.choices) if choice.address == highlighted)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from hist_bridge.redact.judge import Assignment, Form, is_secret
+from hist_bridge.redact.judge import Assignment, Notation, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
 from hist_bridge.redact.nearby import near
 from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, WORDS, Lazy, Secret
@@ -79,33 +79,33 @@ def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Sec
         return None
     form = _form(name, before, sign)
     is_whole_line = value.ends_line and not value.quote and not before.endswith((".", " "))
-    if form is Form.CODE and is_whole_line and _INI_SECTION.search(text, max(start - _INI_REACH, 0), start):
-        form = Form.SETTING
+    if form is Notation.CODE and is_whole_line and _INI_SECTION.search(text, max(start - _INI_REACH, 0), start):
+        form = Notation.SETTING
     return value.secret(text, meant.kind) if is_secret(Assignment(name, meant, form, value)) else None
 
 
-def _form(name: str, before: str, sign: re.Match[str]) -> Form:
+def _form(name: str, before: str, sign: re.Match[str]) -> Notation:
     is_flag = name.startswith("-")
     match sign.lastgroup, sign[0]:
         case "sign", "=" if _MEMBER.search(before):
-            return Form.CODE
+            return Notation.CODE
         case "sign", "=" | ":-":
             is_setting = is_flag or name.isupper() or before.endswith(("?", "&", ";", "."))
-            return Form.SETTING if is_setting else Form.FIELD
+            return Notation.SETTING if is_setting else Notation.FIELD
         case "sign", ":":
-            return Form.SPOKEN
+            return Notation.SPOKEN
         case "sign" | "typed", written:
-            return Form.CODE if "=" in written else Form.FIELD
+            return Notation.CODE if "=" in written else Notation.FIELD
         case "argument", written:
             is_default = name.isupper() and "_" in name and "," not in written
-            return Form.CODE if is_default or name.startswith("set") else Form.MENTION
+            return Notation.CODE if is_default or name.startswith("set") else Notation.MENTION
         case "space", _ if name.isupper() and before.endswith(_STATEMENTS):
-            return Form.SETTING
+            return Notation.SETTING
         case "told", _:
-            return Form.SETTING if name.lower() == "key" else Form.FIELD
+            return Notation.SETTING if name.lower() == "key" else Notation.FIELD
         case "space" | "said", _:
-            return Form.SPOKEN if is_flag or name.lower() in ("password", "requirepass") else Form.MENTION
-    return Form.SETTING
+            return Notation.SPOKEN if is_flag or name.lower() in ("password", "requirepass") else Notation.MENTION
+    return Notation.SETTING
 
 
 def _credentials(text: str, start: int) -> Secret | None:
@@ -138,5 +138,5 @@ def _assigned_in_chinese(text: str, name: re.Match[str], meant: Meaning) -> Secr
     sign = _CHINESE_SIGN.match(text, name.end())
     if not sign or not (value := value_at(text, sign.end())) or not value.text.isascii():
         return None
-    form = Form.SETTING if sign[2] and value.ends_line else Form.FIELD if sign.lastindex else Form.SPOKEN
+    form = Notation.SETTING if sign[2] and value.ends_line else Notation.FIELD if sign.lastindex else Notation.SPOKEN
     return value.secret(text, meant.kind) if is_secret(Assignment(name[0], meant, form, value)) else None

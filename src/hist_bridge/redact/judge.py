@@ -19,7 +19,7 @@ _UNBROKEN = Lazy(r"[A-Za-z0-9+]{16}|^[A-Za-z0-9+/]{32,}=*$|^[0-9a-f-]{36}$|^[\w-
 _PROSE = Lazy(r"(?i:pass|secret)|[.:!?]$|^[^a-z0-9]|[^\0-\x7f]")
 
 
-class Form(Enum):
+class Notation(Enum):
     """How the value is tied to the name, which says how surely it is a literal."""
 
     SETTING = auto()  # NAME=value, --name=value, <name>value: even a bare word is one
@@ -32,7 +32,7 @@ class Form(Enum):
 class Assignment(NamedTuple):
     name: str
     meant: Meaning
-    form: Form
+    form: Notation
     value: Value
 
 
@@ -45,10 +45,10 @@ def is_secret(assignment: Assignment) -> bool:
         return False
     if meant.expect is Expect.LONG_RANDOM:
         # Outside settings such a name mostly holds a digest or an id.
-        digest = form is not Form.SETTING and not name.isupper() and DIGEST.search(literal)
+        digest = form is not Notation.SETTING and not name.isupper() and DIGEST.search(literal)
         unbroken = "." not in literal and _UNBROKEN.search(literal)
-        return form is not Form.MENTION and not digest and bool(unbroken) and _is_generated(literal, 20)
-    if form is Form.MENTION:
+        return form is not Notation.MENTION and not digest and bool(unbroken) and _is_generated(literal, 20)
+    if form is Notation.MENTION:
         return _is_generated(literal, 16) and not (
             meant.kind == "token" and not value.quote.strip("`") and DIGEST.search(literal)
         )
@@ -61,27 +61,27 @@ def _is_generated(literal: str, shortest: int) -> bool:
     return len(literal) >= shortest and TOKEN.fullmatch(literal) is not None and is_random(literal)
 
 
-def _is_issued(value: Value, form: Form) -> bool:
+def _is_issued(value: Value, form: Notation) -> bool:
     literal = value.literal.partition(",")[0]  # Several keys may be listed.
     if not TOKEN.fullmatch(literal):
         return bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
-    if len(literal) < 8 or (form is not Form.SETTING and _SLUG.fullmatch(literal)):
+    if len(literal) < 8 or (form is not Notation.SETTING and _SLUG.fullmatch(literal)):
         return False
     if literal.replace("_", "").isdigit() and not value.quote:
         return len(literal) >= 16
-    surely_literal = bool(value.quote) or form is Form.SETTING
+    surely_literal = bool(value.quote) or form is Notation.SETTING
     return is_random(literal) or (surely_literal and (len(literal) >= 24 or DIGIT.search(literal) is not None))
 
 
-def _is_chosen(value: Value, form: Form) -> bool:
+def _is_chosen(value: Value, form: Notation) -> bool:
     literal = value.literal
     if " " in literal or not literal.isascii():
-        return form in (Form.SETTING, Form.CODE) and literal.count(" ") < 6 and not _PROSE.search(literal)
-    if form is Form.SETTING or is_random(literal) or (len(literal) >= 6 and DIGIT.search(literal)):
+        return form in (Notation.SETTING, Notation.CODE) and literal.count(" ") < 6 and not _PROSE.search(literal)
+    if form is Notation.SETTING or is_random(literal) or (len(literal) >= 6 and DIGIT.search(literal)):
         return True
     if value.quote:
-        return value.quote != "`" or form is not Form.SPOKEN
-    return form is Form.FIELD and value.ends_line
+        return value.quote != "`" or form is not Notation.SPOKEN
+    return form is Notation.FIELD and value.ends_line
 
 
 def _is_another_name(literal: str, name: str) -> bool:
@@ -89,24 +89,24 @@ def _is_another_name(literal: str, name: str) -> bool:
     return _CONSTANT.fullmatch(literal) is not None or ("_" in literal and literal.endswith(name.lower()))
 
 
-def _is_code(bare: str, form: Form) -> bool:
+def _is_code(bare: str, form: Notation) -> bool:
     """A call, an index, an attribute, a type or a variable, where a literal would be quoted."""
     found = _NAME.match(bare)
     if not found:
         return bare[0] in "([{"
     name, rest = found[0], bare[found.end() :]
     if rest.startswith(("(", "[", "<", "{")):
-        if form is Form.SETTING:
+        if form is Notation.SETTING:
             return rest[-1] in "([)],;" and not is_random(name)
         return len(name) < 16 or not is_random(name)
     if rest.strip(".,;:)]}>!?"):
         return False
-    if rest and form is not Form.SETTING and name[0].islower() and not name.islower() and is_identifier(name):
+    if rest and form is not Notation.SETTING and name[0].islower() and not name.islower() and is_identifier(name):
         return True
     is_word = name.isalpha() and name.islower()
     is_spelled_apart = not (name.isalnum() and name.islower())
     if is_spelled_apart and not name[-1].isdigit() and _TELLING_END.search(name):
-        return form is not Form.SETTING or "." in name
-    if form is Form.SETTING or is_word or is_random(name):
+        return form is not Notation.SETTING or "." in name
+    if form is Notation.SETTING or is_word or is_random(name):
         return False
     return name.isalpha() or not (name.isalnum() or name[-1].isdigit())

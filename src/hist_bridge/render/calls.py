@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hist_bridge.model import THREAD, Conversation
-from hist_bridge.render.pages import Cursor, Selection, write_token
+from hist_bridge.render.pages import PagePosition, Selection, write_token
 
 
 @dataclass(frozen=True, slots=True)
-class Calls:
+class CallSyntax:
     conversation: Conversation
     on_terminal: bool = False
 
@@ -36,4 +36,5 @@ class Calls:
         turn = self.conversation.messages[index].turn
         if self.on_terminal:
             return self.turns(turn, turn)
-        return f'page="{write_token(self.conversation, Selection(turns=(turn, turn), first=index), Cursor(index))}"'
+        token = write_token(self.conversation, Selection(turns=(turn, turn), first=index), PagePosition(index))
+        return f'page="{token}"'

@@ -61,7 +61,7 @@ def _turn_range(text: str, count: int) -> tuple[int, int]:
 
 
 @dataclass(frozen=True, slots=True)
-class Cursor:
+class PagePosition:
     """A page ends with this message: all of it, or its first `chars` characters."""
 
     index: int
@@ -69,7 +69,7 @@ class Cursor:
 
 
 @dataclass(slots=True)
-class Item:
+class PageItem:
     index: int
     message: Message
     text: str
@@ -79,8 +79,8 @@ class Item:
 
 @dataclass(slots=True)
 class Page:
-    items: list[Item]
-    earlier: Cursor | None
+    items: list[PageItem]
+    earlier: PagePosition | None
 
 
 @lru_cache(maxsize=1)
@@ -98,43 +98,47 @@ def _shown(message: Message, shorten: bool) -> str:
     return f"{text[: limit * 3 // 5]}\n{gap}\n{text[-limit * 2 // 5 :]}"
 
 
-def everything(conversation: Conversation, selection: Selection) -> Iterator[Item]:
+def everything(conversation: Conversation, selection: Selection) -> Iterator[PageItem]:
     for index in reversed(list(selection.backwards(conversation))):
         message = conversation.messages[index]
-        yield Item(index, message, message.text.read())
+        yield PageItem(index, message, message.text.read())
 
 
 def fill(
-    conversation: Conversation, selection: Selection, cursor: Cursor | None, room: int, cost: Callable[[Item], int]
+    conversation: Conversation,
+    selection: Selection,
+    cursor: PagePosition | None,
+    room: int,
+    cost: Callable[[PageItem], int],
 ) -> Page:
     """The newest messages up to the cursor whose costs fit in `room`."""
-    items: list[Item] = []
+    items: list[PageItem] = []
     left = room
     for index in selection.backwards(conversation, cursor.index if cursor else None):
         message = conversation.messages[index]
         text = _shown(message, selection.shortens)
         end = min(cursor.chars, len(text)) if cursor and cursor.index == index and cursor.chars else len(text)
-        item = Item(index, message, text[max(end - room - 1, 0) : end], ends=end == len(text))
+        item = PageItem(index, message, text[max(end - room - 1, 0) : end], ends=end == len(text))
         if (price := cost(item)) <= left:
             items.append(item)
             left -= price
             continue
         if items and (price <= room or left < _SMALLEST_PART_BYTES):
-            return Page(items[::-1], Cursor(index))
+            return Page(items[::-1], PagePosition(index))
         part = _longest_ending(item, left, cost)
-        return Page([part, *items[::-1]], Cursor(index, end - len(part.text)))
+        return Page([part, *items[::-1]], PagePosition(index, end - len(part.text)))
     return Page(items[::-1], None)
 
 
-def _longest_ending(item: Item, room: int, cost: Callable[[Item], int]) -> Item:
-    def part(chars: int) -> Item:
-        return Item(item.index, item.message, item.text[-chars:], starts=False, ends=item.ends)
+def _longest_ending(item: PageItem, room: int, cost: Callable[[PageItem], int]) -> PageItem:
+    def part(chars: int) -> PageItem:
+        return PageItem(item.index, item.message, item.text[-chars:], starts=False, ends=item.ends)
 
     lengths = range(1, len(item.text))
     return part(max(bisect_right(lengths, room, key=lambda chars: cost(part(chars))), 1))
 
 
-def write_token(conversation: Conversation, selection: Selection, cursor: Cursor) -> str:
+def write_token(conversation: Conversation, selection: Selection, cursor: PagePosition) -> str:
     """It pins the resolved id, the options and the place. In a thread the place is counted from a hop's start."""
     turns = "{}-{}".format(*selection.turns) if selection.turns else ""
     return (
@@ -149,7 +153,7 @@ def token_address(token: str) -> Address:
     return Address(match[1], match[2])
 
 
-def read_token(conversation: Conversation, token: str) -> tuple[Selection, Cursor]:
+def read_token(conversation: Conversation, token: str) -> tuple[Selection, PagePosition]:
     match = _parse(token)
     hop, offset, chars, first_hop, first_offset = map(int, match.group(3, 4, 5, 6, 7))
     starts = _starts(conversation)
@@ -157,7 +161,9 @@ def read_token(conversation: Conversation, token: str) -> tuple[Selection, Curso
     if index >= len(conversation.messages) or _seal(conversation.messages[index]) != match[11]:
         raise BridgeError(f"{conversation.address} was rewound or rewritten since that page. Call again without page.")
     turns = _turn_range(match[10], conversation.turns) if match[10] else None
-    return Selection(match[8] == "1", match[9] == "1", turns, starts[first_hop] + first_offset), Cursor(index, chars)
+    return Selection(match[8] == "1", match[9] == "1", turns, starts[first_hop] + first_offset), PagePosition(
+        index, chars
+    )
 
 
 def _parse(token: str) -> re.Match[str]:

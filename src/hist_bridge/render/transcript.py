@@ -9,9 +9,9 @@ from typing import Any
 
 from hist_bridge.model import TRANSCRIPT_FOOTER, TRANSCRIPT_HEADING, Conversation, Kind, Outcome, iso
 from hist_bridge.render import pages
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.json_text import dumps
-from hist_bridge.render.pages import Cursor, Item, Page, Selection
+from hist_bridge.render.pages import Page, PageItem, PagePosition, Selection
 from hist_bridge.render.quoting import RECORD_NOTICE, REPLY_BYTES, clip, fence, gaps, header, inline, notes_of, size
 
 _OPENING_BYTES = 1500
@@ -39,7 +39,7 @@ class Markdown:
     selection: Selection
     notices: list[str]
 
-    def page(self, cursor: Cursor | None) -> str:
+    def page(self, cursor: PagePosition | None) -> str:
         head, foot = self._head(), self._foot()
         room = REPLY_BYTES - self._weight(head + foot)
         page = pages.fill(self.conversation, self.selection, cursor, room, self._cost)
@@ -87,10 +87,10 @@ class Markdown:
         if page.earlier is None:
             return ""
         token = pages.write_token(self.conversation, self.selection, page.earlier)
-        call = Calls(self.conversation).read(f'page="{token}"')
+        call = CallSyntax(self.conversation).read(f'page="{token}"')
         return f"This page starts in turn {page.items[0].message.turn}. The page before: {call}\n\n"
 
-    def _cost(self, item: Item) -> int:
+    def _cost(self, item: PageItem) -> int:
         # Control characters are dropped from a block, but a part's length must still be bounded.
         return max(self._weight(self._block(item)), len(item.text))
 
@@ -99,7 +99,7 @@ class Markdown:
         return max(size(text), _BYTES_PER_LINE * text.count("\n"))
 
     @staticmethod
-    def _block(item: Item) -> str:
+    def _block(item: PageItem) -> str:
         message, call = item.message, item.message.call
         if message.kind is Kind.HOP:
             return f"## Hop {inline(item.text)}\n\n"
@@ -124,7 +124,7 @@ class Json:
     selection: Selection
     subject: dict[str, Any]  # {"conversation": Entry} or {"thread": Thread}
 
-    def page(self, cursor: Cursor | None) -> str:
+    def page(self, cursor: PagePosition | None) -> str:
         frame = size(self._reply([], None)) + size(dumps(str(self.conversation.address))) + _TOKEN_BYTES
         page = pages.fill(self.conversation, self.selection, cursor, REPLY_BYTES - frame, self._cost)
         token = pages.write_token(self.conversation, self.selection, page.earlier) if page.earlier else None
@@ -137,16 +137,16 @@ class Json:
             yield "," * bool(number) + dumps(self._message(item))
         yield end
 
-    def _reply(self, items: list[Item], token: str | None) -> str:
+    def _reply(self, items: list[PageItem], token: str | None) -> str:
         notes = {"notes": found} if (found := notes_of(self.conversation)) else {}
         about = self.subject | {"notice": RECORD_NOTICE, "skipped": self.conversation.skipped} | notes
         return dumps(about | {"messages": list(map(self._message, items)), "nextPage": token})
 
-    def _cost(self, item: Item) -> int:
+    def _cost(self, item: PageItem) -> int:
         return size(dumps(self._message(item))) + 1
 
     @staticmethod
-    def _message(item: Item) -> dict[str, Any]:
+    def _message(item: PageItem) -> dict[str, Any]:
         message, call = item.message, item.message.call
         data: dict[str, Any] = {
             "index": item.index,

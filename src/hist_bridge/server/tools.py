@@ -46,7 +46,7 @@ Format = Literal["markdown", "summary", "json"]
 Last = Annotated[int | None, Field(description="Only the last N")]
 
 
-class Member(BaseModel):
+class MemberArgument(BaseModel):
     model_config = ConfigDict(extra="forbid")
     source: str
     id: str
@@ -126,7 +126,7 @@ class Tools:
         get_conversation and its turn. If unsearched is above 0, ask again shortly for the rest."""
         return dumps(search.search_conversations(self._request(call), query, source, limit, project, since, until, id))
 
-    def link_thread(self, call: Call, members: list[Member], title: str | None = None) -> str:
+    def link_thread(self, call: Call, members: list[MemberArgument], title: str | None = None) -> str:
         """Record that these conversations, oldest first, are one task relayed across agents. Use id "current" for
         yours. Only when continuing the work, not when reviewing it."""
         addresses = [Address(member.source, member.id) for member in members]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BridgeError
 from hist_bridge.model import CARD_FOOTER, THREAD, Address, Conversation
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.json_text import dumps
 from hist_bridge.service import threads
 from hist_bridge.service.request import Request
@@ -34,7 +34,7 @@ class Card:
     def text(self) -> str:
         from hist_bridge.card.markdown import card_text
 
-        calls = Calls(self.conversation, on_terminal=not self.request.is_tool_call)
+        calls = CallSyntax(self.conversation, on_terminal=not self.request.is_tool_call)
         return card_text(self._facts(), calls, self.notices, f"{CARD_FOOTER}record it: {self.link_call}", self.unseen)
 
     def data(self) -> dict[str, Any]:

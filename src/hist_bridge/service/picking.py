@@ -33,32 +33,32 @@ class Choice:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class Choices:
     choices: list[Choice]
     note: str = ""
     unsearched: int = 0  # Conversations that the index does not hold yet.
 
 
-def recent(bridge: Bridge) -> Offer:
+def recent(bridge: Bridge) -> Choices:
     """This project's conversations, then the others, each newest first."""
     request = Request(bridge)
     here = listing.list_conversations(request, project=".", limit=_MOST_LISTED)
     everywhere = listing.list_conversations(request, limit=_MOST_LISTED)
-    return Offer(_each_once([*map(Choice.of, here["conversations"] + everywhere["conversations"])]))
+    return Choices(_each_once([*map(Choice.of, here["conversations"] + everywhere["conversations"])]))
 
 
-def matching(bridge: Bridge, words: str, listed: list[Choice]) -> Offer:
+def matching(bridge: Bridge, words: str, listed: list[Choice]) -> Choices:
     """The titles among `listed` come first, since a word that is half typed is in no index."""
     parts = words.casefold().split()
     titled = [choice for choice in listed if all(part in choice.title.casefold() for part in parts)]
     if not any(character.isalnum() for character in words):
-        return Offer(titled)
+        return Choices(titled)
     reply = search.search_conversations(Request(bridge), words, limit=_MOST_FOUND)
     choices = _each_once([*titled, *map(Choice.of, reply["results"])])
     if unsearched := reply["unsearched"]:
         search.start_backlog(bridge)
-        return Offer(choices, f"{unsearched} conversations are not searched yet.", unsearched)
-    return Offer(choices, reply.get("note", ""))
+        return Choices(choices, f"{unsearched} conversations are not searched yet.", unsearched)
+    return Choices(choices, reply.get("note", ""))
 
 
 def _each_once(choices: list[Choice]) -> list[Choice]:

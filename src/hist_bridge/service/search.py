@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hist_bridge.index.changes import ChangeFinder, Sought
     from hist_bridge.index.index import Index
     from hist_bridge.index.search.ranking import Hit
-    from hist_bridge.index.search.searcher import Answer
+    from hist_bridge.index.search.searcher import SearchOutcome
 
 _MOST_IN_A_REPLY = 50  # More never fit.
 _MOST_MISSING_WORDS = 8
@@ -100,7 +100,7 @@ def find(
     since: str | None,
     until: str | None = None,
     id_: str | None = None,
-) -> Answer:
+) -> SearchOutcome:
     from hist_bridge.index.search.query import checked
     from hist_bridge.index.search.searcher import Search
 
@@ -132,7 +132,7 @@ def find(
     return answer
 
 
-def reply_to(request: Request, answer: Answer) -> dict[str, Any]:
+def reply_to(request: Request, answer: SearchOutcome) -> dict[str, Any]:
     entries = request.entries_data([hit.entry for hit in answer.hits])
     results = [entry | _hit_data(hit) for entry, hit in zip(entries, answer.hits, strict=True)]
     notes, further_turns = [], answer.further_turns

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
-from hist_bridge.index.search.searcher import Answer
+from hist_bridge.index.search.searcher import SearchOutcome
 from hist_bridge.index.search.turns import search_turns
 from hist_bridge.model import THREAD, Conversation
 from hist_bridge.service import threads
@@ -19,7 +19,7 @@ from hist_bridge.service.resolve import resolve
 _PATIENCE_SECONDS = 20
 
 
-def find_inside(request: Request, query: str, source: str | None, id_: str, limit: int) -> Answer:
+def find_inside(request: Request, query: str, source: str | None, id_: str, limit: int) -> SearchOutcome:
     address = parse_address(request, [source, id_] if source else [id_])
     problems: list[str] = []
     subagents: Iterator[Conversation] = iter(())

@@ -19,7 +19,7 @@ Plan = Callable[[], list[Edit]]
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class SetupStep:
     purpose: str
     path: Path
     backup: Path | None = None
@@ -28,7 +28,7 @@ class Step:
 @dataclass(slots=True)
 class HostReport:
     host: str
-    steps: list[Step] = field(default_factory=list)
+    steps: list[SetupStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     to_do: list[Advice] = field(default_factory=list)  # What only the person can do.
     problem: str | None = None
@@ -130,7 +130,7 @@ class _Editor:
                 for edit in plan():  # Again, from the file as the part before left it.
                     report.steps.append(self._apply(edit))
 
-    def _apply(self, edit: Edit) -> Step:
+    def _apply(self, edit: Edit) -> SetupStep:
         is_untouched = all(path != edit.file.path for path, _ in self._done)
         backup = edit.file.back_up() if edit.backup and is_untouched else None
         if edit.text is None:
@@ -139,6 +139,6 @@ class _Editor:
             edit.file.write(edit.text)
         return self._note(edit, backup)
 
-    def _note(self, edit: Edit, backup: Path | None = None) -> Step:
+    def _note(self, edit: Edit, backup: Path | None = None) -> SetupStep:
         self._done.add((edit.file.path, edit.purpose))
-        return Step(edit.purpose, edit.file.path, backup)
+        return SetupStep(edit.purpose, edit.file.path, backup)

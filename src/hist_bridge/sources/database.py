@@ -11,7 +11,7 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Ref
 from hist_bridge.storage.fields import parse
-from hist_bridge.storage.sqlite import Copy, Select, State, among, json_list, none_of, snapshot, state_of
+from hist_bridge.storage.sqlite import Select, Snapshot, State, among, json_list, none_of, snapshot, state_of
 from hist_bridge.text import Text
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ KEPT_CONVERSATIONS = 3  # So that a next page costs no reading.
 _WORDY_COLUMNS = ("data", "payload", "value", "text", "content", "body", "message", "prompt")
 
 
-class Database(ABC):
+class HistoryDatabase(ABC):
     def __init__(self, source: str, path: str) -> None:
         self.source = source
         self.path = path
@@ -99,7 +99,7 @@ def unknown_tables(owner: str, known: Iterable[str]) -> Select:
     )
 
 
-def note_unknown_tables(copy: Copy, owner: str, builder: ConversationBuilder) -> None:
+def note_unknown_tables(copy: Snapshot, owner: str, builder: ConversationBuilder) -> None:
     """Count those of the selection `unknown_tables` that have rows of this conversation. No such row is copied."""
     if not (tables := dict(copy.rows("unknown_tables"))):
         return

@@ -94,7 +94,7 @@ def json_object(value: str) -> str:
     )
 
 
-class Copy:
+class Snapshot:
     def __init__(self, connection: apsw.Connection, found: set[str], log_skipped: bool) -> None:
         self._connection = connection
         self.found = found  # The selections whose table exists. The others have no rows.
@@ -185,7 +185,7 @@ class _Access(Enum):
 
 
 @contextmanager
-def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Copy]:
+def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Snapshot]:
     """The selected rows as they stood at one moment. Raises `UnreadableError`."""
     import apsw
 
@@ -200,7 +200,7 @@ def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Cop
             connection = stack.enter_context(closing(file.connect(_uri(file.path, "immutable=1"), flags)))
         except (apsw.Error, OSError, UnicodeError) as error:
             raise UnreadableError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-        yield Copy(connection, found, log_skipped)
+        yield Snapshot(connection, found, log_skipped)
 
 
 def _copy_consistently(path: str, file: PrivateFile, selections: Mapping[str, Select]) -> tuple[set[str], bool]:

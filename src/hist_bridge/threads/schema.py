@@ -41,18 +41,18 @@ class Thread(_Record):
         return list(dict.fromkeys(member.address for member in self.members))
 
 
-class Document(_Record):
+class ThreadsFile(_Record):
     version: Literal[1]
     threads: list[Thread]
 
 
-def parse(data: bytes, path: Path) -> Document:
+def parse(data: bytes, path: Path) -> ThreadsFile:
     untouched = "It was left as it is: mend it, or move it away to start afresh. The other tools still work."
     try:
         raw = json.loads(data)
         if isinstance(raw, dict) and type(version := raw.get("version")) is int and version > VERSION:
             raise BridgeError(f"{path} is from a newer hist-bridge (format {version}). Upgrade; it was left as it is.")
-        return Document.model_validate(raw)
+        return ThreadsFile.model_validate(raw)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the top level"

@@ -75,13 +75,13 @@ class ThreadStore:
 
     @contextmanager
     def _changing(self) -> Iterator[list[Thread]]:
-        from hist_bridge.threads.schema import VERSION, Document, parse
+        from hist_bridge.threads.schema import VERSION, ThreadsFile, parse
 
         # People keep such files in a dotfiles repository, behind a symlink that must survive.
         real = Path(os.path.realpath(self.path))
         with locked(real):
             data = self._bytes()
-            document = parse(data, self.path) if data else Document(version=VERSION, threads=[])
+            document = parse(data, self.path) if data else ThreadsFile(version=VERSION, threads=[])
             before = document.model_dump_json(indent=2)
             yield document.threads
             if (after := document.model_dump_json(indent=2)) != before:

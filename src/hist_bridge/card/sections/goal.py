@@ -12,7 +12,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.goal import Origin, Utterance
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Kind, Planned
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, inline, quotation, span
 from hist_bridge.text import brief
 
@@ -20,7 +20,7 @@ _ANSWER_BYTES = 900  # Of a prompt that is shown with the question before it.
 _QUESTION_BYTES = 600
 
 
-def goal(facts: Facts, calls: Calls, replies: Mapping[int, Item]) -> list[Part]:
+def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
     parts = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)]
     items = []
@@ -39,7 +39,7 @@ def goal(facts: Facts, calls: Calls, replies: Mapping[int, Item]) -> list[Part]:
     return [*parts, *_beginning(facts, calls), Block(items[::-1], title, "message", calls, is_speech=True)]
 
 
-def _beginning(facts: Facts, calls: Calls) -> list[Part]:
+def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
     """A subagent's task comes as a notice from its parent, and a continued conversation's as a summary."""
     first = next(iter(facts.conversation.messages), None)
     is_summary = first and first.kind is Kind.SUMMARY and not (facts.last.summary and facts.last.summary.position == 0)

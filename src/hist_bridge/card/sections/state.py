@@ -11,11 +11,11 @@ from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.excerpts import both_ends, fits, last_bytes
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Passage
+from hist_bridge.card.last_state import TURNS_STUDIED, CallMade, Quotation
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Ending, Kind, Outcome, Progress, Ran
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell import Execution, Result
 
@@ -27,7 +27,7 @@ _NAME = re.compile(r"\b[^\W_]+(?:[_.][^\W_]+|(?<=[a-z])[A-Z])\w*", re.ASCII)  # 
 _OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.REFUSED: "", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
-def to_do(facts: Facts, calls: Calls) -> list[Part]:
+def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
     todos = facts.todos
     parts: list[Part] = [_plan(facts, facts.plan, calls)] if facts.plan else []
     if todos and todos.open:
@@ -49,7 +49,7 @@ def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
     return written.position < facts.last.start and (since.turns >= RECENT_TURNS or since.commits > 0)
 
 
-def _plan(facts: Facts, plan: Plan, calls: Calls) -> Part:
+def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
     """A plan that turns and commits have left behind may be done. The opening request is whole all the same."""
     since, todos, opening = facts.since(plan), facts.todos, facts.conversation.opening
     if not _is_old(facts, plan) or (todos and todos.open and not _is_old(facts, todos)):
@@ -62,7 +62,7 @@ def _plan(facts: Facts, plan: Plan, calls: Calls) -> Part:
     return Block([text], f"The latest plan (t{plan.turn}, {plan.status}{_age(facts, plan)}):", "plan", calls)
 
 
-def _todo_list(facts: Facts, todos: TodoList, calls: Calls) -> Block:
+def _todo_list(facts: Facts, todos: TodoList, calls: CallSyntax) -> Block:
     def line(text: str, progress: Progress, size: int) -> str:
         return f"- {'' if progress is Progress.PENDING else f'{progress}: '}{span(clip(text, size))}"
 
@@ -72,7 +72,7 @@ def _todo_list(facts: Facts, todos: TodoList, calls: Calls) -> Block:
     return Block(items, f"Open on the agent's list (t{todos.turn}{closed}{_age(facts, todos)}):", "item", calls)
 
 
-def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Part]:
+def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> list[Part]:
     conversation, last = facts.conversation, facts.last
     parts: list[Part] = [f"Ended: {conversation.ending}"]
     if last.cause:
@@ -100,7 +100,7 @@ def last_state(facts: Facts, calls: Calls, replies: dict[int, Item]) -> list[Par
     return parts
 
 
-def _summary(summary: Passage, where: str, size: int) -> str:
+def _summary(summary: Quotation, where: str, size: int) -> str:
     """Its end has where the work stood and what was pending. Its start retells what the card has."""
     text = (
         summary.text
@@ -110,7 +110,7 @@ def _summary(summary: Passage, where: str, size: int) -> str:
     return quotation(f"The agent's own summary (t{summary.turn}):", text)
 
 
-def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
+def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     """The replies of finished turns, by position, newest first."""
     last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
     request = next((each for each in facts.utterances if each.position == last.start), None)
@@ -129,24 +129,24 @@ def reply_items(facts: Facts, calls: Calls) -> dict[int, Item]:
     return items
 
 
-def _by_relevance(facts: Facts, replies: list[Passage]) -> dict[int, int]:
+def _by_relevance(facts: Facts, replies: list[Quotation]) -> dict[int, int]:
     """The rank of each, by position: those first that name the same things as the last turn, then the newest."""
     messages = facts.conversation.messages[facts.last.start :]
     talk = [message for message in messages if message.kind in (Kind.PROMPT, Kind.REPLY, Kind.CALL)]
     names = {name for message in talk[-_MESSAGES_COMPARED:] for name in _NAME.findall(message.text.read()[:4000])}
 
-    def relevance(reply: Passage) -> float:
+    def relevance(reply: Quotation) -> float:
         age = facts.conversation.turns - reply.turn
         return (len(names.intersection(_NAME.findall(reply.text[:8000]))) + min(len(reply.text) / 500, 1)) / (age + 2)
 
     return {reply.position: rank for rank, reply in enumerate(sorted(replies, key=relevance, reverse=True))}
 
 
-def _quoted(lead: str, passage: Passage, weight: Weight, where: str, rank: int = 0) -> Item:
+def _quoted(lead: str, passage: Quotation, weight: Weight, where: str, rank: int = 0) -> Item:
     return item(weight, lambda size: quotation(lead, both_ends(passage.text, size, where)), passage.turn, rank)
 
 
-def _unfinished_turn(facts: Facts, calls: Calls) -> list[Part]:
+def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     last, turns = facts.last, facts.conversation.turns
     first_turn = facts.conversation.turn_at(last.start + 1)
     when = turn_list(range(first_turn, turns + 1))
@@ -199,7 +199,7 @@ def _other_commands(facts: Facts) -> list[Item]:
     return items[::-1]
 
 
-def _calls(facts: Facts, calls: Calls, made: list[CallMade], weight: Weight) -> list[Item]:
+def _calls(facts: Facts, calls: CallSyntax, made: list[CallMade], weight: Weight) -> list[Item]:
     project = facts.conversation.project
 
     def from_project(text: str) -> str:

@@ -16,7 +16,7 @@ from hist_bridge.card.files import File, FileState
 from hist_bridge.card.ledger import Command, Commit, PullRequest
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Outcome
-from hist_bridge.render.calls import Calls
+from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, span
 from hist_bridge.shell import Execution, Result
 from hist_bridge.text import brief
@@ -62,7 +62,7 @@ def _by_turn(items: list[Item]) -> list[Item]:
     return sorted(items, key=lambda each: -each.turn)
 
 
-def done(facts: Facts, calls: Calls) -> list[Part]:
+def done(facts: Facts, calls: CallSyntax) -> list[Part]:
     ledger, conversation = facts.ledger, facts.conversation
     commits = ledger.commits[::-1]
     changing = _one_of_each_first([command for command in facts.commands if command.is_known_to_change])
@@ -177,7 +177,7 @@ def _command_line(facts: Facts, command: Command, size: int) -> str:
     return f"{_when(command.place)} {command_span(facts.command_text(command.step), size)}{doubt}"
 
 
-def blockers(facts: Facts, calls: Calls) -> list[Part]:
+def blockers(facts: Facts, calls: CallSyntax) -> list[Part]:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
     return [Block(items, noun="failure", calls=calls)] if items else ["None recorded."]
 

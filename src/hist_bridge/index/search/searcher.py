@@ -42,7 +42,7 @@ class Search(NamedTuple):
 
 
 @dataclass(slots=True)
-class Answer:
+class SearchOutcome:
     hits: list[Hit]
     unsearched: int = 0
     problems: list[str] = field(default_factory=list)  # Of files that cannot be read.
@@ -62,12 +62,12 @@ class Searcher:
 
         return CatchUp(self._indexer)
 
-    def search(self, search: Search) -> Answer:
+    def search(self, search: Search) -> SearchOutcome:
         with suppress(ReplacedError):
             return self._attempt(search)
         return self._attempt(search)
 
-    def _attempt(self, search: Search) -> Answer:
+    def _attempt(self, search: Search) -> SearchOutcome:
         indexer, trouble = self._indexer, None
         with indexer.database.open(waiting(time.monotonic() + _LOCK_SECONDS), or_frozen=True) as connection:
             coverage = indexer.coverage(search.survey, indexer.catalogue.refresh(connection))
@@ -100,7 +100,7 @@ class Searcher:
         if shortfall.unsearched:
             reason = str(trouble) if trouble else indexer.database.obstacle() or indexer.problem
         unsearched = shortfall.unsearched + ranking.unchecked
-        return Answer(
+        return SearchOutcome(
             ranking.hits, unsearched, shortfall.problems, reason, needs_upkeep=untidy or bool(shortfall.pending)
         )
 

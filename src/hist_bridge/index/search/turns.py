@@ -13,7 +13,7 @@ from hist_bridge.index.search import matching
 from hist_bridge.index.search.matching import Haystack, Quotation
 from hist_bridge.index.search.query import Query, Term, Vocabulary, parse
 from hist_bridge.index.search.ranking import Hit
-from hist_bridge.index.search.searcher import Answer
+from hist_bridge.index.search.searcher import SearchOutcome
 from hist_bridge.model import Conversation
 
 _OUT_OF_TIME = "It is too long to search in one call, and its later turns were left out. Search without id instead."
@@ -29,7 +29,7 @@ class _Turn:
 
 def search_turns(
     conversation: Conversation, subagents: Iterable[Conversation], text: str, limit: int, deadline: float
-) -> Answer:
+) -> SearchOutcome:
     """A hit for each turn that has all the words, the best first. Only if none has, those that have the most."""
     vocabulary = Vocabulary()
     query = parse(text, vocabulary)
@@ -55,7 +55,9 @@ def search_turns(
             missing = [term.typed for term in query.terms if term not in turn.terms]
             hits.append(Hit(entry, quotation.snippet, quotation.marks, turn.number, turn.best[1], missing))
     further = sorted(turn.number for turn in ranked[limit:] if turn.terms.issuperset(query.terms))
-    return Answer(hits, unsearched=int(bool(trouble)), trouble=trouble, is_inside_one=True, further_turns=further)
+    return SearchOutcome(
+        hits, unsearched=int(bool(trouble)), trouble=trouble, is_inside_one=True, further_turns=further
+    )
 
 
 def _pieces(conversation: Conversation, subagents: Iterable[Conversation]) -> Iterator[tuple[Sort, Piece, str | None]]:

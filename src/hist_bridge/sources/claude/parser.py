@@ -11,7 +11,7 @@ from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import about, cowork, kinds, person, speech, tools
 from hist_bridge.sources.claude.calls import Calls
 from hist_bridge.sources.claude.queue import Delivered, Queue, is_task_record
-from hist_bridge.sources.claude.speech import Form
+from hist_bridge.sources.claude.speech import TextKind
 from hist_bridge.sources.claude.tree import Node, Tree
 from hist_bridge.sources.failures import failure_kind
 from hist_bridge.sources.streaming import Parser
@@ -270,10 +270,10 @@ class ClaudeParser(Parser):
         builder, queue = self._builder, self._queue
         operation, words = record.get("operation"), speech.words_of(record.get("content"))
         form = speech.form_of(words)
-        if form is Form.NOTIFICATION:
+        if form is TextKind.NOTIFICATION:
             self._calls.notified(words)  # The model may never be told, if the person quits first.
         elif operation == "enqueue":
-            if form in (Form.SPEECH, Form.CHAT) and not is_task_record(words):
+            if form in (TextKind.SPEECH, TextKind.CHAT) and not is_task_record(words):
                 queue.waiting.append(words)
         elif operation == "dequeue":
             queue.dequeue()

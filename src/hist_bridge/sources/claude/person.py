@@ -7,7 +7,7 @@ from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import speech
 from hist_bridge.sources.claude.about import Titles
 from hist_bridge.sources.claude.calls import Calls
-from hist_bridge.sources.claude.speech import Form
+from hist_bridge.sources.claude.speech import TextKind
 from hist_bridge.storage.fields import Record, mapping, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
@@ -48,28 +48,28 @@ class Person:
         builder, words = self._builder, said(line.record)
         origin = string(mapping(flags.get("origin")).get("kind"))
         form = speech.form_of(words, surely_typed=origin == "human")
-        if form is Form.CHAT:
+        if form is TextKind.CHAT:
             return self._prompt(speech.chat_message(words))
-        if flags.get("isMeta") and form is not Form.NOTIFICATION:
+        if flags.get("isMeta") and form is not TextKind.NOTIFICATION:
             return None
-        if form is Form.SPEECH and not is_client and origin in ("", "human"):
+        if form is TextKind.SPEECH and not is_client and origin in ("", "human"):
             return self._typed(line, words)
-        if form is Form.COMMAND:
+        if form is TextKind.COMMAND:
             return self._typed_command(speech.typed_command(words))
-        if form is Form.COMMAND_OUTPUT:
+        if form is TextKind.COMMAND_OUTPUT:
             self._command_output(line, speech.client_output(words))
-        elif form is Form.SHELL:
+        elif form is TextKind.SHELL:
             self._shell = builder.user_command(speech.inside("bash-input", words), Shell.POSIX)
-        elif form is Form.SHELL_OUTPUT:
+        elif form is TextKind.SHELL_OUTPUT:
             self._command = None
             call, self._shell, body = self._shell or Call("shell"), None, speech.client_output(words)
             builder.result(call, Outcome.UNKNOWN, body, line.picked(body, _client_output))
-        elif form is Form.NOTIFICATION or form is Form.SPEECH:
+        elif form is TextKind.NOTIFICATION or form is TextKind.SPEECH:
             self._command = None
             builder.add(Kind.NOTICE, Text(self._calls.notified(words) or words))
-        elif form is Form.INTERRUPTION:
+        elif form is TextKind.INTERRUPTION:
             builder.interruption()
-        elif form is Form.SUMMARY:
+        elif form is TextKind.SUMMARY:
             builder.add(Kind.SUMMARY, line.text(summary))
         return None
 
@@ -77,7 +77,7 @@ class Person:
         """Words in the record of a result are a note on approving the call."""
         words = said(line.record)
         form = speech.form_of(words)
-        if form is Form.SPEECH:
+        if form is TextKind.SPEECH:
             self._builder.note(words)
         else:
             self.hear(line, line.record)

@@ -24,7 +24,7 @@ _PLAN_POINTER = "If you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "User feedback on this plan:"
 
 
-class Form(Enum):
+class TextKind(Enum):
     SPEECH = auto()
     CHAT = auto()  # Sent by the person from a chat app, through a channel.
     COMMAND = auto()
@@ -38,14 +38,14 @@ class Form(Enum):
 
 
 _OPENINGS = {
-    Form.COMMAND: ("<command-name>", "<command-message>"),
-    Form.COMMAND_OUTPUT: ("<local-command-stdout>", "<local-command-stderr>"),
-    Form.SHELL: ("<bash-input>",),
-    Form.SHELL_OUTPUT: ("<bash-stdout>", "<bash-stderr>"),
-    Form.NOTIFICATION: ("<task-notification>",),
-    Form.INTERRUPTION: ("[Request interrupted by user",),
-    Form.SUMMARY: ("This session is being continued from a previous conversation",),
-    Form.INJECTED: (
+    TextKind.COMMAND: ("<command-name>", "<command-message>"),
+    TextKind.COMMAND_OUTPUT: ("<local-command-stdout>", "<local-command-stderr>"),
+    TextKind.SHELL: ("<bash-input>",),
+    TextKind.SHELL_OUTPUT: ("<bash-stdout>", "<bash-stderr>"),
+    TextKind.NOTIFICATION: ("<task-notification>",),
+    TextKind.INTERRUPTION: ("[Request interrupted by user",),
+    TextKind.SUMMARY: ("This session is being continued from a previous conversation",),
+    TextKind.INJECTED: (
         "Caveat: The messages below were generated",
         "Stop hook feedback:",
         "Operation stopped by hook:",
@@ -56,15 +56,15 @@ _OPENINGS = {
 }
 
 
-def form_of(words: str, surely_typed: bool = False) -> Form:
+def form_of(words: str, surely_typed: bool = False) -> TextKind:
     if words in ("", "Tool loaded."):
-        return Form.INJECTED
+        return TextKind.INJECTED
     for form, openings in _OPENINGS.items():
         if words.startswith(openings):
             return form
     if _CHAT.match(words):
-        return Form.CHAT
-    return Form.NOTIFICATION if not surely_typed and _NEWS.match(words) else Form.SPEECH
+        return TextKind.CHAT
+    return TextKind.NOTIFICATION if not surely_typed and _NEWS.match(words) else TextKind.SPEECH
 
 
 def chat_message(words: str) -> str:

@@ -35,7 +35,7 @@ _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[
 _SPILL = re.compile(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
 
 
-class Verdict(NamedTuple):
+class CallOutcome(NamedTuple):
     outcome: Outcome
     exit_code: int | None = None
     task: str = ""  # The id under which it goes on in the background.
@@ -93,7 +93,7 @@ def polled_task(arguments: object) -> str:
     return first_string(arguments, ("task_id", "bash_id", "shell_id"))
 
 
-def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> Verdict:
+def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutcome:
     """What a result says of its call. The call's action is completed with what only the result tells."""
     details = mapping(entry.get("toolUseResult"))
     if is_error or details.get("interrupted") is True:
@@ -107,46 +107,46 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> Verdict:
         action.agent_id = string(details.get("agentId")) or None
         action.needs_transcript &= details.get("totalToolUseCount") != 0
         if details.get("isAsync") or details.get("status") == "async_launched":
-            return Verdict(Outcome.RUNNING, task=action.agent_id or string(details.get("taskId")))
+            return CallOutcome(Outcome.RUNNING, task=action.agent_id or string(details.get("taskId")))
     elif call.name == "ExitPlanMode" and (plan := string(details.get("plan"))):
         call.actions = (Planned(Text(plan)),)
-    return Verdict(Outcome.OK)
+    return CallOutcome(Outcome.OK)
 
 
-def _command_verdict(ran: Ran, details: Record, body: str) -> Verdict:
+def _command_verdict(ran: Ran, details: Record, body: str) -> CallOutcome:
     started = _BACKGROUND.match(body)
     if task := string(details.get("backgroundTaskId")) or (started and started[1]):
-        return Verdict(Outcome.RUNNING, task=task)
+        return CallOutcome(Outcome.RUNNING, task=task)
     # The client calls exit code 1 a success if the last program is grep, diff, find or test, whichever one gave it.
     # In PowerShell it also explains robocopy's codes, which are successes.
     meaning = details.get("returnCodeInterpretation")
     if meaning and (ran.shell is Shell.POSIX or meaning == "No matches found"):
-        return Verdict(Outcome.FAILED, 1)
-    return Verdict(Outcome.OK)
+        return CallOutcome(Outcome.FAILED, 1)
+    return CallOutcome(Outcome.OK)
 
 
-def _failure(denial: str, body: str, interrupted: bool) -> Verdict:
+def _failure(denial: str, body: str, interrupted: bool) -> CallOutcome:
     code = _EXIT_CODE.match(body)
     # Esc on a running call is recorded as a rejection, with this correction after it.
     interrupted = interrupted or (body.startswith(_REFUSALS) and "stopped while running" in body)
     interrupted = interrupted or bool(code and _STOPS[0] in body[:100] + body[-200:])
     if interrupted or "interrupt" in denial or body.startswith(_STOPS):
-        return Verdict(Outcome.INTERRUPTED)
+        return CallOutcome(Outcome.INTERRUPTED)
     if denial or body.startswith(_REFUSALS):
-        return Verdict(Outcome.REFUSED)
-    return Verdict(Outcome.FAILED, int(code[1]) if code else None)
+        return CallOutcome(Outcome.REFUSED)
+    return CallOutcome(Outcome.FAILED, int(code[1]) if code else None)
 
 
-def verdict_on_background(news: str, details: Record) -> Verdict | None:
+def verdict_on_background(news: str, details: Record) -> CallOutcome | None:
     """How a background call ended, if a notification or a poll says that it has."""
     status = inside("status", news) or string(details.get("status"))
     if status in ("killed", "stopped"):
-        return Verdict(Outcome.INTERRUPTED)
+        return CallOutcome(Outcome.INTERRUPTED)
     if status not in ("completed", "failed"):
         return None
     stated = _FINAL_CODE.search(news[:2000])
     code = int(stated[1]) if stated else integer(details.get("exitCode"))
-    return Verdict(Outcome.FAILED if status == "failed" or code else Outcome.OK, code)
+    return CallOutcome(Outcome.FAILED if status == "failed" or code else Outcome.OK, code)
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from hist_bridge.model import Call, Delegated, Kind, Message, Outcome
 from hist_bridge.sources.claude import dialogs
 from hist_bridge.sources.claude import speech as claude_speech
 from hist_bridge.sources.claude import tools as claude_tools
-from hist_bridge.sources.claude.speech import Form
+from hist_bridge.sources.claude.speech import TextKind
 from hist_bridge.sources.codex import speech
 from hist_bridge.sources.codex.calls import Calls, Use
 from hist_bridge.sources.codex.records import IMPORTED_TURN
@@ -28,7 +28,7 @@ _CLIENT_ERROR = re.compile(
     r"(?:API Error|Please run /login|Credit balance is too low|You've hit your|You're out of (?:extra )?usage"
     r"|(?:Claude AI usage|Usage|5-hour|Session|Weekly|Opus weekly) limit reached)[^\n]{0,2000}"
 )
-_KINDS = {Form.SPEECH: Kind.PROMPT, Form.SUMMARY: Kind.SUMMARY, Form.INTERRUPTION: Kind.INTERRUPTION}
+_KINDS = {TextKind.SPEECH: Kind.PROMPT, TextKind.SUMMARY: Kind.SUMMARY, TextKind.INTERRUPTION: Kind.INTERRUPTION}
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str, int, int]]:
@@ -53,13 +53,13 @@ def said(typed: str) -> tuple[Kind | None, str]:
     text = "".join(typed[start:end] for kind, _, start, end in _blocks(typed) if kind == "text")
     words = claude_speech.words_of(text.replace("[external unsupported block: image]", IMAGE))
     form = claude_speech.form_of(words)
-    if form is Form.COMMAND:
+    if form is TextKind.COMMAND:
         return Kind.LOCAL_COMMAND, claude_speech.typed_command(words)
-    if form is Form.SHELL:
+    if form is TextKind.SHELL:
         return Kind.LOCAL_COMMAND, "!" + claude_speech.inside("bash-input", words)
     if words.startswith("Base directory for this skill:"):
         return None, ""
-    return _KINDS.get(form), claude_speech.summary_of(words) if form is Form.SUMMARY else words
+    return _KINDS.get(form), claude_speech.summary_of(words) if form is TextKind.SUMMARY else words
 
 
 class Flattened:

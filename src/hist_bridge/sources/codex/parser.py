@@ -13,7 +13,7 @@ from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.codex import endings, imported, kinds, lineage, speech, tools
 from hist_bridge.sources.codex.home import Home
-from hist_bridge.sources.codex.records import HOUSEKEEPING, IMPORTED_TURN, Header, activity_stamp, header_of
+from hist_bridge.sources.codex.records import HOUSEKEEPING, IMPORTED_TURN, RolloutHeader, activity_stamp, header_of
 from hist_bridge.sources.codex.timeline import MAX_MESSAGES, PROPOSED_PLAN, Timeline
 from hist_bridge.sources.codex.work import Work
 from hist_bridge.sources.streaming import Parser
@@ -36,7 +36,7 @@ class CodexParser(Parser):
         self._work = Work(self._timeline)
         self._calls = self._work.calls
         self._flattened = imported.Flattened(self._calls)
-        self._header: Header | None = Header() if partial else None
+        self._header: RolloutHeader | None = RolloutHeader() if partial else None
         self._name = self._goal = self._last_activity = ""
         self._copying = False  # In a subagent's copy of its parent's history.
         self._importing = False
@@ -386,7 +386,7 @@ class CodexParser(Parser):
     }
 
     def build(self) -> Conversation:
-        timeline, header = self._timeline, self._header or Header()
+        timeline, header = self._timeline, self._header or RolloutHeader()
         # What a record that is not written yet may still confirm is shown, but not settled.
         waiting = [] if self._has_prompt_events else list(self._unconfirmed)
         waiting += filter(None, [self._lone_reply()])
@@ -410,7 +410,7 @@ class CodexParser(Parser):
             conversation.notes.append(_THINNED.format(timeline.shed))
         return conversation
 
-    def _origin(self, header: Header) -> Address | None:
+    def _origin(self, header: RolloutHeader) -> Address | None:
         if header.forked_from and not header.parent_id:
             return Address(self.ref.source, header.forked_from)
         claude_id = self._home.origins().get(self.ref.id)

@@ -45,7 +45,7 @@ class Base(NamedTuple):
     end_offset: int | None
 
 
-class Header(NamedTuple):
+class RolloutHeader(NamedTuple):
     project: str | None = None
     branch: str | None = None
     commit: str | None = None
@@ -56,7 +56,7 @@ class Header(NamedTuple):
     first_own_ordinal: int = 0  # A subagent's lines before it are its parent's.
 
 
-def header_of(record: Record) -> Header | None:
+def header_of(record: Record) -> RolloutHeader | None:
     """None unless the record opens a rollout."""
     if record.get("type") == "session_meta":
         meta = mapping(record.get("payload"))
@@ -66,7 +66,7 @@ def header_of(record: Record) -> Header | None:
         return None
     base = mapping(meta.get("history_base"))
     ends = integer(base.get("end_ordinal_exclusive")), integer(base.get("end_byte_offset"))
-    return Header(
+    return RolloutHeader(
         project=string(meta.get("cwd")) or None,
         branch=string(mapping(meta.get("git")).get("branch")) or None,
         commit=string(mapping(meta.get("git")).get("commit_hash")) or None,

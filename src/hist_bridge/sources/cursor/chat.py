@@ -21,7 +21,7 @@ from hist_bridge.sources.cursor.workspaces import folder_of
 from hist_bridge.sources.database import held, note_unknown_tables, require_messages
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, integer, mapping, mappings, parse, string
-from hist_bridge.storage.sqlite import Copy, snapshot
+from hist_bridge.storage.sqlite import Snapshot, snapshot
 from hist_bridge.text import Text
 
 Order = Sequence[str | None]
@@ -54,7 +54,7 @@ def read_chat(ref: Ref, glance: Glance, only_ends: bool = False) -> Conversation
     return require_messages(chat.finish(root, summary), f"the chat {ref.id[:80]!r} in {ref.path}")
 
 
-def _outline(ref: Ref, copy: Copy) -> tuple[Record, Order, str | None]:
+def _outline(ref: Ref, copy: Snapshot) -> tuple[Record, Order, str | None]:
     fields, listed, plain_summary = next(copy.rows("root"), (None, None, None))
     if (root := selections.ROOT.read(fields)) is None:
         raise UnreadableError(f"The chat {ref.id[:80]!r} in {ref.path} is gone or damaged.")
@@ -70,7 +70,7 @@ def _ids(listed: str | None) -> list[str]:
     return list(map(string, ids)) if isinstance(ids, list) else []
 
 
-def _chunked_order(root: Record, copy: Copy) -> Order:
+def _chunked_order(root: Record, copy: Snapshot) -> Order:
     """Rows past the stated counts are left over from before a rewind."""
     chunks = {key.rpartition(":")[2]: _ids(ids) for key, ids in copy.rows("chunks")}
     count = integer(root.get("headerLog.chunkCount"))
@@ -89,7 +89,7 @@ def _fetch(path: str, keys: list[str]) -> dict[str, Record | None]:
 
 
 class _Chat:
-    def __init__(self, ref: Ref, glance: Glance, copy: Copy) -> None:
+    def __init__(self, ref: Ref, glance: Glance, copy: Snapshot) -> None:
         self._copy = copy
         self._builder = builder = ConversationBuilder(ref, tools.TOOLS)
         builder.work_in(glance.began_in)

@@ -10,7 +10,7 @@ from hist_bridge.sources.base import Glance
 from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.workspaces import Workspaces, folder_of
 from hist_bridge.storage.fields import Record, integer, moment, parse, string
-from hist_bridge.storage.sqlite import Copy, snapshot
+from hist_bridge.storage.sqlite import Snapshot, snapshot
 
 _UNKNOWN_PARENT = "unknown"
 
@@ -23,7 +23,7 @@ class Head:
     problem: str = ""  # Why it cannot be loaded.
 
 
-def index_entries(copy: Copy) -> dict[str, Record]:
+def index_entries(copy: Snapshot) -> dict[str, Record]:
     """No index is complete or sure to be current, so they only add to what a chat's own record says."""
     found = {string(id_): selections.INDEXED.read(fields) or {} for id_, fields in copy.rows("header_key")}
     for id_, workspace_id, is_subagent, fields in copy.rows("header_table"):

@@ -12,7 +12,7 @@ from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
-from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
+from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
 from hist_bridge.storage.sqlite import State, snapshot
 
 _MEASURED_BUBBLES = 8
@@ -21,7 +21,7 @@ _STALE_RUN = 8
 _SECONDS_APART = 300
 
 
-class IdeDatabase(Database):
+class IdeDatabase(HistoryDatabase):
     def __init__(self, source: str, path: str) -> None:
         super().__init__(source, path)
         self._workspaces = Workspaces(path)

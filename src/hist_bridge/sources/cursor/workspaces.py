@@ -43,7 +43,7 @@ def folder_of(location: object) -> str:
     return path[1:] if _DRIVE.match(path) else path
 
 
-class Place(NamedTuple):
+class ChatFolder(NamedTuple):
     folder: str = ""
     beside_file: str = ""  # For a workspace of several folders: the one that holds its .code-workspace file.
 
@@ -53,13 +53,13 @@ class Workspaces:
         self._folder = os.path.join(os.path.dirname(os.path.dirname(database)), "workspaceStorage")
         self._chats: dict[str, tuple[State, list[str], list[str]]] = {}
 
-    def place(self, workspace_id: str) -> Place:
+    def place(self, workspace_id: str) -> ChatFolder:
         if not workspace_id:
-            return Place()
+            return ChatFolder()
         described = embedded(side_file(os.path.join(self._folder, workspace_id, "workspace.json"), self._folder))
         file = folder_of(described.get("workspace"))
         beside = posixpath.dirname(file) if file.endswith(".code-workspace") else ""
-        return Place(folder_of(described.get("folder")), beside)
+        return ChatFolder(folder_of(described.get("folder")), beside)
 
     def owners(self) -> dict[str, str]:
         """Each chat's workspace id. A workspace's list counts for more than a pane, which can show any chat."""

@@ -9,7 +9,7 @@ from hist_bridge.sources import own_replies
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.kimi import tools
-from hist_bridge.sources.kimi.layout import Place, transcript_id
+from hist_bridge.sources.kimi.layout import TranscriptLocation, transcript_id
 from hist_bridge.text import Text
 
 _TASK_OUTCOMES = {
@@ -22,7 +22,7 @@ _OUR_JSON = re.compile(r'\{"(?:sources|conversations?|results|threads?|unlinked)
 
 
 class KimiBuilder(ConversationBuilder):
-    def __init__(self, ref: Ref, place: Place) -> None:
+    def __init__(self, ref: Ref, place: TranscriptLocation) -> None:
         super().__init__(ref, tools.TOOLS)
         self.parent_id = place.parent_id
         self._session = place.folder.name

@@ -8,7 +8,7 @@ from hist_bridge.model import Aside, Conversation, Delegated, Kind, Planned
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.kimi import cli_log, speech, tools
 from hist_bridge.sources.kimi.builder import KimiBuilder
-from hist_bridge.sources.kimi.layout import CLI_AGENTS, WIRE, Place, activity_time
+from hist_bridge.sources.kimi.layout import CLI_AGENTS, WIRE, TranscriptLocation, activity_time
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import Record, embedded, integer, mapping, mappings, string
 from hist_bridge.storage.jsonl import Line
@@ -30,7 +30,7 @@ _AT_ONCE_SECONDS = 1
 class CliParser(Parser):
     def __init__(self, ref: Ref) -> None:
         super().__init__(ref)
-        self.place = Place.of(ref)
+        self.place = TranscriptLocation.of(ref)
         self.builder = KimiBuilder(ref, self.place)
         self.builder.work_in(self.place.project({}))
         self._mirrored: dict[str, KimiBuilder] = {}  # Subagents that have no transcript, by the call that began each.

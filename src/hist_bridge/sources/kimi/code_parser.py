@@ -11,7 +11,7 @@ from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome, Plan
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.kimi import speech, tools
 from hist_bridge.sources.kimi.builder import KimiBuilder
-from hist_bridge.sources.kimi.layout import Place, activity_time, migrated_from
+from hist_bridge.sources.kimi.layout import TranscriptLocation, activity_time, migrated_from
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import Record, embedded, integer, mapping, mappings, moment, string
 from hist_bridge.storage.files import spilled_text
@@ -44,7 +44,7 @@ class _Anchor(NamedTuple):
 class CodeParser(Parser):
     def __init__(self, ref: Ref) -> None:
         super().__init__(ref)
-        self.place = Place.of(ref)
+        self.place = TranscriptLocation.of(ref)
         self.builder = KimiBuilder(ref, self.place)
         self.builder.work_in(self.place.project(self.place.state()))
         self._anchors: list[_Anchor] = []

@@ -31,14 +31,14 @@ _CODE_ACTIVITY = frozenset({"turn.prompt", "context.append_loop_event", "turn.st
 _PROJECT_IN_PROMPT = r"The current working directory is `([^`\n]+)`"
 
 
-class Place(NamedTuple):
+class TranscriptLocation(NamedTuple):
     root: str
     folder: Path  # The session's.
     agent: str
     is_cli: bool
 
     @classmethod
-    def of(cls, ref: Ref) -> Place:
+    def of(cls, ref: Ref) -> TranscriptLocation:
         _, project, session, *below = Path(ref.path).relative_to(ref.root).parts[:-1]
         agent = below[1] if below else MAIN
         return cls(ref.root, Path(ref.root, SESSIONS, project, session), agent, CODE_AGENTS not in below[:1])

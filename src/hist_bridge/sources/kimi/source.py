@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hist_bridge.sources.base import Discovery, Glance, Ref
 from hist_bridge.sources.kimi import layout
-from hist_bridge.sources.kimi.layout import SESSIONS, Place
+from hist_bridge.sources.kimi.layout import SESSIONS, TranscriptLocation
 from hist_bridge.sources.listing import consult, entries, file_ref
 from hist_bridge.sources.streaming import JsonlSource, Parser, last_records
 
@@ -36,7 +36,7 @@ class KimiSource(JsonlSource):
         from hist_bridge.sources.kimi.cli_parser import CliParser
         from hist_bridge.sources.kimi.code_parser import CodeParser
 
-        return CliParser(ref) if Place.of(ref).is_cli else CodeParser(ref)
+        return CliParser(ref) if TranscriptLocation.of(ref).is_cli else CodeParser(ref)
 
     def discover(self) -> Discovery:
         found = Discovery(is_traced=True)
@@ -63,13 +63,13 @@ class KimiSource(JsonlSource):
                 found.refs.append(ref)
 
     def descendants(self, ref: Ref) -> list[Ref]:
-        found, place = Discovery(), Place.of(ref)
+        found, place = Discovery(), TranscriptLocation.of(ref)
         if place.parent_id is None:
             self._add_session(str(place.folder), ref.root, found, "")
         return [other for other in found.refs if other.id != ref.id]
 
     def glance(self, ref: Ref) -> Glance:
-        place = Place.of(ref)
+        place = TranscriptLocation.of(ref)
         state = place.state()
         project = place.project(state)
         updated = next(filter(None, map(layout.activity_time, islice(last_records(ref.path), _GLANCED_RECORDS))), None)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Glance, Ref
-from hist_bridge.sources.database import SMALL_BYTES, Database, checksum
+from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
 from hist_bridge.storage.fields import Record, moment, string
 from hist_bridge.storage.sqlite import Select, State, json_object, none_of, snapshot
 
@@ -36,7 +36,7 @@ class Listed(NamedTuple):
     is_understood: bool
 
 
-class Catalogue(Database):
+class SessionIndex(HistoryDatabase):
     def __init__(self, source: str, path: str) -> None:
         super().__init__(source, path)
         self._listed: dict[str, Listed] = {}

@@ -13,7 +13,7 @@ from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
 from hist_bridge.sources.database import KEPT_CONVERSATIONS, matches, newer_than
 from hist_bridge.sources.listing import entries
-from hist_bridge.sources.opencode.catalogue import Catalogue
+from hist_bridge.sources.opencode.catalogue import SessionIndex
 from hist_bridge.storage.cache import Cache
 
 _FILE = "opencode.db"
@@ -25,7 +25,7 @@ class OpenCodeSource(Source):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._catalogues: dict[str, Catalogue] = {}
+        self._catalogues: dict[str, SessionIndex] = {}
         self._recent: Cache[Conversation] = Cache(KEPT_CONVERSATIONS)
 
     def default_roots(self) -> list[Path]:
@@ -64,9 +64,9 @@ class OpenCodeSource(Source):
                 found.problems.append(f"{old} is in an older format that hist-bridge does not read. Update OpenCode.")
         return found
 
-    def _catalogue(self, path: str) -> Catalogue:
+    def _catalogue(self, path: str) -> SessionIndex:
         if path not in self._catalogues:
-            self._catalogues[path] = Catalogue(self.name, path)
+            self._catalogues[path] = SessionIndex(self.name, path)
         return self._catalogues[path]
 
     def glance(self, ref: Ref) -> Glance:

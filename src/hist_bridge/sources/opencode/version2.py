@@ -12,7 +12,17 @@ from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.opencode import speech, tools
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, moment, string
-from hist_bridge.storage.sqlite import WHOLE, Copy, JsonFields, Select, among, json_list, json_object, none_of, snapshot
+from hist_bridge.storage.sqlite import (
+    WHOLE,
+    JsonFields,
+    Select,
+    Snapshot,
+    among,
+    json_list,
+    json_object,
+    none_of,
+    snapshot,
+)
 from hist_bridge.text import Text
 
 _KNOWN_MESSAGES = (
@@ -92,7 +102,7 @@ def _job_output(message: Record) -> str:
 class Reader:
     """Tells a builder the rows of `contents`."""
 
-    def __init__(self, builder: ConversationBuilder, copy: Copy, first_undone: str) -> None:
+    def __init__(self, builder: ConversationBuilder, copy: Snapshot, first_undone: str) -> None:
         self.more_to_come = False
         self._builder, self._copy = builder, copy
         self._parts, self._parts_apart = copy.values("parts"), copy.values("parts_apart")

@@ -41,7 +41,7 @@ class _RunsInSystemShell(Runs):
 TOOLS = ToolTable({SHELL: _RunsInSystemShell(), "lsp": Searches(), "monitor": Tool()})
 
 
-class Verdict(NamedTuple):
+class CallOutcome(NamedTuple):
     outcome: Outcome
     output: str
     exit_code: int | None = None
@@ -64,49 +64,49 @@ def result_text(record: Record, place: int, name: str) -> str:
     return verdict_on_result(record, place, name).output
 
 
-def verdict_on_result(record: Record, place: int, name: str) -> Verdict:
+def verdict_on_result(record: Record, place: int, name: str) -> CallOutcome:
     response = mapping(parts(record)[place]["functionResponse"].get("response"))
     text = flatten(response.get("error") or response.get("output", response))
     details = mapping(record.get("toolCallResult"))
     return verdict(name, text, {"status": "error" if response.get("error") else "success"} | details)
 
 
-def verdict(name: str, text: str, details: Record) -> Verdict:
+def verdict(name: str, text: str, details: Record) -> CallOutcome:
     """`text` is what the model was told. A subagent's record has little in `details`, nor have early releases."""
     status, shown = details.get("status"), mapping(details.get("resultDisplay"))
     said = text.removeprefix("[tool_call bridge cancelled] ")
     if status != "success" and (said.startswith(REFUSED_BY_PERSON) or details.get("errorType") == "execution_denied"):
-        return Verdict(Outcome.REFUSED, text)
+        return CallOutcome(Outcome.REFUSED, text)
     if status == "cancelled" or ((status == "error" or name == SHELL) and said.startswith(_CANCELLATIONS)):
-        return Verdict(Outcome.INTERRUPTED, text)
+        return CallOutcome(Outcome.INTERRUPTED, text)
     if name in (SHELL, "agent") and (started := _BACKGROUND.match(text)):
-        return Verdict(Outcome.RUNNING, text, task_id="".join(filter(None, started.groups())))
+        return CallOutcome(Outcome.RUNNING, text, task_id="".join(filter(None, started.groups())))
     if name == SHELL:
         return _command_verdict(text, details)
     if status != "success":
-        return Verdict(Outcome.FAILED, text)
+        return CallOutcome(Outcome.FAILED, text)
     if name == "exit_plan_mode" and not text.startswith("User approved"):
-        return Verdict(Outcome.REFUSED if "not approved" in text else Outcome.UNKNOWN, text)
+        return CallOutcome(Outcome.REFUSED if "not approved" in text else Outcome.UNKNOWN, text)
     if shown.get("type") == "task_execution":
-        return Verdict(_ENDED.get(string(shown.get("status")), Outcome.OK), text)
-    return Verdict(Outcome.OK, text)
+        return CallOutcome(_ENDED.get(string(shown.get("status")), Outcome.OK), text)
+    return CallOutcome(Outcome.OK, text)
 
 
-def _command_verdict(text: str, details: Record) -> Verdict:
+def _command_verdict(text: str, details: Record) -> CallOutcome:
     shown = mapping(details.get("resultDisplay"))
     if details.get("executionStatus") == "not_started" or details.get("errorType") == "invalid_tool_params":
-        return Verdict(Outcome.REFUSED, text)
+        return CallOutcome(Outcome.REFUSED, text)
     if text.startswith("Command timed out"):
-        return Verdict(Outcome.FAILED, text)
+        return CallOutcome(Outcome.FAILED, text)
     if shown.get("type") == "shell_result":
         outcome = _ENDED.get(string(shown.get("outcome")), Outcome.FAILED)
-        return Verdict(outcome, string(shown.get("output")), integer(shown.get("exitCode")))
+        return CallOutcome(outcome, string(shown.get("output")), integer(shown.get("exitCode")))
     start, end = _SHELL_START.search(text), _SHELL_END.match(text, max(text.rfind("\nExit Code: "), 0))
     if not end:
-        return Verdict(Outcome.FAILED if details.get("status") == "error" else Outcome.UNKNOWN, text)
+        return CallOutcome(Outcome.FAILED if details.get("status") == "error" else Outcome.UNKNOWN, text)
     output = text[start.end() if start else 0 : end.start()].removesuffix("\nError: (none)")
     output = "" if output == "(empty)" else output
-    return Verdict(Outcome.OK, output, int(end[1])) if end[1] else Verdict(Outcome.FAILED, output)
+    return CallOutcome(Outcome.OK, output, int(end[1])) if end[1] else CallOutcome(Outcome.FAILED, output)
 
 
 def end_in_background(call: Call, news: str) -> None:
