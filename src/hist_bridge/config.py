@@ -48,6 +48,15 @@ def expand(path: str, home: Path, base: Path) -> Path:
     return Path(os.path.normpath(base / path))
 
 
+def program_on_path(program: str, env: Mapping[str, str], platform: str) -> str | None:
+    """Never one in the current folder, where Windows would look first."""
+    windows = platform == "win32"
+    endings = env.get("PATHEXT", ".EXE;.CMD").lower().split(";") if windows else [""]
+    folders = filter(os.path.isabs, env.get("PATH", "").split(";" if windows else os.pathsep))
+    paths = (os.path.join(folder, program + ending) for folder in folders for ending in endings)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+
 def default_settings() -> Settings:
     """This process's environment and folders, before `config.json` is read."""
     env, home = dict(os.environ), Path.home()

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 from support.claude import ClaudeChat, now
 from support.client import cli, connect
+from support.hosts import FakeProgram
 from support.search import found, ids
 
 from hist_bridge.sources.streaming import JsonlSource
@@ -151,3 +152,13 @@ def test_a_file_is_followed_into_other_clones_and_across_a_rename_but_not_into_o
     commit(shop, "Rename", "x = 1")
     here = ClaudeChat(home, shop).user("Three.").edit("INTRO.md")
     assert [id_ for id_, _ in why(shop, "INTRO.md")] == [here.id, renamed_clone.id, elsewhere.id]
+
+
+def test_a_git_in_the_current_folder_is_never_run(home, monkeypatch):
+    planted = FakeProgram(home, "git")
+    folder = planted.path.parent
+    (folder / ".git").mkdir()
+    (folder / "weigh.py").write_bytes(b"grams = 1000\n")
+    monkeypatch.setenv("PATH", os.pathsep.join([os.curdir, os.environ["PATH"]]))
+    assert "git blame" in cli("why", "weigh.py:1", cwd=folder).stderr
+    assert planted.runs == []

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from hist_bridge.config import APP, Settings
+from hist_bridge.config import APP, Settings, program_on_path
 from hist_bridge.hosts.parts import SKILL_PART, OwnFile, Part
 from hist_bridge.hosts.skill import SKILL, skill_text
 from hist_bridge.model import Address
@@ -96,12 +96,7 @@ class Host(ABC):
 
     @property
     def executable(self) -> str | None:
-        """On the PATH, and never in the current folder, where Windows would look first."""
-        env, windows = self.settings.env, self.settings.platform == "win32"
-        endings = env.get("PATHEXT", ".EXE;.CMD").lower().split(";") if windows else [""]
-        folders = filter(os.path.isabs, env.get("PATH", "").split(";" if windows else os.pathsep))
-        paths = (os.path.join(folder, self.program + ending) for folder in folders for ending in endings)
-        return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+        return program_on_path(self.program, self.settings.env, self.settings.platform)
 
     # Installing
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from hist_bridge.config import program_on_path
 from hist_bridge.errors import BridgeError
 from hist_bridge.projects import repository_of
 
@@ -81,9 +83,11 @@ class Repository:
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         settings = ("-c", "core.quotePath=false", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
+        if (git := program_on_path("git", os.environ, sys.platform)) is None:
+            return subprocess.CompletedProcess(arguments, 1, "", "it is not on the PATH.")
         try:
             return subprocess.run(
-                ["git", "-C", self.top, "--literal-pathspecs", *settings, *arguments],
+                [git, "-C", self.top, "--literal-pathspecs", *settings, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
