@@ -38,14 +38,15 @@ def test_after_install_the_host_calls_tools_and_sees_the_same_threads(machine, h
 
 
 def test_install_doctor_and_uninstall_across_all_hosts(machine):
-    for host in HOSTS:
+    hosts = [*HOSTS, "kimi"]  # It takes no first prompt, so the test of `continue` leaves it out.
+    for host in hosts:
         machine.configure(host)
     codex = machine.home / ".codex/config.toml"
     before = codex.read_bytes()
     machine.shell("hist-bridge install")
-    assert machine.shell("hist-bridge install").count("already installed") == len(HOSTS)
+    assert machine.shell("hist-bridge install").count("already installed") == len(hosts)
     checks = doctor(machine)
-    assert {host: checks[host]["status"] for host in HOSTS} == dict.fromkeys(HOSTS, "ok") | {"codex": "warning"}
+    assert {host: checks[host]["status"] for host in hosts} == dict.fromkeys(hosts, "ok") | {"codex": "warning"}
     assert ["trust" in each["problem"] for each in checks["codex"]["problems"]] == [True]
     assert json.loads(machine.shell("codex mcp get hist-bridge --json"))["transport"]["args"] == ["serve"]
 
