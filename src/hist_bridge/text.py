@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from hist_bridge.cancellation import checkpoint
-from hist_bridge.redact import SHORTEST_KNOWN, KnownValues, mask, named_values
+from hist_bridge.redact import SHORTEST_KNOWN, KnownValues, mask, search_for_named
 
 _Body = str | Callable[[], str]
 MOST_VALUES = 20_000
 """So that memory does not follow the size of a dump. Later values are masked only where they are named."""
+_ALONE_CHARS = 1 << 11  # From this length on, a text is worth a search of its own.
 _BATCH_CHARS = 1 << 16
 _OVERLAP_CHARS = 1 << 11
 _BETWEEN_TEXTS = "\n;\n;\n;\n"  # No name reaches a value across it.
@@ -64,6 +65,7 @@ class Secrets:
         self._known: KnownValues | None = None
         self._unsearched: list[_Body] = []
         self._noted_chars = 0
+        self._names_nothing: dict[int, bool] = {}  # By the fingerprint of each text that was searched alone.
         self._sources: list[Callable[[], Mapping[str, str]]] = []
         earlier: set[Secrets | None] = {None}
         taken = dict.fromkeys(texts)
@@ -80,6 +82,7 @@ class Secrets:
         with other._lock:
             self._kinds |= other._kinds
             self._unsearched += other._unsearched
+            self._names_nothing |= other._names_nothing
             self._sources += other._sources
             self._known = None
 
@@ -107,7 +110,8 @@ class Secrets:
         if len(text) < SHORTEST_KNOWN:
             return mask(text)
         known = self._resolved()
-        return mask(text, known if known.kinds else None)
+        names_nothing = len(text) >= _ALONE_CHARS and self._names_nothing.get(_fingerprint(text), False)
+        return mask(text, known if known.kinds else None, names_nothing)
 
     def _resolved(self) -> KnownValues:
         if known := self._known:
@@ -121,25 +125,42 @@ class Secrets:
             return known
 
     def _search(self) -> None:
-        for batch in _batches(self._unsearched):
-            checkpoint()
-            if len(self._kinds) < MOST_VALUES:
-                self._kinds |= named_values(batch)
+        short: dict[str, None] = {}
+        for body in map(_fetch, self._unsearched):
+            if len(body) < _ALONE_CHARS:
+                short[body] = None
+            elif (fingerprint := _fingerprint(body)) not in self._names_nothing:
+                answers = [self._learn_from(part) for part in _parts(body)]
+                # What holds for each part need not hold across their ends.
+                self._names_nothing[fingerprint] = answers == [True]
+        for batch in _batches(short):
+            self._learn_from(batch)
         self._unsearched, self._noted_chars = [], 0
+
+    def _learn_from(self, text: str) -> bool:
+        """Whether it is now known to name nothing."""
+        checkpoint()
+        if len(self._kinds) >= MOST_VALUES:
+            return False
+        named = search_for_named(text)
+        self._kinds |= named.values
+        return named.names_nothing
 
 
 def _fetch(body: _Body) -> str:
     return body if isinstance(body, str) else body()
 
 
-def _batches(bodies: Iterable[_Body]) -> Iterator[str]:
-    """Short texts together, since a search costs time to start; long ones in parts, since it costs memory."""
+def _fingerprint(body: str) -> int:
+    """Stands for a text that there may be no room to hold. Each process has its own key for `hash`."""
+    return len(body) << 64 ^ hash(body)
+
+
+def _batches(bodies: Iterable[str]) -> Iterator[str]:
+    """Short texts together, since a search costs time to start."""
     batch: list[str] = []
     size = 0
-    for body in map(_fetch, bodies):
-        if len(body) > _BATCH_CHARS:
-            yield from _parts(body)
-            continue
+    for body in bodies:
         batch.append(body)
         if (size := size + len(body)) >= _BATCH_CHARS:
             yield _BETWEEN_TEXTS.join(batch)
@@ -149,7 +170,7 @@ def _batches(bodies: Iterable[_Body]) -> Iterator[str]:
 
 
 def _parts(body: str) -> Iterator[str]:
-    """They overlap, so that each name is in one of them with its value."""
+    """A search costs memory by the length. The parts overlap, so that each name is in one of them with its value."""
     start = 0
     while len(body) - start > _BATCH_CHARS:
         end = _break_before(body, start + _BATCH_CHARS)

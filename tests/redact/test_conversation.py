@@ -11,7 +11,7 @@ from support.client import cli, connect
 import hist_bridge
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
-from hist_bridge.redact import KnownValues, mask
+from hist_bridge.redact import KnownValues, cues, mask
 from hist_bridge.storage import jsonl
 from hist_bridge.text import Secrets, Text
 
@@ -137,6 +137,39 @@ def test_colours_hide_neither_the_name_nor_the_repeat(around):
 def test_a_name_anywhere_in_a_long_text(place):
     long = "ab\n" * (place // 3) + f"API token:\n{TOKEN}\n" + "ab\n" * 30_000
     assert read_together(long, f"used {TOKEN}")[1] == "used [redacted:token]"
+
+
+LONG = "plain line\n" * 300
+
+
+@pytest.mark.parametrize(
+    ("secret", "shown"),
+    [
+        ("DB_PASSWORD=postgres", "DB_PASSWORD=[redacted:password]"),
+        (f"ghp_{TOKEN}", "[redacted:token]"),
+        (f"used {TOKEN}", "used [redacted:token]"),
+        ("DB_PASS\x1b[0mWORD=postgres", "DB_PASS\x1b[0mWORD=[redacted:password]"),
+    ],
+    ids=["named but not remembered", "a shape", "a repeat", "behind a colour"],
+)
+def test_a_long_text_is_masked_whatever_the_search_found_in_it(secret, shown):
+    assert read_together(SETTINGS, *[f"{LONG}{secret}\n"] * 2)[1:] == [f"{LONG}{shown}\n"] * 2
+
+
+def test_long_texts_that_differ_only_in_their_secret():
+    other = TOKEN[::-1]
+    shown = read_together(f"{LONG}API_TOKEN={TOKEN}", f"{LONG}API_TOKEN={other}", f"{TOKEN} {other}")[2]
+    assert shown == "[redacted:token] [redacted:token]"
+
+
+def test_a_long_text_is_searched_for_names_once_however_often_it_recurs_or_is_read(monkeypatch):
+    searched = []
+    monkeypatch.setattr(cues, "find", lambda text, _: searched.append(text) or [])
+    texts = [Text(LONG), Text(LONG)]
+    Secrets(texts).values()
+    Secrets(texts := [*texts, Text(LONG)])
+    assert [text.read() for text in texts] == [LONG] * 3
+    assert searched == [LONG]
 
 
 def test_thousands_of_values():

@@ -8,12 +8,14 @@ that looks generated, near a telling word (`nearby`); a value in a place made fo
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from hist_bridge.redact import assignments, cues, shapes
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
 from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, WORDS, Secret
 
-__all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "named_values"]
+__all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "search_for_named"]
 
 _SHORTEST = 7
 _PASSES = 4
@@ -21,12 +23,25 @@ _DISGUISE_REACH = 600
 _CONTROL = 0
 _CONTROL_CODES = {*range(32), *range(127, 160)} - set(b"\t\n\r")
 # A view of a text has one byte a character, so that places carry over. Scanning bytes is what is fast.
-_LOWER = bytes(_CONTROL if code in _CONTROL_CODES else code for code in bytes(range(256)).lower())
+_LOWER = bytes(
+    _CONTROL if code in _CONTROL_CODES else ord("0") if code in b"123456789" else code
+    for code in bytes(range(256)).lower()
+)
 
 
-def mask(text: str, known: KnownValues | None = None) -> str:
-    """The text without its secrets, nor the values that are `known` from elsewhere. Masking again changes nothing."""
-    if len(text) < _SHORTEST or not (secrets := _find(text, known)):
+class Named(NamedTuple):
+    """The secrets of a text that only their surroundings give away: elsewhere they would pass."""
+
+    values: dict[str, str]  # Those that can be masked everywhere, each with its kind.
+    names_nothing: bool  # There is none, not even a short one or a plain word.
+
+
+def mask(text: str, known: KnownValues | None = None, names_nothing: bool = False) -> str:
+    """The text without its secrets, nor the values that are `known` from elsewhere. Masking again changes nothing.
+
+    `names_nothing` is what `search_for_named` said of this very text. It saves most of the work.
+    """
+    if len(text) < _SHORTEST or not (secrets := _find(text, known, names_nothing=names_nothing)):
         return text
     for _ in range(_PASSES):
         text = _replace(text, secrets)
@@ -36,28 +51,32 @@ def mask(text: str, known: KnownValues | None = None) -> str:
     return text
 
 
-def named_values(text: str) -> dict[str, str]:
-    """The secrets that only their surroundings give away, each with its kind: elsewhere they would pass."""
-    lower = _bytes_of(text).translate(_LOWER)
+def search_for_named(text: str) -> Named:
+    data = _bytes_of(text)
+    lower = data.translate(_LOWER)
     found = [(text, secret) for secret in _find_named(text, lower)]
-    for start, end in _disguised_stretches(text, lower):
+    for start, end in _disguised_stretches(data, lower):
         shown = Revealed(text[start:end]).text
         found += [(shown, secret) for secret in _find_named(shown, _bytes_of(shown).translate(_LOWER))]
     values = {Revealed(source[start:end]).text: kind for source, (start, end, kind) in found}
-    return {value: kind for value, kind in values.items() if is_distinctive(value)}
+    return Named({value: kind for value, kind in values.items() if is_distinctive(value)}, not found)
 
 
 def _bytes_of(text: str) -> bytes:
     return text.encode("latin-1", "replace")
 
 
-def _find(text: str, known: KnownValues | None = None, reveal: bool = True) -> list[Secret]:
+def _find(
+    text: str, known: KnownValues | None = None, reveal: bool = True, names_nothing: bool = False
+) -> list[Secret]:
     data = _bytes_of(text)
     lower = data.translate(_LOWER)
-    secrets = shapes.find(text, data.translate(WORDS)) + _find_named(text, lower)
+    secrets = shapes.find(text, data.translate(WORDS))
+    if not names_nothing:
+        secrets += _find_named(text, lower)
     if known:
         secrets += known.find(text)
-    if reveal and (_CONTROL in lower or ("\\" in text and TELLING_ESCAPE.search(lower))):
+    if reveal and (_CONTROL in lower or ("\\" in text and TELLING_ESCAPE.search(data))):
         revealed = Revealed(text)
         secrets += map(revealed.in_original, _find(revealed.text, known, reveal=False))
     return secrets
@@ -68,9 +87,9 @@ def _find_named(text: str, lower: bytes) -> list[Secret]:
     return secrets if text.isascii() else [*secrets, *assignments.after_chinese_names(text)]
 
 
-def _disguised_stretches(text: str, lower: bytes) -> list[tuple[int, int]]:
+def _disguised_stretches(data: bytes, lower: bytes) -> list[tuple[int, int]]:
     """The lines around controls and telling escapes. One colour code is no reason to search a long text twice."""
-    places = [found.start() for found in TELLING_ESCAPE.compiled.finditer(lower)] if "\\" in text else []
+    places = [found.start() for found in TELLING_ESCAPE.compiled.finditer(data)] if b"\\" in data else []
     place = lower.find(_CONTROL)
     while place >= 0:
         places.append(place)
@@ -78,9 +97,9 @@ def _disguised_stretches(text: str, lower: bytes) -> list[tuple[int, int]]:
     stretches: list[tuple[int, int]] = []
     for place in sorted(places):
         done = stretches[-1][1] if stretches else 0
-        if place + _DISGUISE_REACH > done and done < len(text):
+        if place + _DISGUISE_REACH > done and done < len(data):
             start = lower.rfind(b"\n", done, max(place - _DISGUISE_REACH, 0)) + 1 or done
-            end = lower.find(b"\n", place + _DISGUISE_REACH) + 1 or len(text)
+            end = lower.find(b"\n", place + _DISGUISE_REACH) + 1 or len(data)
             stretches.append((stretches.pop()[0] if stretches and start == done else start, end))
     return stretches
 

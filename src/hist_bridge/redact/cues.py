@@ -2,7 +2,7 @@
 
 A pattern that starts with one literal is scanned about twenty times faster than one that starts with a choice, so
 each cue starts at a rare letter of its word and looks behind for the rest. Cues see the text in lower case, with `?`
-for any wide character. The name of the empty group that ends a cue says which finder follows it.
+for any wide character and `0` for any digit. The name of the empty group that ends a cue says which finder follows it.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ _SIGN = rb"""[ \t]{0,40}+[:=]|\)? (?:or |\|\|)|[,(] ?\\*+["'`]|>|,?[\sn]{1,40}+[
 # A Chinese sign, and as much as a key needs or as little as a password does.
 _WIDE_SIGN = rb"[ \t]{0,40}+\?[\s?:=*]{0,12}+[^\s?]{%d}"
 _SPACED = rb"""[ \t]{1,20}+(?:is|\| |["'`\\]|[a-z]*+[0-9+/_-]|[a-z]{16})"""
-_DIGIT_NEARBY = rb"(?=\D{0,120}+\d)"  # Only because it fails sooner than the next.
+_DIGIT_NEARBY = rb"(?=[^0]{0,120}+0)"  # Only because it fails sooner than the next, and `[^0]` than `\D`.
 _LONG_WORD_NEARBY = _DIGIT_NEARBY + rb"(?:\W{1,24}+\w{0,15}+(?!\w)){0,9}?\W{1,24}+(?=[\w+/-]{16})[a-z_+/-]{0,40}+\d"
 _AFTER_PASSWORD = rb"[ \t]{1,20}+(?:[!-~]{6}|(?:for|of|to|on|was|has|by) )|[\r\n)]|s |\\+n"
 _NAMED_AFTERWARDS = b"|".join(
@@ -88,8 +88,9 @@ def find(text: str, lower: bytes) -> list[Secret]:
     secrets = []
     whole_text_finders = {}
     for cue in _CUES:
-        end = 0
-        while found := cue.search(lower, end):
+        # One byte is found many times faster than a pattern's first, and many texts have no `@` or `~` at all.
+        end = lower.find(cue.source[0])
+        while end >= 0 and (found := cue.search(lower, end)):
             end = found.end()
             if finder := _WHOLE_TEXT_FINDERS.get(found.lastgroup or ""):
                 whole_text_finders[found.lastgroup] = finder

@@ -12,7 +12,7 @@ CONTROLS = rf"{ESCAPES}|[\0-\x08\x0b-\x1f\x7f-\x9f]"
 
 # Spelled-out escapes that can hide a secret: colours, punctuation, Chinese names and signs, Chinese after a name.
 _AFTER_NAME = b"|".join(rb"(?<=ke[yn][ \\]{%d}u)" % gap for gap in (1, 2, 3))
-TELLING_ESCAPE = Lazy(rb"\\(?:x1b\[|033\[|u(?:00[1-3a]|5bc6|4ee4|94a5|6388|ff1a|662f|4e3a|%b))" % _AFTER_NAME)
+TELLING_ESCAPE = Lazy(rb"\\(?i:x1b\[|033\[|u(?:00[1-3a]|5bc6|4ee4|94a5|6388|ff1a|662f|4e3a|%b))" % _AFTER_NAME)
 _HIDING = Lazy(
     r"(?=[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\\])"
     rf"(?:{CONTROLS}|\\{{1,4}}(?:(?:u001[bB]|x1[bB]|033)\[[0-9;]{{0,20}}[mK]|u([0-9a-fA-F]{{4}})))"

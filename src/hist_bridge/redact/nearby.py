@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hist_bridge.redact.names import DESCRIBING, Expect, Meaning, words_of
-from hist_bridge.redact.patterns import QUOTE, Lazy, Secret
+from hist_bridge.redact.patterns import QUOTE, WORDS, Lazy, Secret
 from hist_bridge.redact.values import (
     DIGEST,
     JUDGED_CHARS,
@@ -23,6 +23,7 @@ _LAST_CANDIDATE = Lazy(rf"{_CANDIDATE.source}\Z")
 _NAMED_AFTERWARDS = Lazy(
     r"""["'`]?(?: is| {1,8}(?:#|//|<-)|[ ，]?[这就]?是(?:[我新]的)?) ?(?:[A-Za-z]{1,12} ){0,3}\Z"""
 )
+_CANDIDATE_LETTERS = bytes(ord("w") if code in b"+/~.=" else word for code, word in enumerate(WORDS))
 _CHINESE_WORD = Lazy(r"[一-鿿]{1,2}")
 _UNBROKEN = Lazy(r"[A-Za-z0-9]{10}")
 # Ids that models' APIs give out, digests with their method, public keys, numbered names, paths, files and attributes.
@@ -48,12 +49,18 @@ _PASSWORD_GAP = Lazy(
 
 
 def near(text: str, name_start: int, name_end: int, meant: Meaning) -> Secret | None:
-    # Most names have no long word near them, and this is the quick way to tell.
-    if _UNBROKEN.search(text, name_end, name_end + _REACH + _SHORTEST) and (found := _after(text, name_end, meant)):
+    if _has_long_word(text, name_end, name_end + _REACH + _SHORTEST) and (found := _after(text, name_end, meant)):
         return found
     if meant.kind == "password" and (found := _password(text, name_end)):
         return found
-    return _before(text, name_start, meant) if _UNBROKEN.search(text, max(name_start - _REACH, 0), name_start) else None
+    start = max(name_start - _REACH - _SHORTEST, 0)
+    return _before(text, name_start, meant) if _has_long_word(text, start, name_start) else None
+
+
+def _has_long_word(text: str, start: int, end: int) -> bool:
+    """Most names have none near them, and this is the quick way to tell."""
+    letters = text[start:end].encode("latin-1", "replace").translate(_CANDIDATE_LETTERS)
+    return b"w" * _SHORTEST in letters and _UNBROKEN.search(text, start, end) is not None
 
 
 def _after(text: str, name_end: int, meant: Meaning) -> Secret | None:
