@@ -17,14 +17,16 @@ _MAX_DEPTH = 4
 def share_family_secrets(
     source: Source, ref: Ref, conversation: Conversation, relatives: Sequence[Ref] | None = None
 ) -> None:
-    """Also masks in it what its subagents, or those who started it, name. They are read when its first text is.
+    """Also masks in it what the rest of its family names, siblings included. They are read when its first text is.
 
     A caller that knows these `relatives` saves the search for them.
     """
     if relatives is None:
         calls = (message.call for message in conversation.messages if message.call)
         delegates = any(type(action) is Delegated for call in calls for action in call.actions)
-        relatives = [*_ancestors(source, conversation.parent_id), *(_descendants(source, ref) if delegates else ())]
+        ancestors = _ancestors(source, conversation.parent_id)
+        descendants = _descendants(source, ancestors[-1] if ancestors else ref) if ancestors or delegates else []
+        relatives = [each for each in dict.fromkeys([*ancestors, *descendants]) if each != ref]
     if relatives:
         conversation.gather_secrets()  # A thread may have taken some of its texts since it was loaded.
         conversation.secrets.include(partial(_family_values, source, relatives))

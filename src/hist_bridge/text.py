@@ -39,6 +39,11 @@ class Text:
         body = _fetch(self._body)
         return self._secrets.mask(body) if self._secrets else mask(body)
 
+    def to_match(self) -> str:
+        """Never to be shown or stored: it still has the secrets that only other texts name, as a folder may be one."""
+        checkpoint()
+        return mask(_fetch(self._body))
+
     @property
     def is_held(self) -> bool:
         """Whether reading it needs no I/O."""

@@ -36,7 +36,8 @@ def read_together(*bodies):
 @pytest.mark.parametrize("held", [jsonl.HELD_CHARS, 0], ids=["held", "read back"])
 def test_no_reply_shows_a_value_that_is_named_elsewhere(agent, home, monkeypatch, held):
     monkeypatch.setattr(jsonl, "HELD_CHARS", held)
-    chat = ClaudeChat(home).user(f"Release with {TOKEN}").record("custom-title", customTitle=f"Try {PASSWORD}")
+    chat = ClaudeChat(home).user(f"Release with {TOKEN}")
+    chat.raw({"type": "custom-title", "customTitle": f"Try {PASSWORD}", "sessionId": chat.id})
     chat.shell("cat .env", SETTINGS + "\n# padding" * 20).shell(f"./release {TOKEN}", f"refused {PASSWORD}", code=1)
     chat.tool("TodoWrite", {"todos": [{"content": f"Rotate {TOKEN}", "status": "pending"}]})
     chat.reply(f"`{PASSWORD}` was refused.")

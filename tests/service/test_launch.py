@@ -118,3 +118,10 @@ def test_an_agent_without_mcp_is_told_to_run_the_command_line(home, project, mon
     launch = prepare(bridge(), "plain")
     assert (f"hist-bridge summarize claude:{chat.id}" in launch.command[-1], launch.warnings) == (True, [])
     assert [step.purpose for step in install(bridge()).reports[0].steps] == ["add the skill"]
+
+
+def test_a_project_that_is_named_like_a_password_is_still_where_it_starts(home):
+    (project := home / "glacier-shop9").mkdir()
+    chat = ClaudeChat(home, project).user("add paging").shell("cat .env", "DB_PASSWORD=glacier-shop9")
+    FakeProgram(home, "codex")
+    assert prepare(bridge(), "codex", "claude", chat.id).folder == project

@@ -15,7 +15,7 @@ from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Reveale
 from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, WORDS, Secret
 
-__all__ = ["CONTROLS", "ESCAPES", "SHORTEST_KNOWN", "KnownValues", "mask", "search_for_named"]
+__all__ = ["CONTROLS", "ESCAPES", "MARK", "SHORTEST_KNOWN", "KnownValues", "mask", "search_for_named"]
 
 _SHORTEST = 7
 _PASSES = 4

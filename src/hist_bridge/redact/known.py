@@ -10,6 +10,7 @@ from hist_bridge.redact.values import JUDGED_CHARS, is_random
 SHORTEST_KNOWN = 8
 _LONGEST_KNOWN = 4096
 _FEW = 32
+_ELLIPSES = ("…", "...")
 _ENDING_CHARS = 6
 _ENDING = Lazy(rf"[A-Za-z0-9]{{{_ENDING_CHARS}}}(?![A-Za-z0-9])")
 _WORD = Lazy(r"[a-z]+|[A-Z][a-z]+|[A-Z]+")
@@ -42,6 +43,15 @@ class KnownValues:
             inside_a_number = value.isdigit() and (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit())
             if not inside_a_number:
                 yield Secret(start, end, self.kinds[value])
+        if text.endswith(_ELLIPSES):
+            yield from self._cut_short(text.rstrip("".join(_ELLIPSES)))
+
+    def _cut_short(self, text: str) -> Iterator[Secret]:
+        """A title is often cut before the secrets are known, by the client or by us."""
+        for value, kind in self.kinds.items():
+            start = text.find(value[:SHORTEST_KNOWN], -len(value))
+            if start >= 0 and value.startswith(text[start:]):
+                yield Secret(start, len(text), kind)
 
     def _places(self, text: str) -> Iterator[tuple[int, str]]:
         for value in self._tried_each:

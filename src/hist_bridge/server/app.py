@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import threading
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial, wraps
@@ -105,7 +106,7 @@ def _explain(cause: BaseException | None, name: str, usage: str) -> str:
     if isinstance(cause, ValidationError):
         problems = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in cause.errors()[:5])
         return f"{'; '.join(problems)}. {usage}"
-    logging.getLogger(APP).error("%s failed", name, exc_info=cause)
+    logging.getLogger(APP).error("%s failed\n%s", name, mask("".join(traceback.format_exception(cause))))
     return (
         f"{name} failed unexpectedly with {type(cause).__name__}. Run `hist-bridge doctor`; other calls may still work."
     )

@@ -10,8 +10,9 @@ from hist_bridge.copies.export_file import Export
 from hist_bridge.copies.lines import VERSION, Copy
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.history import is_empty
-from hist_bridge.model import THREAD, TITLE_CHARS, Address
+from hist_bridge.model import THREAD, TITLE_CHARS, Address, Conversation
 from hist_bridge.redact import mask
+from hist_bridge.repeats import without_repeats
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
 from hist_bridge.text import brief
@@ -37,7 +38,7 @@ def export(request: Request, address: Address, path: Path | None = None) -> Repo
         if hidden := len(request.threads.store.get(thread.id).addresses) - len(copies):
             report.warnings.append(f"Members left out, because config.json hides them: {hidden}.")
         title = thread.title and request.threads.title(thread)
-        address, content = Address(THREAD, thread.id), Export(list(filter(None, copies.values())), True, title)
+        address, content = Address(THREAD, thread.id), _masked_as_one(list(filter(None, copies.values())), title)
     else:
         address = resolve(request, address.source, address.id).address
         content = Export(list(filter(None, [_copy_of(request, address)])))
@@ -48,6 +49,18 @@ def export(request: Request, address: Address, path: Path | None = None) -> Repo
     export_file.write(path, content)
     report.done.append(f"Wrote {address} to {path}. Secrets are masked; code and file paths are not.")
     return report
+
+
+def _masked_as_one(copies: list[Copy], title: str | None) -> Export:
+    """What one member names is masked in all. After an import that could no longer be done."""
+    messages = []
+    for copy in copies:
+        asides = (*copy.conversation.subagent_work, *copy.conversation.undone_work, *copy.subagent_talk)
+        messages += [*copy.conversation.messages, *(aside.message for aside in asides)]
+    secrets = Conversation(THREAD, "", messages).secrets
+    for copy in copies:
+        copy.conversation = without_repeats(copy.conversation, secrets)
+    return Export(copies, True, title and secrets.mask(title))
 
 
 def _copy_of(request: Request, address: Address) -> Copy | None:

@@ -74,7 +74,7 @@ def turn_on(request: Request, progress: Progress | None = None) -> list[str]:
         if progress:
             progress(done, total)
         try:
-            copies.save(ref, keep=True)
+            request.threads.save(ref, keep=True)
         except UnreadableError as error:
             problems.append(str(error))
         done += ref.size
@@ -140,7 +140,7 @@ class BackgroundCopier:
             if not self._may_go_on(request, copies):
                 return
             with suppress(UnreadableError):
-                copies.save(ref, keep=True)
+                request.threads.save(ref, keep=True)
             self._settled[address] = ref.stamp
         self._has_run = True
 

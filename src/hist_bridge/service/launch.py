@@ -86,7 +86,8 @@ def _folder(request: Request, entry: Entry) -> Path | None:
     if is_imported(request.bridge, entry.address):
         return None
     found = request.history.find_all([entry.address]).get(entry.address)
-    return local_folder(entry.project, found.ref.path if found else "")
+    # The entry's project is for showing, and may have a masked part.
+    return local_folder((found and found.glance.project) or entry.project, found.ref.path if found else "")
 
 
 def _conversation(request: Request, host: Host, source: str | None, id_: str | None) -> Entry:

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BadPageError, BridgeError
 from hist_bridge.model import TITLE_CHARS, Address
-from hist_bridge.redact import mask
 from hist_bridge.render.quoting import clip
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.replies import cause, fit
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
-from hist_bridge.text import brief
+from hist_bridge.text import Secrets, brief
 from hist_bridge.threads.library import member_title
 from hist_bridge.threads.store import MAX_MEMBERS, ThreadStore
 
@@ -32,14 +31,20 @@ def link_thread(request: Request, members: Sequence[Address], title: str | None 
         raise BridgeError('members is empty. Give the conversations in the order of the work: [{"source", "id"}, …].')
     if len(members) > MAX_MEMBERS:
         raise BridgeError(f"A thread holds at most {MAX_MEMBERS} conversations, and {len(members)} were given.")
-    resolved = {member.address: member for member in (_member(request, given) for given in members)}
-    name = brief(mask(title or ""), 2 * TITLE_CHARS) or None
+    secrets = Secrets()
+    resolved = {member.address: member for member in (_member(request, given, secrets) for given in members)}
+    for member in resolved.values():
+        member.title = member.title and secrets.mask(member.title)
+    name = brief(secrets.mask(title or ""), 2 * TITLE_CHARS) or None
     return _changed(request, request.threads.store.link(name, list(resolved.values())))
 
 
 def append_to_thread(request: Request, thread_id: str, member: Address) -> dict[str, Any]:
-    thread, added = request.threads.get(thread_id), _member(request, member)
-    return _changed(request, request.threads.store.append(thread.id, added))
+    thread, added = request.threads.get(thread_id), _member(request, member, Secrets())
+    thread = request.threads.store.append(thread.id, added)
+    for found in request.history.find_all(thread.addresses).values():
+        request.threads.mask_titles(found.ref)
+    return _changed(request, thread)
 
 
 def unlink_thread(request: Request, thread_id: str) -> dict[str, Any]:
@@ -61,7 +66,8 @@ def list_threads(request: Request, project: str | None = None, page: str | None 
         threads = [thread for thread in threads if (thread.updated, thread.id) <= tuple(page.split("~", 1))]
     first = threads[:_THREADS_ON_A_PAGE] if request.is_tool_call else threads
     request.threads.refresh(first)
-    shown = thread_data(request, first)
+    current = {thread.id: thread for thread in request.threads.threads()}  # That may have masked a title.
+    shown = thread_data(request, [current.get(thread.id, thread) for thread in first])
     shown = shown[: fit(shown)] if request.is_tool_call else shown
     following = threads[len(shown)] if len(shown) < len(threads) else None
     return {"threads": shown, "nextPage": following and f"{following.updated}~{following.id}"}
@@ -102,13 +108,16 @@ def thread_data(request: Request, threads: Sequence[Thread]) -> list[dict[str, A
     ]
 
 
-def _member(request: Request, given: Address) -> Member:
+def _member(request: Request, given: Address, secrets: Secrets) -> Member:
+    """Adds its secrets to `secrets`."""
     from hist_bridge.threads.schema import Member
 
     conversation = resolve(request, given.source, given.id)
-    return Member(
-        source=conversation.source, id=conversation.id, title=conversation.title, project=conversation.project
-    )
+    secrets.include(conversation.secrets.values)
+    # The project is only matched, never shown, and a glance has it without the conversation's masks.
+    found = request.history.find_all([conversation.address]).get(conversation.address)
+    project = (found and found.glance.project) or conversation.project
+    return Member(source=conversation.source, id=conversation.id, title=conversation.title, project=project)
 
 
 def _changed(request: Request, stored: Thread) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.history import Found, History
 from hist_bridge.model import TITLE_CHARS, Address, Conversation
 from hist_bridge.redact import mask
+from hist_bridge.sources.base import Ref
 from hist_bridge.storage.cache import Cache
 from hist_bridge.text import brief
 from hist_bridge.threads.merge import before_asking, last_active, merge
@@ -91,10 +92,25 @@ class Library:
         for address, found in self._history.find_all(a for thread in threads for a in thread.addresses).items():
             try:
                 if patient or found.ref.size <= _COPIED_AT_EVERY_CALL_BYTES or not self._is_recent(address):
-                    self.copies.save(found.ref)
+                    self.save(found.ref)
             except BridgeError as error:
                 problems.append(f"No copy of {address} was saved: {error}")
         return problems
+
+    def save(self, ref: Ref, keep: bool = False) -> None:
+        """As `SavedCopies.save`. What the conversation has gained may show a word of a title to be a secret."""
+        if not self.copies.is_current(ref, keep):
+            self.copies.save(ref, keep)
+            self.mask_titles(ref)
+
+    def mask_titles(self, ref: Ref) -> None:
+        """Masks its secrets in the stored titles of its threads. A damaged store is for the thread tools to report."""
+        address = Address(ref.source, ref.id)
+        with suppress(BridgeError):
+            if any(address in thread.addresses for thread in self.store.threads()):
+                secrets = self._history.load(ref).secrets
+                if secrets.values():
+                    self.store.mask_titles(address, secrets.mask)
 
     def _is_recent(self, address: Address) -> bool:
         return time.time() - self.copies.written_at(address) < _LARGE_COPY_SECONDS

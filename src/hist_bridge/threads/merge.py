@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran
+from hist_bridge.repeats import without_repeats
 from hist_bridge.sources import turns
 from hist_bridge.text import Text
 from hist_bridge.threads.lineage import copied_length
@@ -26,7 +27,7 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
         if thread.messages[index].kind is Kind.HOP:
             thread.messages[index].turn = thread.messages[index + 1].turn
     thread.gather_secrets()
-    return thread
+    return without_repeats(thread)
 
 
 def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,6 +64,14 @@ class ThreadStore:
         with self._changing() as threads:
             threads.remove(thread := pick(threads, thread_id))
         return thread
+
+    def mask_titles(self, member: Address, mask: Callable[[str], str]) -> None:
+        """Those of the threads that it is in, and of all their members."""
+        with self._changing() as threads:
+            for thread in (each for each in threads if member in each.addresses):
+                thread.title = thread.title and mask(thread.title)
+                for each in thread.members:
+                    each.title = each.title and mask(each.title)
 
     def _bytes(self) -> bytes:
         try:

@@ -23,6 +23,7 @@ from hist_bridge.index.database import DamagedError, next_revision, writing
 from hist_bridge.index.passages import Passage, Piece, Sort
 from hist_bridge.index.words import has_unspaced, segment
 from hist_bridge.model import Entry
+from hist_bridge.repeats import without_repeats
 from hist_bridge.sources.base import Reading, Ref
 from hist_bridge.survey import Found, RefKey, key_of
 from hist_bridge.titles import is_greeting
@@ -307,11 +308,11 @@ def _describe(update: _Update, reading: Reading) -> None:
     if reading.first_turn == 1:
         update.has_new_secrets, update.secrets = secrets > update.secrets, secrets
     update.turn_times[reading.first_turn - 1 :] = passages.turn_times(conversation)
-    entry = None if is_empty(conversation) else conversation.entry()
+    entry = None if is_empty(conversation) else without_repeats(conversation).entry()
     if reading.first_turn > 1 and entry and earlier:
         entry = replace(
             earlier,
-            project=update.job.found.glance.project or earlier.project,
+            project=conversation.secrets.mask(update.job.found.glance.project or "") or earlier.project,
             model=entry.model or earlier.model,
             updated=entry.updated or earlier.updated,
             message_count=reading.earlier_messages + len(conversation.messages),
