@@ -44,7 +44,7 @@ class Writer:
         self.db = sqlite3.connect(self.path)
         self.db.executescript(SCHEMA)
         self.random = random.Random(1)
-        self.outputs = [json.dumps({"output": self.prose(5000), "notInterrupted": True}) for _ in range(50)]
+        self.outputs = [json.dumps(self.prose(5000))[1:-1] for _ in range(50)]
         self.blob = self.random.randbytes(16 << 10)
         self.clock = START
         self.chats = []
@@ -65,7 +65,9 @@ class Writer:
             return {"type": 2 if step else 1, "text": f"{words} {self.prose(200)}"}
         params = json.dumps({"command": f"sed -n '1,90p' src/part{turn}_{step}.py" if step > 1 else "pytest -q"})
         tool = {"name": "run_terminal_command_v2", "status": "completed", "params": params, "toolCallBinary": "A" * 900}
-        return {"type": 2, "text": "", "toolFormerData": tool | {"result": self.random.choice(self.outputs)}}
+        # No two are the same, or only the first would be searched for secrets.
+        result = f'{{"output": "{self.random.choice(self.outputs)} {place}", "notInterrupted": true}}'
+        return {"type": 2, "text": "", "toolFormerData": tool | {"result": result}}
 
     def chat(self, bubbles=BUBBLES, blobs=160):
         self.chats.append(id_ := self.new_id())

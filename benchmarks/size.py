@@ -77,7 +77,8 @@ class Rollout:
         self.say("user", f"Work on part {self.turns}: {self.prose(120)}")
         for step in range(COMMANDS_PER_TURN):
             command = f"sed -n '1,400p' src/part{self.turns}_{step}.py" if step else "pytest -q"
-            self.command(command, self.random.choice(self.outputs))
+            # No two are the same, or only the first would be searched for secrets.
+            self.command(command, f"{self.random.choice(self.outputs)}\n{self.turns}.{step}")
         if extra:
             extra(self)
         self.say("assistant", reply := f"Part {self.turns} is done. {self.prose(400)}")
