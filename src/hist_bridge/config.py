@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 APP = "hist-bridge"
 CONFIG_VARIABLE = "HIST_BRIDGE_CONFIG"
@@ -16,14 +17,15 @@ VARIABLES = (CONFIG_VARIABLE, THREAD_STORE_VARIABLE, *_XDG_FOLDERS)
 """What must reach every server process for all of them to share one config, index and thread store."""
 
 
-@dataclass(frozen=True, slots=True)
-class SourceSettings:
+class SourceSettings(NamedTuple):
     enabled: bool | None = None
     roots: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """Where a process runs, and what `config.json` says."""
+
     env: Mapping[str, str]
     platform: str  # As `sys.platform`.
     home: Path

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -13,7 +13,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from hist_bridge.config import CONFIG_VARIABLE, Settings
-from hist_bridge.config_file import apply_config
 from hist_bridge.copies.kept import KeptCopies
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.exclusion import Exclusion
@@ -21,7 +20,7 @@ from hist_bridge.family_secrets import share_family_secrets
 from hist_bridge.model import Address, Conversation, Entry, Kind
 from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
-from hist_bridge.sources.registry import NAMES, SOURCES
+from hist_bridge.sources.registry import NAMES, source_classes
 from hist_bridge.subagents import delegates, with_subagents
 from hist_bridge.survey import (
     Families,
@@ -47,6 +46,8 @@ def configured(settings: Settings) -> Settings:
     """With `config.json` applied. Most people have none."""
     if not os.path.lexists(settings.config_file) and not settings.path_in(CONFIG_VARIABLE):
         return settings
+    from hist_bridge.config_file import apply_config
+
     return apply_config(settings, NAMES)
 
 
@@ -60,9 +61,10 @@ class Known(NamedTuple):
 
 
 class History:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, classes: Sequence[type[Source]] = ()) -> None:
+        """Of every source, unless `classes` names some."""
         self.settings = settings
-        self.sources: dict[str, Source] = {source.name: source(settings) for source in SOURCES}
+        self.sources: dict[str, Source] = {source.name: source(settings) for source in classes or source_classes()}
         self._learnt: dict[RefKey, Known] = {}
         self._listed: set[RefKey] = set()
         self.exclusion = Exclusion(settings)
@@ -133,10 +135,11 @@ class History:
         refs = [ref for name in sources if self.sources[name].enabled for ref in self._look(name).refs]
         return nlargest(count, refs, key=attrgetter("modified"))
 
-    def survey(self, source: str | None = None, since: float | None = None) -> Survey:
-        """With `since`, of the files that may have changed since then: quick in a process that has just started."""
-        if since is not None:
-            return MergedSurvey().update({name: self._survey_since(name, since) for name in self._names(source)})
+    def survey_since(self, since: float, sources: Iterable[str]) -> Survey:
+        """Of the files that may have changed since then: quick in a process that has just started."""
+        return MergedSurvey().update({name: self._survey_since(name, since) for name in sources})
+
+    def survey(self, source: str | None = None) -> Survey:
         parts = {name: self._survey_of(name) for name in self._names(source)}
         return parts.popitem()[1] if source else self._merged.update(parts)
 

@@ -5,6 +5,7 @@ Every string that came from a history is masked: a long one lazily, behind `Text
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -118,7 +119,7 @@ class Edited:
 
 @dataclass(slots=True)
 class Viewed:
-    """A tool was asked to show a file. The path is as recorded."""
+    """A tool was asked to show a file, or to make a change that was none. The path is as recorded."""
 
     path: str
 
@@ -133,6 +134,8 @@ class Searched:
 
 @dataclass(slots=True)
 class Todo:
+    """One item of the agent's own list."""
+
     text: Text
     progress: Progress
 
@@ -173,6 +176,11 @@ class Address:
 
     def __str__(self) -> str:
         return f"{self.source}:{self.id}"
+
+    @property
+    def has_plain_id(self) -> bool:
+        """An id is a file's name or a field of a record, so it could be any words. Only a plain one is passed on."""
+        return bool(re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", self.id))
 
 
 THREAD = "thread"
@@ -227,6 +235,8 @@ class Answer:
 
 @dataclass(slots=True, eq=False)
 class Message:
+    """One thing that was said or done."""
+
     kind: Kind
     text: Text
     time: float | None = None  # Seconds since the epoch.
@@ -261,6 +271,8 @@ class Hop:
 
 @dataclass(slots=True, eq=False)
 class Conversation:
+    """The live branch of one history, or a thread of several."""
+
     source: str
     id: str
     messages: list[Message]  # A message's index is its place here.
@@ -321,7 +333,7 @@ class Conversation:
     @property
     def opening(self) -> Message | None:
         """The first prompt that asks for something, else the first."""
-        prompts = [message for message in self.messages if message.kind is Kind.PROMPT][:5]
+        prompts = self._first_prompts()
         return next((m for m in prompts if m.text.size > 40 or not is_greeting(m.text.read())), None) or next(
             iter(prompts), None
         )
@@ -341,11 +353,17 @@ class Conversation:
         passages = (message.text.read() for message in chain([first], islice(spoken, 5)))
         return brief(title_from(passages) or first.text.read(), TITLE_CHARS) or "(untitled)"
 
+    def _first_prompts(self) -> list[Message]:
+        return list(islice((message for message in self.messages if message.kind is Kind.PROMPT), 5))
+
     def _name_only_echoes(self, name: str) -> bool:
         """Some clients name a conversation by the start of its first prompt, even where that says nothing."""
-        if not starts_like_noise(name) or not (opening := self.opening):
-            return False
-        return brief(opening.text.read(), 2 * TITLE_CHARS).startswith(name.rstrip("….")[:TITLE_CHARS])
+        is_noise, start = starts_like_noise(name), name.rstrip("….")[:TITLE_CHARS]
+        suspects = (prompt for prompt in self._first_prompts() if is_noise or prompt.plan)
+        return any(
+            prompt is self.opening and brief(prompt.text.read(), 2 * TITLE_CHARS).startswith(start)
+            for prompt in suspects
+        )
 
     def turn_at(self, position: int) -> int:
         """The turn in progress after the first `position` messages."""

@@ -13,7 +13,7 @@ from pathlib import Path
 _LONG_FORM = re.compile(r"^//[?.]/(unc/)?", re.IGNORECASE)
 _WSL_SHARE = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+", re.IGNORECASE)
 # As Windows, a file URL, WSL, Cygwin and Git Bash write it.
-_DRIVE = re.compile(r"(?:/?([a-z]):|(?:/mnt|/cygdrive)?/([a-z]))(?=/|$)", re.IGNORECASE)
+_DRIVE = re.compile(r"(?:/?([a-z]):|(?:/mnt|/cygdrive)?/([a-z]))(?=/|$)", re.IGNORECASE | re.ASCII)
 _NOT_IN_A_SLUG = re.compile(r"[^a-z0-9]+")
 HASH_CLUE, SLUG_CLUE = "sha256:", "slug:"
 

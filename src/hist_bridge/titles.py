@@ -5,18 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-# What Claude Code, Codex and Codex's app put before an approved plan, as they hand it to the model.
-PLAN_PREAMBLE = re.compile(
-    r"(?:Implement the following plan:|A previous agent produced the plan below[^\n]{0,300}"
-    r"|PLEASE IMPLEMENT THIS PLAN:)\s*"
-)
 _READ_CHARS = 2000
 _PASTED_REPLY = re.compile(r"\[hist-bridge: loaded [^\]\n]{1,200}\]")
 _COMMAND = re.compile(r"[/$][\w:-]+(?=\s|$)")
 _URL = re.compile(r"https?://(?:www\.)?([!-~]+)")
 _MARKER = re.compile(r"\[(?:image|document|Image #\d+|file: [^\]\n]{1,500})\]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
-_HEADING = re.compile(r"#{1,3} +(?:(?:Implementation )?Plan ?[:：—–-] *)?([^\n]+)")
+_HEADING = r"#{1,3} +(?:(?:Implementation )?Plan ?[:：—–-] *)?([^\n]+)"  # Slow to compile, and seldom needed.
 _SECTIONS = frozenset({"plan", "implementation plan", "context", "summary", "overview", "goal", "计划", "背景", "目标"})
 _GREETINGS = frozenset(
     {"hi", "hello", "hey", "yo", "there", "good", "morning", "afternoon", "evening", "again", "are", "you", "ping"}
@@ -30,13 +25,13 @@ def is_greeting(text: str) -> bool:
 
 
 def starts_like_noise(title: str) -> bool:
-    return bool(PLAN_PREAMBLE.match(title) or _COMMAND.match(title) or _URL.match(title))
+    return bool(_COMMAND.match(title) or _URL.match(title))
 
 
 def plan_title(plan: str) -> str:
     """Its heading, or its first line of text if the heading only names a section."""
     for line in plan[:_READ_CHARS].splitlines():
-        heading = _HEADING.match(line.strip())
+        heading = re.match(_HEADING, line.strip())
         words = (heading[1] if heading else line).strip()
         if words and words.lower().rstrip(":：") not in _SECTIONS:
             return words

@@ -37,7 +37,7 @@ def stopped(home, folder, minutes_ago=3.5, **options):
 
 
 def notice(folder, own_id="new", name="codex"):
-    return notice_for(bridge().history, host(name), SessionStart(own_id, str(folder)))
+    return notice_for(bridge().history.settings, host(name), SessionStart(own_id, str(folder)))
 
 
 def hook(name, event):

@@ -7,7 +7,7 @@ from support.hosts import bridge, write
 from hist_bridge.config import VARIABLES
 from hist_bridge.hosts.codex_config import GRACE_KEY, GRACE_MS
 from hist_bridge.service.setup import install, uninstall
-from hist_bridge.sources.registry import SOURCES
+from hist_bridge.sources.registry import source_classes
 
 LAYOUTS = {
     "empty": "",
@@ -77,7 +77,7 @@ def test_a_grace_of_the_users_own_is_never_lowered_or_removed(config, grace):
 def test_variables_go_by_name_and_never_by_value(home):
     run(install, "linux", CODEX_HOME=home / "moved", HIST_BRIDGE_GLM_ROOT="/srv/private-place")
     config = home / "moved/config.toml"
-    wanted = {*VARIABLES, *(name for source in SOURCES for name in source.variables), "CODEX_HOME"}
+    wanted = {*VARIABLES, *(name for source in source_classes() for name in source.variables), "CODEX_HOME"}
     assert set(parsed(config)["mcp_servers"]["hist-bridge"]["env_vars"]) == wanted
     assert "private-place" not in config.read_text()
 

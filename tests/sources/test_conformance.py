@@ -12,12 +12,12 @@ from support.conformance import Fixture, all_fixtures, facts_of, fresh_history
 from hist_bridge import history as history_module
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Edited, Ending, Kind, Outcome, Ran
-from hist_bridge.sources.registry import SOURCES
+from hist_bridge.sources.registry import source_classes
 
 GUIDE = Path(__file__).parent.parent.parent / "docs" / "adding-a-source.md"
 EXAMPLE = "quill"
 SAME_FORMAT_AS = {"glm": "claude"}
-NAMES = [source.name for source in SOURCES if source.name not in SAME_FORMAT_AS] + [EXAMPLE]
+NAMES = [source.name for source in source_classes() if source.name not in SAME_FORMAT_AS] + [EXAMPLE]
 
 every_fixture = pytest.mark.parametrize("fixture", all_fixtures(), ids=str)
 every_source = pytest.mark.parametrize("source", NAMES)
@@ -31,7 +31,7 @@ def from_guide(language):
 def _example_is_registered(monkeypatch):
     example = {}
     exec(from_guide("python"), example)
-    monkeypatch.setattr(history_module, "SOURCES", (*SOURCES, example["QuillSource"]))
+    monkeypatch.setattr(history_module, "source_classes", lambda: [*source_classes(), example["QuillSource"]])
     monkeypatch.setattr(history_module, "NAMES", (*history_module.NAMES, EXAMPLE))
 
 

@@ -37,7 +37,7 @@ def files(home):
 
 
 def host(name, *arguments, **env):
-    return registry.named(registry.installations(bridge(*arguments, **env).history.settings), name)[0]
+    return registry.first_named(bridge(*arguments, **env).history.settings, name)
 
 
 class FakeProgram:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from pathlib import Path
 
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
@@ -33,9 +32,9 @@ def recorded_copies(monkeypatch):
     """The bytes of every private copy that is made from now on."""
     made, real = [], sqlite._copy
 
-    def recording(path, access, file, selections):
-        found = real(path, access, file, selections)
-        made.append(Path(file).read_bytes())
+    def recording(path, access, db, selections):
+        found = real(path, access, db, selections)
+        made.append(db.serialize("main"))
         return found
 
     monkeypatch.setattr(sqlite, "_copy", recording)

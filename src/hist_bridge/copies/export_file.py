@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +30,6 @@ MAX_LINES = 500_000
 _LIMITS = f"{MAX_BYTES >> 20} MB or {MAX_LINES:,} messages"
 _FIRST_LINE_BYTES = 4096
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_PLAIN_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
 _RESERVED_IDS = ("latest", "current")
 _MOST_NOTES = 5
 _NOTE_CHARS = 200
@@ -168,7 +166,7 @@ def _quoted(note: str) -> str:
 def _is_plain(address: Address) -> bool:
     """An address is shown unquoted, and goes into a prompt."""
     is_known = address.source in (*NAMES, THREAD)
-    return is_known and bool(_PLAIN_ID.fullmatch(address.id)) and address.id.lower() not in _RESERVED_IDS
+    return is_known and address.has_plain_id and address.id.lower() not in _RESERVED_IDS
 
 
 def _damaged(path: Path) -> BridgeError:

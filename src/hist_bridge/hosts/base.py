@@ -6,7 +6,6 @@ The session-start hook imports every host, so what only `install` needs is impor
 from __future__ import annotations
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -184,5 +183,4 @@ class Host(ABC):
 
 
 def is_plain_id(id_: str) -> bool:
-    """An id is a file's name or a field of a record, so it could be any words. Only a plain one goes into a prompt."""
-    return bool(re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", id_))
+    return Address("", id_).has_plain_id

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from hist_bridge.history import History
 from hist_bridge.hosts.base import CallerHint
-from hist_bridge.hosts.registry import HOSTS
+from hist_bridge.hosts.registry import host_classes
 from hist_bridge.model import Address
 from hist_bridge.sources.base import Ref
 
@@ -21,13 +21,13 @@ _POLL_SECONDS = 0.03
 
 
 def caller_hint(meta: Mapping[str, object], client: str, env: Mapping[str, str]) -> CallerHint:
-    if hint := next(filter(None, (host.caller_in_meta(meta) for host in HOSTS)), None):
+    if hint := next(filter(None, (host.caller_in_meta(meta) for host in host_classes())), None):
         return hint
     words = re.findall("[a-z]+", client.lower())
     # An agent that was started from another's shell inherits that one's variables, so the client's name comes first.
-    if named := next((host for host in HOSTS if host.is_client(words)), None):
+    if named := next((host for host in host_classes() if host.is_client(words)), None):
         return named.caller_in_env(env) or CallerHint(tuple(named.source_titles()))
-    hints = (host.caller_in_env(env) for host in HOSTS)
+    hints = (host.caller_in_env(env) for host in host_classes())
     return next((hint for hint in hints if hint and hint.id), CallerHint())
 
 

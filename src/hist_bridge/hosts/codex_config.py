@@ -17,7 +17,7 @@ from hist_bridge.config import Settings
 from hist_bridge.errors import BridgeError
 from hist_bridge.hosts.base import Advice
 from hist_bridge.hosts.files import ConfigFile
-from hist_bridge.hosts.mcp_host import SERVER, VARIABLES, Registration, check_local
+from hist_bridge.hosts.mcp_host import SERVER, Registration, check_local, shared_variables
 from hist_bridge.hosts.parts import Edit
 from hist_bridge.hosts.values import strings, table, variables
 
@@ -58,7 +58,7 @@ def add_server(file: ConfigFile, server: list[str], platform: str) -> list[Edit]
     entry = _entry(config, file.path)
     check_local(known := entry or {}, file.path)
     listed = known["env_vars"] if isinstance(known.get("env_vars"), list) else []
-    needed = dict.fromkeys(VARIABLES + (_WINDOWS_FOLDERS if platform == "win32" else ()))
+    needed = dict.fromkeys(shared_variables() + (_WINDOWS_FOLDERS if platform == "win32" else ()))
     forwarded = listed + [name for name in needed if name not in _names(known)]
     fields = {"command": server[0], "args": server[1:], "env_vars": forwarded}
     wanted = config | {_SERVERS: config.get(_SERVERS, {}) | {SERVER: known | fields}}

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from hist_bridge.hosts.base import CallerHint, Notice, SessionStart
 from hist_bridge.hosts.hook_entries import HOOK_SECONDS, HookEntry
 from hist_bridge.hosts.json_host import JsonHost
-from hist_bridge.hosts.mcp_host import VARIABLES, Registration
+from hist_bridge.hosts.mcp_host import Registration, shared_variables
 from hist_bridge.hosts.values import strings, variables
 from hist_bridge.sources.cursor import CursorSource
 
@@ -38,7 +38,9 @@ class Cursor(JsonHost):
     def fields(self, server: list[str], entry: dict[str, Any]) -> dict[str, object]:
         """Only variables in use are named: what Cursor makes of one that is not set is not documented."""
         own = variables(entry.get("env"))
-        missing = {name: f"${{env:{name}}}" for name in VARIABLES if self.settings.env.get(name) and name not in own}
+        missing = {
+            name: f"${{env:{name}}}" for name in shared_variables() if self.settings.env.get(name) and name not in own
+        }
         return super().fields(server, entry) | ({"env": own | missing} if missing else {})
 
     def described(self, entry: dict[str, Any], path: Path, env: dict[str, str]) -> Registration:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from hist_bridge.config import Settings
 from hist_bridge.hosts.base import Notice, SessionStart
 from hist_bridge.hosts.json_host import JsonHost
-from hist_bridge.hosts.mcp_host import VARIABLES, Registration
+from hist_bridge.hosts.mcp_host import Registration, shared_variables
 from hist_bridge.hosts.parts import Part
 from hist_bridge.hosts.values import variables
 from hist_bridge.sources.kimi.source import CLI_HOME, CODE_HOME
@@ -56,7 +56,9 @@ class Kimi(JsonHost):
 
     def fields(self, server: list[str], entry: dict[str, Any]) -> dict[str, object]:
         """A server that lacked these would see other sources, or another list of excluded projects."""
-        dropped = {name: self.env[name] for name in VARIABLES if self.env.get(name) and not self._passes_on(name)}
+        dropped = {
+            name: self.env[name] for name in shared_variables() if self.env.get(name) and not self._passes_on(name)
+        }
         return super().fields(server, entry) | ({"env": dropped | variables(entry.get("env"))} if dropped else {})
 
     def _passes_on(self, variable: str) -> bool:

@@ -12,11 +12,15 @@ from hist_bridge.errors import BridgeError
 from hist_bridge.hosts.base import Advice, Host
 from hist_bridge.hosts.parts import SERVER_PART, Edit, Part
 from hist_bridge.model import Address
-from hist_bridge.sources.registry import SOURCES
+from hist_bridge.sources.registry import source_classes
 
 SERVER = "hist-bridge"
-VARIABLES = tuple(dict.fromkeys([*config.VARIABLES, *(name for source in SOURCES for name in source.variables)]))
-"""A server that lacks one of these reads other sources or other threads than the rest."""
+
+
+def shared_variables() -> tuple[str, ...]:
+    """A server that lacks one of these reads other sources or other threads than the rest."""
+    of_sources = (name for source in source_classes() for name in source.variables)
+    return tuple(dict.fromkeys([*config.VARIABLES, *of_sources]))
 
 
 class Registration(NamedTuple):

@@ -7,14 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from hist_bridge.config import APP
+from hist_bridge.config import APP, Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History, is_empty
-from hist_bridge.hosts.base import Host, Notice, SessionStart, is_plain_id
+from hist_bridge.hosts.base import Host, Notice, SessionStart
 from hist_bridge.hosts.registry import title_of
 from hist_bridge.model import Address, Conversation, Ending, Kind
 from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
 from hist_bridge.render.quoting import printable
+from hist_bridge.sources.registry import classes_in_use
 from hist_bridge.survey import Found
 from hist_bridge.text import brief
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 _RECENT_SECONDS = 24 * 3600
 _QUIET_SECONDS = 5 * 60
 """After any other ending than a limit or an error, the agent may still be running."""
+_FILE_TIME_LAG_SECONDS = 60
+"""How far a file's time may be behind that of its last record, on a coarse or a remote file system."""
 _CERTAIN_ENDINGS = (Ending.USAGE_LIMIT, Ending.ERROR)
 _WHAT_HAPPENED = {
     Ending.USAGE_LIMIT: "hit its limit",
@@ -39,16 +42,16 @@ class _Work(NamedTuple):
     last_active: float  # Its subagents count.
 
 
-def notice_for(history: History, host: Host, start: SessionStart) -> Notice | None:
+def notice_for(settings: Settings, host: Host, start: SessionStart) -> Notice | None:
     now = time.time()
-    work = _newest_work(history, start, now - _RECENT_SECONDS)
+    work = _newest_work(History(settings, classes_in_use(settings)), start, now - _RECENT_SECONDS)
     if work is None or work.conversation.ending is Ending.COMPLETED:
         return None
     stopped, seconds = work.conversation, now - work.last_active
     if stopped.ending not in _CERTAIN_ENDINGS and seconds < _QUIET_SECONDS:
         return None
-    threads = _threads_with(history, stopped.address)
-    if not is_plain_id(stopped.id) or any(_was_continued(history, work, thread) for thread in threads):
+    threads = _threads_with(settings, stopped.address)
+    if not stopped.address.has_plain_id or any(_was_continued(History(settings), work, thread) for thread in threads):
         return None
     age = _age(seconds)
     for_model = (
@@ -57,7 +60,7 @@ def notice_for(history: History, host: Host, start: SessionStart) -> Notice | No
         f"{host.card_call(stopped.address)}, then go on from its card. "
         "Until they ask, do not read that conversation."
     )
-    title = brief(printable(_title(history, stopped, threads)), _TITLE_CHARS)
+    title = brief(printable(_title(settings, stopped, threads)), _TITLE_CHARS)
     full_stop = "" if title.endswith(tuple(".!?…。！？")) else "."
     happened = f"{title_of(stopped.source)} {_WHAT_HAPPENED[stopped.ending]} here {age}"
     return Notice(for_model, f"{happened}: {title}{full_stop} Say continue.")
@@ -66,21 +69,32 @@ def notice_for(history: History, host: Host, start: SessionStart) -> Notice | No
 def _newest_work(history: History, start: SessionStart, since: float) -> _Work | None:
     """In this project, unless it is the starting conversation's own."""
     project = _project(history, start)
-    survey = history.survey(since=since)
-    own_reply = 0.0
-    for found in survey.conversations:
-        glance = found.glance
-        if not glance.updated or glance.updated < max(since, own_reply):
-            break
-        if not project.covers(glance.project, glance.began_in) or not (conversation := _read(history, found)):
-            continue
-        if conversation.id != start.id:
-            helpers = (each.glance.updated or 0 for each in survey.subagents if each.glance.parent_id == found.ref.id)
-            return _Work(conversation, max(glance.updated, *helpers, 0))
-        # Some hosts write down the first prompt before they run the hook, and that is no work yet.
-        worked = (message.time or 0 for message in conversation.messages if message.kind in (Kind.REPLY, Kind.CALL))
-        own_reply = max(worked, default=0)
-    return None
+    newest = None
+    # Databases come last, so that one which is older than the work already found is never opened.
+    for in_databases in (False, True):
+        names = [name for name, each in history.sources.items() if each.enabled and each.has_databases is in_databases]
+        survey = history.survey_since(since - _FILE_TIME_LAG_SECONDS, names)
+        for found in survey.conversations:
+            glance = found.glance
+            if not glance.updated or glance.updated < since:
+                break
+            if not project.covers(glance.project, glance.began_in) or not (conversation := _read(history, found)):
+                continue
+            if conversation.id != start.id:
+                helpers = [
+                    each.glance.updated or 0 for each in survey.subagents if each.glance.parent_id == found.ref.id
+                ]
+                newest, since = _Work(conversation, max([glance.updated, *helpers])), glance.updated
+                break
+            if (own_work := _last_worked(conversation)) > since:
+                newest, since = None, own_work
+    return newest
+
+
+def _last_worked(conversation: Conversation) -> float:
+    """Some hosts write down the first prompt before they run the hook, and that is no work yet."""
+    worked = (message.time or 0 for message in conversation.messages if message.kind in (Kind.REPLY, Kind.CALL))
+    return max(worked, default=0)
 
 
 def _project(history: History, start: SessionStart) -> ProjectFilter:
@@ -100,8 +114,8 @@ def _read(history: History, found: Found) -> Conversation | None:
     return None
 
 
-def _threads_with(history: History, address: Address) -> list[Thread]:
-    store = history.settings.thread_store
+def _threads_with(settings: Settings, address: Address) -> list[Thread]:
+    store = settings.thread_store
     # Parsing the store takes longer than all the rest, and it seldom has this conversation.
     if not store.is_file() or address.id.encode() not in store.read_bytes():
         return []
@@ -119,13 +133,13 @@ def _was_continued(history: History, work: _Work, thread: Thread) -> bool:
     return any(later not in others for later in members[members.index(address) + 1 :])
 
 
-def _title(history: History, stopped: Conversation, threads: list[Thread]) -> str:
+def _title(settings: Settings, stopped: Conversation, threads: list[Thread]) -> str:
     """A thread's, since a conversation that took over a task is often called no more than "continue"."""
     if not threads:
         return stopped.title
     from hist_bridge.threads.library import Library
 
-    return Library(history).title(threads[0])
+    return Library(History(settings)).title(threads[0])
 
 
 def _age(seconds: float) -> str:

@@ -7,7 +7,6 @@ own. Names match in any letter case, with or without `_` and `-`.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
 from hist_bridge.model import (
@@ -25,18 +24,21 @@ from hist_bridge.model import (
     Todo,
     Viewed,
 )
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources import own_replies
 from hist_bridge.sources.patches import patch_edits, resolved
 from hist_bridge.storage.fields import Record, flatten, mapping, mappings, string
 from hist_bridge.text import Text
 
 Actions = tuple[Action, ...]
+Fields = tuple[str, ...]  # The names that an argument may have.
 
 _PATH_FIELDS = (
     "file_path", "filePath", "relativeWorkspacePath", "target_file", "targetFile", "notebook_path", "target_notebook",
     "absolute_path", "path",
 )  # fmt: skip
 _COMMAND_FIELDS = ("command", "cmd")
+_FOLDER_FIELDS = ("workdir", "cwd", "working_directory", "dir_path", "directory")
 _NEW_TEXT_FIELDS = ("content", "contents", "new_string", "newString", "new_str", "edits", "patch", "diff")
 _PROGRESS = {
     "in_progress": Progress.IN_PROGRESS,
@@ -48,9 +50,14 @@ _PROGRESS = {
 }
 _PULL_REQUEST_TOOLS = ("create_pull_request", "create_merge_request")  # MCP tools, so the same in every agent.
 _REMEMBERED_NAMES = 1024
+# Only the first words count, since other errors go on to quote the file.
+_NOTHING_TO_CHANGE = Lazy(
+    r"(?i)[^\n]{0,40}?(?:no changes to (?:make|apply)\b|old\w{3,7} and new\w{3,7} are (?:identical|exactly the same))"
+    r"|no changes made to [^\n]{1,1000}? produced identical"
+)
 
 
-def first_string(arguments: object, fields: tuple[str, ...]) -> str:
+def first_string(arguments: object, fields: Fields) -> str:
     """The first of these fields that holds any text."""
     if isinstance(arguments, dict):
         for field in fields:
@@ -66,6 +73,11 @@ def progress_of(status: object) -> Progress:
 def todos_of(items: object) -> list[Todo]:
     named = ((first_string(item, ("content", "step", "description", "title")), item) for item in mappings(items))
     return [Todo(Text(words), progress_of(item.get("status"))) for words, item in named if words]
+
+
+def changed_nothing(error: str) -> bool:
+    """Whether an edit was turned down only because its new text is the same as the old."""
+    return _NOTHING_TO_CHANGE.match(error) is not None
 
 
 def native_shell(folder: str | None) -> Shell:
@@ -85,11 +97,13 @@ class Tool:
         return ()
 
 
-@dataclass(frozen=True)
 class Runs(Tool):
-    shell: Shell | None = None  # None for the system's own.
-    command: tuple[str, ...] = _COMMAND_FIELDS
-    folder: tuple[str, ...] = ("workdir", "cwd", "working_directory", "dir_path", "directory")
+    def __init__(
+        self, shell: Shell | None = None, command: Fields = _COMMAND_FIELDS, folder: Fields = _FOLDER_FIELDS
+    ) -> None:
+        self.shell = shell  # None for the system's own.
+        self.command = command
+        self.folder = folder
 
     def text(self, arguments: object) -> str:
         return first_string(arguments, self.command) or flatten(arguments)
@@ -100,21 +114,21 @@ class Runs(Tool):
         return (Ran(text, cwd, shell=self.shell or native_shell(cwd)),)
 
 
-@dataclass(frozen=True)
 class Edits(Tool):
-    change: Change = Change.MODIFIED
-    path: tuple[str, ...] = _PATH_FIELDS
+    def __init__(self, change: Change = Change.MODIFIED, path: Fields = _PATH_FIELDS) -> None:
+        self.change = change
+        self.path = path
 
     def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
         path = first_string(arguments, self.path)
         return (Edited(path, self.change),) if path else ()
 
 
-@dataclass(frozen=True)
 class Patches(Tool):
     """Takes the `apply_patch` format, bare or in a field."""
 
-    patch: tuple[str, ...] = ("input", "patch", "patchText")
+    def __init__(self, patch: Fields = ("input", "patch", "patchText")) -> None:
+        self.patch = patch
 
     def text(self, arguments: object) -> str:
         return first_string(arguments, self.patch) or flatten(arguments)
@@ -123,9 +137,9 @@ class Patches(Tool):
         return patch_edits(self.text(arguments), cwd) or Edits().actions(arguments, text, cwd)
 
 
-@dataclass(frozen=True)
 class Views(Tool):
-    path: tuple[str, ...] = _PATH_FIELDS
+    def __init__(self, path: Fields = _PATH_FIELDS) -> None:
+        self.path = path
 
     def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
         path = first_string(arguments, self.path)
@@ -137,20 +151,20 @@ class Searches(Tool):
         return (Searched(),)
 
 
-@dataclass(frozen=True)
 class SetsTodos(Tool):
     """Replaces the whole list."""
 
-    field: str = "todos"
+    def __init__(self, field: str = "todos") -> None:
+        self.field = field
 
     def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
         items = mapping(arguments).get(self.field)
         return (SetTodos(todos_of(items)),) if isinstance(items, list) else ()
 
 
-@dataclass(frozen=True)
 class Plans(Tool):
-    plan: tuple[str, ...] = ("plan",)
+    def __init__(self, plan: Fields = ("plan",)) -> None:
+        self.plan = plan
 
     def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
         plan = first_string(arguments, self.plan)

@@ -49,6 +49,8 @@ class Glance(NamedTuple):
 
 @dataclass(slots=True)
 class Discovery:
+    """What one look at a source's files found."""
+
     refs: list[Ref] = field(default_factory=list)  # Subagents and empty files too; one per root that has the id.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
     since: float | None = None  # Files last written before it are left out.
@@ -58,8 +60,7 @@ class Discovery:
     consulted: dict[str, tuple[int, int, int] | None] = field(default_factory=dict)  # Each other file's version.
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(NamedTuple):
     """A conversation's messages from some turn on, and where a later reading can start."""
 
     conversation: Conversation  # With a `first_turn` above 1, fields that only earlier records give are None.
@@ -75,6 +76,7 @@ class Source(ABC):
     variables: ClassVar[tuple[str, ...]] = ()  # The environment variables that move its history.
     clean_up: ClassVar[str] = ""  # How the agent itself deletes conversations.
     hint: ClassVar[str] = ""  # What `list_sources` says beside it.
+    has_databases: ClassVar[bool] = False  # Then `discover_since` is slow, unless they were last written before then.
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -12,22 +13,28 @@ from hist_bridge.model import (
     Aside,
     Call,
     Conversation,
+    Edited,
     Ending,
     Kind,
     Message,
     Outcome,
     Ran,
     Shell,
+    Viewed,
 )
 from hist_bridge.sources import own_replies, turns
-from hist_bridge.sources.actions import ToolTable, native_shell
+from hist_bridge.sources.actions import ToolTable, changed_nothing, native_shell
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.drift import Drift
 from hist_bridge.sources.failures import failure_kind
 from hist_bridge.text import Text
-from hist_bridge.titles import PLAN_PREAMBLE
 
 _MAX_FOLDERS = 1000
+# What Claude Code, Codex and Codex's app put before an approved plan. Imports carry it from one agent to another.
+_PLAN_PREAMBLE = re.compile(
+    r"(?:Implement the following plan:|A previous agent produced the plan below[^\n]{0,300}"
+    r"|PLEASE IMPLEMENT THIS PLAN:)\s*"
+)
 
 
 class ConversationBuilder:
@@ -97,7 +104,7 @@ class ConversationBuilder:
         if shrunk := own_replies.shrink_pasted(body):
             (body, loaded), text = shrunk, None
         message = Message(Kind.PROMPT, text or Text(body), self.time, None, self.key, loaded)
-        if (preamble := PLAN_PREAMBLE.match(body)) and preamble.end() < len(body):
+        if (preamble := _PLAN_PREAMBLE.match(body)) and preamble.end() < len(body):
             message.plan = Text(body[preamble.end() :])
         self.messages.append(message)
         return message
@@ -156,6 +163,9 @@ class ConversationBuilder:
         """An exit code other than 0 turns OK into FAILED. A call that goes on in the background is RUNNING."""
         call.outcome = Outcome.FAILED if exit_code and outcome is Outcome.OK else outcome
         call.exit_code = exit_code
+        if call.outcome is Outcome.FAILED and changed_nothing(body):
+            # Nothing is left undone. The path stays, since exclusion goes by it.
+            call.actions = tuple(Viewed(each.path) if type(each) is Edited else each for each in call.actions)
         loaded = None
         if shrunk := own_replies.shrink_result(call, body):
             (body, loaded), text = shrunk, None

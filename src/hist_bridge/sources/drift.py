@@ -5,20 +5,19 @@ An adapter handles the kinds of record that it knows and lists those that it ign
 
 from __future__ import annotations
 
-import re
-
 from hist_bridge.redact import mask
+from hist_bridge.redact.patterns import Lazy
 
 _MAX_KINDS = 20
 _MAX_VALUES = 2000  # Looked at in one record.
 _SHAPE_DEPTH = 8
 _SHAPE_FIELDS = 60
 _OVERFLOW = "(further kinds)"
-_KIND = re.compile(r"[\w$./: -]{1,80}", re.ASCII)
-_FIELD_NAME = re.compile(r"[$_]{0,2}[A-Za-z][A-Za-z_.-]{0,39}\d{0,2}")
+_KIND = Lazy(r"[\w$./: -]{1,80}")
+_FIELD_NAME = Lazy(r"[$_]{0,2}[A-Za-z][A-Za-z_.-]{0,39}\d{0,2}")
 _NAMING_FIELDS = ("type", "subtype", "kind", "role")
 _SPEECH_FIELDS = frozenset({"text", "content", "message", "prompt", "command", "output", "answer", "summary"})
-_PROSE = re.compile(r"\w \w{1,30} \w|[\u3040-\u9fff\uac00-\ud7af]{2}")
+_PROSE = Lazy(r"(?u:\w \w{1,30} \w)|[\u3040-\u9fff\uac00-\ud7af]{2}")
 _PLACE_FIELDS = ("cwd", "path", "dir", "directory", "branch")  # A folder's name may read like prose.
 
 

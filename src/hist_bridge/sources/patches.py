@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
-
 from hist_bridge.model import Action, Change, Edited
+from hist_bridge.redact.patterns import Lazy
 
 CHANGES = {"add": Change.ADDED, "delete": Change.DELETED, "update": Change.MODIFIED}
-_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+)(?:\n\*\*\* Move to: ([^\n]+))?")
+_HEADER = Lazy(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+)(?:\n\*\*\* Move to: ([^\n]+))?")
 
 
 def patch_edits(patch: str, cwd: str | None) -> tuple[Action, ...]:
     return tuple(
         Edited(resolved(path.strip(), cwd), CHANGES[verb.lower()], resolved(to.strip(), cwd) if to else None)
-        for verb, path, to in _HEADER.findall(patch)
+        for verb, path, to in _HEADER.compiled.findall(patch)
     )
 
 

@@ -1,28 +1,56 @@
-"""Every source. A new one is a line here."""
+"""Every source. A new one is a line here. An adapter is imported only when its class is asked for."""
 
-from hist_bridge.sources.antigravity import AntigravitySource
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import NamedTuple
+
+from hist_bridge.config import Settings
 from hist_bridge.sources.base import Source
-from hist_bridge.sources.claude import ClaudeSource, GlmSource
-from hist_bridge.sources.codex import CodexSource
-from hist_bridge.sources.copilot import CopilotSource
-from hist_bridge.sources.cursor import CursorSource
-from hist_bridge.sources.gemini import GeminiSource
-from hist_bridge.sources.kimi import KimiSource
-from hist_bridge.sources.opencode import OpenCodeSource
-from hist_bridge.sources.pi import PiSource
-from hist_bridge.sources.qwen import QwenSource
 
-SOURCES: tuple[type[Source], ...] = (
-    ClaudeSource,
-    CodexSource,
-    CursorSource,
-    GlmSource,
-    OpenCodeSource,
-    GeminiSource,
-    CopilotSource,
-    AntigravitySource,
-    PiSource,
-    QwenSource,
-    KimiSource,
+
+class Adapter(NamedTuple):
+    name: str
+    place: str  # Its module in this package, and its class.
+    signs: tuple[str, ...] = ()
+    """Folders in the home folder that hold all its default roots, and each `$VARIABLE` that moves one."""
+
+    def source_class(self) -> type[Source]:
+        module, _, name = self.place.rpartition(".")
+        found: type[Source] = getattr(import_module(f"{__package__}.{module}"), name)
+        return found
+
+    def may_be_in_use(self, settings: Settings) -> bool:
+        """False only where it surely has no history. One that lists no signs may always have."""
+        if not self.signs or self.name in settings.sources:
+            return True
+        return any(
+            sign[1:] in settings.env if sign.startswith("$") else os.path.exists(os.path.join(settings.home, sign))
+            for sign in self.signs
+        )
+
+
+ADAPTERS = (
+    Adapter("claude", "claude.ClaudeSource"),
+    Adapter("codex", "codex.CodexSource", (".codex", "$CODEX_HOME")),
+    Adapter("cursor", "cursor.CursorSource"),
+    Adapter("glm", "claude.GlmSource"),
+    Adapter("opencode", "opencode.OpenCodeSource", (".local/share/opencode", "$XDG_DATA_HOME", "$OPENCODE_DB")),
+    Adapter("gemini", "gemini.GeminiSource", (".gemini", ".cache/.gemini", "$GEMINI_CLI_HOME")),
+    Adapter("copilot", "copilot.CopilotSource", (".copilot", "$COPILOT_HOME")),
+    Adapter("antigravity", "antigravity.AntigravitySource", (".gemini",)),
+    Adapter("pi", "pi.PiSource", (".pi", "$PI_CODING_AGENT_DIR", "$PI_CODING_AGENT_SESSION_DIR")),
+    Adapter("qwen", "qwen.QwenSource", (".qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR")),
+    Adapter("kimi", "kimi.KimiSource", (".kimi-code", ".kimi", "$KIMI_CODE_HOME", "$KIMI_SHARE_DIR")),
 )
-NAMES = tuple(source.name for source in SOURCES)
+NAMES = tuple(adapter.name for adapter in ADAPTERS)
+
+
+def source_classes() -> list[type[Source]]:
+    return [adapter.source_class() for adapter in ADAPTERS]
+
+
+def classes_in_use(settings: Settings) -> list[type[Source]]:
+    """Without most of the agents that this machine does not have."""
+    return [adapter.source_class() for adapter in ADAPTERS if adapter.may_be_in_use(settings)]

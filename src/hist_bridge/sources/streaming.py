@@ -7,8 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
@@ -60,8 +59,7 @@ class Parser(ABC):
         vars(self).clear()
 
 
-@dataclass(slots=True)
-class _Outline:
+class _Outline(NamedTuple):
     ref: Ref
     file: LineFile
     parser: Parser
@@ -113,7 +111,9 @@ class JsonlSource(Source):
 
     def sketch(self, ref: Ref) -> Conversation:
         if ref.size < 4 * _SKETCH_BYTES or is_compressed(ref.path):
-            return self.read(ref).conversation
+            file = LineFile(ref.path)
+            file.room = _READ_HELD_CHARS
+            return _finish(self.parser(ref), file)
         parser = self.parser(ref)
         parser.consume(LineFile(ref.path).lines(end=_SKETCH_BYTES))
         tail = LineFile(ref.path, ref.size - _SKETCH_BYTES)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
+from hist_bridge.redact.patterns import Lazy
+
 Record = dict[str, Any]
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)  # What reading a damaged record raises.
 IMAGE = "[image]"
 _SCALARS = frozenset((str, int, bool, float))
 _YEAR_3000 = 32_503_680_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = Lazy("[\ud800-\udfff]")
 LENIENT = json.JSONDecoder(strict=False)
 
 
@@ -69,7 +70,7 @@ def embedded(value: object) -> Record:
 def scrub(value: Any) -> Any:
     """Without lone surrogates, which SQLite and the MCP writer cannot encode."""
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        return value if value.isascii() else _SURROGATE.compiled.sub("\ufffd", value)
     if isinstance(value, list):
         return [scrub(item) for item in value]
     if isinstance(value, dict):

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+
+from hist_bridge.redact.patterns import Lazy
 
 MAX_STRING_BYTES = 64 << 20
 """In memory, where one character outside ASCII makes every character two bytes wide, and one emoji four."""
 _KEPT_BYTES = 4 << 20
-_BASE64_START = re.compile(rb'(?:"data": ?"|;base64,)(?=[A-Za-z0-9+/]{4096})')
-_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/=]*+")
+_BASE64_START = Lazy(rb'(?:"data": ?"|;base64,)(?=[A-Za-z0-9+/]{4096})')
+_BASE64_RUN = Lazy(rb"[A-Za-z0-9+/=]*+")
 # A repeated group takes memory for each turn, so a string is passed in steps.
-_STRING_STEP = re.compile(rb'(?:[^"\\]++|\\.){1,2000}', re.DOTALL)
-_FOUR_WIDE = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
+_STRING_STEP = Lazy(rb'(?s)(?:[^"\\]++|\\.){1,2000}')
+_FOUR_WIDE = Lazy(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 # Between words: never inside an escape, a character or a key.
-_SAFE_CUT = re.compile(rb" |(?<=[^\\])\\n")
+_SAFE_CUT = Lazy(rb" |(?<=[^\\])\\n")
 
 
 def without_images(line: bytes) -> bytes:

@@ -12,7 +12,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -194,16 +194,50 @@ def snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Sna
             file = stack.enter_context(private_file())
         except OSError as error:
             raise UnreadableError(f"No private copy of {path} can be made in the temporary folder: {error}.") from None
-        try:
-            found, log_skipped = _copy_consistently(os.path.realpath(path), file, selections)
+        with _reporting(path):
+            writer, found, log_skipped = _copy_consistently(os.path.realpath(path), lambda: _emptied(file), selections)
+            writer.close()
             flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
             connection = stack.enter_context(closing(file.connect(_uri(file.path, "immutable=1"), flags)))
-        except (apsw.Error, OSError, UnicodeError) as error:
-            raise UnreadableError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
         yield Snapshot(connection, found, log_skipped)
 
 
-def _copy_consistently(path: str, file: PrivateFile, selections: Mapping[str, Select]) -> tuple[set[str], bool]:
+@contextmanager
+def small_snapshot(path: str | os.PathLike[str], **selections: Select) -> Iterator[Snapshot]:
+    """As `snapshot`, but in memory, which is quicker. For rows that the caller would hold all at once anyway."""
+    import apsw
+
+    with _reporting(path):
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+        connection, found, log_skipped = _copy_consistently(
+            os.path.realpath(path), lambda: apsw.Connection(":memory:", flags), selections
+        )
+    with closing(connection):
+        yield Snapshot(connection, found, log_skipped)
+
+
+@contextmanager
+def _reporting(path: str | os.PathLike[str]) -> Iterator[None]:
+    import apsw
+
+    try:
+        yield
+    except (apsw.Error, OSError, UnicodeError) as error:
+        raise UnreadableError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _emptied(file: PrivateFile) -> apsw.Connection:
+    import apsw
+
+    if os.path.getsize(file):
+        os.truncate(file, 0)
+    return file.connect(_uri(file.path, "mode=rw"), apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI)
+
+
+def _copy_consistently(
+    path: str, open_empty: Callable[[], apsw.Connection], selections: Mapping[str, Select]
+) -> tuple[apsw.Connection, set[str], bool]:
+    """The copy, still open; the selections whose table exists; whether the log was skipped."""
     import apsw
 
     locks_work, log_is_readable = True, True
@@ -219,7 +253,12 @@ def _copy_consistently(path: str, file: PrivateFile, selections: Mapping[str, Se
         if access is _Access.UNLOCKED and (not log_is_readable or not has_log or attempt >= _ATTEMPTS - 2):
             access = _Access.IMMUTABLE
         try:
-            found = _copy(path, access, file, selections)
+            with ExitStack() as unless_kept:
+                db = unless_kept.enter_context(closing(open_empty()))
+                found = _copy(path, access, db, selections)
+                if _held_still(path, access, before):
+                    unless_kept.pop_all()
+                    return db, found, has_log and access is _Access.IMMUTABLE
         except (apsw.CantOpenError, apsw.IOError, apsw.ProtocolError, apsw.ReadOnlyError, apsw.BusyError):
             if has_journal:
                 # The file itself may hold half a transaction, which only a writer can roll back.
@@ -231,9 +270,6 @@ def _copy_consistently(path: str, file: PrivateFile, selections: Mapping[str, Se
         except apsw.Error:
             if _held_still(path, access, before):
                 raise
-        else:
-            if _held_still(path, access, before):
-                return found, has_log and access is _Access.IMMUTABLE
     raise UnreadableError(f"{path} kept changing while it was read. Try again.")
 
 
@@ -245,22 +281,18 @@ def _held_still(path: str, access: _Access, before: State) -> bool:
     return after == before if access is _Access.UNLOCKED else after.database == before.database
 
 
-def _copy(path: str, access: _Access, file: PrivateFile, selections: Mapping[str, Select]) -> set[str]:
+def _copy(path: str, access: _Access, db: apsw.Connection, selections: Mapping[str, Select]) -> set[str]:
     import apsw
 
-    if os.path.getsize(file):
-        os.truncate(file, 0)
-    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
-    with closing(file.connect(_uri(file.path, "mode=rw"), flags)) as db:
-        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
-        db.set_busy_timeout(_BUSY_MILLISECONDS)
-        db.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY").fetchall()
-        if access is _Access.UNLOCKED:
-            db.execute("PRAGMA locking_mode=EXCLUSIVE").fetchall()  # So that it needs no -shm file.
-        db.execute("ATTACH ? AS live; BEGIN", (_uri(path, access.value),))
-        found = {name for name, select in selections.items() if _copy_rows(db, name, select)}
-        db.execute("COMMIT")
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+    db.set_busy_timeout(_BUSY_MILLISECONDS)
+    db.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY").fetchall()
+    if access is _Access.UNLOCKED:
+        db.execute("PRAGMA locking_mode=EXCLUSIVE").fetchall()  # So that it needs no -shm file.
+    db.execute("ATTACH ? AS live; BEGIN", (_uri(path, access.value),))
+    found = {name for name, select in selections.items() if _copy_rows(db, name, select)}
+    db.execute("COMMIT; DETACH live")
     return found
 
 

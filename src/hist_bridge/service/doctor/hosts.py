@@ -5,7 +5,7 @@ from __future__ import annotations
 from hist_bridge.errors import BridgeError
 from hist_bridge.hosts.base import Host
 from hist_bridge.hosts.command import lasting_command, own_command, shown
-from hist_bridge.hosts.mcp_host import VARIABLES, McpHost, Registration
+from hist_bridge.hosts.mcp_host import McpHost, Registration, shared_variables
 from hist_bridge.hosts.parts import HOOK_PART, SERVER_PART, Edit, Part
 from hist_bridge.hosts.probe import probe
 from hist_bridge.service.doctor.report import Check
@@ -84,9 +84,9 @@ def _start(check: Check, host: Host, found: Registration, fix: str) -> None:
 
 def _compare_variables(check: Check, host: Host, found: Registration, fix: str) -> None:
     ours, theirs = host.env, found.env
-    if dropped := [name for name in VARIABLES if ours.get(name) and name not in theirs]:
+    if dropped := [name for name in shared_variables() if ours.get(name) and name not in theirs]:
         check.fail(f"It does not pass on {', '.join(dropped)}, so it sees other sources or threads.", fix)
-    if fixed := [name for name in VARIABLES if name in theirs and theirs[name] != ours.get(name, "")]:
+    if fixed := [name for name in shared_variables() if name in theirs and theirs[name] != ours.get(name, "")]:
         check.warn(
             f"Its entry gives {', '.join(fixed)} a value of its own, so it may see other sources or threads.",
             f"Take the value out of {found.file}, and set it in config.json or your shell, where every host finds it.",

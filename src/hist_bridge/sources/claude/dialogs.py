@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from hist_bridge.model import Call, Outcome
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.storage.fields import Record, flatten, mapping, mappings, string
 
-_NOTE = re.compile(r"(?:the user said|reason for the rejection):\s*(.+)", re.DOTALL)
+_NOTE = Lazy(r"(?s)(?:the user said|reason for the rejection):(?u:\s)*(.+)")
 _WANTS_TO_TALK = ("The user wants to clarify", "The user has indicated they have provided enough")
-_ANSWERED_SO_FAR = re.compile(r'^- "([^\n]{1,1000})"\n +Answer: ([^\n]+)', re.MULTILINE)
-_ANSWERED = re.compile(r'"([^"]{1,1000})"="([^"]*)"')
+_ANSWERED_SO_FAR = Lazy(r'(?m)^- "([^\n]{1,1000})"\n +Answer: ([^\n]+)')
+_ANSWERED = Lazy(r'"([^"]{1,1000})"="([^"]*)"')
 
 
 def add_what_was_said(builder: ConversationBuilder, call: Call, entry: Record, body: str) -> None:
@@ -19,12 +18,14 @@ def add_what_was_said(builder: ConversationBuilder, call: Call, entry: Record, b
         quoted = _NOTE.search(body)
         note = string(entry.get("userFeedback")) or (quoted[1].partition("\n\nNote: The user's")[0] if quoted else "")
         if note.startswith(_WANTS_TO_TALK):  # The client's words for a button, around any answers given before it.
-            builder.answers((question, answer, ()) for question, answer in _ANSWERED_SO_FAR.findall(note))
+            builder.answers((question, answer, ()) for question, answer in _ANSWERED_SO_FAR.compiled.findall(note))
         else:
             builder.note(note)
     elif call.name == "AskUserQuestion":
         details = mapping(entry.get("toolUseResult"))
-        builder.answers(_answers(details) or [(question, answer, ()) for question, answer in _ANSWERED.findall(body)])
+        builder.answers(
+            _answers(details) or [(question, answer, ()) for question, answer in _ANSWERED.compiled.findall(body)]
+        )
         builder.note(string(details.get("response")))
 
 

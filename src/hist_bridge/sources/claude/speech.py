@@ -6,14 +6,15 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.storage.fields import IMAGE, mappings, string
 
 _CONTEXT_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook|local-command-caveat"
 )
-_CONTEXT = re.compile(rf"<({_CONTEXT_TAGS})>")
-_PASTE_TAG = re.compile(r"</?pasted_content\b[^>\n]{0,80}>\n?")
-_ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CONTEXT = Lazy(rf"<({_CONTEXT_TAGS})>")
+_PASTE_TAG = Lazy(r"</?pasted_content\b[^>\n]{0,80}>\n?")
+_ANSI = Lazy(r"\x1b\[[0-9;?]*[A-Za-z]")
 # News for the model from a task, a monitor, a hook or another agent. A person may start a prompt with a tag too.
 _NEWS = re.compile(
     r"(?:[^\n<]{1,100} sent a message[^\n<]{0,40}:\s{1,4})?"
@@ -100,7 +101,7 @@ def _without_context(text: str) -> str:
             continue
         kept.append(text[start : opening.start()])
         start = position = end + len(tag) + 3
-    return _PASTE_TAG.sub("", "".join([*kept, text[start:]])).strip()
+    return _PASTE_TAG.compiled.sub("", "".join([*kept, text[start:]])).strip()
 
 
 def inside(tag: str, text: str) -> str:
@@ -134,7 +135,7 @@ def typed_command(words: str) -> str:
 
 def client_output(words: str) -> str:
     tags = ("local-command-stdout", "local-command-stderr", "bash-stdout", "bash-stderr")
-    return _ANSI.sub("", "\n".join(filter(None, (inside(tag, words) for tag in tags)))).strip()
+    return _ANSI.compiled.sub("", "\n".join(filter(None, (inside(tag, words) for tag in tags)))).strip()
 
 
 def summary_of(words: str) -> str:

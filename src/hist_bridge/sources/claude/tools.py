@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, Shell, Todo
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources.actions import Delegates, Runs, Searches, Tool, ToolTable, first_string, progress_of
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude.speech import inside, marker
@@ -29,10 +30,10 @@ _REFUSALS = (
 )  # fmt: skip
 CANCELLATIONS = ("Cancelled: parallel", "Sibling tool")  # By the client, when a call beside this one failed.
 _STOPS = ("[Request interrupted", "Interrupted by user", *CANCELLATIONS)
-_EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})")
-_FINAL_CODE = re.compile(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
+_EXIT_CODE = Lazy(r"Exit code (-?\d{1,10})")
+_FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
-_SPILL = re.compile(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
+_SPILL = Lazy(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
 
 
 class CallOutcome(NamedTuple):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hist_bridge.errors import UnreadableError
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources.base import Discovery
 from hist_bridge.sources.listing import entries, is_too_old
 from hist_bridge.storage.cache import Cache
@@ -21,7 +22,7 @@ FOLDERS = ("sessions", "archived_sessions")
 _TITLES, _ORIGINS = SIDE_FILES = ("session_index.jsonl", "external_agent_session_imports.json")
 _DEPTH = 4  # Year, month and day, and one to spare.
 _UUID = r"[0-9a-fA-F-]{36}"
-_NAME = re.compile(
+_NAME = Lazy(
     rf"rollout-(?:\d{{4}}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?(?:({_UUID})(?:_({_UUID}))?.*|(.+))\.jsonl(?:\.zst)?$"
 )
 

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from hist_bridge.sources.base import Glance
 from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.workspaces import Workspaces, folder_of
 from hist_bridge.storage.fields import Record, integer, moment, parse, string
-from hist_bridge.storage.sqlite import Snapshot, snapshot
+from hist_bridge.storage.sqlite import Snapshot, small_snapshot
 
 _UNKNOWN_PARENT = "unknown"
 
 
-@dataclass(slots=True)
-class Head:
+class Head(NamedTuple):
     glance: Glance
     name: str = ""
-    children: list[str] = field(default_factory=list)
+    children: Sequence[str] = ()
     problem: str = ""  # Why it cannot be loaded.
 
 
@@ -40,7 +40,7 @@ class HeadReader:
         self._workspaces = workspaces
 
     def read(self, ids: list[str]) -> dict[str, Head]:
-        with snapshot(self._path, **selections.heads(ids)) as copy:
+        with small_snapshot(self._path, **selections.heads(ids)) as copy:
             roots, indexed = list(copy.rows("roots")), index_entries(copy)
             chunks = defaultdict(list)
             for id_, ends in copy.rows("chunks"):
@@ -66,7 +66,7 @@ class HeadReader:
     def _bubbles(self, keys: list[str]) -> dict[str, Record]:
         if not keys:
             return {}
-        with snapshot(self._path, edges=selections.by_key(keys, selections.EDGE)) as copy:
+        with small_snapshot(self._path, edges=selections.by_key(keys, selections.EDGE)) as copy:
             return {key: selections.EDGE.read(fields) or {} for key, fields in copy.rows("edges")}
 
     def _head(self, id_: str, root: Record, edges: list[Record]) -> Head:
@@ -97,7 +97,7 @@ class HeadReader:
 
     @cached_property
     def _parents(self) -> dict[str, str]:
-        with snapshot(self._path, children=selections.children()) as copy:
+        with small_snapshot(self._path, children=selections.children()) as copy:
             return dict(copy.rows("children"))
 
 

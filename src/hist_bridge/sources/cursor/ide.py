@@ -13,7 +13,7 @@ from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
 from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
-from hist_bridge.storage.sqlite import State, snapshot
+from hist_bridge.storage.sqlite import State, small_snapshot, snapshot
 
 _MEASURED_BUBBLES = 8
 _HEADS_AT_ONCE = 64
@@ -54,7 +54,7 @@ class IdeDatabase(HistoryDatabase):
             count *= 4
 
     def _marked(self, state: State, prefix: str, measured: int, saved_last: int | None = None) -> list[Ref]:
-        with snapshot(self.path, **selections.marks(prefix, measured, saved_last)) as copy:
+        with small_snapshot(self.path, **selections.marks(prefix, measured, saved_last)) as copy:
             if "roots" not in copy.found:
                 raise self.not_understood()
             indexed, refs = index_entries(copy), []

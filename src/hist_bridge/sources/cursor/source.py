@@ -33,6 +33,7 @@ _FOLDERS = (*_STORES, TRANSCRIPTS)
 class CursorSource(Source):
     name = "cursor"
     variables = ("XDG_CONFIG_HOME", "APPDATA", "CURSOR_CONFIG_DIR", "CURSOR_DATA_DIR")
+    has_databases = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from hist_bridge.errors import UnreadableError
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources.base import Discovery
 from hist_bridge.sources.listing import entries
 from hist_bridge.storage.fields import embedded, string
 from hist_bridge.storage.files import side_file
-from hist_bridge.storage.sqlite import Select, State, json_object, snapshot, state_of
+from hist_bridge.storage.sqlite import Select, State, json_object, small_snapshot, state_of
 
-_URI = re.compile(r"([a-z][\w+.-]+)://([^/]*)(/.*)", re.DOTALL)
-_DRIVE = re.compile(r"/[A-Za-z]:")
+_URI = Lazy(r"(?s)([a-z][\w+.-]+)://([^/]*)(/.*)")
+_DRIVE = Lazy(r"/[A-Za-z]:")
 _LISTED = Select(
     "ItemTable",
     (f"{json_object('chat.value')} ->> 'composerId' AS id",),
@@ -78,7 +78,7 @@ class Workspaces:
         if not state.database:
             return [], []
         if known is None or known[0] != state:
-            with snapshot(path, listed=_LISTED, panes=_PANES) as copy:
+            with small_snapshot(path, listed=_LISTED, panes=_PANES) as copy:
                 listed = [string(id_) for (id_,) in copy.rows("listed")]
                 shown = [string(key).rpartition(".")[2] for (key,) in copy.rows("panes")]
             known = self._chats[workspace_id] = (state, listed, shown)

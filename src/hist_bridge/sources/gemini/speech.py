@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from hist_bridge.redact.patterns import Lazy
 from hist_bridge.storage.fields import IMAGE, Record, mapping, mappings, moment, string
 
 _CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context")
@@ -22,7 +23,7 @@ _ATTACHED = "--- Content from referenced files ---"
 _STEERING = "User steering update:\n<user_input>\n"
 _SHELL = "I ran the following shell command:\n```sh\n"
 _SHELL_OUTPUT = "\n```\n\nThis produced the following result:\n```\n"
-_WORKSPACES = re.compile(r"\*\*Workspace Directories:\*\*((?:\n {1,8}- [^\n]+){1,100})")
+_WORKSPACES = Lazy(r"\*\*Workspace Directories:\*\*((?:\n {1,8}- [^\n]+){1,100})")
 
 
 def parts_of(content: object) -> list[Record]:

@@ -12,7 +12,7 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
 from hist_bridge.storage.fields import Record, moment, string
-from hist_bridge.storage.sqlite import Select, State, json_object, none_of, snapshot
+from hist_bridge.storage.sqlite import Select, State, json_object, none_of, small_snapshot
 
 OLDER_TABLE, NEWER_TABLE = "session", "session_v2"
 _MEASURED_ROWS = 16
@@ -47,7 +47,9 @@ class SessionIndex(HistoryDatabase):
     def scan(self, state: State, prefix: str, since: float = 0) -> list[Ref]:
         wanted = {"prefix": prefix, "since": since * 1000}
         measured = -1 if state.size <= SMALL_BYTES else _MEASURED_ROWS
-        with snapshot(self.path, **_older(wanted, measured), **_newer(wanted, measured), upgrade=_UPGRADE) as copy:
+        with small_snapshot(
+            self.path, **_older(wanted, measured), **_newer(wanted, measured), upgrade=_UPGRADE
+        ) as copy:
             if not copy.found & {"older", "newer"}:
                 raise self.not_understood()
             upgraded = max((moment(time) or 0 for (time,) in copy.rows("upgrade")), default=0)

@@ -22,6 +22,7 @@ _FILE = "opencode.db"
 class OpenCodeSource(Source):
     name = "opencode"
     variables = ("XDG_DATA_HOME", "OPENCODE_DB")
+    has_databases = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
