@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from hist_bridge.structs import field, struct
 
 APP = "hist-bridge"
 CONFIG_VARIABLE = "HIST_BRIDGE_CONFIG"
@@ -22,7 +23,7 @@ class SourceSettings(NamedTuple):
     roots: tuple[Path, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@struct(frozen=True)
 class Settings:
     """Where a process runs, and what `config.json` says."""
 

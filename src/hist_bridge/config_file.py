@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ from urllib.parse import unquote
 from hist_bridge.config import Settings, SourceSettings, expand
 from hist_bridge.errors import BridgeError
 from hist_bridge.projects import is_absolute, is_path
+from hist_bridge.structs import replace
 
 _KEYS = "sources.<name>.enabled, sources.<name>.root and exclude"
 _VARIABLE = re.compile(r"(?ai)\$env:(\w+)|\$\{(?:env:)?([^}]{0,200})\}|\$([a-z_]\w*)|%([a-z_]\w+)%")

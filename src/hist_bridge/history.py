@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from heapq import nlargest
 from operator import attrgetter
@@ -21,6 +20,7 @@ from hist_bridge.model import Address, Conversation, Entry, Kind
 from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, source_classes
+from hist_bridge.structs import replace
 from hist_bridge.subagents import delegates, with_subagents
 from hist_bridge.survey import (
     Families,

@@ -6,13 +6,13 @@ Every string that came from a history is masked: a long one lazily, behind `Text
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 from itertools import chain, islice
 
 from hist_bridge.redact import mask
+from hist_bridge.structs import field, struct
 from hist_bridge.text import Secrets, Text, brief
 from hist_bridge.titles import is_greeting, plan_title, starts_like_noise, title_from
 
@@ -90,7 +90,7 @@ class Shell(StrEnum):
     CMD = "cmd"
 
 
-@dataclass(slots=True)
+@struct()
 class Ran:
     """A shell command, without a `bash -lc` wrapper."""
 
@@ -104,7 +104,7 @@ class Ran:
         self.cwd = self.cwd and _mask_path(self.cwd)
 
 
-@dataclass(slots=True)
+@struct()
 class Edited:
     """An attempt to change a file; the call's outcome says whether it worked. The path is as recorded."""
 
@@ -117,7 +117,7 @@ class Edited:
         self.moved_to = self.moved_to and mask(self.moved_to)
 
 
-@dataclass(slots=True)
+@struct()
 class Viewed:
     """A tool was asked to show a file, or to make a change that was none. The path is as recorded."""
 
@@ -127,12 +127,12 @@ class Viewed:
         self.path = _mask_path(self.path)
 
 
-@dataclass(slots=True)
+@struct()
 class Searched:
     """A tool that only looks for something, in files or on the web."""
 
 
-@dataclass(slots=True)
+@struct()
 class Todo:
     """One item of the agent's own list."""
 
@@ -140,21 +140,21 @@ class Todo:
     progress: Progress
 
 
-@dataclass(slots=True)
+@struct()
 class SetTodos:
     """The agent's whole list as it stood after the call."""
 
     todos: list[Todo]
 
 
-@dataclass(slots=True)
+@struct()
 class Planned:
     """A plan put to the person. The call's outcome is OK if they approved, REFUSED if not, UNKNOWN if unrecorded."""
 
     plan: Text
 
 
-@dataclass(slots=True)
+@struct()
 class Delegated:
     """A subagent was started."""
 
@@ -162,12 +162,12 @@ class Delegated:
     needs_transcript: bool = True  # False if its parent's record has all its work, or shows that it did none.
 
 
-@dataclass(slots=True)
+@struct()
 class RequestedPull:
     """A code host's own tool was asked to open a pull request. If it did, the call's output has the address."""
 
 
-@dataclass(slots=True, frozen=True)
+@struct(frozen=True)
 class Address:
     """A conversation, or with the source `thread`, a thread."""
 
@@ -193,7 +193,7 @@ CARD_HEADING = "# 🗂 交接摘要:"
 CARD_FOOTER = "If you continue this work, "
 
 
-@dataclass(slots=True)
+@struct()
 class Bridged:
     """A call to hist-bridge itself."""
 
@@ -204,7 +204,7 @@ class Bridged:
 Action = Ran | Edited | Viewed | Searched | SetTodos | Planned | Delegated | RequestedPull | Bridged
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Call:
     """One use of a tool, shared by its CALL message and its RESULT message."""
 
@@ -224,7 +224,7 @@ class Call:
         return any(type(action) is Bridged for action in self.actions)
 
 
-@dataclass(slots=True)
+@struct()
 class Answer:
     """What the person said to one question of a dialog."""
 
@@ -233,7 +233,7 @@ class Answer:
     options: tuple[Text, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Message:
     """One thing that was said or done."""
 
@@ -252,7 +252,7 @@ class Message:
         return _ROLES.get(self.kind, "system")
 
 
-@dataclass(slots=True)
+@struct()
 class Aside:
     """A message off the main line, which came after the first `position` messages on it."""
 
@@ -260,7 +260,7 @@ class Aside:
     message: Message
 
 
-@dataclass(slots=True)
+@struct()
 class Hop:
     """A stretch of a thread that one conversation supplied, from message `start` on."""
 
@@ -269,7 +269,7 @@ class Hop:
     start: int
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Conversation:
     """The live branch of one history, or a thread of several."""
 
@@ -299,7 +299,7 @@ class Conversation:
     unknown_shapes: dict[str, object] = field(default_factory=dict)  # One record of each, without any text.
     client_version: str | None = None
     kept: bool = False  # Read from a kept copy, the original being gone.
-    secrets: Secrets = field(init=False, repr=False)
+    secrets: Secrets = field(init=False)
 
     def __post_init__(self) -> None:
         self.gather_secrets()
@@ -405,7 +405,7 @@ def _texts_of(messages: list[Message]) -> list[Text]:
     return texts
 
 
-@dataclass(slots=True)
+@struct()
 class Entry:
     """What a list shows of a conversation."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Address, Aside, Conversation, Kind, Message
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
 from hist_bridge.sources.registry import NAMES
+from hist_bridge.structs import replace
 
 if TYPE_CHECKING:
     from hist_bridge.copies.choices import ChoicesFile

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -25,6 +24,7 @@ from hist_bridge.model import Address
 from hist_bridge.projects import repository_of
 from hist_bridge.sources.claude import ClaudeSource, GlmSource
 from hist_bridge.storage.fields import string
+from hist_bridge.structs import replace
 
 _FOLDER = "CLAUDE_CONFIG_DIR"
 _SERVERS = "mcpServers"

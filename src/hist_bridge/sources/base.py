@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from hist_bridge.config import Settings, SourceSettings
 from hist_bridge.model import Conversation
+from hist_bridge.structs import field, struct
 
 
 class Ref(NamedTuple):
@@ -47,7 +47,7 @@ class Glance(NamedTuple):
         )
 
 
-@dataclass(slots=True)
+@struct()
 class Discovery:
     """What one look at a source's files found."""
 

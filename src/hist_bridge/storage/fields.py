@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
-
 from hist_bridge.redact.patterns import Lazy
+from hist_bridge.storage.decoding import STRICT
 
 Record = dict[str, Any]
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)  # What reading a damaged record raises.
@@ -54,8 +53,8 @@ def moment(value: object) -> float | None:
 def parse(data: str | bytes) -> Any:
     """One JSON value, or None. Half an emoji or a stray byte becomes U+FFFD."""
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
+        return STRICT.loads(data)
+    except ValueError:
         try:
             return scrub(LENIENT.decode(data if isinstance(data, str) else data.decode("utf-8-sig", "replace")))
         except (ValueError, RecursionError):

@@ -8,10 +8,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-import orjson
-
 from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
+from hist_bridge.storage.decoding import STRICT
 from hist_bridge.storage.fields import LENIENT, MALFORMED, Record, scrub
 from hist_bridge.storage.files import DamagedArchiveError, is_compressed, opened
 from hist_bridge.storage.large_lines import with_bounded_strings, without_images
@@ -37,8 +36,8 @@ def decode(line: bytes) -> tuple[list[Record], int]:
         if len(line) > _ORJSON_BYTES:
             return _recover(line)
     try:
-        record = orjson.loads(line)
-    except orjson.JSONDecodeError:
+        record = STRICT.loads(line)
+    except ValueError:
         return _recover(line)
     return ([record], 0) if type(record) is dict else ([], 1)
 

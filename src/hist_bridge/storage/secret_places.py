@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 
-import orjson
-
 from hist_bridge.cancellation import checkpoint
+from hist_bridge.storage.decoding import STRICT
 from hist_bridge.storage.files import opened
 
 _MOST_VALUES = 200
@@ -17,7 +17,7 @@ def locate(path: str, values: Mapping[str, str]) -> str | None:
     """The places of `Secrets.values`, without a colon. None if they are too many, or one is spelled in another way."""
     if len(values) > _MOST_VALUES:
         return None
-    wanted = {orjson.dumps(value)[1:-1]: kind for value, kind in values.items()}
+    wanted = {json.dumps(value, ensure_ascii=False)[1:-1].encode(): kind for value, kind in values.items()}
     overlap = max(map(len, wanted), default=0)
     places = []
     with opened(path) as file:
@@ -38,7 +38,7 @@ def recall(path: str, places: str) -> dict[str, str] | None:
             offset, size, kind = place.split("+")
             file.seek(int(offset))
             try:
-                values[orjson.loads(b'"%b"' % file.read(int(size)))] = kind
-            except orjson.JSONDecodeError:
+                values[STRICT.loads(b'"%b"' % file.read(int(size)))] = kind
+            except ValueError:
                 return None
     return values

@@ -8,6 +8,7 @@ The database may be live, many gigabytes large and hold login tokens, so it is n
 
 from __future__ import annotations
 
+import json
 import os
 import stat
 import sys
@@ -17,8 +18,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
-
-import orjson
 
 from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
@@ -82,7 +81,7 @@ def none_of(value: str, words: Iterable[str]) -> str:
 
 
 def json_list(keys: Iterable[str]) -> str:
-    return orjson.dumps(list(keys)).decode()
+    return json.dumps(list(keys), ensure_ascii=False)
 
 
 def json_object(value: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Outcome, Planned, Progress, Ran, Shell, Todo
@@ -14,6 +13,7 @@ from hist_bridge.sources.base import Ref
 from hist_bridge.sources.claude.speech import inside, marker
 from hist_bridge.storage.fields import Record, flatten, integer, mapping, mappings, string
 from hist_bridge.storage.files import spilled_text
+from hist_bridge.structs import struct
 from hist_bridge.text import Text
 
 TOOLS = ToolTable(
@@ -150,7 +150,7 @@ def verdict_on_background(news: str, details: Record) -> CallOutcome | None:
     return CallOutcome(Outcome.FAILED if status == "failed" or code else Outcome.OK, code)
 
 
-@dataclass(slots=True)
+@struct()
 class TaskChange:
     """TaskCreate or TaskUpdate. They are replayed along the live branch, since a rewind drops some."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hist_bridge.model import Kind, Message
+from hist_bridge.structs import struct
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Node:
     """A record that has a uuid."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass, field
 from typing import Any
 
 from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran
@@ -14,13 +13,14 @@ from hist_bridge.sources.codex.timeline import Timeline
 from hist_bridge.sources.codex.tools import Output
 from hist_bridge.storage.fields import Record, flatten, integer, mapping, parse, string
 from hist_bridge.storage.jsonl import Line
+from hist_bridge.structs import field, struct
 from hist_bridge.text import Text
 
 KILLED = (-1, 130, 137, 143)
 _REMEMBERED = 512
 
 
-@dataclass(slots=True)
+@struct()
 class _Pieces:
     """Output that came a poll at a time."""
 
@@ -33,7 +33,7 @@ class _Pieces:
         return Text.joined(self.texts, self.size) if len(self.texts) > 1 else text
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Use:
     """A call about which more may be said."""
 
@@ -46,7 +46,7 @@ class Use:
     questions: speech.Questions | None = None
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class Session:
     """A command that was still running when its call returned."""
 

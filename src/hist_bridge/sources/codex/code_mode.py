@@ -6,7 +6,6 @@ Each call that a script makes becomes a call of its own. The script is shown onl
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 
 from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome
 from hist_bridge.sources import own_replies
@@ -17,6 +16,7 @@ from hist_bridge.sources.codex.script import read_script
 from hist_bridge.sources.codex.tools import Output
 from hist_bridge.storage.fields import Record, mapping, parse, string
 from hist_bridge.storage.jsonl import Line
+from hist_bridge.structs import field, struct
 from hist_bridge.text import Text
 
 SCRIPT = "exec"
@@ -28,7 +28,7 @@ _NOTHING = ("", "{}", "null", "undefined")
 _ECHO_CHARS = 60
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class _Script:
     use: Use
     text: Text

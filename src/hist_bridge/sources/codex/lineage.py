@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hist_bridge.errors import UnreadableError
@@ -13,6 +12,7 @@ from hist_bridge.sources.codex.records import Base, header_of
 from hist_bridge.sources.streaming import first_records
 from hist_bridge.storage.fields import integer
 from hist_bridge.storage.jsonl import Line, LineFile
+from hist_bridge.structs import field, struct
 
 MISSING = "Its earlier turns are missing: they are in another rollout, which is gone or unreadable."
 CIRCULAR = "Earlier turns may be missing: the rollouts that hold them refer to each other in a circle."
@@ -38,7 +38,7 @@ class Link(NamedTuple):
             yield line
 
 
-@dataclass(slots=True)
+@struct()
 class Lineage:
     links: list[Link] = field(default_factory=list)  # Oldest first.
     abandoned: list[str] = field(default_factory=list)  # The thread's rollouts of which an undo left nothing.

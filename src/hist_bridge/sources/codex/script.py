@@ -6,9 +6,8 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import orjson
-
 from hist_bridge.grammars import parse_tree, source_of
+from hist_bridge.storage.decoding import STRICT
 from hist_bridge.storage.fields import scrub
 
 if TYPE_CHECKING:
@@ -54,8 +53,8 @@ def read_script(source: str) -> ScriptCalls:
     # Most scripts are one call whose argument is written out.
     if (call := _ONLY_CALL.match(source)) and source.find("tools", end := call.end()) < 0:
         literal = source[end : source.rfind("})") + 1]
-        with suppress(orjson.JSONDecodeError):
-            return ScriptCalls([ToolCall(call[1], orjson.loads(literal))], True, {call[1]})
+        with suppress(ValueError):
+            return ScriptCalls([ToolCall(call[1], STRICT.loads(literal))], True, {call[1]})
     reader = _ScriptReader(set(_CHANGED.findall(source)))
     if root := parse_tree("javascript", source):
         with suppress(RecursionError, _NotPlainError):
@@ -248,8 +247,8 @@ def _unescaped(body: str) -> str:
     if "\\" not in body:
         return body
     try:
-        return str(orjson.loads(f'"{body}"'))
-    except orjson.JSONDecodeError:
+        return str(STRICT.loads(f'"{body}"'))
+    except ValueError:
         return str(scrub(_ESCAPE.sub(_escaped_char, body)))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import (
@@ -26,6 +25,7 @@ from hist_bridge.sources.copilot.events import record_time
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, mappings, moment, string
 from hist_bridge.storage.jsonl import Line
+from hist_bridge.structs import replace
 from hist_bridge.text import Text
 
 # How the types start that hold no conversation, or only what another event has too.

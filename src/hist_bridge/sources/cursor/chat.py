@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
@@ -22,6 +21,7 @@ from hist_bridge.sources.database import held, note_unknown_tables, require_mess
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, integer, mapping, mappings, parse, string
 from hist_bridge.storage.sqlite import Snapshot, snapshot
+from hist_bridge.structs import replace
 from hist_bridge.text import Text
 
 Order = Sequence[str | None]

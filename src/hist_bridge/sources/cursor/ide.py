@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
@@ -14,6 +13,7 @@ from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
 from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
 from hist_bridge.storage.sqlite import State, small_snapshot, snapshot
+from hist_bridge.structs import replace
 
 _MEASURED_BUBBLES = 8
 _HEADS_AT_ONCE = 64

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from hist_bridge.config import Settings
@@ -16,6 +15,7 @@ from hist_bridge.sources.cursor.folders import ACP_STORES, CLI_STORES, STORE, TR
 from hist_bridge.sources.cursor.ide import IdeDatabase
 from hist_bridge.sources.database import KEPT_CONVERSATIONS, matches, newer_than
 from hist_bridge.storage.cache import Cache
+from hist_bridge.structs import replace
 
 _DATABASE = ("Cursor", "User", "globalStorage", "state.vscdb")
 _APPLICATION_FOLDERS = (

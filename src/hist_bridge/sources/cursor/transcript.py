@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Ran, Shell
@@ -16,6 +15,7 @@ from hist_bridge.sources.database import held
 from hist_bridge.storage.fields import Record, embedded, string
 from hist_bridge.storage.files import SIDE_FILE_BYTES, opened, side_file
 from hist_bridge.storage.jsonl import LineFile
+from hist_bridge.structs import replace
 
 NO_RESULTS = "Cursor's transcript has no tool results, so the outcome of every command and edit is unknown."
 _SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\n", re.MULTILINE)

@@ -7,7 +7,6 @@ model still sees, so it is not applied.
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, replace
 
 from hist_bridge.model import Aside, Conversation, Edited, Ending, Kind, Message, Outcome
 from hist_bridge.projects import by_hash
@@ -18,6 +17,7 @@ from hist_bridge.sources.gemini import layout, speech, tools
 from hist_bridge.sources.streaming import Parser
 from hist_bridge.storage.fields import Record, mapping, mappings, moment, string
 from hist_bridge.storage.jsonl import Line
+from hist_bridge.structs import field, replace, struct
 from hist_bridge.text import Text
 
 _SUMMARY_START = "<state_snapshot>"
@@ -48,7 +48,7 @@ def _shell_output(record: Record) -> str:
     return (speech.own_shell(speech.said(record)) or ("", ""))[1]
 
 
-@dataclass(slots=True, eq=False)
+@struct(eq=False)
 class _Entry:
     id: str
     messages: list[Message] = field(default_factory=list)

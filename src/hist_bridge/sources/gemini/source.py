@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from hist_bridge.sources.streaming import JsonlSource, Parser, first_records, la
 from hist_bridge.storage.fields import embedded, mappings
 from hist_bridge.storage.files import opened
 from hist_bridge.storage.jsonl import MAX_LINE_BYTES, Line, LineFile
+from hist_bridge.structs import replace
 
 _HOME = "GEMINI_CLI_HOME"
 _LOG, _DOCUMENT = ".jsonl", ".json"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Address, Conversation
@@ -15,6 +14,7 @@ from hist_bridge.sources.opencode import tools, version1, version2
 from hist_bridge.sources.opencode.catalogue import NEWER_TABLE, Listed
 from hist_bridge.storage.fields import string
 from hist_bridge.storage.sqlite import JsonFields, Select, snapshot
+from hist_bridge.structs import replace
 
 _KNOWN_TABLES = (
     *("message", "part", "session_message", "session_part", "session_inbox"),

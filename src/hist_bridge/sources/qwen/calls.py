@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Outcome
 from hist_bridge.sources.builder import ConversationBuilder
@@ -12,6 +11,7 @@ from hist_bridge.sources.qwen import speech, tools
 from hist_bridge.sources.qwen.source import has_subagent_files
 from hist_bridge.storage.fields import Record, mapping, mappings, string
 from hist_bridge.storage.jsonl import Line
+from hist_bridge.structs import replace
 
 _NEW_FILE = ("Successfully created", "Created new file")
 _SUBAGENT_REQUEST = re.compile(r"\A[^#]+#[^#]+#\d+")

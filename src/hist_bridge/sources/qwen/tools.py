@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Outcome, Ran, Shell
@@ -12,6 +11,7 @@ from hist_bridge.sources.actions import Actions, Runs, Searches, Tool, ToolTable
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.qwen.speech import parts
 from hist_bridge.storage.fields import Record, flatten, integer, mapping, string
+from hist_bridge.structs import replace
 from hist_bridge.text import Text
 
 SHELL = "run_shell_command"

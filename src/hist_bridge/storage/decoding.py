@@ -1,0 +1,52 @@
+"""JSON text into values, by orjson once that pays.
+
+Importing orjson takes as long as it saves on a few megabytes, and the session-start hook seldom reads that much.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+_BYTES_WORTH_THE_IMPORT = 2 << 20
+_EXACT_DIGITS = 18
+
+
+def _small_integer(digits: str) -> int:
+    if len(digits) > _EXACT_DIGITS:
+        raise ValueError("orjson may make a float of it")
+    return int(digits)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is no JSON")
+
+
+class StrictDecoder:
+    """The standard library answers only where orjson would say the same."""
+
+    def __init__(self) -> None:
+        self._standard = json.JSONDecoder(parse_int=_small_integer, parse_constant=_refuse)
+        self._room = _BYTES_WORTH_THE_IMPORT
+
+    def loads(self, data: str | bytes) -> Any:
+        """Raises `ValueError`."""
+        self._room -= len(data)
+        if self._room > 0 and "orjson" not in sys.modules:
+            with suppress(ValueError, RecursionError):
+                return self.by_standard_library(data)
+        import orjson
+
+        self.loads = orjson.loads  # type: ignore[method-assign,assignment]
+        return orjson.loads(data)
+
+    def by_standard_library(self, data: str | bytes) -> Any:
+        text = (data.encode() if isinstance(data, str) else data).decode()
+        if "\\ud" in text or "\\uD" in text:
+            raise ValueError("It may have half a surrogate pair")
+        return self._standard.decode(text)
+
+
+STRICT = StrictDecoder()
