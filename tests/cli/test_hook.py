@@ -1,11 +1,14 @@
 import json
+import os
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
 import pytest
 from support.claude import ClaudeChat
 from support.client import COMMAND, cli
+from support.cursor import CursorChat
 from support.hosts import bridge, host, write
 
 from hist_bridge.hosts.base import SessionStart
@@ -158,3 +161,49 @@ def test_a_second_hop_goes_by_the_threads_title(home, shop, agent):
     second = chat(home, shop, 20).user("continue").edit("cart.py").quota()
     agent.data("link_thread", members=[first.ref, second.ref])
     assert (second.id in notice(shop).for_model, "zcoupons" in notice(shop).for_person) == (True, True)
+
+
+def cursor_chat(home, folder, minutes_ago, monkeypatch):
+    """Cut off after its prompt."""
+    moment = time.time() - 60 * minutes_ago
+    monkeypatch.setattr("support.cursor.now", lambda: datetime.fromtimestamp(moment, UTC).isoformat())
+    written = CursorChat(home, folder).user("Add paging.")
+    os.utime(written.path, (moment, moment))
+    return written
+
+
+def test_the_newest_work_counts_whether_it_is_in_a_file_or_a_database(home, shop, monkeypatch):
+    stopped(home, shop, 30)
+    in_database = cursor_chat(home, shop, 20, monkeypatch)
+    assert in_database.id in notice(shop).for_model
+    in_file = stopped(home, shop, 10)
+    assert in_file.id in notice(shop).for_model
+
+
+def test_the_starting_conversation_in_a_database_counts_only_once_it_has_worked(home, shop, monkeypatch):
+    limited, own = stopped(home, shop, 30), cursor_chat(home, shop, 20, monkeypatch)
+    assert limited.id in notice(shop, own.id).for_model
+    own.reply("Going on.")
+    assert not notice(shop, own.id)
+
+
+def imported_by_hook(folder):
+    """The modules of a whole run, and whether it spoke."""
+    listing = "import os, sys; os._exit = lambda _: print(*sys.modules, file=sys.stderr)"
+    script = f"{listing}; from hist_bridge.__main__ import main; main()"
+    event = json.dumps({"session_id": "new", "cwd": str(folder)}).encode()
+    done = subprocess.run([sys.executable, "-c", script, "hook", "codex"], input=event, capture_output=True, check=True)
+    return set(done.stderr.decode().split()), bool(done.stdout)
+
+
+def test_it_imports_only_what_this_history_needs(home, shop, monkeypatch):
+    """Imports are most of its time."""
+    cursor_chat(home, home / "elsewhere", 60, monkeypatch)
+    never = {"dataclasses", "orjson", "tempfile", "typer", "pydantic", "hist_bridge.index", "hist_bridge.threads"}
+    never |= {"hist_bridge.sources.gemini", "hist_bridge.sources.opencode", "hist_bridge.hosts.cursor"}
+    parser, database = "hist_bridge.sources.claude.parser", "apsw"
+    modules, spoke = imported_by_hook(shop)
+    assert (modules & {*never, parser, database}, spoke) == ({database}, False)
+    stopped(home, shop)
+    modules, spoke = imported_by_hook(shop)
+    assert (modules & {*never, parser, database}, spoke) == ({parser}, True)

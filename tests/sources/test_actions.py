@@ -1,6 +1,7 @@
 import pytest
 from support.claude import ClaudeChat
 from support.codex import CodexChat
+from support.reading import load
 
 from hist_bridge.model import Edited, Progress, Shell, Viewed
 from hist_bridge.sources.actions import Edits, ToolTable
@@ -58,3 +59,21 @@ def test_only_a_clients_unknown_tool_that_seems_to_work_hides_work():
     assert hides_work("scribble", {"path": "a.py", "content": ""})
     assert not hides_work("peek", {"path": "a.py"})
     assert not hides_work("mcp__docker__exec", {"command": "make"})
+
+
+@pytest.mark.parametrize(
+    ("error", "action"),
+    [
+        (
+            "No changes to make: old_string and new_string are exactly the same.",
+            Viewed,
+        ),
+        ("No changes to apply. The old_string and new_string are identical in file: a.py", Viewed),
+        ("No changes to apply: oldString and newString are identical.", Viewed),
+        ("No changes made to a.py. The replacement produced identical content.", Viewed),
+        ("String to replace not found in file.\nString: No changes to make", Edited),
+    ],
+)
+def test_an_edit_that_would_change_nothing_is_no_failed_edit(home, error, action):
+    call = load(ClaudeChat(home).user("Fix it.").edit("a.py", error)).messages[-1].call
+    assert call.actions == (action("/srv/app/a.py"),)

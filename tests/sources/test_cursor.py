@@ -16,7 +16,7 @@ from hist_bridge.history import History
 from hist_bridge.index.sync.workers import Worker
 from hist_bridge.model import Address, Ending, Kind, Outcome, Progress
 from hist_bridge.sources.cursor import CursorSource, ide
-from hist_bridge.storage import bodies, sqlite
+from hist_bridge.storage import bodies, sql, sqlite
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_damaged_bubble_costs_only_itself(chat, value):
 def test_a_bubble_past_the_size_limit_is_counted(chat):
     chat.user("Before.").reply("Huge.").reply("After.")
     huge = """'{"type":2,"text":"' || printf('%.*c', ?, 'x') || '"}'"""
-    execute(chat.path, (f"UPDATE cursorDiskKV SET value = {huge} WHERE key = ?", sqlite.MAX_VALUE_BYTES, chat.key(1)))
+    execute(chat.path, (f"UPDATE cursorDiskKV SET value = {huge} WHERE key = ?", sql.MAX_VALUE_BYTES, chat.key(1)))
     conversation = load(chat)
     chat.path.unlink()
     assert ([message.text.read() for message in conversation.messages], conversation.skipped) == (

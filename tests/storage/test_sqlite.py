@@ -14,13 +14,16 @@ from hist_bridge.config import default_settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.history import History
 from hist_bridge.storage import sqlite
+from hist_bridge.storage.database_state import state_of
 from hist_bridge.storage.private_copies import sweep
-from hist_bridge.storage.sqlite import JsonFields, Select, snapshot
+from hist_bridge.storage.sql import JsonFields, Select
+from hist_bridge.storage.sqlite import snapshot
 
 NOTES = Select("notes", ("body",))
 HOLDER = """
 import sys
-from hist_bridge.storage.sqlite import Select, snapshot
+from hist_bridge.storage.sql import Select
+from hist_bridge.storage.sqlite import snapshot
 with snapshot(sys.argv[1], notes=Select("notes", ("body",))):
     print(flush=True)
     sys.stdin.read()
@@ -71,7 +74,10 @@ def running(script, path):
 
 def bodies(path):
     with snapshot(path, notes=NOTES) as copy:
-        return [body for (body,) in copy.rows("notes")], copy.notes
+        found = [body for (body,) in copy.rows("notes")], copy.notes
+    with sqlite.small_snapshot(path, notes=NOTES) as copy:
+        assert ([body for (body,) in copy.rows("notes")], copy.notes) == found
+    return found
 
 
 def files_beside(path):
@@ -129,7 +135,7 @@ def test_a_link_is_read_with_the_log_of_its_target(home, database):
     link = symlink(home / "link.db", database)
     with running(OPEN_WRITER, database):
         assert bodies(link)[0] == ["settled", "in the log"]
-        assert sqlite.state_of(str(link)) == sqlite.state_of(str(database))
+        assert state_of(str(link)) == state_of(str(database))
 
 
 @pytest.mark.parametrize(
@@ -218,7 +224,8 @@ def test_sweep_does_not_follow_a_link(home, database):
 def test_no_copy_is_left_by_a_thread_that_is_still_reading_at_exit(home, database):
     script = f"""
 import threading
-from hist_bridge.storage.sqlite import Select, snapshot
+from hist_bridge.storage.sql import Select
+from hist_bridge.storage.sqlite import snapshot
 reading = threading.Event()
 def read():
     with snapshot({str(database)!r}, notes=Select("notes", ("body",))):

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation
 from hist_bridge.sources.base import Discovery, Ref
-from hist_bridge.storage.fields import parse
-from hist_bridge.storage.sqlite import Select, Snapshot, State, among, json_list, none_of, snapshot, state_of
+from hist_bridge.storage.database_state import State, state_of
 from hist_bridge.text import Text
-
-if TYPE_CHECKING:
-    from hist_bridge.sources.builder import ConversationBuilder
 
 Hold = Callable[..., Text]
 """`hold(body, pick, *arguments)`, as `Line.picked`."""
@@ -24,7 +19,6 @@ AFTER_EVERY_KEY = "\U0010ffff"
 SMALL_BYTES = 256 << 20
 """In a database up to this size, discovery looks at every row. In a larger one it reads little but the indexes."""
 KEPT_CONVERSATIONS = 3  # So that a next page costs no reading.
-_WORDY_COLUMNS = ("data", "payload", "value", "text", "content", "body", "message", "prompt")
 
 
 class HistoryDatabase(ABC):
@@ -77,6 +71,14 @@ def matches(found: Discovery) -> list[Ref]:
     return found.refs
 
 
+def is_older_than(moment: float, path: str) -> bool:
+    """Or absent. Then a source need not even import what reads the database."""
+    try:
+        return state_of(path).modified < moment
+    except OSError:
+        return False
+
+
 def newer_than(moment: float, found: Discovery) -> Discovery:
     return Discovery([ref for ref in found.refs if ref.modified >= moment], found.problems)
 
@@ -84,30 +86,6 @@ def newer_than(moment: float, found: Discovery) -> Discovery:
 def checksum(*values: object) -> str:
     """For a stamp, which is stored and so must hold no words from a history."""
     return f"{zlib.crc32(ascii(values).encode()):x}"
-
-
-def unknown_tables(owner: str, known: Iterable[str]) -> Select:
-    """The tables that we do not know, and that have a column named `owner` and one that could hold words."""
-    columns = "SELECT name FROM pragma_table_info(t.name, 'live')"
-    return Select(
-        "sqlite_master",
-        ("name", f"(SELECT json_group_array(name) FROM ({columns})) AS columns"),
-        f"CASE WHEN t.type = 'table' AND {none_of('t.name', known)} AND t.name NOT GLOB '*[^A-Za-z0-9_]*' "
-        f"AND t.sql NOT LIKE 'CREATE VIRTUAL%' THEN :owner IN ({columns}) "
-        f"AND EXISTS ({columns} WHERE name IN {among('wordy')}) END",
-        {"owner": owner, "wordy": json_list(_WORDY_COLUMNS)},
-    )
-
-
-def note_unknown_tables(copy: Snapshot, owner: str, builder: ConversationBuilder) -> None:
-    """Count those of the selection `unknown_tables` that have rows of this conversation. No such row is copied."""
-    if not (tables := dict(copy.rows("unknown_tables"))):
-        return
-    own = f't."{owner}" = :id LIMIT 1', {"id": builder.ref.id}
-    with snapshot(builder.ref.path, **{f"in_{name}": Select(name, ("1 AS found",), *own) for name in tables}) as found:
-        for name, columns in tables.items():
-            if any(found.rows(f"in_{name}")):
-                builder.drift.count(f"table {name}", dict.fromkeys(parse(columns)))
 
 
 def held(body: str, *_: object) -> Text:

@@ -31,10 +31,14 @@ class Adapter(NamedTuple):
         )
 
 
+_CURSOR_SIGNS = (
+    ".cursor", ".config/Cursor", "Library/Application Support/Cursor", "AppData/Roaming/Cursor",
+    "$XDG_CONFIG_HOME", "$APPDATA", "$CURSOR_CONFIG_DIR", "$CURSOR_DATA_DIR",
+)  # fmt: skip
 ADAPTERS = (
     Adapter("claude", "claude.ClaudeSource"),
     Adapter("codex", "codex.CodexSource", (".codex", "$CODEX_HOME")),
-    Adapter("cursor", "cursor.CursorSource"),
+    Adapter("cursor", "cursor.CursorSource", _CURSOR_SIGNS),
     Adapter("glm", "claude.GlmSource"),
     Adapter("opencode", "opencode.OpenCodeSource", (".local/share/opencode", "$XDG_DATA_HOME", "$OPENCODE_DB")),
     Adapter("gemini", "gemini.GeminiSource", (".gemini", ".cache/.gemini", "$GEMINI_CLI_HOME")),

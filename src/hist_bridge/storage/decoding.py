@@ -6,6 +6,7 @@ Importing orjson takes as long as it saves on a few megabytes, and the session-s
 from __future__ import annotations
 
 import json
+import math
 import sys
 from contextlib import suppress
 from typing import Any
@@ -20,15 +21,17 @@ def _small_integer(digits: str) -> int:
     return int(digits)
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is no JSON")
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise ValueError("orjson refuses it")
+    return number
 
 
 class StrictDecoder:
-    """The standard library answers only where orjson would say the same."""
+    """The standard library answers only where orjson would say the same, but for their limits on nesting."""
 
     def __init__(self) -> None:
-        self._standard = json.JSONDecoder(parse_int=_small_integer, parse_constant=_refuse)
+        self._standard = json.JSONDecoder(parse_int=_small_integer, parse_float=_finite, parse_constant=_finite)
         self._room = _BYTES_WORTH_THE_IMPORT
 
     def loads(self, data: str | bytes) -> Any:
@@ -36,13 +39,13 @@ class StrictDecoder:
         self._room -= len(data)
         if self._room > 0 and "orjson" not in sys.modules:
             with suppress(ValueError, RecursionError):
-                return self.by_standard_library(data)
+                return self._by_standard_library(data)
         import orjson
 
         self.loads = orjson.loads  # type: ignore[method-assign,assignment]
         return orjson.loads(data)
 
-    def by_standard_library(self, data: str | bytes) -> Any:
+    def _by_standard_library(self, data: str | bytes) -> Any:
         text = (data.encode() if isinstance(data, str) else data).decode()
         if "\\ud" in text or "\\uD" in text:
             raise ValueError("It may have half a surrogate pair")

@@ -8,89 +8,26 @@ The database may be live, many gigabytes large and hold login tokens, so it is n
 
 from __future__ import annotations
 
-import json
 import os
-import stat
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
-from hist_bridge.storage.fields import Record, parse
-from hist_bridge.storage.large_lines import with_bounded_strings
+from hist_bridge.storage.database_state import State, state_of
 from hist_bridge.storage.private_copies import PrivateFile, private_file
+from hist_bridge.storage.sql import Select
 
 if TYPE_CHECKING:
     import apsw
 
-MAX_VALUE_BYTES = 64 << 20
-"""A larger JSON value is skipped as damaged: SQLite holds several copies of one while it picks fields."""
-WHOLE = "$"
 LOG_SKIPPED = "The database's write-ahead log could not be read, so the newest turns may be missing."
 _BUSY_MILLISECONDS = 2000
 _ATTEMPTS = 6
-_SETTLING_NANOSECONDS = 100_000_000
-
-
-class Select(NamedTuple):
-    """Rows of one table, which is called `t` in the SQL here.
-
-    Other live tables are `live.<name>`, and earlier selections of the same snapshot `main.<name>`.
-    """
-
-    table: str
-    fields: tuple[str, ...]  # Column names, which are NULL where the table lacks them, or `<expression> AS <name>`.
-    where: str = "1"  # May end in ORDER BY: the copy keeps the order.
-    arguments: Mapping[str, Any] | None = None  # For `:name` in the SQL.
-    join: str = ""
-
-
-class JsonFields:
-    """Named fields of a JSON value. Nothing else of it is copied."""
-
-    def __init__(self, *paths: str) -> None:
-        self._paths = (*paths, WHOLE)
-
-    def sql(self, value: str, whole_if: str = "0") -> str:
-        """Where the condition holds, as for a kind of record whose fields nobody knows, all of it is under `WHOLE`."""
-        paths = ", ".join(f"'$.{path}'" for path in self._paths[:-1])
-        # An object has no first element, and with a second path even one field comes as an array.
-        return f"json_extract({json_object(value)}, {paths}, iif({whole_if}, '$', '$[0]'))"
-
-    def read(self, cell: str | bytes | None) -> Record | None:
-        """By path, without those that are absent. None if the value was no JSON object."""
-        values = parse(with_bounded_strings(cell) if isinstance(cell, bytes) else cell) if cell else None
-        if not isinstance(values, list):
-            return None
-        return {path: value for path, value in zip(self._paths, values, strict=False) if value is not None}
-
-
-def among(argument: str) -> str:
-    """SQL for `IN`, with an argument made by `json_list`."""
-    return f"(SELECT value FROM json_each(:{argument}))"
-
-
-def none_of(value: str, words: Iterable[str]) -> str:
-    """SQL that holds if a value is none of our own `words`."""
-    return f"{value} NOT IN ({', '.join(map(repr, sorted(words)))})"
-
-
-def json_list(keys: Iterable[str]) -> str:
-    return json.dumps(list(keys), ensure_ascii=False)
-
-
-def json_object(value: str) -> str:
-    """SQL for a value as JSON text, or NULL if it is damaged: a JSON function would abort the whole statement."""
-    text = f"CAST({value} AS TEXT)"
-    return (
-        f"CASE WHEN octet_length({value}) <= {MAX_VALUE_BYTES} AND json_valid({text}, 2) "
-        f"THEN CASE json_type({text}) WHEN 'object' THEN {text} END END"
-    )
 
 
 class Snapshot:
@@ -138,41 +75,6 @@ class Values(Mapping[str, bytes | None]):
 
 def _as_bytes(column: str) -> str:
     return f"""iif(typeof("{column}") = 'text', CAST("{column}" AS BLOB), "{column}")"""
-
-
-class State(NamedTuple):
-    """The inode, size and time of a database and of its write-ahead log. Every commit changes one."""
-
-    database: tuple[int, int, int] | None
-    log: tuple[int, int, int] | None
-
-    @property
-    def size(self) -> int:
-        return sum(file[1] for file in self if file)
-
-    @property
-    def modified(self) -> float:
-        return max((file[2] for file in self if file), default=0) / 1e9
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether the next commit is sure to give another state. File times advance in ticks."""
-        return abs(time.time_ns() - self.modified * 1e9) > _SETTLING_NANOSECONDS
-
-
-def state_of(path: str) -> State:
-    """Two stats, unless `path` is a link: the log lies beside its target."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        status = os.lstat(path)
-        if stat.S_ISLNK(status.st_mode):
-            status = os.stat(path := os.path.realpath(path))
-        if stat.S_ISREG(status.st_mode):
-            database = (status.st_ino, status.st_size, status.st_mtime_ns)
-            with suppress(FileNotFoundError):
-                log = os.stat(path + "-wal")
-                return State(database, (log.st_ino, log.st_size, log.st_mtime_ns))
-            return State(database, None)
-    return State(None, None)
 
 
 class _Access(Enum):

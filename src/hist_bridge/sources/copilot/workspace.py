@@ -7,7 +7,8 @@ import os
 from hist_bridge.sources.base import Ref
 from hist_bridge.storage.fields import Record, mapping, scrub
 from hist_bridge.storage.files import side_file
-from hist_bridge.storage.sqlite import Select, snapshot
+from hist_bridge.storage.sql import Select
+from hist_bridge.storage.sqlite import snapshot
 
 EVENTS = "events.jsonl"
 WORKSPACE = "workspace.yaml"

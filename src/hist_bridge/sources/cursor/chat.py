@@ -17,7 +17,8 @@ from hist_bridge.sources.cursor import selections, tools
 from hist_bridge.sources.cursor.bubbles import add_bubble
 from hist_bridge.sources.cursor.selections import BUBBLE, TOOL, time_of
 from hist_bridge.sources.cursor.workspaces import folder_of
-from hist_bridge.sources.database import held, note_unknown_tables, require_messages
+from hist_bridge.sources.database import held, require_messages
+from hist_bridge.sources.unknown_tables import note_unknown_tables
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, integer, mapping, mappings, parse, string
 from hist_bridge.storage.sqlite import Snapshot, snapshot

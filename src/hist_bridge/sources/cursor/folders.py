@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hist_bridge.sources.base import Discovery, Ref
 from hist_bridge.sources.database import checksum
 from hist_bridge.sources.listing import entries, file_ref
-from hist_bridge.storage.sqlite import state_of
+from hist_bridge.storage.database_state import state_of
 
 STORE = "store.db"
 CLI_STORES, ACP_STORES, TRANSCRIPTS = "chats", "acp-sessions", "projects"

@@ -12,7 +12,8 @@ from hist_bridge.sources.cursor import selections
 from hist_bridge.sources.cursor.heads import Head, HeadReader, index_entries
 from hist_bridge.sources.cursor.workspaces import Workspaces
 from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
-from hist_bridge.storage.sqlite import State, small_snapshot, snapshot
+from hist_bridge.storage.database_state import State
+from hist_bridge.storage.sqlite import small_snapshot, snapshot
 from hist_bridge.structs import replace
 
 _MEASURED_BUBBLES = 8

@@ -6,9 +6,10 @@ exact key or a key range, so that it reads nothing of other chats.
 
 from __future__ import annotations
 
-from hist_bridge.sources.database import AFTER_EVERY_KEY, unknown_tables
+from hist_bridge.sources.database import AFTER_EVERY_KEY
+from hist_bridge.sources.unknown_tables import unknown_tables
 from hist_bridge.storage.fields import Record, moment
-from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object, none_of
+from hist_bridge.storage.sql import JsonFields, Select, among, json_list, json_object, none_of
 
 _KV = "cursorDiskKV"
 _ROOT_ID = "substr(t.key, 14)"

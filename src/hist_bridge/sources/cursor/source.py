@@ -6,16 +6,19 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Conversation, Delegated, Kind
 from hist_bridge.sources.base import Discovery, Glance, Reading, Ref, Source
 from hist_bridge.sources.cursor.folders import ACP_STORES, CLI_STORES, STORE, TRANSCRIPTS, FolderSearch
-from hist_bridge.sources.cursor.ide import IdeDatabase
-from hist_bridge.sources.database import KEPT_CONVERSATIONS, matches, newer_than
+from hist_bridge.sources.database import KEPT_CONVERSATIONS, is_older_than, matches, newer_than
 from hist_bridge.storage.cache import Cache
 from hist_bridge.structs import replace
+
+if TYPE_CHECKING:
+    from hist_bridge.sources.cursor.ide import IdeDatabase
 
 _DATABASE = ("Cursor", "User", "globalStorage", "state.vscdb")
 _APPLICATION_FOLDERS = (
@@ -78,7 +81,7 @@ class CursorSource(Source):
         """Each chat from its fullest record: the IDE's, else the CLI's store, else a transcript."""
         found, roots = Discovery(), self.roots
         for root in roots:
-            if root.name not in _FOLDERS:
+            if root.name not in _FOLDERS and not is_older_than(since, str(root)):
                 self._database(str(root)).add_to(found, prefix, since)
         in_ide = {ref.id for ref in found.refs}
         if prefix not in in_ide:
@@ -89,6 +92,8 @@ class CursorSource(Source):
 
     def _database(self, path: str) -> IdeDatabase:
         if path not in self._databases:
+            from hist_bridge.sources.cursor.ide import IdeDatabase
+
             self._databases[path] = IdeDatabase(self.name, path)
         return self._databases[path]
 

@@ -20,7 +20,8 @@ from hist_bridge.sources.database import held
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import Record, embedded, moment, string
 from hist_bridge.storage.files import side_file
-from hist_bridge.storage.sqlite import JsonFields, Select, among, json_list, json_object, snapshot
+from hist_bridge.storage.sql import JsonFields, Select, among, json_list, json_object
+from hist_bridge.storage.sqlite import snapshot
 
 _PARENT = "subagentInfo.parentAgentId"
 _META = JsonFields("latestRootBlobId", "name", "createdAt", "lastUsedModel", _PARENT)

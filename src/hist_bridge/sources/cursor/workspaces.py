@@ -12,9 +12,11 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.redact.patterns import Lazy
 from hist_bridge.sources.base import Discovery
 from hist_bridge.sources.listing import entries
+from hist_bridge.storage.database_state import State, state_of
 from hist_bridge.storage.fields import embedded, string
 from hist_bridge.storage.files import side_file
-from hist_bridge.storage.sqlite import Select, State, json_object, small_snapshot, state_of
+from hist_bridge.storage.sql import Select, json_object
+from hist_bridge.storage.sqlite import small_snapshot
 
 _URI = Lazy(r"(?s)([a-z][\w+.-]+)://([^/]*)(/.*)")
 _DRIVE = Lazy(r"/[A-Za-z]:")

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from hist_bridge.errors import UnreadableError
 from hist_bridge.sources.base import Glance, Ref
 from hist_bridge.sources.database import SMALL_BYTES, HistoryDatabase, checksum
+from hist_bridge.storage.database_state import State
 from hist_bridge.storage.fields import Record, moment, string
-from hist_bridge.storage.sqlite import Select, State, json_object, none_of, small_snapshot
+from hist_bridge.storage.sql import Select, json_object, none_of
+from hist_bridge.storage.sqlite import small_snapshot
 
 OLDER_TABLE, NEWER_TABLE = "session", "session_v2"
 _MEASURED_ROWS = 16

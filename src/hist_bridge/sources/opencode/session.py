@@ -9,11 +9,13 @@ from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Address, Conversation
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
-from hist_bridge.sources.database import note_unknown_tables, require_messages, unknown_tables
+from hist_bridge.sources.database import require_messages
 from hist_bridge.sources.opencode import tools, version1, version2
 from hist_bridge.sources.opencode.catalogue import NEWER_TABLE, Listed
+from hist_bridge.sources.unknown_tables import note_unknown_tables, unknown_tables
 from hist_bridge.storage.fields import string
-from hist_bridge.storage.sqlite import JsonFields, Select, snapshot
+from hist_bridge.storage.sql import JsonFields, Select
+from hist_bridge.storage.sqlite import snapshot
 from hist_bridge.structs import replace
 
 _KNOWN_TABLES = (

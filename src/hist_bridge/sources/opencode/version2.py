@@ -12,17 +12,8 @@ from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.opencode import speech, tools
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, moment, string
-from hist_bridge.storage.sqlite import (
-    WHOLE,
-    JsonFields,
-    Select,
-    Snapshot,
-    among,
-    json_list,
-    json_object,
-    none_of,
-    snapshot,
-)
+from hist_bridge.storage.sql import WHOLE, JsonFields, Select, among, json_list, json_object, none_of
+from hist_bridge.storage.sqlite import Snapshot, snapshot
 from hist_bridge.text import Text
 
 _KNOWN_MESSAGES = (
