@@ -18,6 +18,7 @@ from hist_bridge.exclusion import Exclusion
 from hist_bridge.family_secrets import share_family_secrets
 from hist_bridge.model import Address, Conversation, Entry, Kind
 from hist_bridge.redact import mask
+from hist_bridge.repeats import without_repeats
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.registry import NAMES, source_classes
 from hist_bridge.structs import replace
@@ -159,7 +160,8 @@ class History:
         ancestors = [
             each for id_ in survey.families().ancestor_ids(ref.source, parent_id) for each in survey.with_id(id_)
         ]
-        return [each.ref for each in (*ancestors, *self.subagents_of(ref))]
+        family = (*ancestors, *self.subagents_of(ancestors[-1].ref if ancestors else ref))
+        return [each for each in dict.fromkeys(found.ref for found in family) if each != ref]
 
     def _survey_since(self, name: str, since: float) -> Survey:
         if self.exclusion.active:  # An old subagent can hide its parent.
@@ -216,7 +218,7 @@ class History:
             conversation = reader.read(ref).conversation
         self._listed.add(key_of(ref))
         self._share_secrets(ref, conversation)
-        entry = None if is_empty(conversation) else conversation.entry()
+        entry = None if is_empty(conversation) else without_repeats(conversation).entry()
         if entry and not whole:
             entry = replace(entry, message_count=None)
         self._learnt[key_of(ref)] = Known(ref.stamp, self.glance(ref), entry, empty=entry is None)
@@ -300,8 +302,8 @@ class History:
         self._share_secrets(ref, conversation)
         if subagents and not conversation.kept and delegates(conversation):
             parent_ids = {found.ref: found.glance.parent_id for found in self.stored_subagents(ref, conversation)}
-            return with_subagents(conversation, self.sources[ref.source], parent_ids)
-        return conversation
+            conversation = with_subagents(conversation, self.sources[ref.source], parent_ids)
+        return without_repeats(conversation)
 
     def stored_subagents(self, ref: Ref, conversation: Conversation) -> list[Found]:
         """As `subagents_of`, but as of now, and with no survey if this process has made none."""

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 
 from hist_bridge.projects import aliases, canonical, folded, is_absolute, is_within, on_disk, slug, worktrees_of
-from hist_bridge.redact import mask
+from hist_bridge.redact import MARK, mask
 
 _WILDCARD = re.compile(r"[*?\[]")
 _CHOICES = re.compile(r"\{([^{},]*,[^{}]*)\}")
@@ -40,6 +40,13 @@ class ExcludeEntry:
         if any(f"/{fragment}/" in f"{name}/" if whole_names else fragment in name for fragment in self._fragments):
             return True
         return any(_starts_like(name.split("/"), pattern) for pattern in self._patterns)
+
+    def may_match_masked(self, folder: str) -> bool:
+        """A copy's folder is masked where it repeats a secret. The masked part could be anything."""
+        before, mark, _ = folder.partition(MARK)
+        if not mark:
+            return False
+        return bool(self._fragments or self._patterns) or any(path.startswith(canonical(before)) for path in self.paths)
 
     def may_match_slug(self, name: str) -> bool:
         """A slug has lost its separators, so it is enough that the entry's plain words are in it, in order."""

@@ -59,6 +59,7 @@ class ExcludedFolders:
             return
         name = canonical(folder)
         yield from self._matching({name, folded(folder)})
+        yield from (entry for entry in self.entries if entry.may_match_masked(folder))
         yield from self._aliased(name)
         for other in {canonical(alias) for alias in aliases(folder)} - {name}:
             for entry in (*self._matching({other}), *self._aliased(other)):

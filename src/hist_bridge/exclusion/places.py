@@ -39,7 +39,7 @@ def touched_paths(conversation: Conversation, home: str, project: str | None = N
     base = conversation.project or project or ""
     for action in _actions(conversation):
         if isinstance(action, Ran):
-            yield from _paths_in(action.command.read(), action.cwd or base, home)
+            yield from _paths_in(action.command.to_match(), action.cwd or base, home)
         elif isinstance(action, Edited | Viewed):
             yield _absolute(action.path, base, home)
             if isinstance(action, Edited) and action.moved_to:
