@@ -8,7 +8,7 @@ from support.cards import CLOSING, HEADINGS, Talk, sections, unquoted_lines
 from support.claude import ClaudeChat
 from support.client import cli
 
-from hist_bridge.card.explanation import explanation
+from hist_bridge.card.data import explanation
 from hist_bridge.model import CARD_HEADING, THREAD, Kind, Outcome, Planned
 from hist_bridge.sources.own_replies import shrink_pasted
 from hist_bridge.text import Text
@@ -86,7 +86,7 @@ def test_a_thread_has_the_first_goal_and_the_last_state():
     assert 'get_thread(thread_id="t-1", turns="7")' in card["head"]
     assert "agent:first (t1), agent:second (t2)" in card["head"]
     assert "- t1: `Add coupon codes" in card["goal"]
-    assert card["blockers"].strip() == "None recorded."
+    assert card["blockers"].strip() == "None recorded among its commands and edits."
     assert "npm run dev" not in card["last"]
 
 

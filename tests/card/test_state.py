@@ -17,7 +17,7 @@ def test_open_items_come_with_what_happened_after_them():
 
 
 def test_the_plan_is_whole_beside_the_list_and_has_its_status():
-    assert Talk().card()["todo"].strip() == "none recorded"
+    assert Talk().card()["todo"].strip() == "none recorded in a plan or a list"
     assert "not approved" in Talk().call(Planned(Text(PLAN)), outcome=Outcome.REFUSED).card()["todo"]
     todo = Talk().call(Planned(Text(PLAN))).todos(route="pending").card()["todo"]
     for part in ("(t1, approved)", PLAN, "`route`"):
@@ -104,15 +104,6 @@ def test_the_text_of_a_file_is_no_last_output_but_the_end_of_a_log_is():
     assert "gave: `ready`" in Talk().shell("tail -1 worker.log", "ready").card()["last"]
 
 
-def test_of_earlier_replies_those_that_name_the_same_things_are_kept():
-    talk = Talk().reply("split_total floors each share in split.py. " * 6)
-    for number in range(6):
-        talk.user(f"Restyle page {number}.").reply(f"Page {number} has its new colours. " * 9)
-    last = talk.user("Now mend split_total in split.py.").look("tax.py").card()["last"]
-    assert "floors each share" in last
-    assert "Page 0" not in last
-
-
 def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
     talk = (
         Talk().shell("go test ./...", "a_test.go:7:6: undefined: errors", outcome=Outcome.RUNNING).shell("git status")
@@ -120,25 +111,21 @@ def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
     assert "`go test ./...` gave so far: `a_test.go:7:6: undefined: errors`" in talk.card()["last"]
 
 
-def test_what_searches_found_is_shown_until_a_file_is_changed():
-    talk = Talk().shell("rg -n total", "/srv/app/cart.py:9: total").reply("Now each of them.").look("cart.py")
-    assert "`rg -n total` gave: `cart.py:9: total`" in talk.card()["last"]
-    assert "cart.py:9" not in talk.edit("cart.py").card()["last"]
+def test_the_few_hits_of_a_search_are_shown_until_a_file_is_changed():
+    def card(hits):
+        return Talk().shell("rg -n total", "/srv/app/cart.py:9: total\n" * hits).reply("Now each.").look("cart.py")
+
+    assert "`rg -n total` gave:\n```\ncart.py:9: total" in card(9).card()["last"]
+    assert "cart.py:9" not in card(9).edit("cart.py").card()["last"] + card(90).card()["last"]
 
 
-def test_a_repeated_call_is_counted_and_a_search_that_finds_nothing_has_its_exit_code():
-    last = Talk().edit("a.py").edit("a.py").edit("a.py").shell("grep -r old .", "", 1).card()["last"]
-    assert "- tool `a.py`, 3 times\n- tool `grep -r old .` (exit 1)" in last
+def test_a_search_that_finds_nothing_has_its_exit_code():
+    last = Talk().shell("grep -r old .", "", 1).card()["last"]
+    assert "- tool `grep -r old .` (exit 1)" in last
 
 
 def test_a_file_that_may_not_exist_was_not_read():
     assert "NOTES.md" not in Talk().shell("cat NOTES.md 2>/dev/null; ls").reply("So.").shell("ls").card()["last"]
-
-
-def test_a_read_and_an_edit_of_one_file_are_not_counted_together():
-    talk = Talk().look("a.py").edit("a.py")
-    talk.conversation.messages[-1].call.name = "Edit"
-    assert "times" not in talk.card()["last"]
 
 
 def test_a_path_in_a_command_stays_as_typed():
@@ -146,9 +133,10 @@ def test_a_path_in_a_command_stays_as_typed():
 
 
 def test_the_failure_in_a_log_that_it_fetched_is_shown():
-    log = "ok other\n" * 80 + "--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n" + "cleanup\n" * 80
+    log = "".join(f"ok part{number}\n" for number in range(80))
+    log += "--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n" + "cleanup\n" * 80
     last = Talk().shell("gh run view 25 --log-failed", log).reply("It fails in CI.").look("a.go").card()["last"]
-    assert "[…]\n--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled" in last
+    assert "--- FAIL: TestCancel\n[…]\nfetch_test.go:281: expected Canceled" in last
 
 
 def test_a_summary_in_the_unfinished_turn_keeps_its_pending_tasks():
@@ -160,5 +148,7 @@ def test_a_summary_in_the_unfinished_turn_keeps_its_pending_tasks():
 def test_calls_between_the_last_words_and_the_last_calls_are_counted():
     talk = Talk().reply("Starting with the simple ones.")
     for number in range(11):
-        talk.edit(f"part{number}.py")
-    assert "Its last calls, after those words and 7 other calls:" in talk.card()["last"]
+        talk.edit(f"part{number % 2}.py")
+    assert (
+        "Its last calls, of 11 after those words (among them 6 edits of `part0.py`, 5 edits of" in talk.card()["last"]
+    )

@@ -1,7 +1,7 @@
 import pytest
 from support.cards import Talk
 
-from hist_bridge.card.changes import changes_of
+from hist_bridge.index.changes import proved_by
 from hist_bridge.model import Change, Outcome, Ran, RequestedPull, Shell
 from hist_bridge.text import Text
 
@@ -56,7 +56,7 @@ def test_only_what_took_effect_is_listed():
 
 def test_a_file_is_followed_through_moves_and_deletion():
     talk = Talk().edit("old/a.py", change=Change.ADDED).edit("tmp/b.py").turns(1).shell("mv old new; rm -r tmp")
-    assert talk.files() == {"new": "moved", "new/a.py": "moved", "tmp": "deleted", "tmp/b.py": "deleted"}
+    assert talk.files() == {"new/a.py": "moved", "tmp/b.py": "deleted"}
     assert "`tmp/b.py` (changed in t1, then deleted)" in talk.card()["done"]
 
 
@@ -115,7 +115,7 @@ def test_work_in_a_scratch_repository_is_not_the_projects():
 
 
 def test_a_file_moved_twice_names_the_path_that_git_knows():
-    talk = Talk().shell("git mv pkg/shop shop").shell("git mv shop/cart.go .")
+    talk = Talk().shell("git mv pkg/shop/cart.go shop/").shell("git mv shop/cart.go .")
     assert "`cart.go` (moved from `pkg/shop/cart.go`" in talk.card()["done"]
 
 
@@ -179,13 +179,13 @@ def test_a_subagent_whose_work_is_missing_is_counted():
 
 def test_the_index_gets_each_turn_of_a_proved_change():
     talk = Talk().edit("a.py").edit("a.py").edit("maybe.py", Outcome.UNKNOWN).turns(1).shell("mv a.py b.py")
-    changes = changes_of(talk.shell("git commit -am Move", "[main 1234567] Move").finished())
-    assert [(file.path, file.turn) for file in changes.files] == [
+    made = proved_by(talk.shell("git commit -am Move", "[main 1234567] Move").finished()).made
+    assert [(each.path or each.hash + each.subject, each.turn) for each in made] == [
         ("/srv/app/a.py", 1),
         ("/srv/app/a.py", 2),
         ("/srv/app/b.py", 2),
+        ("1234567Move", 2),
     ]
-    assert [commit[:3] for commit in changes.commits] == [("1234567", "Move", 2)]
 
 
 def test_a_rebase_casts_doubt_on_earlier_commits():
@@ -206,8 +206,17 @@ def test_many_commands_of_one_kind_do_not_crowd_out_another():
     assert "git merge trunk" in talk.card()["done"]
 
 
-def test_a_folder_that_was_moved_and_then_removed_is_not_listed():
-    assert Talk().shell("git mv pkg/shop shop; git mv shop/a.go .; rmdir shop").files() == {"a.go": "moved"}
+def test_a_folder_is_no_file_and_the_command_that_moved_or_removed_it_is_shown():
+    talk = Talk().shell("git mv pkg/shop shop; rm -rf runs; rm -r Makefile")
+    assert talk.files() == {"Makefile": "deleted"}
+    for part in ("`git mv pkg/shop shop`", "`rm -rf runs`", "may be incomplete"):
+        assert part in talk.card()["done"]
+
+
+def test_what_was_taken_back_stands_apart_from_the_work():
+    talk = Talk().edit("kept.py", change=Change.ADDED).shell("git commit -am A", "[main 1234567] A").edit("a.py")
+    talk.edit("probe.py", change=Change.ADDED).shell("rm probe.py kept.py; git restore a.py")
+    assert {file["path"] for file in talk.data()["done"]["files"] if file["incidental"]} == {"probe.py", "a.py"}
 
 
 def test_taking_one_side_of_a_conflict_is_shown_as_a_command():

@@ -1,11 +1,9 @@
 """What programs did to files and to git's history."""
 
-from dataclasses import replace
-
 import pytest
-from support.shell import effects, touches
+from support.shell import commits, run, touches
 
-from hist_bridge.shell import CommitsUndone, Committed, MergeEnded, MergeStopped, PullOpened
+from hist_bridge.shell.git import Committed, ends_merge, met_conflict, reset_of
 
 
 @pytest.mark.parametrize(
@@ -60,7 +58,7 @@ def test_only_what_took_effect_is_said():
     ("line", "output", "code", "expected"),
     [
         ("git commit -am Tax", "[main (root-commit) 1111111] Tax", 0, Committed("Tax", "1111111", "main")),
-        ("git commit --amend --no-edit", "[main 1111111] Tax", 0, Committed("Tax", "1111111", "main", amends=True)),
+        ("git commit --amend --no-edit", "[main 1111111] Tax", 0, Committed("Tax", "1111111", "main")),
         ("git commit -m Tax && git push", "[main 1111111] Tax\nfatal: no", 128, Committed("Tax", "1111111", "main")),
         ('git commit -qm "$(cat <<\'E\'\nSay "hi" :)\n\nWhy\nE\n)"', "", 0, Committed('Say "hi" :)')),
         ("git commit -qF - <<E\nTax\nE\ngit log --oneline -1", "3333333 Tax", 0, Committed("Tax", "3333333")),
@@ -71,32 +69,45 @@ def test_only_what_took_effect_is_said():
         ("git commit -qm Tax; git status", "nothing to commit, working tree clean\n" * 2, 0, None),
         ("git commit -qm Tax; git status", "nothing to commit, working tree clean", 0, Committed("Tax")),
         ("git commit -m Tax --dry-run", "", 0, None),
-        ("git reset --soft HEAD~2", "", 0, CommitsUndone(2)),
-        ("git reset HEAD^", "", 0, CommitsUndone(1)),
-        ("git reset --soft origin/main", "", 0, CommitsUndone(target="origin/main")),
-        ("git reset HEAD~1 a.py", "", 0, None),
-        ("git reset a.py", "", 0, None),
-        ("git merge main | tail", "CONFLICT (content): Merge conflict in a.py", 0, MergeStopped("merge")),
-        ("git pull --rebase", "error: could not apply 1111111... Tax", 1, MergeStopped("rebase")),
-        ("git rebase --continue", "Successfully rebased and updated refs/heads/tax.", 0, MergeEnded("rebase")),
-        ("git stash pop", "CONFLICT (content): Merge conflict in a.py", 1, MergeStopped("merge")),
-        ("git merge --abort", "", 0, MergeEnded("merge", aborted=True)),
-        ("git merge main", "error: Your local changes would be overwritten", 1, None),
-        (
-            "gh pr create --title Tax",
-            "https://a.example/b/c/pull/7",
-            0,
-            PullOpened("Tax", "https://a.example/b/c/pull/7"),
-        ),
-        ("gh pr create | cat", 'a pull request for branch "x" already exists:\nhttps://a.example/b/c/pull/7', 0, None),
     ],
 )
-def test_history(line, output, code, expected):
-    assert [replace(effect, rule="") for effect in effects(line, output, code)] == ([expected] if expected else [])
+def test_commits(line, output, code, expected):
+    assert commits(line, output, code) == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("git reset --soft HEAD~2", 2),
+        ("git reset HEAD^", 1),
+        ("git reset --soft origin/main", "origin/main"),
+        ("git reset HEAD~1 a.py", 0),
+        ("git reset a.py", 0),
+    ],
+)
+def test_how_far_a_reset_goes(line, expected):
+    assert reset_of(run(line)[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "expected"),
+    [
+        ("git merge main | tail", "CONFLICT (content): Merge conflict in a.py", 0, (True, False)),
+        ("git pull --rebase", "error: could not apply 1111111... Tax", 1, (True, False)),
+        ("git stash pop", "CONFLICT (content): Merge conflict in a.py", 1, (True, False)),
+        ("git rebase --continue", "Successfully rebased and updated refs/heads/tax.", 0, (False, True)),
+        ("git merge --abort", "", 0, (False, True)),
+        ("git merge --squash tax", "", 0, (False, False)),
+        ("git merge main", "error: Your local changes would be overwritten", 1, (False, False)),
+    ],
+)
+def test_whether_a_merge_stopped_or_ended(line, output, code, expected):
+    (step,) = run(line, output, code)
+    assert (met_conflict(step), ends_merge(step)) == expected
 
 
 def test_each_of_several_commits_gets_its_own_hash():
-    found = effects("git commit -qm One; git commit -m Two; git commit -m Three", "[a 2222222] Two\n[a 3333333] Three")
+    found = commits("git commit -qm One; git commit -m Two; git commit -m Three", "[a 2222222] Two\n[a 3333333] Three")
     assert [(commit.subject, commit.hash) for commit in found] == [
         ("One", ""),
         ("Two", "2222222"),

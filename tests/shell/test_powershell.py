@@ -1,5 +1,5 @@
 import pytest
-from support.shell import effects, run, states, touches
+from support.shell import commits, run, states, touches
 
 from hist_bridge.model import Shell
 
@@ -49,7 +49,7 @@ def test_files(line, expected):
 )
 def test_checks(line):
     (check,) = run(line, "1 failed, 3 passed in 0.1s", 1, **POWERSHELL)
-    assert (check.purpose, check.verdict.result) == ("test", "failed")
+    assert (check.purpose, check.result) == ("test", "failed")
 
 
 def test_a_test_of_the_last_exit_code_is_followed():
@@ -63,7 +63,7 @@ def test_an_exit_code_after_a_cmdlet_may_be_an_earlier_programs():
 
 
 def test_a_here_string_gives_a_commit_its_subject():
-    (commit,) = effects("git commit -q -m @'\nWeigh crates\n\nIt's lighter.\n'@", **POWERSHELL)
+    (commit,) = commits("git commit -q -m @'\nWeigh crates\n\nIt's lighter.\n'@", **POWERSHELL)
     assert commit.subject == "Weigh crates"
 
 

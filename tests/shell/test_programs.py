@@ -4,7 +4,10 @@ import pytest
 from support.shell import run
 
 from hist_bridge.model import Call, Ran
-from hist_bridge.shell import Nature, steps_of
+from hist_bridge.shell.git import commit_of
+from hist_bridge.shell.reruns import scope_of
+from hist_bridge.shell.steps import steps_of
+from hist_bridge.shell.table import Nature
 from hist_bridge.text import Text
 
 
@@ -28,7 +31,7 @@ from hist_bridge.text import Text
 )
 def test_wrappers_are_taken_off(line):
     (step,) = run(line)
-    assert (step.action, step.is_whole, step.verdict.result) == ("python tests", True, "passed")
+    assert (step.action, scope_of(step).is_whole, step.result) == ("python tests", True, "passed")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +81,7 @@ def test_operators_inside_quotes_heredocs_and_comments_are_text():
 
 def test_inline_code_keeps_its_lines():
     (step,) = run("python - <<'END' 2>&1 | tail\nfit(2025)\nEND")
-    assert step.is_inline
+    assert step.program.code
     assert "fit(2025)" in step.text
 
 
@@ -97,4 +100,4 @@ def test_the_shortcut_for_reads_passes_over_nothing_else(line):
 def test_a_wide_character_after_a_brace_never_reaches_the_grammar():
     line = "git commit -m '显示 {用户}' {\U00031860,b}"
     (step,) = run(line)
-    assert (step.text, step.effects[0].subject) == (line, "显示 {用户}")
+    assert (step.text, commit_of(step).subject) == (line, "显示 {用户}")

@@ -3,12 +3,15 @@
 import pytest
 from support.shell import run
 
+from hist_bridge.shell import reruns
+
 FAILS, PASSES = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s", "3 passed in 0.1s"
 GO_FAILS, GO_PASSES = "--- FAIL: TestRipe (0s)\nFAIL\nFAIL\tshop/slow\t0.4s\nFAIL", "ok  \tshop/slow\t0.1s"
 
 
 def covers(later, earlier, passes=PASSES, fails=FAILS):
-    return run(later, passes)[-1].covers(run(earlier, fails, 1)[-1])
+    pair = run(later, passes)[-1], run(earlier, fails, 1)[-1]
+    return reruns.covers(*pair) or bool(pair[0].purpose and reruns.makes_good(*pair))
 
 
 @pytest.mark.parametrize(
@@ -27,6 +30,7 @@ def covers(later, earlier, passes=PASSES, fails=FAILS):
         ("go build ./cart", "go test ./..."),
         ("go test -c ./cart", "go test ./cart -run Total"),
         ("go test -run 'CartTotal$|CartTax'", "go test -run Cart"),
+        ("playwright test --project=ios -g 'on a post'", "playwright test --project=ios -g 'on a post|Series'"),
         ("git add a.py", "git commit -am Tax"),
         ("python3 seed.py --force", "python ./seed.py"),
         ("git push", "git push -u origin coupons"),
@@ -81,6 +85,8 @@ def test_a_task_whose_tests_pass_has_built_them():
         ("mise run lint", "golangci-lint run ./...", True),
         ("go test ./cart", "go test -short ./...", True),
         ("go test ./cart", "go test -run Tax ./...", False),
+        ("bun test tests/unit/cart.test.ts", "bun run test:unit", True),
+        ("bun test tests/e2e/cart.test.ts", "bun run test:unit", False),
         ("npm run test:e2e", "npm test", False),
         ("mypy", "ruff check", False),
         ("mise run lint", "mise run test:ci", False),
@@ -88,14 +94,13 @@ def test_a_task_whose_tests_pass_has_built_them():
     ],
 )
 def test_what_is_likely_the_same_check(earlier, later, expected):
-    assert run(later)[0].may_cover(run(earlier, "", 1)[0]) is expected
+    assert reruns.likely_covers(run(later)[0], run(earlier, "", 1)[0]) is expected
 
 
-def test_a_check_that_never_began_gives_way_to_any_pass_of_its_kind():
-    assert covers("ruff check", "make lint", "", "make: *** No rule to make target 'lint'.")
-    assert covers("python -m unittest", "pytest", "", "bash: line 1: pytest: command not found")
-    assert not covers("ruff check", "make lint", "", "make: *** [lint] Error 1")
-    assert not covers("pytest", "make lint", PASSES, "make: *** No rule to make target 'lint'.")
+def test_the_command_that_a_task_printed_covers_it():
+    printed = "$ bun test src/\n 1 fail"
+    assert covers("bun test src/ --timeout 9000", "bun run test", " 3 pass\n 0 fail", printed)
+    assert not covers("bun test src/cart", "bun run test", " 3 pass\n 0 fail", printed)
 
 
 def test_tests_that_pass_were_compiled_but_not_vetted():
@@ -122,7 +127,7 @@ def test_a_run_covers_a_failure_whose_every_part_it_shows_passing():
     ],
 )
 def test_only_a_mistyped_command_is_corrected(earlier, output, later, expected):
-    assert run(later)[0].corrects(run(earlier, output, 1)[0]) is expected
+    assert reruns.corrects(run(later)[0], run(earlier, output, 1)[0]) is expected
 
 
 NOISE = "".join(f"log line {number}\n" for number in range(9000))
@@ -152,4 +157,4 @@ NOISE = "".join(f"log line {number}\n" for number in range(9000))
     ids=["long log", "passing tests log too", "numbered", "after a search", "traceback"],
 )
 def test_the_lines_that_name_the_cause(line, output, expected):
-    assert run(line, output, 1)[-1].cause() == expected
+    assert run(line, f"{NOISE[:999]}\n{output}", 1)[-1].cause() == expected

@@ -3,10 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.shell import effects, run, states
+from support.shell import commits, run, states, touches
 
 from hist_bridge.model import Call, Outcome, Ran, Shell
-from hist_bridge.shell import steps_of
+from hist_bridge.shell.files import touches_of
+from hist_bridge.shell.steps import steps_of
 from hist_bridge.text import Text
 
 FAILS, PASSES = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s", "3 passed in 0.1s"
@@ -33,9 +34,7 @@ GO_PASSES = "ok  \tshop/cart\t0.1s"
         ("f() { a; }; b", "", 0, {"b": "passed"}),
         ("a && echo built && b", "built", 1, {"a": "passed", "b": "failed"}),
         ("a && echo built && b", "no", 1, {"a": "failed", "b": "not run"}),
-        ('a; echo "exit $?"; b', "exit 2", 0, {"a": "failed", "b": "passed"}),
-        ('a | tail; echo "exit $?"', "exit 0", 0, {"a": "ran"}),
-        ('a | tail; echo "exit ${PIPESTATUS[0]}"', "exit 0", 0, {"a": "passed"}),
+        ("for f in *; do echo next; a || continue; b; done", "next", 0, {"a": "may have run", "b": "may have run"}),
         ("a; b", "zsh:1: command not found: a", 0, {"a": "failed", "b": "passed"}),
         ("a; b", "Killed", 137, {"a": "may have run", "b": "may have run"}),
         ("a; echo ===; b", "(eval):1: == not found", 1, {"a": "may have run", "b": "may have run"}),
@@ -43,6 +42,7 @@ GO_PASSES = "ok  \tshop/cart\t0.1s"
         ("make && pytest && rm a", FAILS, 1, {"make": "passed", "pytest": "failed", "rm a": "not run"}),
         ("go vet && go test", "a.go:1:2: x\nFAIL\tshop [build failed]", 1, {"go vet": "passed", "go test": "failed"}),
         ("make lint && make test", "make: *** [lint] Error 1", 2, {"make lint": "failed", "make test": "not run"}),
+        ("git add a && git commit -m A", "Run: shop init", 1, {"git add a": "passed", "git commit -m A": "failed"}),
         ("git add a && git push", "fatal: no upstream", 128, {"git add a": "passed", "git push": "failed"}),
     ],
 )
@@ -87,7 +87,7 @@ def test_what_holds_on_every_path_is_said_and_no_more(line, output, code, expect
     ],
 )
 def test_a_pass_needs_proof(line, output, expected):
-    assert next(step for step in run(line, output) if step.purpose).verdict.result == expected
+    assert next(step for step in run(line, output) if step.purpose).result == expected
 
 
 def test_a_search_at_the_end_hides_the_exit_code_where_none_is_recorded():
@@ -97,7 +97,7 @@ def test_a_search_at_the_end_hides_the_exit_code_where_none_is_recorded():
 
 def test_a_call_that_did_not_finish():
     line, output = "git commit -m Tax && pytest && rm a", f"[main 1234567] Tax\n{FAILS}"
-    assert set(states(line, output, None, outcome=Outcome.REFUSED).values()) == {"not run"}
+    assert not run(line, output, None, outcome=Outcome.REFUSED)
     for outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
         assert list(states(line, output, None, outcome=outcome).values()) == ["passed", "may have run", "may have run"]
         assert not any(step.is_setback for step in run(line, output, None, outcome=outcome))
@@ -117,7 +117,8 @@ def test_a_record_without_results_proves_nothing():
         ("git add -A && git commit -m x", "nothing to commit, working tree clean", 1, []),
         ("pkill -f devserver", "", 1, []),
         ("rm build.lock", "rm: build.lock: No such file or directory", 1, []),
-        ("git stash && pytest; git stash pop", FAILS, 0, []),
+        ("tsc --noEmit a.ts", "node_modules/zod/a.d.ts(1,2): error TS1259: No default", 2, []),
+        ("tsc --noEmit a.ts", "a.ts(1,2): error TS2322: Wrong type", 2, ["tsc --noEmit a.ts"]),
         ("git pull || true", "fatal: no remote", 0, []),
         ("./shop --bad 2>&1 | head", "Error: unknown flag", 0, []),
         ("go run ./cmd/shop --bogus", "Error: unknown flag: --bogus", 1, []),
@@ -145,7 +146,7 @@ def test_a_summary_speaks_for_the_whole_run():
 def test_the_output_is_not_read_where_the_exit_code_says_all():
     ran = Ran(Text("sed -i s/a/b/ a.py && ruff check"))
     steps = steps_of(ran, Call("shell", (ran,), Outcome.OK, 0, Text(lambda: pytest.fail("read"), 9)))
-    assert [(step.verdict.result, len(step.effects)) for step in steps] == [("passed", 1), ("passed", 0)]
+    assert [(step.result, len(touches_of(step))) for step in steps] == [("passed", 1), ("passed", 0)]
 
 
 @pytest.mark.parametrize("shell", Shell)
@@ -154,7 +155,7 @@ def test_the_output_is_not_read_where_the_exit_code_says_all():
 )
 def test_a_line_that_cannot_be_taken_apart_has_only_its_exit_code(line, shell):
     (step,) = run(line, shell=shell)
-    assert (step.verdict.result, step.effects) == ("passed", [])
+    assert (step.result, touches_of(step)) == ("passed", [])
 
 
 WORDS = "rm git commit -m pytest cd exit if then fi for in do done echo"
@@ -165,9 +166,9 @@ PIECES = WORDS + " && || ; | & ( ) { } $( ' \" > 2>&1 <<E E \n $a a=b ! @' '@"
 def test_no_line_is_an_error(pieces, shell, outcome):
     line = " ".join(pieces)
     for step in run(line, FAILS, None, outcome=outcome, shell=shell):
-        assert step.verdict.result == "unknown" or step.verdict.execution == "ran"
         assert not step.is_setback or step.cause()
-    assert outcome is not Outcome.REFUSED or not effects(line, outcome=outcome, shell=shell)
+    changes = touches(line, outcome=outcome, shell=shell) + commits(line, outcome=outcome, shell=shell)
+    assert outcome is not Outcome.REFUSED or not changes
 
 
 def test_a_pass_is_summed_up_by_its_count_of_passes():

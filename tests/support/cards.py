@@ -3,7 +3,7 @@
 import re
 
 from hist_bridge.card.data import card_data
-from hist_bridge.card.facts import facts_of
+from hist_bridge.card.facts import Facts
 from hist_bridge.card.markdown import card_text
 from hist_bridge.model import (
     CARD_FOOTER,
@@ -131,7 +131,7 @@ class Talk:
 
     def facts(self, *others):
         known = {other.address: other.finished() for other in others}
-        return facts_of(self.finished(), known.get)
+        return Facts(self.finished(), known.get)
 
     def text(self, *others, unseen=None):
         return card_text(self.facts(*others), CallSyntax(self.conversation), [], CLOSING, unseen)

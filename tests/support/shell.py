@@ -1,7 +1,9 @@
 """One shell call, as the card would ask about it."""
 
 from hist_bridge.model import Call, Outcome, Ran, Shell
-from hist_bridge.shell import FileTouched, UnnamedFilesChanged, steps_of
+from hist_bridge.shell.files import Touch, touches_of
+from hist_bridge.shell.git import commit_of
+from hist_bridge.shell.steps import steps_of
 from hist_bridge.text import Text
 
 PROJECT = "/srv/app"
@@ -14,22 +16,19 @@ def run(line, output="", code=0, *, outcome=None, shell=Shell.POSIX, folder=PROJ
 
 
 def states(*arguments, **options):
-    """By each step's text: its result if that is known, else whether it ran."""
-    verdicts = {step.text: step.verdict for step in run(*arguments, **options)}
-    return {text: each.execution if each.result == "unknown" else each.result for text, each in verdicts.items()}
+    return {step.text: step.verdict.status for step in run(*arguments, **options)}
 
 
-def effects(*arguments, **options):
-    return [effect for step in run(*arguments, **options) for effect in step.effects]
+def commits(*arguments, **options):
+    return list(filter(None, map(commit_of, run(*arguments, **options))))
 
 
 def touches(*arguments, **options):
     """Such as `written a.py`, `may have deleted b.py` or `unnamed`."""
     found = []
-    for effect in effects(*arguments, **options):
-        if isinstance(effect, FileTouched):
-            path = effect.path.removeprefix(f"{PROJECT}/")
-            found.append(f"{'' if effect.certain else 'may have '}{effect.touch} {path}")
-        elif isinstance(effect, UnnamedFilesChanged):
+    for path, touch, _, certain, _ in (each for step in run(*arguments, **options) for each in touches_of(step)):
+        if path:
+            found.append(f"{'' if certain else 'may have '}{touch.name.lower()} {path.removeprefix(f'{PROJECT}/')}")
+        elif touch is not Touch.READ:
             found.append("unnamed")
     return found

@@ -1,58 +1,38 @@
 """What was left to do: the latest plan, and the agent's own list."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from dataclasses import dataclass
-
-from hist_bridge.model import Conversation, Kind, Outcome, Planned, Progress, SetTodos
+from hist_bridge.model import Conversation, Kind, Outcome, Planned, Progress, SetTodos, Todo
 
 _STATUS = {Outcome.OK: "approved", Outcome.REFUSED: "not approved", Outcome.RUNNING: "awaiting approval"}
 
 
-@dataclass(slots=True)
-class TodoList:
+class TodoList(NamedTuple):
     turn: int
     position: int
-    open: list[tuple[str, Progress]]
+    open: list[Todo]
     closed: int
 
 
-@dataclass(slots=True)
-class Plan:
+class Plan(NamedTuple):
     turn: int
     position: int
     text: str
     status: str
 
-    def left_out_of(self, text: str) -> str:
-        """A prompt or a reply that holds the plan, without it, since no passage is shown twice."""
-        return text.replace(self.text, "[… the plan, under To do]") if self.text else text
 
-
-def todo_list_of(conversation: Conversation) -> TodoList | None:
-    for position in range(len(conversation.messages) - 1, -1, -1):
-        message = conversation.messages[position]
-        for action in message.call.actions if message.call else ():
-            if (
-                type(action) is SetTodos
-                and message.call
-                and message.call.outcome not in (Outcome.FAILED, Outcome.REFUSED)
-            ):
-                left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
-                items = [(todo.text.read(), todo.progress) for todo in left]
-                return TodoList(message.turn, position, items, len(action.todos) - len(left))
-    return None
-
-
-def plan_of(conversation: Conversation) -> Plan | None:
-    """The newest that the agent put forward, or that a prompt handed it."""
-    for position in range(len(conversation.messages) - 1, -1, -1):
-        message = conversation.messages[position]
+def agenda_of(conversation: Conversation) -> tuple[Plan | None, TodoList | None]:
+    """The plan is the newest that the agent put forward, or that a prompt handed it."""
+    plan = todos = None
+    for at, message in enumerate(conversation.messages):
         if message.plan:
-            return Plan(message.turn, position, message.plan.read().strip(), "given by the user")
-        if message.kind is Kind.CALL and (call := message.call):
+            plan = Plan(message.turn, at, message.plan.read().strip(), "given by the user")
+        elif message.kind is Kind.CALL and (call := message.call):
             for action in call.actions:
                 if type(action) is Planned:
                     status = _STATUS.get(call.outcome, "approval not recorded")
-                    return Plan(message.turn, position, action.plan.read().strip(), status)
-    return None
+                    plan = Plan(message.turn, at, action.plan.read().strip(), status)
+                elif type(action) is SetTodos and call.outcome not in (Outcome.FAILED, Outcome.REFUSED):
+                    left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
+                    todos = TodoList(message.turn, at, left, len(action.todos) - len(left))
+    return plan, todos

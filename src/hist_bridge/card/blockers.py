@@ -1,99 +1,66 @@
 """The failures that nothing later made good: of checks at any age, and of other commands and edits of late."""
 
-from __future__ import annotations
-
 import posixpath
 import re
-from dataclasses import dataclass
 
-from hist_bridge.card.checks import MAX_RIVALS, CheckRun, has_passed
-from hist_bridge.card.events import SUBAGENT, Event, Place
+from hist_bridge.card.checks import MAX_RIVALS
+from hist_bridge.card.events import SUBAGENT, Command, Commit, Edit, Event
 from hist_bridge.card.files import Files
-from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Kind, Outcome
-from hist_bridge.render.quoting import printable
-from hist_bridge.shell import Execution, FileTouched, MergeStopped, Nature, Result, Step, Touch, join_path
-from hist_bridge.text import Text
+from hist_bridge.shell.files import Touch, touches_of
+from hist_bridge.shell.git import ends_merge, met_conflict
+from hist_bridge.shell.output import cleaned
+from hist_bridge.shell.reruns import corrects, covers
+from hist_bridge.shell.steps import Status, Step
+from hist_bridge.shell.table import Nature
 
 RECENT_TURNS = 3
 _MAX_MESSAGES_TO_COMMENT = 12
-_NOTHING_TO_CHANGE = re.compile(r"(?i)no changes to (?:make|apply)|are identical")
 _SUCCESSES_TO_MOVE_ON, _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY = 3, 9
 _DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
-_NUMBER = re.compile(r"(?<![\w.-])\d{2,}(?![\w.-])")
-_SHORT_OUTPUT_CHARS = 900
-_WITHOUT_SETTINGS = re.compile(r" --(?:no-config|no-eslintrc|isolated)\b")
-_STOPPED_BY_A_SIGNAL = (130, 137, 143)
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
+Failure = Command | Edit
 
 
-@dataclass(slots=True)
-class Failure:
-    event: Event
-    paths: list[str]  # Of a failed edit.
-    retry: CheckRun | None = None
-    comment: str = ""  # What the agent said next.
-    overtaken_by: str = ""  # The rule by which it is no blocker.
-
-    @property
-    def place(self) -> Place:
-        return self.event.place
-
-    @property
-    def rule(self) -> str:
-        return self.overtaken_by or (self.event.step.verdict.rule if self.event.step else "the tool failed")
-
-    @property
-    def culprit(self) -> Step | None:
-        """The program that failed, if the record shows which of its command line did."""
-        return step if (step := self.event.step) and step.verdict.result is Result.FAILED else None
-
-    @property
-    def is_conflict(self) -> bool:
-        step = self.event.step
-        return step is not None and any(isinstance(effect, MergeStopped) for effect in step.effects)
-
-    def cause(self, most: int = 8) -> list[str]:
-        """A short output is its own best account."""
-        step, output = self.event.step, self.event.call.output or Text()
-        if step and output.size > _SHORT_OUTPUT_CHARS:
-            return step.cause(most)
-        lines = [line for line in printable(output.read()[:_SHORT_OUTPUT_CHARS]).split("\n") if line.strip()]
-        if step is None:
-            return lines[:2]  # The rest quotes what was to be replaced.
-        return lines if len(lines) <= 2 * most else step.cause(most)
-
-
-def failures_of(
-    conversation: Conversation, events: list[Event], checks: list[CheckRun], ledger: Ledger
-) -> list[Failure]:
-    """Newest first."""
-    files = ledger.files
-    failures = [
-        Failure(run.event, [], run.retry) for run in checks if run.is_blocker and not _is_trial(run.step, files)
-    ]
-    recent = [event for event in events if event.place.turn > conversation.turns - RECENT_TURNS]
+def failures_of(events: list[Event], checks: list[Command], files: Files, turns: int) -> list[Failure]:
+    """Newest first. Those that are no blockers say why."""
+    failures: list[Failure] = [run for run in checks if run.step.is_setback and not _is_trial(run.step, files)]
+    recent = [each for each in events if each.place.turn > turns - RECENT_TURNS and isinstance(each, Failure)]
     for at, event in enumerate(recent):
-        if step := event.step:
-            paths, has_failed = [], step.nature is not Nature.CHECKS and step.is_setback and not _is_trial(step, files)
+        if isinstance(event, Command):
+            has_failed = not event.step.purpose and event.step.is_setback and not _is_trial(event.step, files)
         else:
-            paths = _paths_at_fault(event, files) if event.call.outcome is Outcome.FAILED else []
-            has_failed = bool(paths)
+            has_failed = event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
         if has_failed and event.place.by != SUBAGENT:
-            failures.append(failure := Failure(event, paths))
-            failure.overtaken_by = _overtaking_rule(failure, recent[at + 1 : at + MAX_RIVALS], ledger)
-    failures = [each for each in failures if each.event.call.exit_code not in _STOPPED_BY_A_SIGNAL]
+            event.overtaken_by = _overtaking_rule(event, recent[at + 1 : at + MAX_RIVALS], files)
+            failures.append(event)
     # Where the culprit is not known, the whole command line stands for all its suspects.
-    kept = {(each.culprit or each.event.call, bool(each.overtaken_by)): each for each in failures}
-    work = {event.place.position for event in events} if kept else set()
-    for failure in kept.values():
-        failure.comment = "" if failure.overtaken_by else _said_next(conversation, failure.event, work)
+    kept = {(culprit(each) or each.call, bool(each.overtaken_by)): each for each in failures}
     return sorted(kept.values(), key=lambda failure: -failure.place.order)
 
 
-def _said_next(conversation: Conversation, failure: Event, work: set[int]) -> str:
-    """Before it did more `work`, which its words would then be about."""
-    place, has_result = failure.place, False
+def culprit(failure: Failure) -> Step | None:
+    """The program that failed, if the record shows which of its command line did."""
+    return failure.step if isinstance(failure, Command) and failure.step.result == "failed" else None
+
+
+def cause(failure: Failure, most: int = 8) -> list[str]:
+    """After its first lines, an edit's error only quotes what was to be replaced."""
+    if isinstance(failure, Command):
+        return failure.step.cause(most)
+    return cleaned(failure.call.output).strip().splitlines()[:2]
+
+
+def paths_at_fault(edit: Edit, files: Files) -> list[str]:
+    """A patch fails whole for one file's sake, which its error names."""
+    paths = [each.origin or each.path for each in edit.touches]
+    named = [path for path in paths if posixpath.basename(path) in cleaned(edit.call.output)[:500]]
+    return [files.shown(path) for path in named or paths if not files.is_temporary(path)]
+
+
+def said_next(failure: Failure, conversation: Conversation, events: list[Event]) -> str:
+    """Before it did more work, which its words would then be about."""
+    place, has_result, work = failure.place, False, {event.place.position for event in events}
     following = conversation.messages[place.position : place.position + _MAX_MESSAGES_TO_COMMENT]
     for at, message in enumerate(following, place.position):
         if place.by == SUBAGENT or message.turn != place.turn or (has_result and at in work):
@@ -105,65 +72,43 @@ def _said_next(conversation: Conversation, failure: Event, work: set[int]) -> st
 
 
 def _is_trial(step: Step, files: Files) -> bool:
-    """A probe: it ran in a temporary folder, without the project's settings, or on a file written to be thrown away."""
+    """It ran in a temporary folder, or on a file that was written to be thrown away."""
     named = (step.text, *_CODE_FILE.findall(step.text[:500])) if step.nature in (Nature.RUNS, Nature.CHECKS) else ()
-    return any(map(files.is_temporary, (step.folder, *named))) or bool(_WITHOUT_SETTINGS.search(step.text))
+    return any(map(files.is_temporary, (step.folder, *named)))
 
 
-def _paths_at_fault(event: Event, files: Files) -> list[str]:
-    """A patch fails whole for one file's sake, which its error names."""
-    paths = [join_path(files.project, edit.path) for edit in event.edits]
-    error = event.call.output.read()[:500] if event.call.output else ""
-    if _NOTHING_TO_CHANGE.search(error):
-        return []
-    named = [path for path in paths if posixpath.basename(path) in error]
-    return [files.shown(path) for path in named or paths if not files.is_temporary(path)]
-
-
-def _overtaking_rule(failure: Failure, later: list[Event], ledger: Ledger) -> str:
-    if failure.is_conflict:
-        ends = [*ledger.merge_ends, *(commit.place for commit in ledger.commits)]
-        ends += [event.place for event in later if Failure(event, []).is_conflict]
-        return "the merge or rebase ended or went on" if any(end > failure.place for end in ends) else ""
-    step, next_call, successes = failure.event.step, None, set()
-    enough = _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY if step and _DELIVERS.search(step.action) else _SUCCESSES_TO_MOVE_ON
+def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> str:
+    if isinstance(failure, Command) and met_conflict(failure.step):
+        steps = [event.step for event in later if isinstance(event, Command)]
+        has_ended = any(isinstance(e, Commit) for e in later) or any(ends_merge(s) or met_conflict(s) for s in steps)
+        return "the merge or rebase ended or went on" if has_ended else ""
+    delivers = isinstance(failure, Command) and _DELIVERS.search(failure.step.action)
+    calls, successes = {failure.call}, set()
     for event in later:
-        has_ended = event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED)
-        has_run = event.step is None or event.step.verdict.execution is not Execution.NOT_RUN
-        if has_ended and has_run and event.call is not failure.event.call:
-            next_call = next_call or event.call
-            if rule := _supersedes(event, failure, event.call is next_call, ledger.files):
+        has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
+        if has_run and event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED):
+            calls.add(event.call)
+            if rule := _supersedes(event, failure, len(calls) == 2, files):
                 return rule
-            successes |= {event.call} if event.call.outcome is Outcome.OK else set()
+            successes |= {event.call} - {failure.call} if event.call.outcome is Outcome.OK else set()
             # An agent works around most failures, in ways that no rule can match.
-            if len(successes) == enough:
+            if len(successes) == (_SUCCESSES_TO_MOVE_ON_FROM_DELIVERY if delivers else _SUCCESSES_TO_MOVE_ON):
                 return "the work went on past it"
     return ""
 
 
-def _supersedes(later: Event, failure: Failure, is_next: bool, files: Files) -> str:
+def _supersedes(later: Failure, failure: Failure, is_next: bool, files: Files) -> str:
     """The rule by which a later event takes the place of a failed command or edit, if there is one."""
-    step, failed = later.step, failure.event.step
-    if step and step.nature is Nature.CHECKS and (failed is None or failed.is_inline) and has_passed(step):
+    step = later.step if isinstance(later, Command) else None
+    if step and step.purpose and (isinstance(failure, Edit) or failure.step.program.code) and step.passed:
         return "a later check passed"
-    if failed is None:
+    if isinstance(failure, Edit):
         # By name alone, since an edit often fails for being aimed at the wrong folder.
-        names = set(map(posixpath.basename, failure.paths))
-        touched = [each for each in later.effects(files.project) if isinstance(each, FileTouched)]
-        paths = [each.path for each in touched if each.touch is not Touch.READ]
-        paths += [join_path("", edit.path) for edit in later.edits]
-        is_named = step is not None and step.nature is Nature.EDITS and any(name in step.text for name in names)
-        return "the file was edited again" if is_named or names & set(map(posixpath.basename, paths)) else ""
-    if step and step.covers(failed):
+        touches = later.touches if isinstance(later, Edit) else touches_of(later.step)
+        names = {posixpath.basename(each.path) for each in touches if each.touch is not Touch.READ}
+        text = step.text if step and step.nature is Nature.EDITS else ""
+        failed = map(posixpath.basename, paths_at_fault(failure, files))
+        return "the file was edited again" if any(name in names or name in text for name in failed) else ""
+    if step and covers(step, failure.step):
         return "the same action was run again on the same target"
-    if step and step.nature is Nature.CHANGES and has_passed(step) and _objects(step) & _objects(failed):
-        return "another command changed the same object"  # As `gh api …/pulls/153` does after `gh pr edit 153`.
-    if step is None or not is_next:
-        return ""
-    only_adds_words = set(failed.text.split()) < set(step.text.split()) and has_passed(step) and not step.is_dry_run
-    return "the next call corrected it" if only_adds_words or step.corrects(failed) else ""
-
-
-def _objects(step: Step) -> set[tuple[str, str]]:
-    """The pull requests, issues or comments that it names by number, each with the program that knows them."""
-    return {(step.action.partition(" ")[0], number) for target in step.targets for number in _NUMBER.findall(target)}
+    return "the next call corrected it" if step and is_next and corrects(step, failure.step) else ""

@@ -1,31 +1,28 @@
 """Spends a card's bytes by value: each item has forms of growing size, and the most valuable that fit are shown."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import log2
 from typing import NamedTuple
 
-from hist_bridge.card.weights import CARD_BYTES, USUAL_BYTES, Room, Weight
+from hist_bridge.card.weights import CARD_BYTES, USUAL_BYTES, Weight
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import counted, size
 
-_SHORTEST_BYTES = 32
-_MAX_RANGES = 6
+_SHORTEST_BYTES, _MAX_RANGES = 32, 6
 
 
 class Offer(NamedTuple):
     value: float
     text: str
     size: int
-    room: Room
+    is_extra: bool
 
 
 @dataclass(slots=True, eq=False)
 class Item:
     offers: list[Offer]  # With none, it is only ever counted.
-    turn: int = 0
+    turn: int = 0  # Where it can be read; 0 if no call leads to it.
     group: str = ""  # Neighbours with the same group share a line, which starts with it.
     shown: str = ""
     instead: Callable[[], str] | None = None  # Its text, if any, once it is known what else the card shows.
@@ -41,7 +38,7 @@ def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: 
         length = size(text)
         value = form.value - min(weight.fade * rank, weight.most_fade)
         value -= weight.per_doubling * log2(max(length / _SHORTEST_BYTES, 1))
-        offers.append(Offer(value, text, length, form.room))
+        offers.append(Offer(value, text, length, form.is_extra))
     return Item(offers, turn, group)
 
 
@@ -52,10 +49,9 @@ class Block:
     items: list[Item] = field(default_factory=list)
     title: str = ""
     noun: str = ""  # For one item; empty if there is no need to count.
-    calls: CallSyntax | None = None  # To say how to read what is left out.
     is_speech: bool = False
 
-    def lines(self) -> list[str]:
+    def lines(self, calls: CallSyntax) -> list[str]:
         lines: list[str] = []
         group = ""
         for each in self.items:
@@ -66,7 +62,7 @@ class Block:
                 group = each.group
         turns = [each.turn for each in self.items if not each.shown]
         if self.noun and turns:
-            where = f" ({self.calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if self.calls else ""
+            where = f" ({calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if min(turns) else ""
             lines.append(f"- Left out: {counted(len(turns), self.noun)}{where}")
         return [self.title, *lines] if self.title and lines else lines
 
@@ -87,14 +83,15 @@ def turn_list(turns: Iterable[int]) -> str:
     return ", ".join(f"t{first}" if first == last else f"t{first}-{last}" for first, last in ranges)
 
 
-def fit(parts: Sequence[Part], reserved: int) -> str:
+def fit(parts: Sequence[Part], calls: CallSyntax, reserved: int) -> str:
     """The plain strings are always shown, so they must leave room. `reserved` bytes stay free."""
     items = [each for part in parts if isinstance(part, Block) for each in part.items]
     offers = sorted(((offer, each) for each in items for offer in each.offers), key=lambda pair: -pair[0].value)
     frame = 0  # Headings, titles and counts. They depend on what is chosen, so the choice is made until they fit.
     while True:
         spent = _choose(items, offers, frame)
-        text = "\n".join(line for part in parts for line in ([part] if isinstance(part, str) else part.lines()))
+        lines = (line for part in parts for line in ([part] if isinstance(part, str) else part.lines(calls)))
+        text = "\n".join(filter(None, lines))
         if (needed := reserved + size(text) - spent) <= frame:
             return text
         frame = needed
@@ -108,13 +105,8 @@ def _choose(items: list[Item], offers: list[tuple[Offer, Item]], frame: int) -> 
     whole = usual = frame
     for offer, each in offers:
         more = offer.size - sizes.get(each, 0)
-        taken, limit = {
-            Room.USUAL: (usual, USUAL_BYTES),
-            Room.EXTRA: (whole, CARD_BYTES),
-            Room.SPARE: (whole, USUAL_BYTES),
-        }[offer.room]
-        if more > 0 and taken + more <= limit and whole + more <= CARD_BYTES:
+        if more > 0 and (offer.is_extra or usual + more <= USUAL_BYTES) and whole + more <= CARD_BYTES:
             each.shown, sizes[each] = offer.text, offer.size
             whole += more
-            usual += 0 if offer.room is Room.EXTRA else more
+            usual += 0 if offer.is_extra else more
     return whole - frame

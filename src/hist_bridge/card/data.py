@@ -1,54 +1,41 @@
 """A card's facts as JSON, bounded in number and in length. `docs/cards.md` has the schema."""
 
-from __future__ import annotations
+from typing import Any
 
 from hist_bridge.card.agenda import Plan, TodoList
-from hist_bridge.card.blockers import Failure
-from hist_bridge.card.checks import CheckRun
-from hist_bridge.card.events import Place
+from hist_bridge.card.blockers import Failure, cause, culprit, paths_at_fault, said_next
+from hist_bridge.card.events import Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.excerpts import both_ends
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File
-from hist_bridge.card.goal import Origin, Utterance
-from hist_bridge.card.last_state import CallMade, Quotation
-from hist_bridge.card.ledger import Command, Commit, PullRequest
+from hist_bridge.card.goal import Utterance
+from hist_bridge.card.last_state import PlacedCall, has_news
 from hist_bridge.card.weights import CARD_BYTES
 from hist_bridge.model import Ending, iso
-from hist_bridge.render.quoting import clip, notes_of
+from hist_bridge.render.quoting import clip, notes_of, span
+from hist_bridge.shell.reruns import scope_of
+from hist_bridge.shell.table import Nature
 
-Json = dict[str, object]
-
-_MAX_ITEMS = 100
-_LINE_BYTES = 4000
+Json = dict[str, Any]
+_MAX_ITEMS, _LINE_BYTES = 100, 4000
 
 
 def card_data(facts: Facts) -> Json:
-    conversation, ledger = facts.conversation, facts.ledger
-    done = {
-        "files": [_file(file) for file in facts.files],
-        "undoneFiles": [_file(file) for file in facts.undone_files],
-        "commits": [_commit(commit) for commit in reversed(ledger.commits)],
-        "pullRequests": [_pull_request(request) for request in reversed(ledger.pull_requests)],
-        "commands": [_command(facts, command) for command in facts.commands],
-        "checks": [_check(facts, run) for run in facts.checks],
-    }
+    conversation, plan, todos, done = facts.conversation, facts.plan, facts.todos, _done(facts)
     counts = {name: len(items) for name, items in done.items()}
     counts |= {"requests": len(facts.utterances), "blockers": len(facts.blockers)}
+    origins = [{"source": at.source, "id": at.id, "requests": said and _requests(said)} for at, said in facts.origins]
     return {
-        "source": conversation.source,
-        "id": conversation.id,
-        "title": conversation.title,
-        "project": conversation.project,
-        "branch": conversation.branch,
+        **{key: getattr(conversation, key) for key in ("source", "id", "title", "project", "branch")},
         "baseCommit": conversation.base_commit,
         "model": conversation.model,
         "updatedAt": iso(conversation.updated),
         "turns": conversation.turns,
         "ended": conversation.ending.value,
-        "goal": {"pickedUpFrom": list(map(_origin, facts.origins)), "requests": _requests(facts.utterances)},
+        "goal": {"pickedUpFrom": origins, "requests": _requests(facts.utterances)},
         "done": {name: items[:_MAX_ITEMS] for name, items in done.items()},
         "blockers": [_blocker(facts, blocker) for blocker in facts.blockers[:_MAX_ITEMS]],
-        "toDo": {"list": facts.todos and _todos(facts, facts.todos), "plan": facts.plan and _plan(facts, facts.plan)},
+        "toDo": {"list": todos and _agenda(facts, todos), "plan": plan and _agenda(facts, plan)},
         "lastState": _last_state(facts),
         "leftOut": {name: count - _MAX_ITEMS for name, count in counts.items() if count > _MAX_ITEMS},
         "skipped": conversation.skipped,
@@ -57,144 +44,126 @@ def card_data(facts: Facts) -> Json:
     }
 
 
-def _origin(origin: Origin) -> Json:
-    requests = None if origin.utterances is None else _requests(origin.utterances)
-    return {"source": origin.address.source, "id": origin.address.id, "requests": requests}
+def explanation(facts: Facts) -> str:
+    """Why a card says what it says: each fact, how certain it is, and the rule that gave it."""
+    found = [(name.removesuffix("s"), each) for name, items in _done(facts).items() for each in items]
+    found += [("failure overtaken" if f.overtaken_by else "blocker", _blocker(facts, f)) for f in facts.failures]
+    lines = []
+    for kind, fact in sorted(found, key=lambda pair: pair[1]["turn"]):
+        subject = next(filter(None, map(fact.get, ("path", "subject", "url", "title", "command", "paths"))), "")
+        state = "".join(f" {fact[key]}" for key in ("fate", "result") if key in fact and kind != "command")
+        proved = "proved" if fact.get("confirmed", fact.get("result") != "unknown") else "not proved"
+        lines.append(f"- t{fact['turn']} {kind}{state} {span(clip(str(subject), 120))}: {proved} ({fact['rule']})")
+    return "\n".join(["## Why the card says so", *(lines or ["It asserts nothing: all of it is quoted."])])
+
+
+def _line(text: str) -> str:
+    return clip(text, _LINE_BYTES)
 
 
 def _requests(utterances: list[Utterance]) -> list[Json]:
     """The opening and the newest."""
-    kept = sorted(range(len(utterances)), key=lambda at: (utterances[at].is_opening, at))[-_MAX_ITEMS:]
+    kept = sorted(utterances, key=lambda each: each.is_opening)[-_MAX_ITEMS:]
     return [
-        {
-            "turn": each.turn,
-            "text": both_ends(each.text, CARD_BYTES),
-            "opening": each.is_opening,
-            "inReplyTo": clip("\n".join([*each.options, each.question]), _LINE_BYTES) or None,
-            "loaded": each.loaded and str(each.loaded),
-        }
-        for each in map(utterances.__getitem__, sorted(kept))
+        {"turn": each.turn, "text": both_ends(each.text, CARD_BYTES), "opening": each.is_opening}
+        | {"inReplyTo": _line("\n".join([*each.options, each.question])) or None}
+        | {"loaded": each.loaded and str(each.loaded)}
+        for each in sorted(kept, key=lambda each: each.position)
     ]
 
 
-def _place(place: Place) -> Json:
-    return {"turn": place.turn, "by": place.by}
+def _agenda(facts: Facts, written: Plan | TodoList) -> Json:
+    when = {"turn": written.turn, "since": facts.since(written)._asdict()}
+    if isinstance(written, Plan):
+        return when | {"text": written.text, "status": written.status}
+    items = [{"text": _line(each.text.read()), "progress": each.progress.value} for each in written.open[:_MAX_ITEMS]]
+    return when | {"open": items, "closed": written.closed}
+
+
+def _done(facts: Facts) -> dict[str, list[Json]]:
+    return {
+        "files": list(map(_file, facts.files)),
+        "undoneFiles": list(map(_file, facts.undone_files)),
+        "commits": list(map(_commit, reversed(facts.ledger.commits))),
+        "pullRequests": list(map(_pull_request, reversed(facts.ledger.pull_requests))),
+        "commands": [_command(facts, command) for command in facts.commands],
+        "checks": [_check(facts, run) for run in facts.checks],
+    }
+
+
+def _fact(event: Event, **keys: object) -> Json:
+    return {"turn": event.place.turn, "by": event.place.by, **keys, "rule": event.rule}
 
 
 def _file(file: File) -> Json:
-    return _place(file.place) | {
-        "path": file.path,
-        "fate": file.state.value,
-        "firstTurn": file.places[0].turn,
-        "changes": len(file.places),
-        "movedFrom": file.moved_from,
-        "outside": file.is_outside,
-        "incidental": file.is_incidental,
-        "confirmed": file.certain,
-        "rule": file.rule,
-    }
+    story = {"firstTurn": file.changes[0].place.turn, "changes": len(file.changes), "movedFrom": file.moved_from}
+    marks = {"outside": file.is_outside, "incidental": file.is_incidental, "confirmed": file.certain}
+    return _fact(file.changes[-1], path=file.path, fate=file.fate.value, **story, **marks)
 
 
 def _commit(commit: Commit) -> Json:
-    made = commit.made
-    return _place(commit.place) | {
-        "subject": clip(made.subject, _LINE_BYTES),
-        "hash": made.hash,
-        "branch": made.branch,
-        "mayBeUndone": commit.may_be_undone,
-        "confirmed": made.certain,
-        "rule": made.rule,
-    }
+    made, doubts = commit.made, {"mayBeUndone": commit.may_be_undone, "confirmed": commit.made.certain}
+    return _fact(commit, subject=made.subject, hash=made.hash, branch=made.branch, **doubts)
 
 
 def _pull_request(request: PullRequest) -> Json:
-    opened = request.opened
-    about = {"title": clip(opened.title, _LINE_BYTES), "url": opened.url}
-    return _place(request.place) | about | {"confirmed": opened.certain, "rule": opened.rule}
+    return _fact(request, title=_line(request.title), url=request.url, confirmed=request.certain)
 
 
 def _command(facts: Facts, command: Command) -> Json:
-    return _place(command.place) | {
-        "command": clip(facts.command_text(command.step), _LINE_BYTES),
-        "certain": command.is_known_to_change,
-        "hidesFiles": command.hides_files,
-        "result": command.step.verdict.result.value,
-        "confirmed": command.certain,
-        "rule": command.step.verdict.rule,
-    }
+    step, hides = command.step, command.hides_files
+    effects = {"certain": hides or step.nature is not Nature.RUNS, "hidesFiles": hides, "result": step.result}
+    return _fact(command, command=_line(facts.command_text(step)), **effects, confirmed=command.certain)
 
 
-def _check(facts: Facts, run: CheckRun) -> Json:
+def _check(facts: Facts, run: Command) -> Json:
     step = run.step
-    return _place(run.place) | {
-        "command": clip(facts.command_text(step), _LINE_BYTES),
-        "purpose": step.purpose and step.purpose.value,
-        "result": step.verdict.result.value,
-        "summary": step.summary,
-        "whole": step.is_whole,
-        "editsAfter": facts.edits_after(run.place),
-        "rule": step.verdict.rule,
-    }
+    outcome = {"purpose": str(step.purpose), "result": step.result, "summary": step.summary}
+    reach = {"whole": scope_of(step).is_whole, "editsAfter": facts.edits_after(run.place)}
+    return _fact(run, command=_line(facts.command_text(step)), **outcome, **reach)
 
 
-def _blocker(facts: Facts, blocker: Failure) -> Json:
-    event = blocker.event
-    return _place(blocker.place) | {
-        "command": clip(event.ran.command.read(), _LINE_BYTES) if event.ran else "",
-        "parts": [clip(blocker.culprit.text, _LINE_BYTES)] if blocker.culprit else [],
-        "paths": blocker.paths,
-        "exitCode": event.call.exit_code,
-        "lines": blocker.cause(),
-        "saidNext": clip(blocker.comment, _LINE_BYTES),
-        "isCheck": bool(event.step and event.step.purpose),
-        "editsAfter": facts.edits_after(blocker.place),
-        "retry": blocker.retry and _check(facts, blocker.retry),
-        "rule": blocker.rule,
-    }
-
-
-def _since(facts: Facts, written: Plan | TodoList) -> Json:
-    since = facts.since(written)
-    return {"turns": since.turns, "commits": since.commits, "files": since.files}
-
-
-def _todos(facts: Facts, todos: TodoList) -> Json:
-    items = [{"text": clip(text, _LINE_BYTES), "progress": state.value} for text, state in todos.open[:_MAX_ITEMS]]
-    return {"turn": todos.turn, "open": items, "closed": todos.closed, "since": _since(facts, todos)}
-
-
-def _plan(facts: Facts, plan: Plan) -> Json:
-    return {"turn": plan.turn, "text": plan.text, "status": plan.status, "since": _since(facts, plan)}
-
-
-def _passage(passage: Quotation | Utterance | None) -> Json | None:
-    return None if passage is None else {"turn": passage.turn, "text": both_ends(passage.text, CARD_BYTES)}
-
-
-def _calls(calls: list[CallMade]) -> list[Json]:
-    return [
-        {"turn": made.turn, "name": made.call.title, "text": clip(made.text, 200), "outcome": made.call.outcome.value}
-        for made in calls[-_MAX_ITEMS:]
-    ]
+def _blocker(facts: Facts, failure: Failure) -> Json:
+    command = failure if isinstance(failure, Command) else None
+    return _fact(
+        failure,
+        command=_line(command.step.run.ran.command.read()) if command else "",
+        parts=[_line(step.text)] if (step := culprit(failure)) else [],
+        paths=paths_at_fault(failure, facts.ledger.files) if isinstance(failure, Edit) else [],
+        exitCode=failure.call.exit_code,
+        lines=list(map(_line, cause(failure))),
+        saidNext=_line(said_next(failure, facts.conversation, facts.events)),
+        isCheck=bool(command and command.step.purpose),
+        editsAfter=facts.edits_after(failure.place),
+        retry=command and command.retry and _check(facts, command.retry),
+    ) | {"rule": failure.overtaken_by or failure.rule}
 
 
 def _last_state(facts: Facts) -> Json:
-    last, conversation = facts.last, facts.conversation
-    is_finished = conversation.ending is Ending.COMPLETED
-    replies = iter(reversed(last.replies if is_finished else last.replies + last.said[-1:]))
+    def passage(at: int | None, text: str = "") -> Json | None:
+        text = "" if at is None else both_ends(text or facts.passage(at), CARD_BYTES)
+        return None if at is None else {"turn": facts.turn(at), "text": text}
+
+    def made(placed: PlacedCall) -> Json:
+        text, call = clip(facts.call_text(placed[0]), 200), placed[1]
+        return {"turn": facts.turn(placed[0]), "name": call.title, "text": text, "outcome": call.outcome.value}
+
+    last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
+    replies = reversed(last.replies if is_finished else last.replies + last.said[-1:])
+    outputs = (passage(at, call.output.read()) for at, call in last.calls[-1:] if call.output and has_news(call))
     return {
-        "cause": clip(last.cause, _LINE_BYTES),
-        "planMode": conversation.plan_mode,
-        "request": _passage(next((each for each in reversed(facts.utterances) if each.is_prompt), None)),
-        "reply": _passage(next(replies, None)),
-        "earlierReply": _passage(next(replies, None)),
-        "said": list(map(_passage, last.said[-_MAX_ITEMS:])),
-        "studied": [facts.ledger.files.shown(path) for path in last.studied[-_MAX_ITEMS:]],
-        "reports": list(map(_passage, last.reports)),
-        "lastCalls": _calls(last.last_calls),
-        "lastOutput": _passage(last.last_calls[-1].output if last.last_calls else None),
-        "running": _calls(last.running),
-        "refused": _calls(last.refused),
-        "summary": _passage(last.summary),
-        "recap": _passage(last.recap),
+        "cause": _line(last.cause),
+        "planMode": facts.conversation.plan_mode,
+        "request": passage(next((each.position for each in reversed(facts.utterances) if each.is_prompt), None)),
+        "reply": passage(next(replies, None)),
+        "earlierReply": passage(next(replies, None)),
+        "said": list(map(passage, last.said[-_MAX_ITEMS:])),
+        "studied": list(map(facts.ledger.files.shown, last.studied[-_MAX_ITEMS:])),
+        "reports": list(map(passage, last.reports)),
+        "lastCalls": list(map(made, last.last_calls)),
+        "lastOutput": next(outputs, None),
+        "running": list(map(made, last.running[-_MAX_ITEMS:])),
+        "refused": list(map(made, last.refused[-_MAX_ITEMS:])),
+        "summary": passage(last.summary),
+        "recap": passage(last.recap),
     }

@@ -1,102 +1,134 @@
-"""A conversation's calls as events, in order: its own and its subagents'."""
-
-from __future__ import annotations
+"""A conversation's calls as events, in order: its own and its subagents'. Each has a certainty and names its rule."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from operator import itemgetter
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Message, Outcome, Ran, RequestedPull
-from hist_bridge.shell import Effect, FileTouched, Nature, PullOpened, Step, Touch, join_path, steps_of
+from hist_bridge.shell.files import FileTouched, Touch
+from hist_bridge.shell.git import Committed, commit_of
+from hist_bridge.shell.programs import join_path
+from hist_bridge.shell.steps import Status, Step, steps_of
+from hist_bridge.shell.table import Nature
 
 AGENT, SUBAGENT, USER = "agent", "subagent", "user"
-_PULL_ADDRESS = re.compile(r"https://[\w./-]{1,200}/(?:pull|merge_requests)/\d+")
+_PULL_ADDRESS = re.compile(r"https?://[\w./-]{1,200}/(?:pull|merge_requests)/\d+")
+_TOUCHES = {Change.ADDED: Touch.CREATED, Change.MODIFIED: Touch.WRITTEN, Change.DELETED: Touch.DELETED}
 
 
 class Place(NamedTuple):
-    """When something happened, and by whom. Places compare in the order of their calls."""
-
-    order: int  # Among all calls, subagents' too.
+    order: int  # Among all events, so that places compare by it.
     position: int  # The index of the call's message, or of the one that a subagent's call followed.
     turn: int
     by: str
     time: float | None
 
 
-@dataclass(slots=True)
-class FileCreated(FileTouched):
-    """An editing tool said that the file is new, which a command never does."""
+@dataclass(slots=True, eq=False)
+class Event:
+    place: Place
+    call: Call
+    _: KW_ONLY
+    overtaken_by: str = ""  # Of a failure: the rule by which it is no blocker.
+
+    @property
+    def rule(self) -> str:
+        return "the tool's result is not recorded" if self.call.outcome is Outcome.UNKNOWN else "the tool's result"
 
 
 @dataclass(slots=True, eq=False)
-class Event:
-    """One program of a command line, or one call of a tool that edits files or opens a pull request."""
+class Edit(Event):
+    touches: list[FileTouched]  # What the tool was asked to do.
 
-    place: Place
-    call: Call
-    step: Step | None = None
-    ran: Ran | None = None
+
+@dataclass(slots=True, eq=False)
+class PullRequest(Event):
+    title: str
+    url: str
+    certain: bool
+
+
+@dataclass(slots=True, eq=False)
+class Command(Event):
+    """One program of a command line."""
+
+    step: Step
+    _: KW_ONLY
+    hides_files: bool = False  # It changes files that it does not name.
+    failed_before: Place | None = None  # Of a check whose own result is unknown.
+    retry: "Command | None" = None  # Of a failed check: a later run that bears on it, and does not settle it.
 
     @property
-    def edits(self) -> list[Edited]:
-        return [] if self.step else [action for action in self.call.actions if type(action) is Edited]
+    def rule(self) -> str:
+        return self.step.verdict.rule
 
-    def effects(self, project: str) -> list[Effect]:
-        """What it did, or may have done."""
-        if self.step:
-            return self.step.effects
-        outcome = self.call.outcome
-        if outcome not in (Outcome.OK, Outcome.UNKNOWN):
-            return []
-        effects: list[Effect] = [_touch(edit, project) for edit in self.edits]
-        if not effects and self.call.output and (address := _PULL_ADDRESS.search(self.call.output.read())):
-            effects.append(PullOpened("", address[0]))
-        for effect in effects:
-            effect.certain = outcome is Outcome.OK
-            effect.rule = "the tool succeeded" if effect.certain else "the tool's result is not recorded"
-        return effects
+    @property
+    def certain(self) -> bool:
+        return self.step.verdict.status is not Status.MAY_HAVE_RUN
 
 
-def _touch(edit: Edited, project: str) -> FileTouched:
-    path = join_path(project, edit.path)
-    if edit.moved_to:
-        return FileTouched(join_path(project, edit.moved_to), Touch.MOVED, path)
-    if edit.change is Change.ADDED:
-        return FileCreated(path, Touch.WRITTEN)
-    return FileTouched(path, Touch.DELETED if edit.change is Change.DELETED else Touch.WRITTEN)
+@dataclass(slots=True, eq=False)
+class Commit(Command):
+    made: Committed
+    may_be_undone: bool = False  # A reset came after it, and the record does not show how far that went.
+
+    @property
+    def rule(self) -> str:
+        return "git shows the commit" if self.made.hash else self.step.verdict.rule
 
 
-def project_of(conversation: Conversation) -> str:
-    return join_path("", conversation.project or "")
-
-
-def events_of(conversation: Conversation) -> list[Event]:
+def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
     calls = [(at, message, AGENT) for at, message in enumerate(conversation.messages) if message.kind is Kind.CALL]
     calls += [(aside.position - 1, aside.message, SUBAGENT) for aside in conversation.subagent_work]
-    return list(_events(conversation, sorted(calls, key=itemgetter(0))))
+    calls = [(aside.position - 1, aside.message, AGENT) for aside in conversation.undone_work] if undone else calls
+    events: list[Event] = []
+    for position, message, by in sorted(calls, key=lambda call: call[0]):
+        place = Place(len(events), position, conversation.turn_at(position + 1), by, message.time)
+        for event in _events(message, place, conversation.project or ""):
+            event.place = event.place._replace(order=len(events))
+            events.append(event)
+    return _without_stashed(events)
 
 
-def undone_events_of(conversation: Conversation) -> list[Event]:
-    calls = [(aside.position - 1, aside.message, AGENT) for aside in conversation.undone_work]
-    return list(_events(conversation, calls))
+def _events(message: Message, place: Place, project: str) -> Iterator[Event]:
+    if message.kind is not Kind.CALL or (call := message.call) is None or call.outcome is Outcome.REFUSED:
+        return
+    for action in call.actions:
+        where = place._replace(by=USER) if type(action) is Ran and action.by_user else place
+        for step in steps_of(action, call, project, reads=False) if type(action) is Ran else ():
+            if step.program.row.role == "pull request" and step.verdict.status in (Status.PASSED, Status.RAN):
+                yield PullRequest(where, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
+            if step.nature > Nature.READS:
+                yield Commit(where, call, step, made) if (made := commit_of(step)) else Command(where, call, step)
+        if type(action) is RequestedPull and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and _url(call):
+            yield PullRequest(place, call, "", _url(call), call.outcome is Outcome.OK)
+    if touches := [_touch(each, project, call) for each in call.actions if type(each) is Edited]:
+        yield Edit(place, call, touches)
 
 
-def _events(conversation: Conversation, calls: list[tuple[int, Message, str]]) -> Iterator[Event]:
-    project = project_of(conversation)
-    for order, (position, message, by) in enumerate(calls):
-        call = message.call if message.kind is Kind.CALL else None
-        if call is None or not call.actions or call.outcome is Outcome.REFUSED:
-            continue
-        place = Place(order, position, conversation.turn_at(position + 1), by, message.time)
-        acts_by_tool = False
-        for action in call.actions:
-            if type(action) is Ran:
-                where = place._replace(by=USER) if action.by_user else place
-                steps = steps_of(action, call, project, reads=False)
-                yield from (Event(where, call, step, action) for step in steps if step.nature > Nature.READS)
-            elif type(action) in (Edited, RequestedPull):
-                acts_by_tool = True
-        if acts_by_tool:
-            yield Event(place, call)
+def _url(call: Call) -> str:
+    return "".join(_PULL_ADDRESS.findall(call.output.read() if call.output else "")[:1])
+
+
+def _touch(edit: Edited, project: str, call: Call) -> FileTouched:
+    touched = FileTouched(join_path(project, edit.path), _TOUCHES[edit.change], certain=call.outcome is Outcome.OK)
+    moved_to = edit.moved_to and join_path(project, edit.moved_to)
+    return touched._replace(path=moved_to, touch=Touch.MOVED, origin=touched.path) if moved_to else touched
+
+
+def _without_stashed(events: list[Event]) -> list[Event]:
+    """A check that ran while the changes were put aside says nothing of them, and a stash that came back is no news."""
+    aside: set[Event] = set()
+    stash: list[Command] = []
+    for event in events:
+        if not isinstance(event, Command):
+            stash = []
+        elif event.step.action != "git stash":
+            stash += [event] if stash and event.step.purpose else []
+        elif event.step.program.operands[:1] in (["pop"], ["apply"]):
+            aside.update(stash, [event] if stash and event.step.result != "failed" else [])
+            stash = []
+        else:
+            stash = [event]
+    return [event for event in events if event not in aside]

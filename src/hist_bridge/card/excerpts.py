@@ -1,7 +1,5 @@
 """Shortening what was said. What is kept is verbatim and in order, and every gap is marked."""
 
-from __future__ import annotations
-
 import re
 from itertools import groupby
 
@@ -34,14 +32,8 @@ def both_ends(text: str, limit: int, where: str = "") -> str:
     if fits(text, limit):
         return text
     head, tail = clip(text, limit * 3 // 5).removesuffix("…"), last_bytes(text, limit * 2 // 5)
-    for boundary in ("\n", " "):
-        if boundary in head[len(head) // 2 :]:
-            head = head.rpartition(boundary)[0]
-            break
-    for boundary in ("\n", " "):
-        if boundary in tail[: len(tail) // 2]:
-            tail = tail.partition(boundary)[2]
-            break
+    head = head[: next((at for mark in "\n " if (at := head.rfind(mark, len(head) // 2)) >= 0), None)]
+    tail = tail[next((at + 1 for mark in "\n " if (at := tail.find(mark, 0, len(tail) // 2)) >= 0), 0) :]
     gap = f"[… {len(text) - len(head) - len(tail):,} characters left out{where and ': '}{where}]"
     return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
 

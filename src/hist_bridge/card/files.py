@@ -1,14 +1,11 @@
 """The files that a conversation changed, followed through moves, deletions and restores."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
-from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from hist_bridge.card.events import FileCreated, Place
-from hist_bridge.shell import FileTouched, Touch
+from hist_bridge.card.events import Event, Place
+from hist_bridge.shell.files import FileTouched, Touch
 
 _TEMPORARY = re.compile(
     r"(?i)(?:/private)?/(?:tmp|var/folders|var/tmp|dev|proc)(?:/|$)|\$\{?(?:env:)?te?mp|.*/appdata/local/temp/"
@@ -18,42 +15,29 @@ _GENERATED = re.compile(
     r"|(?:^|/)(?:dist|build|target|coverage|out)$|\.(?:pyc|log|pid|tmp|out|bak|orig|rej)$"
 )
 _TOOLS_OWN = re.compile(r"(?:~|/root|(?:\w:)?/(?:home|Users)/[^/]+)/\.(?!.*/worktrees/)")
-_NOT_ONE_FILE = re.compile(r"[$*?`{]")
 _MAX_SWEPT = 3000  # Past this many files, a removed or moved folder is listed without a search for the files in it.
-
-
-class FileState(StrEnum):
-    NEW = "new"
-    MODIFIED = "modified"
-    DELETED = "deleted"
-    MOVED = "moved"
-    RESTORED = "restored by git"
-
-
-_STATES = {
-    Touch.WRITTEN: FileState.MODIFIED,
-    Touch.DELETED: FileState.DELETED,
-    Touch.MOVED: FileState.MOVED,
-    Touch.RESTORED: FileState.RESTORED,
-}
-_GONE = (FileState.DELETED, FileState.RESTORED)
+GONE = (Touch.DELETED, Touch.RESTORED)
 
 
 @dataclass(slots=True)
 class File:
     path: str  # From the project's folder, if it is inside.
-    state: FileState
-    places: list[Place]  # Of its changes, in order.
+    fate: Touch
+    changes: list[Event]
     certain: bool
-    rule: str
     is_outside: bool  # Of the project's folder.
-    is_incidental: bool  # A temporary file, or an agent's own.
+    is_scratch: bool  # A temporary file, an agent's own, or one that was made and removed between two commits.
     moved_from: str = ""
-    possibly: FileState | None = None  # What a later command that may not have run would have done to it.
+    possibly: Touch | None = None  # What a later command that may not have run would have done to it.
 
     @property
     def place(self) -> Place:
-        return self.places[-1]
+        return self.changes[-1].place
+
+    @property
+    def is_incidental(self) -> bool:
+        """Whether the work is the same without it."""
+        return self.is_scratch or self.fate is Touch.RESTORED
 
 
 @dataclass(slots=True)
@@ -74,89 +58,61 @@ class Files:
         return path != self.project and self.shown(path) == path and bool(_TEMPORARY.match(path))
 
     def _is_byproduct(self, path: str) -> bool:
-        return self.is_temporary(path) or bool(_GENERATED.search(self.shown(path)))
+        return path not in self.by_path and (self.is_temporary(path) or bool(_GENERATED.search(self.shown(path))))
 
-    def add_by_command(self, effect: FileTouched, place: Place) -> bool:
-        """Whether the list now tells all that happened, as it cannot for a glob or a variable."""
-        path, state = effect.path, _STATES[effect.touch]
-        origin = "" if self._is_byproduct(effect.origin) else effect.origin
-        reaches_inside = state in _GONE and self._sweep(path, state, effect, place)
-        if path not in self.by_path and self._is_byproduct(path):
-            if origin:
-                self._note(origin, FileState.DELETED, effect, place)
-        elif path == self.project or _NOT_ONE_FILE.search(path + origin):
-            return False
-        elif origin:
-            self._move(effect, place)
-        elif not reaches_inside or state is FileState.DELETED:
-            self._note(path, FileState.MODIFIED if state is FileState.MOVED else state, effect, place)
-        return True
+    def add_by_command(self, touched: FileTouched, event: Event) -> bool:
+        """Whether the list now tells all that happened, as it cannot for a folder, a glob or a variable."""
+        if touched.origin and self._is_byproduct(touched.origin):
+            touched = FileTouched(touched.path, Touch.WRITTEN, certain=touched.certain)
+        elif touched.origin and self._is_byproduct(touched.path):
+            touched = FileTouched(touched.origin, Touch.DELETED, certain=touched.certain)
+        path, touch = touched.origin or touched.path, touched.touch
+        inside = self._inside(path) if path and touch is not Touch.WRITTEN else []
+        inside = [each for each in inside if self.by_path[each].fate is not Touch.DELETED]
+        is_folder = bool(inside) or (touched.is_folder and path not in self.by_path) or path in (".", self.project)
+        is_file = bool(path) and not is_folder and "*" not in path
+        for each in [path] if is_file and not self._is_byproduct(path) else inside:
+            # Git leaves a new file alone, unless it was added, which the record may not show.
+            if is_file or touch is not Touch.RESTORED or self.by_path[each].fate is Touch.WRITTEN:
+                moved = touched._replace(path=touched.path + each[len(path) :], origin=each)
+                self.add(moved if touched.origin else touched._replace(path=each), event)
+        return is_file or self._is_byproduct(path)
 
-    def add_by_tool(self, effect: FileTouched, place: Place) -> None:
-        if effect.origin:
-            self._move(effect, place)
-        else:
-            self._note(
-                effect.path, FileState.NEW if type(effect) is FileCreated else _STATES[effect.touch], effect, place
-            )
-
-    def _note(self, path: str, state: FileState, effect: FileTouched, place: Place) -> None:
-        if effect.certain and state is not FileState.RESTORED:
-            self.proved_changes.append((path, place))
-        known = self.by_path.get(path)
-        if known is None or not known.certain:
-            shown = self.shown(path)
-            is_outside = shown == path and bool(self.project)
-            is_incidental = shown == path and bool(_TEMPORARY.match(path) or _TOOLS_OWN.match(path))
-            self.by_path[path] = File(shown, state, [place], effect.certain, effect.rule, is_outside, is_incidental)
-        elif state is FileState.RESTORED and known.place.order <= self.last_commit:
+    def add(self, touched: FileTouched, event: Event) -> None:
+        if touched.origin:
+            self._move(touched, event)
             return
-        elif not effect.certain:
-            known.possibly = state if state in _GONE and state is not known.state else known.possibly
-        else:
-            if state in _GONE or known.state in _GONE:
-                known.state = FileState.MODIFIED if state is FileState.NEW else state
-            known.rule, known.possibly = effect.rule, None
-            known.places.append(place)
+        path, touch, certain = touched.path, touched.touch, touched.certain
+        if certain and touch is not Touch.RESTORED:
+            self.proved_changes.append((path, event.place))
+        known, shown = self.by_path.get(path), self.shown(path)
+        if known is None or not known.certain:
+            is_scratch = shown == path and bool(_TEMPORARY.match(path) or _TOOLS_OWN.match(path))
+            is_outside = shown == path and bool(self.project)
+            self.by_path[path] = File(shown, touch, [event], certain, is_outside, is_scratch)
+        elif not certain:
+            known.possibly = touch if touch in GONE and touch is not known.fate else known.possibly
+        elif touch is not Touch.RESTORED or known.place.order > self.last_commit:
+            was_never_committed = known.fate is Touch.CREATED and known.changes[0].place.order > self.last_commit
+            known.is_scratch = (known.is_scratch and known.is_outside) or (touch in GONE and was_never_committed)
+            if touch in GONE or known.fate in GONE:
+                known.fate = Touch.WRITTEN if touch is Touch.CREATED else touch
+            known.possibly = None
+            known.changes.append(event)
 
     def _inside(self, pattern: str) -> list[str]:
         """The listed files in a folder, or that match a glob."""
-        if len(self.by_path) > _MAX_SWEPT:
-            return []
+        paths = self.by_path if len(self.by_path) <= _MAX_SWEPT else {}
         if "*" in pattern:
-            return [
-                path for path in self.by_path if path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)
-            ]
-        return [path for path in self.by_path if path.startswith(f"{pattern}/")]
+            return [path for path in paths if path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)]
+        return [path for path in paths if path.startswith(f"{pattern}/")]
 
-    def _sweep(self, pattern: str, state: FileState, effect: FileTouched, place: Place) -> bool:
-        reached = self._inside(pattern)
-        for path in reached:
-            # Git leaves a new file alone, unless it was added, which the record may not show.
-            if state is FileState.DELETED or self.by_path[path].state is FileState.MODIFIED:
-                self._note(path, state, effect, place)
-        return bool(reached)
-
-    def _move(self, effect: FileTouched, place: Place) -> None:
-        for old in (effect.origin, *self._inside(effect.origin)):
-            new, origin, before = effect.path + old[len(effect.origin) :], self._as_git_knows_it(old), None
-            if effect.certain:
-                before = self.by_path.pop(old, None)
-                self.by_path.pop(new, None)
-                self.proved_changes.append((old, place))
-            self._note(new, FileState.MOVED, effect, place)
-            file = self.by_path[new]
-            file.moved_from = self.shown(old) if origin == file.path else origin
-            if before:
-                file.places[:0] = before.places
-                file.state = before.state if before.state is FileState.DELETED else file.state
-
-    def _as_git_knows_it(self, path: str) -> str:
-        """Where it was before any move since the last commit, its own or its folder's."""
-        head = path
-        while head:
-            file = self.by_path.get(head)
-            if file and file.state is FileState.MOVED and file.place.order > self.last_commit:
-                return file.moved_from + path[len(head) :]
-            head = head.rpartition("/")[0]
-        return self.shown(path)
+    def _move(self, touched: FileTouched, event: Event) -> None:
+        before = self.by_path.pop(touched.origin, None) if touched.certain else None
+        if touched.certain:
+            self.by_path.pop(touched.path, None)
+            self.proved_changes.append((touched.origin, event.place))
+        self.add(touched._replace(origin=""), event)
+        file = self.by_path[touched.path]
+        file.moved_from = (before and before.moved_from) or self.shown(touched.origin)
+        file.changes[:0] = before.changes if before else []

@@ -1,10 +1,9 @@
 """The person's own words, here and in the conversations that this one picked up. They are quoted, not classified."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from hist_bridge.card.excerpts import chosen_options, closing_words
 from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
@@ -13,14 +12,11 @@ from hist_bridge.render.quoting import clip, size
 
 Lookup = Callable[[Address], Conversation | None]
 
-_MAX_ORIGINS = 12
-_OPENING_TURNS = 3
-_SHORT_ANSWER_BYTES = 120
-_MAX_MESSAGES_BACK = 20
-_OPTION_BYTES = 200
+_MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK = 12, 3, 20
+_SHORT_ANSWER_BYTES, _OPTION_BYTES = 120, 200
 _AGREES = re.compile(
-    r"(?i)(?:y|yes|yeah|yep|ok|okay|sure|go ahead|sounds good)\b|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b"
-    r"|好|可以|行|同意|按你"
+    r"(?i)(?:y|yes|yeah|ok(?:ay)?|sure|lgtm|go ahead|sounds good)\b"
+    r"|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b|好|可以|行|同意|按你"
 )
 
 
@@ -42,8 +38,7 @@ class Utterance:
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
-@dataclass(slots=True)
-class Origin:
+class Origin(NamedTuple):
     """A conversation that this one, or its origin in turn, began by loading."""
 
     address: Address
@@ -90,14 +85,10 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
 
 def _add_question(prompt: Utterance, messages: list[Message]) -> None:
     """If the agent was cut off, "go on" answers nothing."""
-    for at in range(prompt.position - 1, max(prompt.position - _MAX_MESSAGES_BACK, -1), -1):
-        if messages[at].kind is Kind.REPLY:
-            break
-        if messages[at].kind not in (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY):
-            return
-    else:
-        return
-    if prompt.text.startswith("/"):  # A command.
+    before = range(prompt.position - 1, max(prompt.position - _MAX_MESSAGES_BACK, -1), -1)
+    asides = (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY)
+    at = next((at for at in before if messages[at].kind not in asides), prompt.position)
+    if messages[at].kind is not Kind.REPLY or prompt.text.startswith("/"):  # A command answers nothing either.
         return
     agrees, is_short = bool(_AGREES.match(prompt.text)), size(prompt.text[:200]) <= _SHORT_ANSWER_BYTES
     reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""

@@ -1,7 +1,5 @@
 """The handoff card as Markdown."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from hist_bridge.card import weights
@@ -29,15 +27,16 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
             "\n## 🎯 目标 · Goal",
             *goal.goal(facts, calls, replies),
             "\n## ✅ 已完成 · Done",
-            *work.done(facts, calls),
+            *work.done(facts),
             "\n## ⚠️ 卡点 · Blockers",
-            *work.blockers(facts, calls),
+            work.blockers(facts),
             "\n## 📋 待办 · To do",
             *state.to_do(facts, calls),
             "\n## 🧭 最后状态 · Last state",
             *state.last_state(facts, calls, replies),
             f"\n{closing}",
         ],
+        calls,
         # So that a kept copy, whose header says so, has the same sections as its original.
         reserved=0 if conversation.kept else size(f" · {KEPT}"),
     )
@@ -57,11 +56,8 @@ def _hops(conversation: Conversation, unseen: int) -> Block:
 
 def _since(facts: Facts, unseen: int) -> list[Part]:
     """In brief, since the sections have each of these again."""
-    asked = [each for each in reversed(facts.utterances) if each.position >= unseen]
-    requests = [
-        item(weights.HOP, f"t{each.turn} {span(clip(each.text, 120))}", each.turn, rank, "- Asked: ")
-        for rank, each in enumerate(asked)
-    ]
+    asked = [(each.turn, span(clip(each.text, 120))) for each in reversed(facts.utterances) if each.position >= unseen]
+    requests = [item(weights.HOP, f"t{turn} {text}", turn, n, "- Asked: ") for n, (turn, text) in enumerate(asked)]
     files = work.file_items([file for file in facts.files if file.place.position >= unseen and file.certain])
     for file in files:
         file.group = "- Changed: "

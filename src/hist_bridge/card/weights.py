@@ -1,26 +1,15 @@
 """What each part of a card is worth. The most valuable forms that fit are shown."""
 
-from __future__ import annotations
-
-from enum import Enum, auto
 from typing import NamedTuple
 
-CARD_BYTES = 16_000
-USUAL_BYTES = 8_000
-
-
-class Room(Enum):
-    """Which bytes a form may take."""
-
-    USUAL = auto()  # Of the 8,000 that any card has.
-    EXTRA = auto()  # Of the whole 16,000: only for the request, the plan and the unfinished turn.
-    SPARE = auto()  # Only while the whole card stays within 8,000.
+CARD_BYTES, USUAL_BYTES = 16_000, 8_000
+EXTRA = True  # It may take the card past its usual size: only for the request, the plan and the unfinished turn.
 
 
 class Form(NamedTuple):
     value: float
     size: int = 0  # To how many bytes its quotation is shortened.
-    room: Room = Room.USUAL
+    is_extra: bool = False
 
 
 class Weight(NamedTuple):
@@ -29,9 +18,6 @@ class Weight(NamedTuple):
     most_fade: float = 100  # up to this much.
     per_doubling: float = 0  # What each doubling of the length takes off, so that short items are the last to go.
     most: int = 400  # Older items than these are only counted.
-
-
-USUAL, EXTRA, SPARE = Room
 
 
 def _whole(value: float) -> tuple[Form, ...]:
@@ -55,7 +41,7 @@ INCIDENTAL_FILE = Weight((Form(74),), fade=2, most=10)
 COMMIT = Weight((Form(90, 160),), fade=2.5, most_fade=45, most=30)
 PULL_REQUEST = Weight((Form(90, 160),), fade=8, most=8)
 CHECK = Weight((Form(90, 200),), fade=3, most=7)
-CHANGING_COMMAND = Weight((Form(84, 160),), fade=3, most=6)
+CHANGE = Weight((Form(84, 160),), fade=3, most=6)
 OTHER_COMMAND = Weight((Form(52, 160),), fade=5, most=4)
 BLOCKER = Weight((Form(97, 0), Form(94, 3), Form(75, 8)), fade=6, most_fade=40, most=20)  # Sizes are in lines.
 
@@ -63,22 +49,21 @@ TODO = Weight((Form(92, 160, EXTRA), Form(70, 600, EXTRA)), fade=0.7, most=60)
 OLD_TODO = Weight((Form(82, 160), Form(40, 600)), fade=2, most_fade=25, most=40)
 PLAN = Weight((Form(98, 2000, EXTRA), *_whole(88)))
 EARLIER_PLAN = Weight((Form(75, 800, EXTRA), *_whole(57)))
-OLD_PLAN = Weight((Form(60, 500), Form(30, 4000, SPARE)))
+OLD_PLAN = Weight((Form(60, 500), Form(30, 2000)))
 
 SAID = Weight((Form(95, 400, EXTRA), Form(87, 2500, EXTRA), Form(66, 8000, EXTRA)), fade=0.8, most_fade=24)
 STUDIED_FILE = Weight((Form(84, 0, EXTRA),), fade=0.7, most=20)
 COMMAND_RUN = Weight((Form(78, 160, EXTRA),), fade=2, most=10)
-REPORT = Weight((Form(71, 1400, EXTRA), Form(50, 3000, SPARE)), fade=3)
+REPORT = Weight((Form(71, 1400, EXTRA), Form(50, 3000)), fade=3)
 # The size of a call's form is that of its output.
-SEARCH = Weight((Form(66, 900, EXTRA),), fade=3)
+FINDING = Weight((Form(66, 1100, EXTRA),), fade=3)
 LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(64, 1000, EXTRA)), fade=5)
 STOPPED_CALL = Weight((Form(92), Form(88, 400, EXTRA)), fade=8, most=6)
 LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 7000)))
-ANSWERED_REPLY = Weight(
-    (Form(87, 800, EXTRA), Form(79, 2500, EXTRA), Form(70, 4000, EXTRA), Form(65, 7000, EXTRA))
-)  # A part of the request.
-REPLY_BEFORE_REQUEST = Weight((Form(83, 800), Form(68, 2000), Form(62, 3500), Form(56, 6000)))
+# The reply that a request answers is a part of it.
+ANSWERED_REPLY = Weight((Form(87, 800, EXTRA), Form(79, 2500, EXTRA), Form(70, 4000, EXTRA), Form(65, 7000, EXTRA)))
+REPLY_BEFORE = Weight((Form(83, 800), Form(68, 2000), Form(62, 3500), Form(56, 6000)))
 EARLIER_REPLY = Weight(tuple(Form(60 - size / 1000, size) for size in range(800, 6000, 700)), fade=7, most=3)
 SUMMARY_OF_THIS_TURN = Weight((Form(88, 2000, EXTRA), Form(66, 3500, EXTRA)))
-SUMMARY = Weight((Form(65, 800), Form(42, 2500, SPARE)))
+SUMMARY = Weight((Form(65, 800), Form(42, 2500)))
 RECAP = Weight((Form(67, 600),))

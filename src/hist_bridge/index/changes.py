@@ -17,6 +17,7 @@ from hist_bridge.index.byte_scan import ByteScan
 from hist_bridge.index.catalogue import Documents, current
 from hist_bridge.index.database import DamagedError, waiting
 from hist_bridge.model import Conversation
+from hist_bridge.repeats import masked_below_project
 from hist_bridge.survey import Found
 
 if TYPE_CHECKING:
@@ -50,11 +51,16 @@ class Sought(Protocol):
 
 
 def proved_by(conversation: Conversation) -> Proved:
-    from hist_bridge.card.changes import changes_of  # It brings the shell parsers, which no search needs.
+    """One change for each turn that changed a file, and the commits that still stand."""
+    # These bring the shell parsers, which no search needs.
+    from hist_bridge.card.events import events_of
+    from hist_bridge.card.ledger import ledger_of
 
-    changes = changes_of(conversation)
-    files = [Made(each.turn, each.time, each.path) for each in changes.files]
-    commits = [Made(each.turn, each.time, hash=each.hash, subject=each.subject) for each in changes.commits]
+    ledger = ledger_of(events_of(conversation), conversation.project)
+    times = {(path, place.turn): place.time for path, place in ledger.files.proved_changes}
+    files = [Made(turn, time, masked_below_project(path, conversation)) for (path, turn), time in times.items()]
+    made = [each for each in ledger.commits if each.made.certain]
+    commits = [Made(each.place.turn, each.place.time, hash=each.made.hash, subject=each.made.subject) for each in made]
     return Proved(files + commits, passages.turn_times(conversation))
 
 

@@ -44,14 +44,14 @@ class Card:
 
     def explanation(self) -> str:
         """Each fact that the card asserts, with how certain it is and the rule that says so."""
-        from hist_bridge.card.explanation import explanation
+        from hist_bridge.card.data import explanation
 
         return explanation(self._facts())
 
     def _facts(self) -> Facts:
-        from hist_bridge.card.facts import facts_of
+        from hist_bridge.card.facts import Facts
 
-        return facts_of(self.conversation, self._lookup)
+        return Facts(self.conversation, self._lookup)
 
     def _lookup(self, address: Address) -> Conversation | None:
         library = self.request.threads

@@ -1,76 +1,99 @@
-"""What a program does to files, as far as its words say."""
-
-from __future__ import annotations
+"""Which files a program read or changed."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
 
-from hist_bridge.shell.facts import Effect, FileTouched, Nature, Touch, UnnamedFilesChanged
-from hist_bridge.shell.inline import written_paths
-from hist_bridge.shell.programs import Program, join_path
+from hist_bridge.shell.evidence import SHELL_COMPLAINS
+from hist_bridge.shell.programs import MAX_CODE_CHARS, Program, join_path
+from hist_bridge.shell.steps import Status, Step
+from hist_bridge.shell.table import Nature, wording
 
-_COMPUTED = re.compile(r"[$`{]")
-_FILE_NAME = re.compile(r".*\w\.\w+")
-_SCRIPT_OPTIONS = frozenset({"-e", "-f", "--expression", "-pe", "-ne"})
 _MAX_PATHS = 200
+_FILE_NAME = re.compile(r"[^*]*\w\.\w{1,8}")
+_LITERAL = r"""r?'[^'\n]{1,300}'|r?"[^"\n]{1,300}\""""
+_TARGET = rf"({_LITERAL}|\w{{1,60}})"
+_NAMED_WRITE = re.compile(
+    rf"""(?:Path\({_TARGET}\)|\b(\w{{1,60}}))\.write_(?:text|bytes)\(|(?:write|append)File(?:Sync)?\({_TARGET},"""
+    rf"""|(?<![\w.])open\({_TARGET},\s{{0,4}}(?:mode=)?["'][wa]"""
+)
 
 
-def file_effects(program: Program, folder: str, is_fed: bool) -> list[Effect]:
-    """`is_fed` if a pipe may bring it more paths."""
-    changes = program.nature is Nature.EDITS
-    if not changes and not (program.row.files.endswith("read") and program.nature is Nature.READS):
-        return [UnnamedFilesChanged()] if program.purpose and "--fix" in program.arguments else []
+class Touch(StrEnum):
+    READ = "read"
+    CREATED = "new"  # Only an editing tool says so.
+    WRITTEN = "modified"
+    DELETED = "deleted"
+    MOVED = "moved"
+    RESTORED = "restored by git"
+
+
+class FileTouched(NamedTuple):
+    path: str  # Whole, with forward slashes. It may be a folder or a glob, and is empty if the line does not name it.
+    touch: Touch
+    origin: str = ""  # Where it was moved from.
+    certain: bool = True  # If not, it "may have" happened.
+    is_folder: bool = False  # As far as its name and the command say.
+
+
+def touches_of(step: Step) -> list[FileTouched]:
+    program, run = step.program, step.run
+    is_fed = "xargs" in program.wrappers or (step.invocation.setting.source and program.row.files != "written")
     is_elsewhere = any(wrapper.startswith("docker") for wrapper in program.wrappers)
-    is_fed = "xargs" in program.wrappers or (is_fed and program.row.files != "written")
-    named = [] if is_elsewhere or is_fed else list(_named(program))
-    effects: list[Effect] = []
-    for path, touch, origin in named[:_MAX_PATHS]:
-        effects += touched(join_path(folder, path), touch, origin and join_path(folder, origin))
-    only_formats = program.row.files == "formatted" or bool(program.tasks)
-    return effects if named or not changes else [UnnamedFilesChanged(only_formats)]
-
-
-def touched(path: str, touch: Touch, origin: str = "") -> list[Effect]:
-    if path.startswith("/dev/") or posixpath.basename(path).lower() == "nul":
+    named = [] if is_fed or is_elsewhere else list(_named(program))[:_MAX_PATHS]
+    own = [_located(each, step.folder, program.has("recursive") or bool(each.origin)) for each in named]
+    if not own and (program.nature is Nature.EDITS or (program.purpose and "--fix" in program.arguments)):
+        own = [FileTouched("", Touch.WRITTEN)]
+    written = [_located(FileTouched(step.writes, Touch.WRITTEN), "")] if step.writes else []
+    if not (own or written) or step.verdict.status is Status.NOT_RUN or step.verdict.rule == SHELL_COMPLAINS:
         return []
-    is_glob = "*" in path + origin and touch not in (Touch.DELETED, Touch.RESTORED)
-    if (_COMPUTED.search(path + origin) or is_glob) and not path.startswith("/tmp/"):
-        return [] if touch is Touch.READ else [UnnamedFilesChanged()]
-    return [FileTouched(path, touch, origin)]
+    moves = (e for e in run.flow.invocations if e.succeeds < step.invocation.succeeds and e.program.row.role == "cd")
+    in_place = all(run.verdict(each).status is not Status.FAILED for each in moves)
+    found = [each._replace(certain=in_place and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
+    found += [each._replace(certain=in_place and step.passed) for each in own if step.result != "failed"]
+    return [each for each in found if not re.fullmatch(r"(?i)/dev/.*|.*/nul", each.path)]
 
 
-def _named(program: Program) -> Iterator[tuple[str, Touch, str]]:
+def _located(named: FileTouched, folder: str, is_recursive: bool = False) -> FileTouched:
+    path, origin = join_path(folder, named.path), named.origin and join_path(folder, named.origin)
+    is_glob = "*" in path + origin and named.touch not in (Touch.DELETED, Touch.RESTORED)
+    is_computed = (is_glob or re.search(r"[$?`{]", path + origin)) and not path.startswith("/tmp/")
+    is_folder = is_recursive and bool(re.search(r"/\.?[^/.A-Z][^/.]*$", origin or path))
+    return FileTouched("", named.touch) if is_computed else FileTouched(path, named.touch, origin, is_folder=is_folder)
+
+
+def _named(program: Program) -> Iterator[FileTouched]:
     script, _, kind = program.row.files.rpartition(", ")
-    paths = [path for path in program.operands if path not in ("-", ".bak")]
+    paths = [path.replace("\\", "/") for path in program.operands if path != ".bak"]
     if program.code and not kind:
-        kind, paths = "written", written_paths(program.code)
-    elif script and _SCRIPT_OPTIONS.isdisjoint(program.arguments):
+        kind, paths = "written", _written_by_code(program.code[:MAX_CODE_CHARS])
+    elif script and not program.has("gives-script"):
         paths = paths[1:]
-    if kind in ("moved", "copied", "renamed"):
-        yield from _transfers(paths, kind) if len(paths) > 1 and "-t" not in program.arguments else ()
+    if program.row.role == "reset" and "--hard" in program.arguments:
+        yield FileTouched(".", Touch.RESTORED)
+    elif program.nature is not (Nature.READS if kind == "read" else Nature.EDITS):
+        return
+    elif kind in ("moved", "copied", "renamed") and "-t" not in program.arguments:
+        yield from (_transfer(source, paths[-1], kind, len(paths) > 2) for source in paths[:-1])
     elif kind == "restored":
         yield from _restorations(program)
-    elif kind == "formatted":
-        yield from ((path, Touch.WRITTEN, "") for path in paths if all(map(_FILE_NAME.fullmatch, paths)))
-    elif kind in ("read", "written", "deleted"):
-        yield from ((path, Touch(kind), "") for path in paths)
+    elif kind in ("read", "written", "deleted") or (kind == "formatted" and all(map(_FILE_NAME.fullmatch, paths))):
+        yield from (FileTouched(path, Touch.__members__.get(kind.upper(), Touch.WRITTEN)) for path in paths)
 
 
-def _transfers(paths: list[str], kind: str) -> Iterator[tuple[str, Touch, str]]:
-    *sources, target = (path.replace("\\", "/") for path in paths)
-    for source in sources:
-        name = posixpath.basename(source.rstrip("/"))
-        last = posixpath.basename(target)
-        lacks_suffix = "." in name[1:] and "." not in last and not name.startswith(f"{last}.")
-        if kind == "renamed":
-            path = posixpath.join(posixpath.dirname(source), target)
-        else:
-            path = f"{target}/{name}" if len(sources) > 1 or target.endswith(("/", ".")) or lacks_suffix else target
-        yield (path, Touch.WRITTEN, "") if kind == "copied" else (path, Touch.MOVED, source)
+def _transfer(source: str, target: str, kind: str, is_one_of_many: bool) -> FileTouched:
+    name, last = posixpath.basename(source.rstrip("/")), posixpath.basename(target)
+    lacks_suffix = "." in name[1:] and "." not in last and not name.startswith(f"{last}.")
+    if kind == "renamed":
+        target = posixpath.join(posixpath.dirname(source), target)
+    elif is_one_of_many or target.endswith(("/", ".")) or lacks_suffix:
+        target = f"{target}/{name}"
+    return FileTouched(target, Touch.WRITTEN) if kind == "copied" else FileTouched(target, Touch.MOVED, source)
 
 
-def _restorations(program: Program) -> Iterator[tuple[str, Touch, str]]:
+def _restorations(program: Program) -> Iterator[FileTouched]:
     """A file taken from another commit, or from one side of a conflict, is changed and not restored."""
     arguments, paths = program.arguments, program.operands
     if "--" in arguments:
@@ -79,4 +102,20 @@ def _restorations(program: Program) -> Iterator[tuple[str, Touch, str]]:
         paths = paths[1:]
     source = program.option("--source", "-s") or next((word for word in program.operands if word not in paths), "HEAD")
     is_restored = source == "HEAD" and {"--ours", "--theirs"}.isdisjoint(arguments)
-    yield from ((path, Touch.RESTORED if is_restored else Touch.WRITTEN, "") for path in paths)
+    return (FileTouched(path, Touch.RESTORED if is_restored else Touch.WRITTEN) for path in paths)
+
+
+def _written_by_code(code: str) -> list[str]:
+    """Agents turn to Python or JavaScript when their editing tool fails. Empty unless it names every file plainly."""
+    targets = ["".join(groups) for groups in _NAMED_WRITE.findall(code)][:50]
+    literals = [[target] if target[-1] in "'\"" else _assigned(target, code) for target in dict.fromkeys(targets)]
+    is_plain = all(literals) and len(targets) == len(wording("writing-code").findall(code))
+    return [literal.removeprefix("r")[1:-1] for each in literals for literal in each if is_plain]
+
+
+def _assigned(name: str, code: str) -> list[str]:
+    """The strings given to a variable, if it is given nothing else."""
+    plain = re.findall(rf"(?m)\b{name} ?= ?(?:(?:pathlib\.)?Path\()?({_LITERAL})\)?(?:;|$)", code)
+    lists = re.findall(rf"\bfor {name} in [\[(]((?:\s*(?:{_LITERAL}),?){{1,50}})\s*[\])]:", code)
+    is_plain = len(plain) + len(lists) == len(re.findall(rf"\b{name} ?=(?!=)|for [\w, ]{{0,60}}\b{name}\b", code))
+    return plain + re.findall(_LITERAL, "".join(lists)) if is_plain else []

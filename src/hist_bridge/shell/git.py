@@ -1,112 +1,79 @@
 """What git commands did to the history."""
 
-from __future__ import annotations
-
 import re
+from typing import NamedTuple
 
-from hist_bridge.shell.facts import CommitsUndone, Committed, Effect, MergeEnded, MergeStopped, PullOpened
-from hist_bridge.shell.flow import Invocation, printed_text
-from hist_bridge.shell.programs import Program, join_path
-from hist_bridge.shell.table import line_pattern, wording
+from hist_bridge.shell.programs import join_path
+from hist_bridge.shell.steps import Status, Step
+from hist_bridge.shell.table import wording
 from hist_bridge.text import brief
 
 _SUBJECT_CHARS = 200
-_MAKE_COMMITS = ("git cherry-pick", "git revert")
+_MAKE_COMMITS = ("git commit", "git cherry-pick", "git revert")
 _BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
 _REVISION = re.compile(r"[0-9a-f]{7,40}(?:[~^]\d*)?|(?:origin|upstream)/.+|ORIG_HEAD|HEAD@.+")
 
 
-def commit_shown(invocation: Invocation, invocations: list[Invocation], output: str) -> Committed | None:
-    """The commit as git printed it, or as a later `git log` of the same line did."""
-    subject, amends = subject_given(invocation, invocations), "--amend" in invocation.program.arguments
-    commits = [
-        each for each in invocations if each.program.row.role == "commit" or each.program.action in _MAKE_COMMITS
-    ]
-    printed = wording("committed").findall(output)
-    own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
-    if not own and len(printed) == len(commits):
-        own = [printed[commits.index(invocation)]]
-    if own:
-        branch, hash_, words = own[-1]
-        return Committed(brief(words, _SUBJECT_CHARS), hash_, "" if " " in branch else branch, amends)
-    if not any(
-        each.index > invocation.index and each.program.action in ("git log", "git show") for each in invocations
-    ):
+class Committed(NamedTuple):
+    subject: str  # Empty if neither the command nor its output has it.
+    hash: str = ""
+    branch: str = ""
+    certain: bool = True
+
+
+def commit_of(step: Step) -> Committed | None:
+    """The commit as git printed it, or as a later `git log` of the same line did, or else as it was typed."""
+    if step.action not in _MAKE_COMMITS or "--dry-run" in step.program.arguments:
         return None
-    for hash_, words in wording("logged").findall(output) if subject else ():
-        if brief(words, _SUBJECT_CHARS).startswith(subject):
-            return Committed(subject, hash_, amends=amends)
-    return None
-
-
-def commit_made(invocation: Invocation, invocations: list[Invocation], output: str, passed: bool) -> Committed:
-    if shown := commit_shown(invocation, invocations, output):
-        return shown
-    commit = Committed(subject_given(invocation, invocations), amends="--amend" in invocation.program.arguments)
-    later = [each.program for each in invocations if each.index > invocation.index and each.program.name == "git"]
-    logs = [program for program in later if program.action == "git log"]
-    is_last = all(program.row.role not in ("commit", "merge", "reset") for program in later)
+    evidence, invocations, subject = step.run.evidence, step.run.flow.invocations, _subject_given(step)
+    commits = [each for each in invocations if each.program.action in _MAKE_COMMITS]
+    printed = wording("committed").findall(evidence.output)
+    own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
+    if own or len(printed) == len(commits):
+        branch, hash_, words = own[-1] if own else printed[commits.index(step.invocation)]
+        return Committed(brief(words, _SUBJECT_CHARS), hash_, "" if " " in branch else branch)
+    later = [each.program for each in invocations if each.succeeds > step.invocation.succeeds]
+    logs = [program for program in later if program.action in ("git log", "git show")]
     shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
-    if passed and not commit.subject and is_last and shows_head and (newest := wording("logged").search(output)):
-        commit.hash, commit.subject = newest[1], brief(newest[2], _SUBJECT_CHARS)
-    return commit
+    is_head = shows_head and step.passed and all(each.row.role not in ("commit", "merge", "reset") for each in later)
+    for hash_, words in wording("logged").findall(evidence.output) if logs and step.action == "git commit" else ():
+        if brief(words, _SUBJECT_CHARS).startswith(subject) and (subject or is_head):
+            return Committed(subject or brief(words, _SUBJECT_CHARS), hash_)
+    is_refused = step.verdict.status in (Status.FAILED, Status.NOT_RUN) or step.signs.failures
+    is_made = step.action == "git commit" and (step.passed or not is_refused)
+    return Committed(subject, certain=step.passed) if is_made else None
 
 
-def subject_given(invocation: Invocation, invocations: list[Invocation]) -> str:
-    program = invocation.program
+def _subject_given(step: Step) -> str:
+    program = step.program
     short = next((word for word in program.arguments if re.fullmatch(r"-[a-z]{0,3}[mF]", word)), "")
-    message = program.option("--message", short) if short[-1:] != "F" else None
-    if message is None:
-        attached = (found[1] for word in program.arguments if (found := re.fullmatch(r"(?s)-[aqs]*m(.+)", word)))
-        file = program.option("--file", short) or ""
-        if read := re.fullmatch(r"\$\(cat (\S+)\)", message := next(attached, "")):
-            file = read[1]
-        message = _text_of(file, invocation, invocations) if file else message
+    attached = (found[1] for word in program.arguments if (found := re.fullmatch(r"(?s)-[aqs]*m(.+)", word)))
+    message = program.option("--message", "--file", short) or next(attached, "")
+    if short.endswith("F") or program.option("--file"):
+        file, message = message, step.invocation.setting.stdin if message in ("-", "/dev/stdin") else ""
+        for each in step.run.flow.invocations[: step.run.flow.invocations.index(step.invocation)]:
+            if each.writes == join_path(step.invocation.folder, file) or file in each.program.operands:
+                message = each.printed or each.program.option("-value") or each.setting.stdin or message
     subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
     return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
 
 
-def _text_of(file: str, invocation: Invocation, invocations: list[Invocation]) -> str:
-    """What the line itself put into it."""
-    if file in ("-", "/dev/stdin"):
-        return invocation.setting.stdin
-    path = join_path(invocation.folder, file)
-    for earlier in reversed([each for each in invocations if each.index < invocation.index]):
-        if earlier.writes == path:
-            return printed_text(earlier)
-        if earlier.program.row.files == "written" and file in earlier.program.operands:
-            return earlier.program.option("-value") or earlier.setting.stdin
-    return ""
+def reset_of(step: Step) -> int | str:
+    """By how many commits it went back, or to which revision. 0 for a reset that only unstages some paths."""
+    arguments, operands = step.program.arguments, step.program.operands
+    if step.program.row.role != "reset" or len(operands) != 1 or operands == ["HEAD"] or "--" in arguments[:-1]:
+        return 0
+    if back := _BACK.fullmatch(operands[0]):
+        return int(back[1] or len(back[2]))
+    has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(arguments)
+    return operands[0] if has_mode or _REVISION.fullmatch(operands[0]) else 0
 
 
-def reset_effects(program: Program) -> list[Effect]:
-    """A reset that names paths only unstages them."""
-    if len(program.operands) != 1 or program.operands == ["HEAD"] or "--" in program.arguments[:-1]:
-        return []
-    target = program.operands[0]
-    if back := _BACK.fullmatch(target):
-        return [CommitsUndone(int(back[1] or len(back[2])))]
-    has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(program.arguments)
-    return [CommitsUndone(target=target)] if has_mode or _REVISION.fullmatch(target) else []
+def met_conflict(step: Step) -> bool:
+    return step.program.row.role == "merge" and not step.passed and bool(wording("conflict").search(step.output))
 
 
-def merge_effects(invocation: Invocation, invocations: list[Invocation], output: str, passed: bool) -> list[Effect]:
-    program = invocation.program
-    operation = program.action.removeprefix("git ")
-    if operation == "pull":
-        operation = "rebase" if "--rebase" in program.arguments or "rebase" in output else "merge"
-    if not passed:
-        return [MergeStopped("merge" if program.row.files else operation)] if wording("conflict").search(output) else []
-    if program.row.files:  # A patch or a stash can meet a conflict, but ends no merge.
-        return []
-    if not {"--no-commit", "-n", "--squash"}.isdisjoint(program.arguments) or "\nStopped at " in output:
-        return []
-    effects: list[Effect] = [MergeEnded(operation, not {"--abort", "--quit"}.isdisjoint(program.arguments))]
-    if program.action in _MAKE_COMMITS and (commit := commit_shown(invocation, invocations, output)):
-        effects.append(commit)
-    return effects
-
-
-def pull_opened(program: Program, output: str) -> PullOpened:
-    url = line_pattern(program.row.passed).search(output)
-    return PullOpened(brief(program.option("-t", "--title") or "", _SUBJECT_CHARS), url[0].strip() if url else "")
+def ends_merge(step: Step) -> bool:
+    """Whether no merge or rebase is in progress after it. A patch or a stash can meet a conflict, but ends none."""
+    is_merge = step.program.row.role == "merge" and not step.program.row.files and not step.program.has("leaves-merge")
+    return (is_merge or step.action == "git commit") and step.passed and "\nStopped at " not in step.output

@@ -1,139 +1,95 @@
 """Which part of a call's one output each program can have printed, and what of its own may be missing there."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
-from hist_bridge.shell.facts import Nature
-from hist_bridge.shell.flow import Invocation, Stream, printed_text
+from hist_bridge.shell.flow import Invocation, Stream
 from hist_bridge.shell.programs import Program, join_path
-from hist_bridge.shell.syntax import NOWHERE
+from hist_bridge.shell.table import Nature, wording
 
 _PASS_ALL = ("tee", "cat", "less", "more", "out-string", "out-host", "tee-object", "get-content")
-_TRUNCATION = re.compile(r"truncated(?:\]|…|\.\.\.| output)")
-_PREVIEW = ("<persisted-output>", "Output too large")
 
 
-@dataclass(slots=True)
-class Sight:
+class Sight(NamedTuple):
     """What is certain to be in the record, of one stream."""
 
-    start: bool = True
-    end: bool = True
-    failures: bool = True  # No filter can have dropped a line that reports one.
+    start: bool
+    end: bool
+    failures: bool  # No filter can have dropped a line that reports one.
     is_sifted: bool = False
 
-    @property
-    def shows_outcome(self) -> bool:
-        return self.end and self.failures
 
-
-@dataclass(slots=True)
-class Portion:
+class Portion(NamedTuple):
     text: str  # Between line feeds.
+    errors: str  # Where its error stream is: some clients put all of them after the rest.
     others: list[Invocation]  # Those that printed into the same text.
     stdout: Sight
     stderr: Sight
-    errors: str  # Where its error stream is: some clients put all of them after the rest.
 
 
 class Portions:
-    def __init__(self, invocations: list[Invocation], output: str) -> None:
+    """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
+
+    def __init__(self, invocations: list[Invocation], output: str, ended: bool) -> None:
+        """`ended` if the line came to its end by itself, and so what is not in the output was not printed."""
         self._invocations, self.output = invocations, output
-        self.has_end = not any(mark in output[:200] for mark in _PREVIEW)
-        self.is_whole = self.has_end and not _TRUNCATION.search(output)
+        self._has_end = ended and not wording("preview").search(output[:200])
+        self.is_whole = self._has_end and not wording("truncation").search(output)
         self.labels = {invocation: label for invocation in invocations if (label := _label(invocation))}
-        self.label_counts = Counter(self.labels.values())
-
-    @cached_property
-    def line_counts(self) -> Counter[str]:
-        return Counter(self.output.split("\n"))
-
-    @cached_property
-    def _stretches(self) -> dict[Invocation, tuple[str, list[Invocation]]]:
-        """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
-        stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
-        start = 0
-        group: list[Invocation] = []
-        for invocation in self._invocations:
-            label = self.labels.get(invocation)
-            is_heading = label and self.line_counts[label] == self.label_counts[label]
-            if is_heading and (at := self.output.find(f"\n{label}\n", start)) >= 0:
-                stretches |= dict.fromkeys(group, (self.output[start : at + 1], group))
-                start, group = at + len(f"\n{label}"), []
-            elif not label:
+        lines, labels = Counter(output.split("\n") if self.labels else ()), Counter(self.labels.values())
+        self.surplus = {label: lines[label] - count for label, count in labels.items()}  # Negative if one is missing.
+        self._stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
+        start, group = 0, list[Invocation]()
+        for invocation in invocations:
+            if invocation not in self.labels:
                 group.append(invocation)
-        return stretches | dict.fromkeys(group, (self.output[start:], group))
+            elif not self.surplus[label := self.labels[invocation]] and (at := output.find(f"\n{label}\n", start)) >= 0:
+                self._stretches |= dict.fromkeys(group, (output[start : at + 1], group))
+                start, group = at + len(f"\n{label}"), []
+        self._stretches |= dict.fromkeys(group, (output[start:], group))
 
-    def portion(self, invocation: Invocation) -> Portion:
+    def of(self, invocation: Invocation) -> Portion:
         shower, stdout, stderr = invocation, invocation.setting.stdout, invocation.setting.stderr
-        if reader := self._reader_of(invocation):
-            shown = reader.setting.stdout
-            shower, stdout = reader, Stream((*stdout.filters, reader.program, *shown.filters), shown.file)
-            stderr = stdout if stderr == invocation.setting.stdout else stderr
+        for later in self._invocations[self._invocations.index(invocation) + 1 :] if invocation.writes else ():
+            named = (join_path(later.folder, word) for word in later.program.operands)
+            if later.program.nature is Nature.READS and stdout.file in named:  # As in `make > log; tail log`.
+                shown = Stream((later.program, *later.setting.stdout.filters), later.setting.stdout.file)
+                shower, stdout, stderr = later, shown, shown if stderr == stdout else stderr
         text, group = self._stretches.get(shower, (self.output, []))
-        if stdout.file and stderr.file:
-            text = "\n"
+        text = "\n" if stdout.file and stderr.file else text
         others = [each for each in group if each not in (invocation, shower) and _prints(each)]
         errors = self.output if stderr == Stream() else text
-        return Portion(text, others, self._sight(stdout, text), self._sight(stderr, text), errors)
-
-    def _reader_of(self, invocation: Invocation) -> Invocation | None:
-        """As in `make > log; tail log`."""
-        file = invocation.setting.stdout.file
-        for later in self._invocations if file not in ("", NOWHERE) else ():
-            is_reader = later.index > invocation.index and later.program.nature is Nature.READS
-            if is_reader and any(join_path(later.folder, word) == file for word in later.program.operands):
-                return later
-        return None
+        return Portion(text, errors, others, self._sight(stdout, text), self._sight(stderr, text))
 
     def _sight(self, stream: Stream, text: str) -> Sight:
-        if stream.file:
-            return Sight(False, False, False)
-        sight = Sight(self.is_whole, self.has_end)
-        lines = len(text.strip().splitlines())
+        start, end, lines = self.is_whole, self._has_end, len(text.strip().splitlines())
+        sieves = []
         for at, program in enumerate(stream.filters):
-            side, count = _lines_kept(program)
+            words = " ".join([program.name, *program.arguments])
+            is_head, is_tail = re.match(r"head|.* -first=", words), re.match(r"tail|.* -(?:last|tail)=", words)
+            given = re.search(r" (?:-n ?|-|-\w+=)(\d{1,9})\b", words)
+            count = int(given[1]) if given else 0 if "-c" in words or "+" in words else 10
             # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
-            cuts = lines + (2 if side == "tail" else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
-            if side == "head":
-                sight.end &= not cuts
-            elif side == "tail":
-                sight.start &= not cuts
-            elif program.name not in _PASS_ALL:
-                sight.failures &= _keeps_failures(program)
-                sight.is_sifted = True
-        return sight
+            cuts = lines + (2 if is_tail else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
+            start, end = start and not (is_tail and cuts), end and not (is_head and cuts)
+            sieves += [] if is_head or is_tail or program.name in _PASS_ALL else [program]
+        sight = Sight(start, end, all(map(_keeps_failures, sieves)), bool(sieves))
+        return Sight(False, False, False) if stream.file else sight
 
 
 def _label(invocation: Invocation) -> str:
     """The line that it prints, if it is an `echo` of fixed words."""
-    if invocation.program.nature is not Nature.IDLE or invocation.setting.stdout != Stream():
-        return ""
-    text = printed_text(invocation).strip("\n")
-    return "" if re.search(r"[$`\\%*\n]", text) or "-n" in invocation.program.arguments else text
+    is_echo = invocation.program.nature is Nature.IDLE and invocation.setting.stdout == Stream()
+    text = invocation.printed.strip("\n") if is_echo and "-n" not in invocation.program.arguments else ""
+    return "" if re.search(r"[$`\\%*\n]", text) else text
 
 
 def _prints(invocation: Invocation) -> bool:
     setting, program = invocation.setting, invocation.program
-    is_quiet = program.nature is Nature.IDLE and not printed_text(invocation)
+    is_quiet = program.nature is Nature.IDLE and not invocation.printed
     is_quiet |= program.row.complains and program.nature in (Nature.CHORE, Nature.EDITS) and not program.tasks
     return not (is_quiet or invocation.is_filter or (setting.stdout.file and setting.stderr.file))
-
-
-def _lines_kept(program: Program) -> tuple[str, int]:
-    words = " ".join(program.arguments)
-    side = program.name if program.name in ("head", "tail") else ""
-    side = "head" if "-first=" in words else "tail" if "-last=" in words or "-tail=" in words else side
-    count = re.search(r"(?:^|\s)(?:-n ?|-|-\w+=)(\d{1,9})\b", words)
-    return side, int(count[1]) if count else 0 if "-c" in words or "+" in words else 10
-
-
-def is_inverted(search: Program) -> bool:
-    return any(re.fullmatch(r"-\w{0,2}v\w{0,2}|-notmatch", word) for word in search.arguments)
 
 
 def _keeps_failures(program: Program) -> bool:
@@ -141,7 +97,7 @@ def _keeps_failures(program: Program) -> bool:
     if program.row.role != "search" or not {"-c", "-q", "-o", "-l", "-m"}.isdisjoint(program.arguments):
         return False
     patterns = "|".join(program.operands)
-    if is_inverted(program):
+    if program.has("inverts"):
         return not re.search(r"(?i)fail|error", patterns)
-    ignores_case = program.name == "select-string" or any(re.fullmatch(r"-\w?i\w?", word) for word in program.arguments)
+    ignores_case = program.name == "select-string" or program.has("ignores-case")
     return "FAIL" in re.split(r"[\\|()^]+", patterns.upper() if ignores_case else patterns)

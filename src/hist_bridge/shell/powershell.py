@@ -1,19 +1,14 @@
 """Reads a line of PowerShell. A cmdlet comes out under its full name, with its paths as its only operands."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node as Parsed
 
 from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
-from hist_bridge.shell.syntax import Branch, Node, Pipeline, Redirected, Repeated, Sequence, SimpleCommand
-from hist_bridge.shell.table import cmdlets
+from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand
+from hist_bridge.shell.table import table
 
-if TYPE_CHECKING:
-    from tree_sitter import Node as Parsed
-
-_MAX_VALUE_CHARS = 2000
 _STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
 _BARE = r"(?:@\{\w+\}|, ?(?=[\w.])|[^\s'\"|;&(){}<>,])*"
 _LIFTABLE = re.compile(
@@ -37,19 +32,16 @@ def parse_powershell(line: str) -> Node:
     reader = _PowerShellReader()
     source = _LIFTABLE.sub(reader.lift, line)
     root = parse_tree("powershell", f"{source}\n") if len(source) <= syntax.MAX_CHARS else None
-    if root is None:
-        return SimpleCommand([], line)
-    body = reader.block(root)
+    body = reader.block(root) if root else SimpleCommand([], line)
     # After a cmdlet, one client reports the cmdlet's status and another that of the last program before it.
-    return Sequence([body, syntax.EITHER]) if reader.commands > 1 and reader.ends_in_cmdlet else body
+    return [body, Exit.EITHER] if reader.commands > 1 and reader.ends_in_cmdlet else body
 
 
 class _PowerShellReader:
     def __init__(self) -> None:
         self._lifted: dict[str, str] = {}
         self._variables = {"home": "~", "env:userprofile": "~", "env:temp": syntax.TEMPORARY, "null": syntax.NOWHERE}
-        self.commands = 0
-        self.ends_in_cmdlet = False
+        self.commands, self.ends_in_cmdlet = 0, False
 
     def lift(self, found: re.Match[str]) -> str:
         """The grammar takes arguments such as `--x=1` and `./a` for broken expressions, so they get plain names."""
@@ -68,11 +60,11 @@ class _PowerShellReader:
                 items.append(self._if(child, items))
             elif child.type not in ("empty_statement", "comment", "function_statement"):
                 items.append(self._statement(child))
-        return Sequence(items)
+        return items
 
     def _statement(self, node: Parsed) -> Node:
         match node.type:
-            case "statement_list" | "statement_block":
+            case "statement_list" | "statement_block" | "finally_clause":
                 return self.block(node)
             case "pipeline" if node.children[0].type == "assignment_expression":
                 return self._assignment(node.children[0])
@@ -85,25 +77,26 @@ class _PowerShellReader:
                 text = self._text(node)
                 return SimpleCommand(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
             case "try_statement":
-                return Sequence([*map(self._statement, node.named_children), syntax.EITHER])
-            case "finally_clause":
-                return self.block(node)
-        return Repeated(Sequence(self._inner(node)))
+                return [*map(self._statement, node.named_children), Exit.EITHER]
+        return Repeated(self._inner(node))
+
+    def _apart(self, node: Parsed, **given: str) -> Node:
+        """Code that may not run: afterwards, the variables that it sets have no known value."""
+        before, self._variables = self._variables, self._variables | given
+        body = self.block(node)
+        self._variables = dict(before.items() & self._variables.items())
+        return body
 
     def _inner(self, node: Parsed) -> list[Node]:
         """The code inside an expression or a loop."""
         found: list[Node] = []
-        pending = node.named_children[::-1]
-        while pending:
-            child = pending.pop()
+        for child in node.named_children:
             if child.type == "statement_list":
-                before = dict(self._variables)
-                found.append(Repeated(self.block(child)))
-                self._variables = dict(before.items() & self._variables.items())
+                found.append(Repeated(self._apart(child)))
             elif child.type == "pipeline":
                 found.append(syntax.captured(self._statement(child)))
             else:
-                pending += child.named_children[::-1]
+                found += self._inner(child)
         return found
 
     def _if(self, node: Parsed, earlier: list[Node]) -> Node:
@@ -111,77 +104,61 @@ class _PowerShellReader:
         _, body, *clauses = node.named_children
         test = self._text(node.child_by_field_name("condition"))
         on_failure = bool(earlier and _LAST_FAILED.fullmatch(test))
-        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else syntax.EITHER
-        before = dict(self._variables)
-        self._variables |= {"lastexitcode": "1"} if on_failure else {}
-        then = self._statement(body)
-        self._variables = dict(before.items() & self._variables.items())
-        otherwise = Sequence([each for clause in clauses for each in self._inner(clause)])
-        self.ends_in_cmdlet &= condition is syntax.EITHER
+        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else Exit.EITHER
+        then = self._apart(body, lastexitcode="1") if on_failure else self._apart(body)
+        otherwise = [each for clause in clauses for each in self._inner(clause)]
+        self.ends_in_cmdlet &= condition is Exit.EITHER
         return Branch(condition, otherwise, then) if on_failure else Branch(condition, then, otherwise)
 
     def _assignment(self, node: Parsed) -> Node:
         name, given = source_of(node.children[0]).lstrip("$").lower(), source_of(node.children[-1])
         value = "".join(self._values(given)) if re.fullmatch(_STRING, given) else "$"
-        if value.startswith("$") or len(value) > _MAX_VALUE_CHARS or source_of(node.children[1]) != "=":
+        if value.startswith("$") or len(value) > syntax.MAX_VALUE_CHARS or source_of(node.children[1]) != "=":
             self._variables.pop(name, None)
             return syntax.captured(self._statement(node.children[-1]))
         self._variables[name] = value
-        return syntax.SUCCESS
+        return Exit.SUCCESS
 
     def _pipeline(self, node: Parsed) -> Node:
         stages: list[Node] = []
         for child in node.named_children:
             if child.type == "redirections":
                 stages[-1] = redirected = Redirected(stages[-1])
-                self._redirect(redirected, source_of(child))
+                self._redirect(redirected, child)
             else:
                 stages.append(self._stage(child))
         return stages[0] if len(stages) == 1 else Pipeline(stages)
 
     def _stage(self, node: Parsed) -> Node:
-        earlier, text = self._inner(node), self._text(node)
+        earlier, written = self._inner(node), _WRITES_FILE.match(source_of(node))
         if node.type == "command":
             stage = self._command(node)
-        elif written := _WRITES_FILE.match(source_of(node)):
-            stage = SimpleCommand(["set-content", *self._values(written[1])], text)
         else:
-            stage = SimpleCommand(["echo", *self._values(source_of(node))], text)
-        return Sequence([*earlier, stage]) if earlier else stage
+            name, given = ("set-content", written[1]) if written else ("echo", source_of(node))
+            stage = SimpleCommand([name, *self._values(given)], self._text(node))
+        return [*earlier, stage] if earlier else stage
 
     def _command(self, node: Parsed) -> Node:
         typed = [source_of(node.child_by_field_name("command_name"))]
-        command = SimpleCommand([], self._text(node))
-        result = Redirected(command)
-        elements = node.child_by_field_name("command_elements")
+        result, text, elements = Redirected([]), self._text(node), node.child_by_field_name("command_elements")
         for element in elements.children if elements else ():
-            text = source_of(element)
             if element.type == "redirection":
-                self._redirect(result, text)
-                command.text = command.text.replace(f" {self._text(element)}", "")
+                self._redirect(result, element)
+                text = text.replace(f" {self._text(element)}", "")
             elif element.type == "command_argument_sep":
                 typed += [] if typed[-1].endswith(",") else [""]
             else:
-                typed[-1] += text
+                typed[-1] += source_of(element)
         name, *arguments = [self._values(word) for word in typed if word]
-        program = cmdlets().aliases.get("".join(name).lower(), "".join(name))
+        program = table()["powershell"]["aliases"].get("".join(name).lower(), "".join(name))
         self.commands, self.ends_in_cmdlet = self.commands + 1, bool(_IS_CMDLET.fullmatch(program))
-        if self.ends_in_cmdlet:
-            command.words = _bound(program.lower(), arguments)
-        else:
-            command.words = [program, *(",".join(argument) for argument in arguments)]
+        words = _bound(program.lower(), arguments) if self.ends_in_cmdlet else [program, *map(",".join, arguments)]
+        result.body = SimpleCommand(words, text)
         return result
 
-    def _redirect(self, result: Redirected, text: str) -> None:
-        stream, _, target = text.partition(">")
-        if target.startswith("&"):
-            result.stderr = syntax.TO_STDOUT
-        elif stream == "2":
-            result.stderr = syntax.NOWHERE
-        else:
-            target = "".join(self._values(target.lstrip("> ")))
-            result.stdout = syntax.NOWHERE if target.lower() == "nul" else target
-            result.stderr = syntax.TO_STDOUT if stream == "*" else result.stderr
+    def _redirect(self, result: Redirected, node: Parsed) -> None:
+        stream, _, target = source_of(node).partition(">")
+        result.add(f"{stream}>&" if target[:1] == "&" else f"{stream}>", "".join(self._values(target.lstrip("> "))))
 
     def _values(self, word: str) -> list[str]:
         """Commas make a word a list. One that is computed comes out as `$`."""
@@ -219,7 +196,7 @@ def _bound(cmdlet: str, arguments: list[list[str]]) -> list[str]:
     for argument in remaining:
         if re.match(r"-[A-Za-z]", argument[0]):
             name, _, value = argument[0].lower().partition(":")
-            is_switch = any(switch.startswith(name) for switch in cmdlets().switches)
+            is_switch = any(switch.startswith(name) for switch in table()["powershell"]["switches"].split())
             named[name] = [value] if value or is_switch else next(remaining, [""])
         else:
             unnamed.append(argument)

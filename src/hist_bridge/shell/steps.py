@@ -1,26 +1,196 @@
-"""The programs of one shell call, each with what the record proves of it."""
-
-from __future__ import annotations
+"""The programs of one shell call, each with what the record proves of it. They share one exit code and one output."""
 
 import re
-from difflib import SequenceMatcher
-from functools import cached_property
+from enum import StrEnum
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from hist_bridge.model import Call, Outcome, Ran, Shell
-from hist_bridge.shell import git
-from hist_bridge.shell.evidence import SHELL_COMPLAINS
-from hist_bridge.shell.facts import Effect, Execution, Nature, Purpose, Result, Touch, Verdict
-from hist_bridge.shell.files import file_effects, touched
-from hist_bridge.shell.flow import Invocation, flow_of
-from hist_bridge.shell.output import telling_lines
+from hist_bridge.model import Call, Outcome, Ran
+from hist_bridge.shell.evidence import Evidence, Finding, Signs
+from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
+from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.programs import join_path
-from hist_bridge.shell.scope import Scope, is_general, likely_includes, scope_of
-from hist_bridge.shell.table import ANY, Row, line_pattern, plain_reads, wording
-from hist_bridge.shell.verdicts import Run
+from hist_bridge.shell.table import Nature, Purpose, line_pattern, plain_reads, wording
 
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)""")
-_COMPARED_CHARS = 400
+_KILLED = (-1, 124, 130, 137, 143)
+# Where no exit code is recorded, a client may report the 1 of these programs as success.
+_FIND_NOTHING = ("grep", "rg", "diff", "find", "test")
+
+
+class Status(StrEnum):
+    NOT_RUN = "not run"
+    MAY_HAVE_RUN = "may have run"
+    RAN = "ran"  # With a result that is not known.
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class Verdict(NamedTuple):
+    status: Status
+    rule: str
+
+
+class Run:
+    """One run of a line. It reads the output only when the exit code leaves a question open, and does not keep it."""
+
+    def __init__(self, ran: Ran, call: Call) -> None:
+        self.ran, self.call, self.flow = ran, call, flow_of(ran.command.read(), ran.shell)
+        self._closed = set(self.flow.closed)
+        last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
+        if call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2:
+            self._closed |= self.flow.ways_into(SUCCEEDS)
+        elif call.outcome is Outcome.OK and (call.exit_code is not None or last not in _FIND_NOTHING):
+            self._closed |= self.flow.ways_into(FAILS)
+        self._open_by_exit = self.flow.open_ways(self._closed)
+
+    @property
+    def evidence(self) -> Evidence:
+        return _evidence(self)
+
+    def verdict(self, invocation: Invocation) -> Verdict:
+        verdict = self._verdict(invocation, self._open_by_exit, None)
+        if verdict.status is not Status.PASSED or self.call.outcome is not Outcome.OK:
+            verdict = self._judged[0][invocation]
+        if invocation.program.purpose is not Purpose.TEST or verdict.status is not Status.PASSED:
+            return verdict
+        if self.evidence.ran_no_test(invocation):
+            return Verdict(Status.RAN, "no tests ran")
+        signs, program = self.evidence.signs(invocation), invocation.program
+        may_hide_it = (program.tasks or program.row.role == "any tool") and not self.evidence.portion(invocation).others
+        is_failing = may_hide_it and signs.ends_failing
+        return Verdict(Status.FAILED, "its words of failure, despite its exit code") if is_failing else verdict
+
+    def is_suspect(self, invocation: Invocation) -> bool:
+        """Whether the call failed, the output does not say by which program, and it may be this one."""
+        return self.call.outcome is Outcome.FAILED and invocation in self._judged[1]
+
+    @cached_property
+    def _judged(self) -> tuple[dict[Invocation, Verdict], list[Invocation]]:
+        invocations, failed = self.flow.invocations, self.call.outcome is Outcome.FAILED
+        was_killed = self.evidence.shell_gave_up or (self.call.exit_code in _KILLED and len(invocations) > 1)
+        was_stopped = self.call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING)
+        was_stopped |= failed and (was_killed or not self._open_by_exit)
+        ways, findings = self._weigh(self.flow.closed if was_stopped or not self._open_by_exit else self._closed)
+        verdicts = {each: self._verdict(each, ways, findings.get(each)) for each in invocations}
+        for each in reversed(invocations) if was_stopped else ():
+            is_heard = each in findings and findings[each].ran
+            if not (is_heard and (failed or verdicts[each].status is Status.PASSED)):
+                verdicts[each] = Verdict(Status.MAY_HAVE_RUN, "the call did not finish")
+            if is_heard:
+                break
+        able = [e for e in invocations if (was_stopped or e.fails in ways) and verdicts[e].status is not Status.PASSED]
+        last = [each for each in able if self.flow.leads_to[each.fails] == FAILS and not was_stopped]
+        is_known = any(verdicts[each].status is Status.FAILED for each in last or able)
+        return verdicts, [] if is_known or not failed else self._suspects(last or able)
+
+    def _weigh(self, closed: set[int]) -> tuple[set[int], dict[Invocation, Finding]]:
+        """Takes each finding that leaves a path: what was printed, then the silence of those that always complain."""
+        flow, evidence, claims = self.flow, self.evidence, []
+        for each in reversed(flow.invocations):
+            if (finding := evidence.finding(each)) and not (evidence.shell_gave_up and finding.ran is False):
+                more = set() if finding.passed is None else {each.fails if finding.passed else each.succeeds}
+                claims.append((each, finding, {each.succeeds, each.fails} if finding.ran is False else more))
+        ways, findings = flow.open_ways(closed), {}
+        for each, finding, more in sorted(claims, key=lambda c: 0 if c[1].ran else 2 - c[0].program.row.complains):
+            more.update(flow.ways_past(each) if finding.ran else ())
+            if left := (ways if ways.isdisjoint(more) else flow.open_ways(closed | more)):
+                closed, ways, findings[each] = closed | more, left, finding
+        return ways, findings
+
+    def _verdict(self, invocation: Invocation, ways: set[int], finding: Finding | None) -> Verdict:
+        own = {invocation.succeeds, invocation.fails}
+        is_in_doubt = invocation.setting.is_repeated and not (finding and finding.ran)
+        if own.isdisjoint(ways) and not is_in_doubt:
+            return Verdict(Status.NOT_RUN, "the line did not reach it")
+        if is_in_doubt or not ways.isdisjoint(self.flow.ways_past(invocation)):
+            return Verdict(Status.MAY_HAVE_RUN, "the line may not have reached it")
+        if own <= ways:
+            return Verdict(Status.RAN, "no proof of its result")
+        rule = "exit code" if not own <= self._open_by_exit else finding.rule if finding else "the rest of the line"
+        return Verdict(Status.PASSED if invocation.succeeds in ways else Status.FAILED, rule)
+
+    def _suspects(self, able: list[Invocation]) -> list[Invocation]:
+        if loud := [each for each in able if self.evidence.signs(each).failures]:
+            return loud
+        has_probe = any(each.program.nature <= Nature.READS for each in able)  # A search fails without a word.
+        if self.evidence.shell_gave_up or (has_probe and not wording("trouble").search(self.evidence.output)):
+            return []
+        return [each for each in able if not each.program.row.failed] or able
+
+
+@lru_cache(maxsize=4)
+def _evidence(run: Run) -> Evidence:
+    call = run.call
+    was_stopped = call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING) or call.exit_code in _KILLED
+    return Evidence(run.flow.invocations, cleaned(call.output), call.output is not None and not was_stopped)
+
+
+class Step:
+    """One program of a command line. Its attributes cost nothing; its properties may read the output."""
+
+    def __init__(self, run: Run, invocation: Invocation, call_folder: str) -> None:
+        self.run, self.invocation, self.program = run, invocation, invocation.program
+        self.nature, self.purpose, self.action = self.program.nature, self.program.purpose, self.program.action
+        self.folder = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
+        self.writes = invocation.writes and join_path(call_folder, invocation.writes)
+        source, code = invocation.setting.source, self.program.code
+        self.text = f"{source} | {invocation.text}" if source else invocation.text  # Without the filters after it.
+        if code and code == invocation.setting.stdin and not source:
+            self.text += f" <<'EOF'\n{code}\nEOF"
+        elif self.writes and self.nature <= Nature.READS:
+            self.text, self.nature = f"{self.text} > {invocation.writes}", Nature.EDITS
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return self.run.verdict(self.invocation)
+
+    @property
+    def result(self) -> str:
+        return self.verdict.status.value if self.verdict.status in (Status.PASSED, Status.FAILED) else "unknown"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.status is Status.PASSED
+
+    @cached_property
+    def signs(self) -> Signs:
+        return self.run.evidence.signs(self.invocation)
+
+    @cached_property
+    def output(self) -> str:
+        """The part of the call's output that has its own words, or its complaint."""
+        portion = self.run.evidence.portion(self.invocation)
+        return portion.text if self.passed or self.signs.failures else portion.errors
+
+    @cached_property
+    def is_setback(self) -> bool:
+        """Whether it left something undone. If its result is unknown, it is one of those that made the call fail."""
+        program, outcome = self.program, self.run.call.outcome
+        is_trial = program.nature <= Nature.READS or program.has("dry-run") or program.has("ignores-settings")
+        if is_trial or outcome in (Outcome.INTERRUPTED, Outcome.RUNNING) or self.run.call.exit_code in _KILLED[2:]:
+            return False
+        has_failed = self.verdict.status is Status.FAILED or self.run.is_suspect(self.invocation)
+        if not has_failed or line_pattern(program.row.harmless).search(self.output):
+            return False
+        if program.nature is not Nature.RUNS:
+            return bool(self.purpose) or outcome is Outcome.FAILED or not self.invocation.setting.is_tolerated
+        # An agent tries the error messages of the program that it is writing, often with the exit code hidden.
+        if "go" in program.wrappers or (self.text.startswith((".", "/")) and "." not in program.name):
+            return outcome is Outcome.FAILED and not wording("unknown-word").search(self.output)
+        return outcome is Outcome.FAILED or bool(wording("crash").search(self.output))
+
+    @cached_property
+    def summary(self) -> str:
+        """A check's own line on how it went, such as `3 passed in 0.1s`, if there is one."""
+        signs = self.signs
+        is_whole = self.passed and len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
+        failures = self.run.evidence.own_failures(self.invocation) if self.result == "failed" else []
+        lines = signs.successes if is_whole else list(filter(wording("count").search, failures))
+        return lines[-1].strip("= ") if lines else ""
+
+    def cause(self, most: int = 6) -> list[str]:
+        return cause_lines(self.output if self.output.strip() else self.run.evidence.output, self.summary, most)
 
 
 def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list[Step]:
@@ -28,246 +198,8 @@ def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list
 
     Without `reads`, a line that plainly only reads may give none, which saves parsing half of all lines.
     """
-    line = ran.command.read()
-    if not reads and plain_reads().fullmatch(_INERT.sub("", line)):
+    if call.outcome is Outcome.REFUSED or (not reads and plain_reads().fullmatch(_INERT.sub("", ran.command.read()))):
         return []
-    flow = flow_of(line, ran.shell)
-    run, folder = Run(flow, call), join_path(folder, ran.cwd or "")
-    return [
-        Step(run, invocation, folder)
-        for invocation in flow.invocations
-        if invocation.writes or (invocation.program.nature is not Nature.IDLE and not invocation.is_filter)
-    ]
-
-
-class _Report(NamedTuple):
-    """What a check's output says that it ran."""
-
-    announced: list[Scope]  # Task runners print their commands.
-    never_began: bool
-    failing_tools: set[Row]
-    passing_tools: set[Row]
-    failed_packages: set[str]
-    passed_packages: set[str]
-    failed_tests: set[str]
-
-
-class Step:
-    """One program of a command line. Its attributes cost nothing; its properties may read the output."""
-
-    def __init__(self, run: Run, invocation: Invocation, call_folder: str) -> None:
-        self._run, self._invocation, self._call_folder = run, invocation, call_folder
-        program = self._program = invocation.program
-        source = invocation.setting.source
-        self.text = (
-            f"{source} | {invocation.text}" if source else invocation.text
-        )  # Without redirections and later filters.
-        if program.code and program.code == invocation.setting.stdin and not source:
-            self.text += f" <<'EOF'\n{program.code}\nEOF"
-        elif invocation.writes and program.nature <= Nature.READS:
-            self.text += f" > {invocation.writes}"
-        self.folder = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
-        self.nature = Nature.EDITS if invocation.writes and program.nature <= Nature.READS else program.nature
-        self.purpose: Purpose | None = program.purpose  # Set on a check.
-        self.action = program.action  # `git push`, `test`, `migrate.py`: what it does, whatever wraps it.
-        self.is_dry_run = program.is_dry_run
-        self.is_inline = bool(program.code)  # Code given to an interpreter on the command line.
-        self.is_stashed = invocation.is_stashed  # It ran with the changes put aside, so it says nothing of them.
-
-    @cached_property
-    def targets(self) -> frozenset[str]:
-        """What it acts on."""
-        ignored = self._program.row.ignored
-        words = () if ANY in ignored else (word.removeprefix("./").rstrip("/") for word in self._program.operands)
-        return frozenset(words) - ignored
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it is a check that no path, filter or special task narrows."""
-        return bool(self.purpose) and not self._scope.is_narrowed and is_general(self._program)
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        return self._run.verdict(self._invocation)
-
-    @cached_property
-    def is_setback(self) -> bool:
-        """Whether it left something undone. If its result is unknown, it is one of those that made the call fail."""
-        program, outcome = self._program, self._run.call.outcome
-        if program.nature <= Nature.READS or self.is_dry_run or self.is_stashed:
-            return False
-        if outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
-            return False
-        if self.verdict.result is not Result.FAILED and not self._run.is_suspect(self._invocation):
-            return False
-        output = self._run.evidence.portion(self._invocation).errors
-        if program.row.harmless and line_pattern(program.row.harmless).search(output):
-            return False
-        is_own_build = "go" in program.wrappers or (self.text.startswith((".", "/")) and "." not in program.name)
-        if is_own_build and program.nature is Nature.RUNS and wording("unknown-word").search(output):
-            return False  # The agent is trying the messages of the program that it is writing.
-        if self.purpose or outcome is Outcome.FAILED:
-            return True
-        # An agent that hides a program's exit code is often trying its error messages.
-        is_trial = program.nature is Nature.RUNS and "\nTraceback (" not in output and "\npanic: " not in output
-        return not is_trial and not self._invocation.setting.is_tolerated
-
-    @cached_property
-    def summary(self) -> str:
-        """A check's own line on how it went, such as `3 passed in 0.1s`, if there is one."""
-        evidence = self._run.evidence
-        signs = evidence.signs(self._invocation)
-        if self.verdict.result is Result.FAILED:
-            lines = list(filter(wording("count").search, evidence.own_failures(self._invocation)))
-        else:
-            is_whole = len(signs.successes) == 1 and not any(row.partial for row in signs.passing_tools)
-            lines = signs.successes if is_whole and self.verdict.result is Result.PASSED else []
-        return lines[-1].strip("= ") if lines else ""
-
-    def cause(self, most: int = 6) -> list[str]:
-        """The lines of its output that best name why it failed, in their order."""
-        evidence = self._run.evidence
-        portion = evidence.portion(self._invocation)
-        is_elsewhere = portion.errors != portion.text and not evidence.signs(self._invocation).failures
-        return telling_lines(
-            portion.errors if is_elsewhere or not portion.text.strip() else portion.text, self.summary, most
-        )
-
-    @cached_property
-    def effects(self) -> list[Effect]:
-        """What it did, or may have done. Nothing if it did not run."""
-        invocation, program = self._invocation, self._program
-        effects = file_effects(program, self.folder, is_fed=bool(invocation.setting.source))
-        written = touched(join_path(self._call_folder, invocation.writes), Touch.WRITTEN) if invocation.writes else []
-        is_historic = program.nature > Nature.CHORE and program.row.role in ("commit", "reset", "merge", "pull request")
-        if not (effects or written or is_historic):
-            return []
-        if program.nature <= Nature.READS and not written and self._run.ran_by_exit_code(invocation):
-            return _marked(effects, True, "exit code")
-        execution, result, rule = self.verdict
-        if execution is Execution.NOT_RUN or rule == SHELL_COMPLAINS:
-            return []
-        is_in_place = not self._run.is_astray(invocation)
-        found = _marked(written, is_in_place and execution is Execution.RAN, rule)
-        if result is not Result.FAILED:
-            found += _marked(effects, is_in_place and result is Result.PASSED, rule)
-        if is_historic and (result is not Result.FAILED or program.row.role == "merge"):
-            found += _marked(self._history_effects(result), result is not Result.UNKNOWN, rule)
-        return found
-
-    def _history_effects(self, result: Result) -> list[Effect]:
-        invocation, program, invocations = self._invocation, self._program, self._run.flow.invocations
-        if program.row.role == "reset":
-            restored = touched(self.folder or ".", Touch.RESTORED) if "--hard" in program.arguments else []
-            return git.reset_effects(program) + restored
-        evidence, passed = self._run.evidence, result is Result.PASSED
-        if program.row.role == "commit":
-            is_refused = not passed and evidence.signs(invocation).failures
-            return [] if is_refused else [git.commit_made(invocation, invocations, evidence.output, passed)]
-        if program.row.role == "merge":
-            return git.merge_effects(invocation, invocations, evidence.portion(invocation).errors, passed)
-        return [git.pull_opened(program, evidence.output)]
-
-    def covers(self, earlier: Step) -> bool:
-        """Whether it does all that an earlier step did, so that its result takes the place of that one's.
-
-        A check covers the same or a narrower one. Another program covers the same action on the same target.
-        """
-        if self.is_dry_run or self.is_stashed or self.nature is Nature.READS:
-            return False
-        if not self.purpose or not earlier.purpose:
-            is_same = self.action == earlier.action and self._program.code == earlier._program.code
-            is_same |= (earlier.action, self.action) == ("git add", "git commit")
-            return is_same and self._has_targets_of(earlier)
-        if self._scope.includes(earlier._scope):
-            return True
-        return self.verdict.result is Result.PASSED and (self._runs_too(earlier) or self._makes_good(earlier))
-
-    def may_cover(self, earlier: Step) -> bool:
-        """Whether it is a check that likely takes in an earlier one, though nothing proves so."""
-        if not self.purpose or self.purpose is not earlier.purpose or self.is_stashed:
-            return False
-        return likely_includes(self._program, self._scope, earlier._program, earlier._scope)
-
-    def corrects(self, earlier: Step) -> bool:
-        """Whether an earlier step was mistyped, and this is the same again with a small change."""
-        if self.is_dry_run or self.nature is Nature.READS:
-            return False
-        if earlier.is_inline:
-            return self.is_inline and self.action == earlier.action
-        lines = earlier.cause()
-        if not any(map(wording("mistyped").search, lines)) or any(map(wording("failed-test").match, lines)):
-            return False
-        mine, theirs = (" ".join(sorted(each.targets))[:_COMPARED_CHARS] for each in (self, earlier))
-        return _is_like(self.action, earlier.action, 0.8) and _is_like(mine, theirs, 0.6)
-
-    def _has_targets_of(self, earlier: Step) -> bool:
-        """A bare `git push` names its branch only in its output."""
-        missing = earlier.targets - self.targets
-        if missing and not self.targets and self.action == "git push":
-            return all(f" {name.rpartition(':')[2]}\n" in self._run.evidence.output for name in missing)
-        return not missing
-
-    @cached_property
-    def _scope(self) -> Scope:
-        return scope_of(self._program, self.folder or ".")
-
-    @cached_property
-    def _report(self) -> _Report:
-        evidence = self._run.evidence
-        text, signs = evidence.portion(self._invocation).text, evidence.signs(self._invocation)
-        lines = wording("announced").findall(text)[:20] if self._program.tasks else []
-        tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).invocations]
-        unstarted = self._program.row.unstarted
-        return _Report(
-            [scope_of(tool, self.folder or ".") for tool in tools if tool.purpose],
-            self.verdict.rule == SHELL_COMPLAINS or bool(unstarted and re.search(unstarted, text[:_COMPARED_CHARS])),
-            {row for row in signs.failing_tools if row.purpose},
-            signs.passing_tools,
-            *(
-                {*pattern.findall(text)}
-                for pattern in (wording("failed-package"), wording("passed-package"), wording("failed-go-test"))
-            ),
-        )
-
-    def _runs_too(self, earlier: Step) -> bool:
-        """A task that ran the earlier one's tool, or tests that had to compile what it built."""
-        mine, theirs, tool = self._scope, earlier._scope, earlier._program.row
-        if not self._program.tasks:
-            is_built = earlier.purpose is Purpose.BUILD and self._program.row.builds == (tool.builds or tool.name)
-            return is_built and mine._replace(filters=frozenset()).spans(theirs)
-        if mine.is_narrowed:
-            return False
-        announced, heard = self._report.announced, self._report.passing_tools
-        if rivals := [scope for scope in announced if scope.names == theirs.names]:
-            return any(scope.spans(theirs) for scope in rivals)
-        is_heard = any(tool is row or tool.name == row.builds for row in heard)
-        return is_heard and is_general(self._program) and mine.spans(theirs)
-
-    def _makes_good(self, earlier: Step) -> bool:
-        """Whether all that an earlier check showed failing is seen to pass here."""
-        if earlier._run.passed_by_exit_code(earlier._invocation) or earlier.verdict.result is not Result.FAILED:
-            return False
-        mine, theirs = self._report, earlier._report
-        if theirs.never_began:
-            return self.purpose is earlier.purpose
-        if theirs.failed_packages:
-            chosen = [part for each in self._scope.filters for part in re.findall(r"\w+", each.partition("=")[2])]
-            reran = theirs.failed_tests and all(any(part in test for part in chosen) for test in theirs.failed_tests)
-            return theirs.failed_packages <= mine.passed_packages and bool(reran or not self._scope.filters)
-        tool = earlier._program.row
-        if tool.unbuilt and tool.builds == self._program.row.builds and self._scope.spans(earlier._scope):
-            return any(line_pattern(tool.unbuilt).search(f"\n{line}") for line in earlier.cause())
-        tools = {self._program.row} | (mine.passing_tools if self._program.tasks else set())
-        tools_ran = bool(theirs.failing_tools) and theirs.failing_tools <= tools
-        return tools_ran and self.is_whole and is_general(earlier._program) and self._scope.spans(earlier._scope)
-
-
-def _is_like(one: str, other: str, least: float) -> bool:
-    return SequenceMatcher(None, one, other).ratio() >= least
-
-
-def _marked(effects: list[Effect], certain: bool, rule: str) -> list[Effect]:
-    for effect in effects:
-        effect.certain, effect.rule = certain, rule
-    return effects
+    run, folder = Run(ran, call), join_path(folder, ran.cwd or "")
+    told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
+    return [Step(run, invocation, folder) for invocation in told]

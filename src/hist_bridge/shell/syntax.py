@@ -1,22 +1,21 @@
 """A command line as a tree, whichever shell it was written for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple, TypeAlias
 
-NOWHERE = "/dev/null"
-TO_STDOUT = "&1"
-TEMPORARY = "/tmp"
-MAX_CHARS = 50_000
-"""A longer line is not taken apart. The bodies of heredocs and here-strings do not count."""
+NOWHERE, TO_STDOUT, TEMPORARY = "/dev/null", "&1", "/tmp"
+MAX_CHARS = 50_000  # A longer line is not taken apart. The bodies of heredocs and here-strings do not count.
+MAX_VALUE_CHARS = 2000  # Of a variable that is filled in.
+
+Exit = Enum("Exit", "SUCCESS FAILURE EITHER")  # A status that no program gave.
+# The items of a list run one after another.
+Node: TypeAlias = "SimpleCommand | Redirected | Pipeline | Branch | Subshell | Repeated | Exit | list[Node]"
 
 
-@dataclass(slots=True)
-class SimpleCommand:
-    """Words are unquoted, and variables that the line itself set are filled in. Without words, it is not understood."""
-
-    words: list[str]
-    text: str = ""
+class SimpleCommand(NamedTuple):
+    words: list[str]  # Unquoted, with the variables that the line set filled in. Empty if it is not understood.
+    text: str
 
 
 @dataclass(slots=True)
@@ -26,52 +25,35 @@ class Redirected:
     stdout: str = ""
     stderr: str = ""
 
+    def add(self, operator: str, target: str) -> None:
+        if operator.startswith("2>"):
+            self.stderr = TO_STDOUT if operator == "2>&" else NOWHERE
+        elif operator.rstrip(">|") in ("", "1", "&", "*"):
+            self.stdout = NOWHERE if target.lower() == "nul" else target
+            self.stderr = TO_STDOUT if operator[0] in "&*" else self.stderr
 
-@dataclass(slots=True)
-class Pipeline:
+
+class Pipeline(NamedTuple):
     stages: list[Node]
 
 
-@dataclass(slots=True)
-class Sequence:
-    items: list[Node]
-
-
-@dataclass(slots=True)
-class Branch:
-    """An `if`, and so also `&&`, `||` and `!`."""
-
+class Branch(NamedTuple):
     condition: Node
     then: Node
     otherwise: Node
 
 
-@dataclass(slots=True)
-class Subshell:
+class Subshell(NamedTuple):
     body: Node
     in_background: bool = False
 
 
-@dataclass(slots=True)
-class Repeated:
-    """Code that runs any number of times, or not at all."""
-
-    body: Node
-
-
-@dataclass(slots=True)
-class ExitStatus:
-    """An exit status that no program gave. None if it cannot be known."""
-
-    succeeded: bool | None
-
-
-Node = SimpleCommand | Redirected | Pipeline | Sequence | Branch | Subshell | Repeated | ExitStatus
-SUCCESS, FAILURE, EITHER = ExitStatus(True), ExitStatus(False), ExitStatus(None)
+class Repeated(NamedTuple):
+    body: Node  # It runs any number of times, or not at all.
 
 
 def joined(left: Node, operator: str, right: Node) -> Node:
-    return Branch(left, right, FAILURE) if operator == "&&" else Branch(left, SUCCESS, right)
+    return Branch(left, right, Exit.FAILURE) if operator == "&&" else Branch(left, Exit.SUCCESS, right)
 
 
 def captured(node: Node) -> Node:

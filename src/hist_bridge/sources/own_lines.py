@@ -37,11 +37,19 @@ _OPENINGS = (
     *("Note: ", "Skipped ", "Only the last messages", "In thread ", "⚠ Stale", "The last hop", "Since you left"),
     *("This was picked up", "That one was picked up", "In this conversation:", "No request", "No change", "No edit"),
     *("Files", "Edited in turns", "Commits", "Checks:", "Pull requests", "Last result of", "Commands that"),
-    *("Also ran", "The file list", "The work of", "None recorded.", "none recorded", "The agent", "The latest plan"),
+    *("Also ran", "The file list", "The work of", "None recorded", "none recorded", "The agent", "The latest plan"),
     *("Open on the agent", "It was in plan mode", "What the agent said", "A subagent reported", "Other commands"),
     *("Its last calls", "The last of them", "Still running", "Calls that were", "Last reply", "Earlier reply"),
     *("Something may be missing", "Recent calls that", "Last calls", "An earlier reply", "From the agent's summary"),
-    *("Latest plan (", "Left out: ", "The client said: ", "The outcome is unknown", "-"),
+    *(
+        "Latest plan (",
+        "Left out: ",
+        "The client said: ",
+        "The outcome is unknown",
+        "After those words",
+        "What it ",
+        "-",
+    ),
 )
 
 

@@ -1,7 +1,5 @@
 """The card's Goal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 
@@ -22,27 +20,24 @@ _QUESTION_BYTES = 600
 
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
-    parts = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)]
-    items = []
-    for rank, utterance in enumerate(reversed(facts.utterances)):
-        where = calls.speech(utterance.turn)
-        if utterance.position >= facts.last.start:
-            each = _whole(utterance, weights.REQUEST, rank, where)
-        elif utterance.is_opening:
-            each = _whole(utterance, weights.OPENING, 0, where)
+    parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)], []
+    for rank, said in enumerate(reversed(facts.utterances)):
+        where = calls.speech(said.turn)
+        if said.position >= facts.last.start:
+            each = _whole(said, weights.REQUEST, rank, where)
         else:
-            each = _other(utterance, rank, where)
-        if utterance.follows is not None and utterance.follows in replies:
-            each.instead = partial(_without_question, utterance, replies[utterance.follows])
+            each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where)
+        if said.follows is not None and said.follows in replies and fits(said.text, _ANSWER_BYTES):
+            each.instead = partial(_without_question, said, replies[said.follows])
         items.append(each)
     title = "In this conversation:" if facts.origins else ""
-    return [*parts, *_beginning(facts, calls), Block(items[::-1], title, "message", calls, is_speech=True)]
+    return [*parts, *_beginning(facts, calls), Block(items[::-1], title, "message", is_speech=True)]
 
 
 def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
     """A subagent's task comes as a notice from its parent, and a continued conversation's as a summary."""
     first = next(iter(facts.conversation.messages), None)
-    is_summary = first and first.kind is Kind.SUMMARY and not (facts.last.summary and facts.last.summary.position == 0)
+    is_summary = first and first.kind is Kind.SUMMARY and facts.last.summary != 0
     if first and first.text.size and (is_summary or (first.kind is Kind.NOTICE and not facts.utterances)):
         text = first.text.read().strip()
         lead, where = "- It began with these words, which are not the person's:", calls.message(0)
@@ -54,11 +49,10 @@ def _origin(origin: Origin, depth: int) -> list[Part]:
     lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(origin.address), 150)}"
     lead += ", which can no longer be read." if origin.utterances is None else ", where the person said (by its turns):"
     items = []
-    for rank, utterance in enumerate(reversed(origin.utterances or [])):
-        if utterance.is_opening or rank == 0:
-            items.append(_whole(utterance, weights.ORIGIN_REQUEST, depth, ""))
-        else:
-            items.append(_other(utterance, rank, "", weights.ORIGIN_DISCOUNT * (depth + 1)))
+    for rank, said in enumerate(reversed(origin.utterances or [])):
+        is_request, discount = said.is_opening or rank == 0, weights.ORIGIN_DISCOUNT * (depth + 1)
+        each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, rank, "", discount)
+        items.append(Item(each.offers))  # Without its turn, which is not this conversation's.
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
 
@@ -116,7 +110,5 @@ def _occasion(utterance: Utterance, size: int) -> str:
 
 def _without_question(utterance: Utterance, reply: Item) -> str:
     """Its line where Last state shows the question anyway."""
-    if not fits(utterance.text, _ANSWER_BYTES):
-        return ""
     is_shown = all(part.removesuffix("…") in reply.shown for part in (utterance.question[-150:], *utterance.options))
     return _line(utterance, utterance.text, 0, f"after the t{reply.turn} reply below") if is_shown else ""

@@ -1,0 +1,150 @@
+"""Whether a later program takes the place of an earlier one."""
+
+import posixpath
+import re
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from hist_bridge.model import Shell
+from hist_bridge.shell.flow import flow_of
+from hist_bridge.shell.programs import Program, identify, join_path
+from hist_bridge.shell.steps import Step
+from hist_bridge.shell.table import ANY, Nature, Purpose, Row, line_pattern, wording
+
+_TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
+_GENERAL_TASKS = {"test", "tests", "lint", "build", "check", "ci", "verify", "all"}
+_BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
+
+
+class Scope(NamedTuple):
+    """What a check takes in. Commands that differ only in wrappers, pipes or harmless options have the same."""
+
+    row: Row
+    names: set[str]  # The tool's, or the tasks'.
+    paths: set[str]  # Each ends in a slash, or for a Go package, which takes in none below it, in "/.".
+    filters: set[str]
+    modes: set[str]
+    is_whole: bool  # No path, filter or special task narrows it.
+
+    def spans(self, other: "Scope") -> bool:
+        """Whether its paths and options leave out nothing that the other's take in. `-run Cart` takes in `CartTax`."""
+        for option, _, own in (each.partition("=") for each in self.filters - other.filters):
+            theirs = next((each.partition("=")[2] for each in other.filters if each.startswith(f"{option}=")), "")
+            is_by_name = option in _BY_PART_OF_NAME and "not " not in own + theirs
+            if not is_by_name or not all(any(part in name for part in own.split("|")) for name in theirs.split("|")):
+                return False
+        are_all_tests = other.is_whole and any(self.paths == {f"{p}{n}/"} for p in other.paths for n in _TEST_FOLDERS)
+        return self.modes >= other.modes and (are_all_tests or all(p.startswith((*self.paths,)) for p in other.paths))
+
+    def includes(self, other: "Scope") -> bool:
+        """A task `lint` is taken to run `lint:css`, and `lint:fix` to run `lint`. `test` may leave out `test:e2e`."""
+        mine = {name.removesuffix(":fix") for name in self.names}
+        return all(n in mine or (n.startswith("lint:") and "lint" in mine) for n in other.names) and self.spans(other)
+
+
+@lru_cache(maxsize=256)
+def _scope(program: Program, folder: str) -> Scope:
+    row, filters, modes, paths = program.row, {program.package} - {""}, set[str](), set()
+    for word, following in pairwise([*program.arguments, ""]):
+        name, equals, value = word.partition("=")
+        if name in row.filters or name in row.switches:
+            filters.add(name if name in row.switches else f"{name}={value if equals else following}")
+        modes.update((value if equals else following).split(",") if name in row.modes else ())
+    folder = "" if program.package or program.option("--filter", "--workspace") else folder  # It says where itself.
+    for word in [word for word in program.operands if not word.isdigit()] or ["."]:
+        # `./tests/test_a.py::Case` and `tests.test_a.Case` come out alike.
+        path = word.removesuffix("...").replace(".py::", "/").removesuffix(".py").replace("::", "/")
+        path = path.replace(".", "/") if row.name == "unittest" and re.fullmatch(r"\w[\w.]*", path) else path
+        is_one_package = row.role == "go packages" and not word.endswith("...")
+        paths.add(posixpath.join(join_path(folder, path or "."), "." * is_one_package))
+    is_general = not program.tasks or not _GENERAL_TASKS.isdisjoint(program.tasks)
+    is_whole = is_general and not filters and paths == {f"{folder or '.'}/"}
+    return Scope(row, {name.lstrip(":") for name in program.tasks or [program.action]}, paths, filters, modes, is_whole)
+
+
+def scope_of(step: Step) -> Scope:
+    return _scope(step.program, step.folder)
+
+
+def _tools_run(task: Step) -> list[Scope]:
+    """The checks that a task printed as it ran them, or else those whose words tell how it went."""
+    lines = wording("announced").findall(task.output)[:20] if task.program.tasks else []
+    tools = [each.program for line in lines for each in flow_of(line, Shell.POSIX).invocations if each.program.purpose]
+    if not tools and task.program.tasks and scope_of(task).is_whole:
+        rows = [row for row in (task.signs.passing_tools if task.passed else task.signs.failing_tools) if row.purpose]
+        tools = [identify(*row.commands.split(",")[0].split(), "./...") for row in rows]
+    return [_scope(tool, task.folder) for tool in tools] if not scope_of(task).filters else []
+
+
+def covers(later: Step, earlier: Step) -> bool:
+    """Whether it is the same check or a wider one; or, of other programs, the same action on the same target."""
+    if later.purpose and earlier.purpose:
+        return scope_of(later).includes(scope_of(earlier))
+    is_same = later.action == earlier.action and later.program.code == earlier.program.code
+    if later.nature <= Nature.READS or later.program.has("dry-run"):
+        return False
+    if later.action == "gh api" and earlier.program.name == "gh":  # The way round a subcommand that fails.
+        is_same = later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
+        return is_same or (earlier.action == "gh api" and _targets(earlier) <= _targets(later))
+    missing = _targets(earlier) - _targets(later)
+    if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
+        missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
+    return not missing and (is_same or (earlier.action, later.action) == ("git add", "git commit"))
+
+
+def makes_good(later: Step, failed: Step) -> bool:
+    """Whether a check is seen to have passed all that an earlier one failed, however the two were spelt."""
+    if not later.passed:
+        return False
+    mine, own = [scope_of(later), *_tools_run(later)], scope_of(failed)
+    if packages := set(wording("failed-package").findall(failed.output)):
+        is_filtered = mine[0].filters and not names_tests(later, failed) >= failing_tests(failed) > set()
+        if packages <= set(wording("passed-package").findall(later.output)) and not is_filtered:
+            return True
+    is_unbuilt = failed.purpose is Purpose.BUILD or line_pattern(own.row.unbuilt).search(failed.output)
+    builders = [each._replace(filters=set()) for each in mine if each.row.builds == (own.row.builds or own.row.name)]
+    if is_unbuilt and any(each.spans(own) for each in builders):  # Tests that pass were compiled.
+        return True
+    ways = ([own], _tools_run(failed) or [own])
+    return any(all(any(each.includes(tool) for each in mine) for tool in tools) for tools in ways)
+
+
+def likely_covers(later: Step, failed: Step) -> bool:
+    """`test:ci`, `test:unit` beside `tests/unit`, or a plain task beside a plain tool: nothing shows what it ran."""
+    mine, theirs = scope_of(later), scope_of(failed)
+    if later.purpose is not failed.purpose or mine.filters - {"-short"}:
+        return False
+    mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
+    tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
+    is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
+    is_alike |= any(f"/{task.partition(':')[2]}/" in path for task in mine.names for path in theirs.paths)
+    return mine._replace(modes=theirs.modes).spans(theirs) if is_all else is_alike and mine.spans(theirs)
+
+
+def failing_tests(failed: Step) -> set[str]:
+    return {"".join(groups) for groups in wording("failed-test-name").findall(failed.output)}
+
+
+def names_tests(later: Step, failed: Step) -> set[str]:
+    """The failing tests that a later run asked for, perhaps by a part of their names."""
+    parts = re.findall(r"\w{4,}", " ".join(scope_of(later).filters)) + re.findall(r"::(\w+)", later.text)
+    return {test for test in failing_tests(failed) if any(part in test for part in parts)}
+
+
+def corrects(later: Step, failed: Step) -> bool:
+    """Whether it is the same again with more words; or with a small change, after a complaint about the words."""
+    if later.nature <= Nature.READS or later.program.has("dry-run"):
+        return False
+    if failed.program.code or (set(failed.text.split()) < set(later.text.split()) and later.passed):
+        return later.action == failed.action
+    mine, theirs = (" ".join(sorted(_targets(each)))[:400] for each in (later, failed))
+    is_like = SequenceMatcher(None, later.action, failed.action).ratio() >= 0.8
+    is_like &= SequenceMatcher(None, mine, theirs).ratio() >= 0.6
+    return is_like and not failing_tests(failed) and any(map(wording("mistyped").search, failed.cause()))
+
+
+def _targets(step: Step) -> set[str]:
+    words = () if ANY in step.program.row.ignored else step.program.operands
+    return {word.removeprefix("./").rstrip("/") for word in words} - step.program.row.ignored
