@@ -112,7 +112,7 @@ def test_an_agent_without_mcp_is_told_to_run_the_command_line(home, project, mon
         name = title = program = "plain"
         folder = home / ".plain"
 
-    monkeypatch.setattr(registry, "HOSTS", (Plain,))
+    monkeypatch.setattr(registry, "host_classes", lambda likely="": [Plain])
     chat = ClaudeChat(home, project).user("add paging")
     FakeProgram(home, "plain")
     launch = prepare(bridge(), "plain")

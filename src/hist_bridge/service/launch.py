@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hist_bridge.errors import BridgeError, NotFoundError
 from hist_bridge.hosts import registry
-from hist_bridge.hosts.base import Host, is_plain_id
+from hist_bridge.hosts.base import Host
 from hist_bridge.model import THREAD, Entry
 from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
 from hist_bridge.service.addresses import parse_address
@@ -43,9 +43,9 @@ def prepare(
     """Without `id_`, `source` may also be an address or an id. `say` is what to do in place of going on."""
     request = Request(bridge)
     settings = request.history.settings
-    host = registry.named(registry.installations(settings), host_name)[0]
+    host = registry.first_named(settings, host_name)
     entry = _conversation(request, host, source, id_)
-    if not is_plain_id(entry.id):
+    if not entry.address.has_plain_id:
         raise BridgeError(f"The id {entry.id[:80]!r} has characters that are unsafe in a command. Rename its file.")
     instruction = (say or "").strip()
     prompt = (_INSTRUCT if instruction else _CONTINUE).format(
