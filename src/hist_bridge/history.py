@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -11,16 +11,16 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
-from hist_bridge.config import CONFIG_VARIABLE, Settings
+from hist_bridge.config import Settings
 from hist_bridge.copies.kept import KeptCopies
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
 from hist_bridge.exclusion import Exclusion
 from hist_bridge.family_secrets import share_family_secrets
-from hist_bridge.model import Address, Conversation, Entry, Kind
+from hist_bridge.model import Address, Conversation, Entry
 from hist_bridge.redact import mask
 from hist_bridge.repeats import without_repeats
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
-from hist_bridge.sources.registry import NAMES, source_classes
+from hist_bridge.sources.registry import configured, source_classes
 from hist_bridge.structs import replace
 from hist_bridge.subagents import delegates, with_subagents
 from hist_bridge.survey import (
@@ -31,9 +31,10 @@ from hist_bridge.survey import (
     SourceFiles,
     SourceSurvey,
     Survey,
+    is_empty,
     key_of,
+    masked_glance,
     newest_copies,
-    newest_first,
 )
 
 __all__ = ["COUNTED_BYTES", "Found", "History", "Known", "Survey", "configured", "is_empty"]
@@ -41,15 +42,6 @@ __all__ = ["COUNTED_BYTES", "Found", "History", "Known", "Survey", "configured",
 COUNTED_BYTES = 256 << 20
 """A list reads only the start and the end of a larger file, and so cannot count its messages."""
 _MAX_CANDIDATES = 8
-
-
-def configured(settings: Settings) -> Settings:
-    """With `config.json` applied. Most people have none."""
-    if not os.path.lexists(settings.config_file) and not settings.path_in(CONFIG_VARIABLE):
-        return settings
-    from hist_bridge.config_file import apply_config
-
-    return apply_config(settings, NAMES)
 
 
 class Known(NamedTuple):
@@ -62,10 +54,9 @@ class Known(NamedTuple):
 
 
 class History:
-    def __init__(self, settings: Settings, classes: Sequence[type[Source]] = ()) -> None:
-        """Of every source, unless `classes` names some."""
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.sources: dict[str, Source] = {source.name: source(settings) for source in classes or source_classes()}
+        self.sources: dict[str, Source] = {source.name: source(settings) for source in source_classes()}
         self._learnt: dict[RefKey, Known] = {}
         self._listed: set[RefKey] = set()
         self.exclusion = Exclusion(settings)
@@ -136,10 +127,6 @@ class History:
         refs = [ref for name in sources if self.sources[name].enabled for ref in self._look(name).refs]
         return nlargest(count, refs, key=attrgetter("modified"))
 
-    def survey_since(self, since: float, sources: Iterable[str]) -> Survey:
-        """Of the files that may have changed since then: quick in a process that has just started."""
-        return MergedSurvey().update({name: self._survey_since(name, since) for name in sources})
-
     def survey(self, source: str | None = None) -> Survey:
         parts = {name: self._survey_of(name) for name in self._names(source)}
         return parts.popitem()[1] if source else self._merged.update(parts)
@@ -163,18 +150,6 @@ class History:
         family = (*ancestors, *self.subagents_of(ancestors[-1].ref if ancestors else ref))
         return [each for each in dict.fromkeys(found.ref for found in family) if each != ref]
 
-    def _survey_since(self, name: str, since: float) -> Survey:
-        if self.exclusion.active:  # An old subagent can hide its parent.
-            whole = self._survey_of(name)
-            recent = [each for each in (*whole.conversations, *whole.subagents) if each.ref.modified >= since]
-            hidden, problems = whole.hidden, whole.problems
-        else:
-            discovery = self.sources[name].discover_since(since)
-            hidden, problems = frozenset(), discovery.problems
-            recent = sorted(newest_copies(self._glance_at(discovery.refs, problems)), key=newest_first)
-        conversations = [each for each in recent if not each.glance.parent_id]
-        return Survey(conversations, [each for each in recent if each.glance.parent_id], hidden, problems)
-
     def _hidden_among(self, everything: list[Found]) -> set[Ref]:
         return self.exclusion.hidden(everything, self.reader)
 
@@ -188,9 +163,7 @@ class History:
     def glance(self, ref: Ref) -> Glance:
         if known := self._known(ref):
             return known.glance
-        glance = self.reader(ref).glance(ref)
-        project, began_in = (folder and mask(folder) for folder in (glance.project, glance.began_in))
-        glance = glance._replace(project=project, began_in=began_in)
+        glance = masked_glance(self.reader(ref), ref)
         self._learnt[key_of(ref)] = Known(ref.stamp, glance)
         return glance
 
@@ -324,8 +297,3 @@ class History:
 
     def fetch(self, address: Address, subagents: bool = False) -> Conversation:
         return self.load(self.find(address.source, address.id), subagents)
-
-
-def is_empty(conversation: Conversation) -> bool:
-    """Whether it holds no more than local commands and the client's notices."""
-    return not any(message.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUMMARY) for message in conversation.messages)

@@ -14,6 +14,8 @@ from typing import NamedTuple, TypeVar
 
 from hist_bridge.cancellation import checkpoint
 from hist_bridge.errors import UnreadableError
+from hist_bridge.model import Conversation, Kind
+from hist_bridge.redact import mask
 from hist_bridge.sources.base import Discovery, Glance, Ref, Source
 from hist_bridge.sources.listing import FileVersion, restated, version_in, version_of
 
@@ -30,6 +32,17 @@ def key_of(ref: Ref) -> RefKey:
 class Found(NamedTuple):
     ref: Ref
     glance: Glance
+
+
+def masked_glance(reader: Source, ref: Ref) -> Glance:
+    glance = reader.glance(ref)
+    project, began_in = (folder and mask(folder) for folder in (glance.project, glance.began_in))
+    return glance._replace(project=project, began_in=began_in)
+
+
+def is_empty(conversation: Conversation) -> bool:
+    """Whether it holds no more than local commands and the client's notices."""
+    return not any(message.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUMMARY) for message in conversation.messages)
 
 
 def newest_first(found: Found) -> tuple[float, str, str]:

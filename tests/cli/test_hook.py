@@ -199,7 +199,7 @@ def imported_by_hook(folder):
 def test_it_imports_only_what_this_history_needs(home, shop, monkeypatch):
     """Imports are most of its time."""
     cursor_chat(home, home / "elsewhere", 60, monkeypatch)
-    never = {"dataclasses", "orjson", "tempfile", "typer", "pydantic", "hist_bridge.index", "hist_bridge.threads"}
+    never = {"dataclasses", "orjson", "tempfile", "typer", "pydantic", "hist_bridge.index", "hist_bridge.history"}
     never |= {"hist_bridge.sources.gemini", "hist_bridge.sources.opencode", "hist_bridge.hosts.cursor"}
     parser, database = "hist_bridge.sources.claude.parser", "apsw"
     modules, spoke = imported_by_hook(shop)

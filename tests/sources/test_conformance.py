@@ -12,6 +12,7 @@ from support.conformance import Fixture, all_fixtures, facts_of, fresh_history
 from hist_bridge import history as history_module
 from hist_bridge.errors import UnreadableError
 from hist_bridge.model import Edited, Ending, Kind, Outcome, Ran
+from hist_bridge.sources import registry
 from hist_bridge.sources.registry import source_classes
 
 GUIDE = Path(__file__).parent.parent.parent / "docs" / "adding-a-source.md"
@@ -32,7 +33,7 @@ def _example_is_registered(monkeypatch):
     example = {}
     exec(from_guide("python"), example)
     monkeypatch.setattr(history_module, "source_classes", lambda: [*source_classes(), example["QuillSource"]])
-    monkeypatch.setattr(history_module, "NAMES", (*history_module.NAMES, EXAMPLE))
+    monkeypatch.setattr(registry, "NAMES", (*registry.NAMES, EXAMPLE))
 
 
 def loaded(fixture):

@@ -45,9 +45,9 @@ def _leave(complaint: str = "") -> NoReturn:
 
 def _reply(host_name: str) -> dict[str, object] | None:
     from hist_bridge.config import default_settings
-    from hist_bridge.history import configured
     from hist_bridge.hosts import registry
     from hist_bridge.service.arrival import notice_for
+    from hist_bridge.sources.registry import configured
 
     sent = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES)
     settings = configured(default_settings())

@@ -9,24 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hist_bridge.config import APP, Settings
 from hist_bridge.errors import UnreadableError
-from hist_bridge.history import History, is_empty
 from hist_bridge.hosts.base import Host, Notice, SessionStart
 from hist_bridge.hosts.registry import title_of
 from hist_bridge.model import Address, Conversation, Ending, Kind
 from hist_bridge.projects import ProjectFilter, holds_every_project, local_folder, repository_of
 from hist_bridge.render.quoting import printable
-from hist_bridge.sources.registry import classes_in_use
-from hist_bridge.survey import Found
+from hist_bridge.service.recent import Recent
+from hist_bridge.survey import Found, is_empty
 from hist_bridge.text import brief
 
 if TYPE_CHECKING:
+    from hist_bridge.history import History
     from hist_bridge.threads.schema import Thread
 
 _RECENT_SECONDS = 24 * 3600
 _QUIET_SECONDS = 5 * 60
 """After any other ending than a limit or an error, the agent may still be running."""
-_FILE_TIME_LAG_SECONDS = 60
-"""How far a file's time may be behind that of its last record, on a coarse or a remote file system."""
 _CERTAIN_ENDINGS = (Ending.USAGE_LIMIT, Ending.ERROR)
 _WHAT_HAPPENED = {
     Ending.USAGE_LIMIT: "hit its limit",
@@ -43,15 +41,15 @@ class _Work(NamedTuple):
 
 
 def notice_for(settings: Settings, host: Host, start: SessionStart) -> Notice | None:
-    now = time.time()
-    work = _newest_work(History(settings, classes_in_use(settings)), start, now - _RECENT_SECONDS)
+    now, recent = time.time(), Recent(settings)
+    work = _newest_work(recent, _project(settings, start), start.id, now - _RECENT_SECONDS)
     if work is None or work.conversation.ending is Ending.COMPLETED:
         return None
     stopped, seconds = work.conversation, now - work.last_active
     if stopped.ending not in _CERTAIN_ENDINGS and seconds < _QUIET_SECONDS:
         return None
     threads = _threads_with(settings, stopped.address)
-    if not stopped.address.has_plain_id or any(_was_continued(History(settings), work, thread) for thread in threads):
+    if not stopped.address.has_plain_id or any(_was_continued(recent.history, work, thread) for thread in threads):
         return None
     age = _age(seconds)
     for_model = (
@@ -60,30 +58,26 @@ def notice_for(settings: Settings, host: Host, start: SessionStart) -> Notice | 
         f"{host.card_call(stopped.address)}, then go on from its card. "
         "Until they ask, do not read that conversation."
     )
-    title = brief(printable(_title(settings, stopped, threads)), _TITLE_CHARS)
+    title = brief(printable(_title(recent, stopped, threads)), _TITLE_CHARS)
     full_stop = "" if title.endswith(tuple(".!?…。！？")) else "."
     happened = f"{title_of(stopped.source)} {_WHAT_HAPPENED[stopped.ending]} here {age}"
     return Notice(for_model, f"{happened}: {title}{full_stop} Say continue.")
 
 
-def _newest_work(history: History, start: SessionStart, since: float) -> _Work | None:
+def _newest_work(recent: Recent, project: ProjectFilter, own_id: str, since: float) -> _Work | None:
     """In this project, unless it is the starting conversation's own."""
-    project = _project(history, start)
     newest = None
     # Databases come last, so that one which is older than the work already found is never opened.
     for in_databases in (False, True):
-        names = [name for name, each in history.sources.items() if each.enabled and each.has_databases is in_databases]
-        survey = history.survey_since(since - _FILE_TIME_LAG_SECONDS, names)
-        for found in survey.conversations:
+        changed = recent.changed_since(since, in_databases)
+        for found in (each for each in changed if not each.glance.parent_id):
             glance = found.glance
             if not glance.updated or glance.updated < since:
                 break
-            if not project.covers(glance.project, glance.began_in) or not (conversation := _read(history, found)):
+            if not project.covers(glance.project, glance.began_in) or not (conversation := _read(recent, found)):
                 continue
-            if conversation.id != start.id:
-                helpers = [
-                    each.glance.updated or 0 for each in survey.subagents if each.glance.parent_id == found.ref.id
-                ]
+            if conversation.id != own_id:
+                helpers = [each.glance.updated or 0 for each in changed if each.glance.parent_id == found.ref.id]
                 newest, since = _Work(conversation, max([glance.updated, *helpers])), glance.updated
                 break
             if (own_work := _last_worked(conversation)) > since:
@@ -97,18 +91,18 @@ def _last_worked(conversation: Conversation) -> float:
     return max(worked, default=0)
 
 
-def _project(history: History, start: SessionStart) -> ProjectFilter:
+def _project(settings: Settings, start: SessionStart) -> ProjectFilter:
     """The whole checkout, since people start an agent anywhere in it."""
-    home = history.settings.home
-    folder = (local_folder(start.folder) or Path(start.folder)) if start.folder else history.settings.cwd
+    home = settings.home
+    folder = (local_folder(start.folder) or Path(start.folder)) if start.folder else settings.cwd
     top = repository_of(str(folder))
     return ProjectFilter.around(top if top and not holds_every_project(top, home) else folder, home)
 
 
-def _read(history: History, found: Found) -> Conversation | None:
+def _read(recent: Recent, found: Found) -> Conversation | None:
     """Only its two ends, if it is large. None if it holds no work of its own."""
     with suppress(UnreadableError):
-        conversation = history.reader(found.ref).sketch(found.ref)
+        conversation = recent.sketch(found.ref)
         if not is_empty(conversation) and not conversation.is_bare_import:
             return conversation
     return None
@@ -133,13 +127,13 @@ def _was_continued(history: History, work: _Work, thread: Thread) -> bool:
     return any(later not in others for later in members[members.index(address) + 1 :])
 
 
-def _title(settings: Settings, stopped: Conversation, threads: list[Thread]) -> str:
+def _title(recent: Recent, stopped: Conversation, threads: list[Thread]) -> str:
     """A thread's, since a conversation that took over a task is often called no more than "continue"."""
     if not threads:
         return stopped.title
     from hist_bridge.threads.library import Library
 
-    return Library(History(settings)).title(threads[0])
+    return Library(recent.history).title(threads[0])
 
 
 def _age(seconds: float) -> str:

@@ -6,7 +6,7 @@ import os
 from importlib import import_module
 from typing import NamedTuple
 
-from hist_bridge.config import Settings
+from hist_bridge.config import CONFIG_VARIABLE, Settings
 from hist_bridge.sources.base import Source
 
 
@@ -58,3 +58,12 @@ def source_classes() -> list[type[Source]]:
 def classes_in_use(settings: Settings) -> list[type[Source]]:
     """Without most of the agents that this machine does not have."""
     return [adapter.source_class() for adapter in ADAPTERS if adapter.may_be_in_use(settings)]
+
+
+def configured(settings: Settings) -> Settings:
+    """With `config.json` applied. Most people have none."""
+    if not os.path.lexists(settings.config_file) and not settings.path_in(CONFIG_VARIABLE):
+        return settings
+    from hist_bridge.config_file import apply_config
+
+    return apply_config(settings, NAMES)
