@@ -180,7 +180,3 @@ class Host(ABC):
     def start_command(self, program: str, prompt: str) -> list[str]:
         """Opens an interactive session with a first prompt."""
         return [program, *self.prompt_option, prompt]
-
-
-def is_plain_id(id_: str) -> bool:
-    return Address("", id_).has_plain_id
