@@ -40,7 +40,8 @@ _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
 _COOKIES = Lazy(rf"{_COOKIE}(?:; ?{_COOKIE})*")
 _CHINESE_NAME = Lazy(r"(密码|密碼|口令)|密钥|秘钥|密鑰|金鑰|私钥|令牌|授权码|凭证|凭据")
-_CHINESE_MARKS = "密令钥鑰授凭"
+# One is in each name. Not 鑰: Python looks for its low byte, which is the letter p.
+_CHINESE_MARKS = "密令钥金授凭"
 _CHINESE_SIGN = Lazy(
     rf"(?:{QUOTE}|\*\*|[（(][^\n)）]{{1,12}}[)）](?=[:：]))? ?"
     r"([就都也]?是|(?:设置|修改|重置|改|设|换)?[为為成])? ?([:：=＝])?(?:\*\*)? {0,4}"

@@ -40,7 +40,7 @@ _CUES = (
         b"k",
         rb"ey(?<=private key)(?: block)?[- ]----(?P<armour>)",
         rb"(?<=hook)(?=s\.sl|s?/[\w-]{15}|\.off)(?P<hook>)",
-        _name(rb"(?:ey|en(?<=token)|ie(?<=cookie)|(?<=[^a-z]sk)(?![a-z-])|(?<=^sk)(?![a-z-]))"),
+        _name(rb"(?:ey|en(?<=token)|ie(?<=cookie)|(?<=sk)(?<![a-z]sk)(?![a-z-]))"),
         rb"e[yn](?:%b)\b(?P<last_name>)" % _NAMED_AFTERWARDS,
     ),
     _cue(
@@ -64,12 +64,12 @@ _CUES = (
         rb"=(?<=[?&;]sig=)(?P<token>)",
         rb"in (?<=wandb login )(?P<issued>)",
         rb"""in(?<=login)(?=\(\\*["'])(?P<pair>)""",
-        rb"""(?<=to-securestring) (?=\\?["'])(?P<password>)""",
+        rb""" (?<=to-securestring )(?=\\?["'])(?P<password>)""",
         _name(rb"in(?<=login)"),
     ),
     _cue(
         b"-",
-        rb"(?:(?=[pu]|[aw] )(?<=\s-)|(?=user[ =])(?<=\s--))(?P<flag>)",
+        rb"(?=[pu]|[aw] )(?:(?<=\s-)|(?=user[ =])(?<=\s--))(?P<flag>)",
         rb"(?:k?s(?:(?<=sudo -s)|(?<=sudo -ks))|stdin(?<=password-stdin)|token(?<=--with-token))\b(?P<piped>)",
     ),
     _cue(b"~", rb"(?<=\dq~)(?P<azure>)"),
