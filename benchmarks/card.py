@@ -4,7 +4,8 @@
     python benchmarks/card.py time HOME [--grow-to MB]   the largest JSONL conversation
 
 HOME is a home folder that holds histories; give a copy. `--grow-to` first joins HOME's Claude Code transcripts into one
-conversation of that size, in a temporary folder. Each repeat has other commands and prompts, so that no cache helps.
+conversation of that size, in a temporary folder. None is repeated, since a cache would then help. The documented figure
+is for 47 MB of the home that public_home.py makes of entireio/cli, entireio/git-sync and EntityProcess/agentv.
 Exits 1 if the time's target is missed.
 """
 
@@ -17,7 +18,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import orjson
@@ -27,7 +27,8 @@ from hist_bridge.history import History
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.reading import View, get_conversation
 from hist_bridge.service.request import Request
-from hist_bridge.shell.flow import _cached_flow
+from hist_bridge.shell.flow import _flow
+from hist_bridge.shell.programs import identify
 from hist_bridge.sources.base import Ref
 
 TIME_TARGET = 6
@@ -67,19 +68,18 @@ def sizes(home: Path, least: int) -> None:
 
 def grow(home: Path, folder: Path, size: int) -> None:
     transcripts = sorted(path for path in home.glob(".claude/projects/*/*.jsonl") if "agent-" not in path.name)
-    lines = [line for path in transcripts for line in path.read_bytes().splitlines() if b'"uuid"' in line]
-    lines = [line for line in lines if is_json(line)]
+    lines = (line for path in transcripts for line in path.read_bytes().splitlines() if b'"uuid"' in line)
     target = folder / ".claude/projects/-grown/00000000-0000-4000-8000-000000000000.jsonl"
     target.parent.mkdir(parents=True)
     with target.open("wb") as file:
-        for number in count():
-            record = orjson.loads(lines[number % len(lines)])
+        for number, line in enumerate(filter(is_json, lines)):
+            record = orjson.loads(line)
             record |= {"uuid": f"r{number}", "parentUuid": f"r{number - 1}" if number else None}
             record.pop("logicalParentUuid", None)
-            vary(record.get("message", {}), number // len(lines))
             file.write(orjson.dumps(record) + b"\n")
             if file.tell() >= size:
                 return
+    sys.exit(f"{home} has less than {size / 1e6:.0f} MB of Claude Code transcripts.")
 
 
 def is_json(line: bytes) -> bool:
@@ -90,18 +90,10 @@ def is_json(line: bytes) -> bool:
     return True
 
 
-def vary(message: dict, repeat: int) -> None:
-    content = message.get("content", [])
-    if isinstance(content, str):
-        message["content"] += f" {repeat}"
-        return
-    for block in content:
-        if "command" in block.get("input", {}):
-            block["input"]["command"] += " " * repeat
-
-
 def seconds(work: Callable[[], object]) -> float:
-    _cached_flow.cache_clear()  # Or each round would find the commands of the round before already parsed.
+    # Or each round would find the commands of the round before already parsed.
+    _flow.cache_clear()
+    identify.cache_clear()
     start = time.process_time()
     work()
     return time.process_time() - start
