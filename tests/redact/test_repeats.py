@@ -149,3 +149,12 @@ def test_the_log_of_a_crash(agent, monkeypatch, caplog):
         agent.refusal("list_sources")
     assert f"DB_PASSWORD={MASK}" in caplog.text
     assert not leaks(caplog.text)
+
+
+def test_the_index_has_no_file_that_is_named_after_it(agent, home):
+    chat = ClaudeChat(home).user("Mend the backups.").shell("cat .env", SETTINGS).edit(f"{PASSWORD}.sql").edit("a.sql")
+    assert cli("index").returncode == 0
+    assert [entry["id"] for entry in agent.listing(file="a.sql")] == [chat.id]
+    stored = [path.read_bytes() for path in default_settings().cache_folder.rglob("*") if path.is_file()]
+    assert any(f"{MASK}.sql".encode() in data for data in stored)
+    assert not leaks(*stored)
