@@ -9,7 +9,7 @@ from hist_bridge.text import Text
 
 def after_a_while(talk):
     """So that the reply which was answered is too old for Last state."""
-    for number in range(6):
+    for number in range(9):
         talk.reply("It is done. " * 50).user(f"Now add report {number} to the dashboard.")
     return talk.card()["goal"]
 

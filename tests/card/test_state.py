@@ -1,6 +1,6 @@
 from support.cards import Talk
 
-from hist_bridge.model import Delegated, Kind, Outcome, Planned
+from hist_bridge.model import Delegated, Edited, Kind, Outcome, Planned
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -38,6 +38,32 @@ def test_a_plan_that_turns_and_commits_have_left_behind_is_shortened():
     assert "characters left out" in commit(talk).card()["todo"]
 
 
+def test_a_plan_whose_list_was_all_closed_before_the_request_is_shortened():
+    talk = Talk(None).add(Kind.PROMPT, PLAN, plan=Text(PLAN)).todos(schema="done", route="done").reply("All done.")
+    assert PLAN in talk.card()["todo"]
+    assert "characters left out" in talk.user("Now the docs.").look("a.md").card()["todo"]
+
+
+def test_outputs_that_the_agent_has_not_put_into_words_are_shown():
+    talk = Talk().reply("Now a dry run.").shell("./seed.sh --try", "RESULT: 0 of 1").shell("git add -A", "noise")
+    for number in range(5):
+        talk.look(f"part{number}.py")
+    assert "`./seed.sh --try` gave: `RESULT: 0 of 1`" in talk.card()["last"]
+    assert "noise" not in talk.card()["last"]
+    assert "RESULT" not in talk.reply("The dry run seeded none of them. " * 8).look("a.py").card()["last"]
+
+
+def test_the_newest_uncommitted_edit_shows_how_it_ends():
+    talk = Talk().call(Edited("cart.py"), text="old: a\n" + "filler\n" * 200 + "def total(cart, coupon):").look("a.py")
+    assert "def total(cart, coupon):" in talk.card()["last"]
+    assert "def total" not in commit(talk).card()["last"]
+
+
+def test_a_refused_command_stays_while_its_turn_is_unfinished():
+    talk = Talk().shell("git push --tags", outcome=Outcome.REFUSED).edit("README.md")
+    assert "git push --tags" in talk.card()["last"]
+
+
 def test_an_unfinished_turn_is_told_whole():
     report = "Nobody else calls it" + ", nor reads it" * 20
     talk = Talk().reply("The rounding is wrong in two places.").user("Fix the first one only.").look("tax.py")
@@ -56,6 +82,8 @@ def test_an_unfinished_turn_is_told_whole():
         "- `tax.py`, `split.py`",
         "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
+        "Some earlier calls of t2:",
+        "- tool `cart.py`",
         "Its last calls, after those words:",
         "- tool `./status` gave: `ready on port 25`",
         "Still running, or with no result recorded:",

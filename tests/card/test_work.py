@@ -85,7 +85,7 @@ def test_commits_and_pull_requests():
     assert [f"{c['hash'][0]} {c['subject']}" for c in done["commits"]] == ["4 Add docs", "3 Add tax", "2 Add coupons"]
     assert [(request["title"], request["url"][-6:]) for request in done["pullRequests"]] == [("Coupons", "pull/7")]
     assert [blocker["parts"] for blocker in talk.data()["blockers"]] == [["git push"]]
-    after, _, before = talk.card()["done"].partition("up to the last commit")
+    after, _, before = talk.card()["done"].partition("before the last commit")
     assert "b.py" in after
     assert "a.py" in before
 
@@ -94,6 +94,11 @@ def test_a_check_that_passed_before_later_edits_says_so():
     talk = Talk().shell("pytest", "3 passed in 1s").edit("README.md")
     assert "`pytest` → passed `3 passed in 1s`\n" in talk.card()["done"]
     assert "; files changed since" in talk.edit("cart.py").card()["done"]
+
+
+def test_a_task_that_ran_the_same_tool_takes_the_place_of_a_narrow_pass():
+    talk = Talk().shell("pytest tests/test_a.py", "1 passed in 1s").shell("make test", "9 passed in 1s")
+    assert [run["command"] for run in talk.data()["done"]["checks"]] == ["make test"]
 
 
 def test_a_record_without_results_says_that_outcomes_are_unknown():
@@ -106,6 +111,11 @@ def test_a_record_without_results_says_that_outcomes_are_unknown():
 def test_git_restores_only_what_was_not_committed():
     talk = Talk().edit("a.py").shell("git commit -am A", "[main 1234567] A").edit("b.py").shell("git reset --hard")
     assert talk.files() == {"a.py": "modified", "b.py": "restored by git"}
+
+
+def test_a_file_that_git_was_told_to_restore_after_a_commit_is_in_doubt():
+    talk = Talk().edit("a.py").shell("git commit -m B b.py", "[main 1234567] B").shell("git restore a.py")
+    assert "`a.py` (may have been restored by git since)" in talk.card()["done"]
 
 
 def test_work_in_a_scratch_repository_is_not_the_projects():

@@ -1,7 +1,8 @@
 """Spends a card's bytes by value: each item has forms of growing size, and the most valuable that fit are shown."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import groupby
 from math import log2
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ _SHORTEST_BYTES, _MAX_RANGES = 32, 6
 class Offer(NamedTuple):
     value: float
     text: str
-    size: int
     is_extra: bool
 
 
@@ -35,25 +35,22 @@ def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: 
         text = draw if isinstance(draw, str) else draw(form.size)
         if offers and text == offers[-1].text:
             break
-        length = size(text)
         value = form.value - min(weight.fade * rank, weight.most_fade)
-        value -= weight.per_doubling * log2(max(length / _SHORTEST_BYTES, 1))
-        offers.append(Offer(value, text, length, form.is_extra))
+        value -= weight.per_doubling * log2(max(size(text) / _SHORTEST_BYTES, 1))
+        offers.append(Offer(value, text, form.is_extra))
     return Item(offers, turn, group)
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(NamedTuple):
     """Items of one kind. What is left out of it is counted."""
 
-    items: list[Item] = field(default_factory=list)
+    items: list[Item]
     title: str = ""
     noun: str = ""  # For one item; empty if there is no need to count.
     is_speech: bool = False
 
     def lines(self, calls: CallSyntax) -> list[str]:
-        lines: list[str] = []
-        group = ""
+        lines, group = list[str](), ""
         for each in self.items:
             if each.shown and each.group and each.group == group:
                 lines[-1] += f", {each.shown}"
@@ -72,15 +69,10 @@ Part = str | Block
 
 def turn_list(turns: Iterable[int]) -> str:
     """As `t2, t5-9`. Too many ranges become one."""
-    ranges: list[list[int]] = []
-    for turn in (ordered := sorted(set(turns))):
-        if ranges and ranges[-1][1] == turn - 1:
-            ranges[-1][1] = turn
-        elif len(ranges) == _MAX_RANGES:
-            return f"{len(ordered)} of t{ordered[0]}-{ordered[-1]}"
-        else:
-            ranges.append([turn, turn])
-    return ", ".join(f"t{first}" if first == last else f"t{first}-{last}" for first, last in ranges)
+    ordered = sorted(set(turns))
+    runs = [[turn for _, turn in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
+    ranges = [f"t{run[0]}-{run[-1]}" if run[1:] else f"t{run[0]}" for run in runs]
+    return ", ".join(ranges) if len(runs) <= _MAX_RANGES else f"{len(ordered)} of t{ordered[0]}-{ordered[-1]}"
 
 
 def fit(parts: Sequence[Part], calls: CallSyntax, reserved: int) -> str:
@@ -101,12 +93,10 @@ def _choose(items: list[Item], offers: list[tuple[Offer, Item]], frame: int) -> 
     """Sets what each item shows, and returns the bytes of it all."""
     for each in items:
         each.shown = ""
-    sizes: dict[Item, int] = {}
     whole = usual = frame
     for offer, each in offers:
-        more = offer.size - sizes.get(each, 0)
+        more = size(offer.text) - size(each.shown)
         if more > 0 and (offer.is_extra or usual + more <= USUAL_BYTES) and whole + more <= CARD_BYTES:
-            each.shown, sizes[each] = offer.text, offer.size
-            whole += more
+            each.shown, whole = offer.text, whole + more
             usual += 0 if offer.is_extra else more
     return whole - frame

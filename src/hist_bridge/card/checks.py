@@ -25,7 +25,7 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
         elif ended := [each for each in reruns if each.certain]:  # The latest run counts, though its result is unknown.
             ended[-1].failed_before = run.place if step.result == "failed" else ended[-1].failed_before
             settled.update([key] if step.result != "unknown" else [])
-        elif step.is_setback and _is_made_good(run, later[-MAX_RIVALS:]):
+        elif _is_made_good(run, later[-MAX_RIVALS:]) if step.is_setback else _is_taken_in(run, standing):
             settled.add(key)
         elif step.verdict.status is not Status.NOT_RUN and (not reruns or step.result != "unknown"):
             run.overtaken_by = _weigh_failure(run, standing[-MAX_RIVALS:], files) if step.is_setback else ""
@@ -33,6 +33,12 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
             standing.append(run)
         later.append(run)
     return standing
+
+
+def _is_taken_in(run: Command, later: list[Command]) -> bool:
+    """By a task of its kind, which is seen to have run the same tool."""
+    tasks = [e.step for e in later[-MAX_RIVALS:] if e.step.program.tasks and e.step.purpose is run.step.purpose]
+    return any(makes_good(task, run.step) for task in tasks[:3])
 
 
 def _is_made_good(failed: Command, later: list[Command]) -> bool:

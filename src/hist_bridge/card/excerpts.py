@@ -6,14 +6,11 @@ from itertools import groupby
 from hist_bridge.render.quoting import clip, size
 
 _SLACK_BYTES = 120  # A cut that saves less is not worth its marker.
-_SCANNED_CHARS = 40_000
-_LEAST_PASTED_LINES = 6
+_SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
-_OPTION = re.compile(
-    r"[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])", re.IGNORECASE
-)
+_OPTION = re.compile(r"(?i)[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
 _CHOICE = re.compile(
-    r"(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]", re.ASCII
+    r"(?a)(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]"
 )
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _NUMERALS = str.maketrans("一二三四五", "12345")
@@ -24,7 +21,10 @@ def fits(text: str, limit: int) -> bool:
 
 
 def last_bytes(text: str, limit: int) -> str:
-    return text[-limit:].encode()[-limit:].decode(errors="ignore")
+    """From the start of a line, or else of a word, if one is near."""
+    end = text[-limit:].encode()[-limit:].decode(errors="ignore")
+    starts = (at + 1 for mark in "\n " if (at := end.find(mark, 0, len(end) // 2)) >= 0)
+    return end[next(starts, 0) :] if end != text else text
 
 
 def both_ends(text: str, limit: int, where: str = "") -> str:
@@ -33,7 +33,6 @@ def both_ends(text: str, limit: int, where: str = "") -> str:
         return text
     head, tail = clip(text, limit * 3 // 5).removesuffix("…"), last_bytes(text, limit * 2 // 5)
     head = head[: next((at for mark in "\n " if (at := head.rfind(mark, len(head) // 2)) >= 0), None)]
-    tail = tail[next((at + 1 for mark in "\n " if (at := tail.find(mark, 0, len(tail) // 2)) >= 0), 0) :]
     gap = f"[… {len(text) - len(head) - len(tail):,} characters left out{where and ': '}{where}]"
     return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
 

@@ -57,6 +57,9 @@ class Files:
     def is_temporary(self, path: str) -> bool:
         return path != self.project and self.shown(path) == path and bool(_TEMPORARY.match(path))
 
+    def is_scratch(self, path: str) -> bool:
+        return self.shown(path) == path and bool(_TEMPORARY.match(path) or _TOOLS_OWN.match(path))
+
     def _is_byproduct(self, path: str) -> bool:
         return path not in self.by_path and (self.is_temporary(path) or bool(_GENERATED.search(self.shown(path))))
 
@@ -67,15 +70,12 @@ class Files:
         elif touched.origin and self._is_byproduct(touched.path):
             touched = FileTouched(touched.origin, Touch.DELETED, certain=touched.certain)
         path, touch = touched.origin or touched.path, touched.touch
-        inside = self._inside(path) if path and touch is not Touch.WRITTEN else []
-        inside = [each for each in inside if self.by_path[each].fate is not Touch.DELETED]
+        inside = self._inside(path, touch) if path and touch is not Touch.WRITTEN else []
         is_folder = bool(inside) or (touched.is_folder and path not in self.by_path) or path in (".", self.project)
         is_file = bool(path) and not is_folder and "*" not in path
         for each in [path] if is_file and not self._is_byproduct(path) else inside:
-            # Git leaves a new file alone, unless it was added, which the record may not show.
-            if is_file or touch is not Touch.RESTORED or self.by_path[each].fate is Touch.WRITTEN:
-                moved = touched._replace(path=touched.path + each[len(path) :], origin=each)
-                self.add(moved if touched.origin else touched._replace(path=each), event)
+            moved = touched._replace(path=touched.path + each[len(path) :], origin=each)
+            self.add(moved if touched.origin else touched._replace(path=each), event)
         return is_file or self._is_byproduct(path)
 
     def add(self, touched: FileTouched, event: Event) -> None:
@@ -87,22 +87,24 @@ class Files:
             self.proved_changes.append((path, event.place))
         known, shown = self.by_path.get(path), self.shown(path)
         if known is None or not known.certain:
-            is_scratch = shown == path and bool(_TEMPORARY.match(path) or _TOOLS_OWN.match(path))
             is_outside = shown == path and bool(self.project)
-            self.by_path[path] = File(shown, touch, [event], certain, is_outside, is_scratch)
-        elif not certain:
+            self.by_path[path] = File(shown, touch, [event], certain, is_outside, self.is_scratch(path))
+        elif not certain or (touch is Touch.RESTORED and known.place.order <= self.last_commit):
             known.possibly = touch if touch in GONE and touch is not known.fate else known.possibly
-        elif touch is not Touch.RESTORED or known.place.order > self.last_commit:
+        else:
             was_never_committed = known.fate is Touch.CREATED and known.changes[0].place.order > self.last_commit
-            known.is_scratch = (known.is_scratch and known.is_outside) or (touch in GONE and was_never_committed)
+            known.is_scratch = self.is_scratch(path) or (touch in GONE and was_never_committed)
             if touch in GONE or known.fate in GONE:
                 known.fate = Touch.WRITTEN if touch is Touch.CREATED else touch
             known.possibly = None
             known.changes.append(event)
 
-    def _inside(self, pattern: str) -> list[str]:
-        """The listed files in a folder, or that match a glob."""
-        paths = self.by_path if len(self.by_path) <= _MAX_SWEPT else {}
+    def _inside(self, pattern: str, touch: Touch) -> list[str]:
+        """The listed files in a folder, or that match a glob. Git restores no new file, and no committed change."""
+        files = self.by_path.items() if len(self.by_path) <= _MAX_SWEPT else ()
+        paths = [path for path, file in files if file.fate is not Touch.DELETED]
+        if touch is Touch.RESTORED:
+            paths = [path for path, file in files if file.fate is Touch.WRITTEN and file.place.order > self.last_commit]
         if "*" in pattern:
             return [path for path in paths if path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)]
         return [path for path in paths if path.startswith(f"{pattern}/")]

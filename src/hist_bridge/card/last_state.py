@@ -11,11 +11,12 @@ from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kin
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.steps import Step, steps_of
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import Nature, wording
 from hist_bridge.sources.turns import ending
 
-TURNS_STUDIED = 6
-_MAX_CALLS_STUDIED, _MAX_EARLIER_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 6, 4, 4, 2
+TURNS_STUDIED = 12
+_MAX_CALLS_STUDIED, _MAX_EARLIER_REPLIES, _MAX_REPORTS = 400, 8, 4
+_MAX_LAST_CALLS, _MAX_FINDINGS = 4, 3
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 _SHORT_OUTPUT_CHARS = 1200
 PlacedCall = tuple[int, Call]
@@ -26,11 +27,12 @@ class LastState:
     """Messages are given by their positions, in order."""
 
     start: int  # The request that was being worked on, or that was answered last.
+    last_change: int  # Of a file, or by a commit.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
     calls: list[PlacedCall] = field(default_factory=list)  # its calls there that ended,
-    findings: list[PlacedCall] = field(default_factory=list)  # and those before the last whose output matters.
+    findings: list[PlacedCall] = field(default_factory=list)  # and those before the last whose output or text matters.
     studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
     steps: list[Step] = field(default_factory=list)  # and what it ran there.
     running: list[PlacedCall] = field(default_factory=list)
@@ -47,16 +49,19 @@ class LastState:
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     messages, is_finished = conversation.messages, conversation.ending is Ending.COMPLETED
-    state = LastState(_start_of_work(conversation))
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
+    state = LastState(_start_of_work(conversation), last_change)
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= state.start
         is_current = at > last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and is_open:
             state.said.insert(0, at)
         elif message.kind is Kind.REPLY and len(state.replies) < _MAX_EARLIER_REPLIES:
-            state.replies[:0] = [at] if not state.replies or _adds_to(message, messages[state.replies[0]]) else []
+            # After the newest, the last reply of each turn that is of some length counts.
+            later = [messages[each] for each in state.replies[:1]]
+            is_last = all(each.turn != message.turn or each.text.size < _LEAST_REPORT_CHARS for each in later)
+            state.replies[:0] = [at] if not later or (is_last and message.text.size >= _LEAST_REPORT_CHARS) else []
         elif message.kind is Kind.SUMMARY and message.text.size and (is_current or (is_open and at > last_commit)):
             state.summary = state.summary or at
         elif message.kind is Kind.RECAP and is_current and message.turn == conversation.turns:
@@ -66,25 +71,22 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         # A report that edits have followed was acted on, and the agent's own words say how.
         elif is_open and at > last_change and len(state.reports) < _MAX_REPORTS and _is_report(message):
             state.reports.insert(0, at)
-    _add_calls(state, conversation, last_change)
-    found = (each for each in reversed(state.calls[:-1]) if _is_finding(each[1], last_change < state.start))
-    state.findings = list(islice(found, _MAX_FINDINGS))[::-1]
-    state.studied = list(reversed(dict.fromkeys(reversed(state.studied))))
+    _add_calls(state, conversation)
+    # What it has not yet put into words is only in the outputs.
+    reported = max((at for at in state.said if messages[at].text.size >= _LEAST_REPORT_CHARS), default=-1)
+    worths = {each: _worth(each[1], each[0] > last_change) for each in state.calls[-40:-1] if each[0] > reported}
+    edits = [each for each in state.calls if each[0] > last_commit and is_edit(each[1])][-1:]
+    state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:] + edits)
+    state.studied = [path for path in dict.fromkeys(state.studied[::-1]) if not ledger.files.is_scratch(path)][::-1]
     state.steps = [step for step in state.steps if not ledger.files.is_temporary(step.folder)]
     return state
-
-
-def _adds_to(reply: Message, later: Message) -> bool:
-    """Of each turn, the last reply that is of some length counts."""
-    is_last = later.turn != reply.turn or later.text.size < _LEAST_REPORT_CHARS
-    return is_last and reply.text.size >= _LEAST_REPORT_CHARS
 
 
 def _is_report(message: Message) -> bool:
     """A subagent's comes as the result of its call or, if it worked in the background, as a notice."""
     call = message.call if message.kind is Kind.RESULT else None
     is_result = call is not None and call.outcome is Outcome.OK and does(call, Delegated)
-    return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS
+    return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS * (1 if call else 3)
 
 
 def _start_of_work(conversation: Conversation) -> int:
@@ -99,7 +101,7 @@ def _start_of_work(conversation: Conversation) -> int:
     return start
 
 
-def _add_calls(state: LastState, conversation: Conversation, last_change: int) -> None:
+def _add_calls(state: LastState, conversation: Conversation) -> None:
     messages, project = conversation.messages, conversation.project or ""
     first = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=lambda message: message.turn)
     calls = [(at, m.call) for at, m in enumerate(messages[first:], first) if m.call and m.kind is Kind.CALL]
@@ -113,25 +115,26 @@ def _add_calls(state: LastState, conversation: Conversation, last_change: int) -
             is_last = at > max([state.start, *state.said[-1:], state.summary or 0])
             if at >= last_hop and (is_last or (is_work and age < (RECENT_TURNS if call.output else 1))):
                 state.running.append((at, call))
-        elif call.outcome is Outcome.REFUSED and at > max(last_change, state.start) and does(call, Ran, Edited):
-            state.refused.append((at, call))
+        elif call.outcome is Outcome.REFUSED and at > state.start and does(call, Ran, Edited):
+            state.refused += [(at, call)] if at > state.last_change or (is_open and does(call, Ran)) else []
         elif is_open and at > state.start and not does(call, model.SetTodos, model.Planned, model.Bridged):
             state.calls.append((at, call))
         if is_open:
             state.studied += _files_read(call, steps, project)
-            state.steps += [each for each in steps if _runs_something(each) or (_asks_a_tool(each) and not age)]
+            runs = [each for each in steps if each.nature in (Nature.RUNS, Nature.CHECKS) and not each.program.code]
+            state.steps += [each for each in steps if each in runs or (_asks_a_tool(each) and age < RECENT_TURNS)]
 
 
 def does(call: Call, *kinds: type) -> bool:
     return any(type(action) in kinds for action in call.actions)
 
 
+def is_edit(call: Call) -> bool:
+    return call.outcome is Outcome.OK and does(call, Edited) and not does(call, Ran)
+
+
 def _steps(call: Call, project: str) -> list[Step]:
     return [step for action in call.actions if type(action) is Ran for step in steps_of(action, call, project)]
-
-
-def _runs_something(step: Step) -> bool:
-    return step.nature in (Nature.RUNS, Nature.CHECKS) and not step.program.code
 
 
 def _asks_a_tool(step: Step) -> bool:
@@ -154,9 +157,15 @@ def has_news(call: Call) -> bool:
     return bool(call.output and call.output.read().strip()) and (call.outcome is Outcome.FAILED or not is_routine)
 
 
-def _is_finding(call: Call, is_current: bool) -> bool:
-    """What came from elsewhere, such as a tracker, is not on the disk. Until a change, a search's hits are the work."""
-    steps, size = _steps(call, ""), call.output.size if call.output and call.outcome is Outcome.OK else 0
-    is_search = does(call, model.Searched) or any(step.program.row.role == "search" for step in steps[:1])
-    is_fetch = not call.actions or (bool(steps) and all(map(_asks_a_tool, steps)))
-    return size >= _LEAST_REPORT_CHARS and (is_fetch or (is_search and size < _SHORT_OUTPUT_CHARS and is_current))
+def _worth(call: Call, is_current: bool) -> int:
+    """Of an output. What a program did is nowhere else. What was looked up was acted on, if a change has followed."""
+    steps, output = _steps(call, ""), call.output.read() if call.output and call.outcome is Outcome.OK else ""
+    if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
+        return 3 if output else 0
+    if not (output and is_current and has_news(call)) or _files_read(call, steps, ""):
+        return 0
+    if any(step.nature > Nature.READS for step in steps):  # A test may have been written to print something.
+        logged = [line for line in output[-4000:].split("\n") if wording("cause").match(line.strip())]
+        return 3 if len(logged) > 2 and all(step.passed for step in steps if step.purpose) else 0
+    is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
+    return 2 * (len(output) > 2 * _LEAST_REPORT_CHARS) if is_fetched else len(output) < _SHORT_OUTPUT_CHARS

@@ -22,7 +22,7 @@ class Ledger:
     files: Files
     commits: list[Commit] = field(default_factory=list)  # Those that stand.
     pull_requests: list[PullRequest] = field(default_factory=list)
-    commands: dict[str, Command] = field(default_factory=dict)  # The latest run of each, unless it failed.
+    commands: dict[str, Command] = field(default_factory=dict)  # The latest run of each that did not fail.
     _branch_changed: int = -1  # The order of the last checkout. A reset or an amend leaves what came before it alone.
 
     def add(self, event: Event) -> None:
@@ -47,13 +47,13 @@ class Ledger:
                 self._undo(earlier[-1:], event.made.certain)
             self.commits.append(event)
             self.files.last_commit = event.place.order if event.made.certain else self.files.last_commit
-        elif status is not Status.NOT_RUN and step.program.row.role != "pull request":
-            if (target := reset_of(step)) and status is not Status.FAILED:
+        elif status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
+            if target := reset_of(step):
                 self._reset(target, self._on_this_branch(step.folder), step.passed)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
-            self.commands.pop(key := step.action if step.action in _LATEST_SAYS_ALL else step.text, None)
-            if (is_news or not is_told_by_files) and status is not Status.FAILED and not step.is_setback:
+            if (is_news or not is_told_by_files) and not step.is_setback:
+                self.commands.pop(key := step.action if step.action in _LATEST_SAYS_ALL else step.text, None)
                 self.commands[key] = event
                 self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed
 

@@ -13,33 +13,29 @@ from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, 
 
 def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
     """`notices` and `closing` are our own lines. `unseen` is the first message that the caller has not seen."""
-    conversation = facts.conversation
-    replies = state.reply_items(facts, calls)
+    conversation, replies = facts.conversation, state.reply_items(facts, calls)
     lines = [*notices, *gaps(conversation)]
-    return fit(
-        [
-            header(CARD_HEADING, conversation),
-            f"{RECORD_NOTICE} t7 means turn 7. To read it: {calls.read(calls.turns(7, 7))}; "
-            "where something is left out, the arguments to use are given.",
-            Block([item(weights.NOTICE, line, rank=rank) for rank, line in enumerate(lines)]),
-            _hops(conversation, unseen or 0),
-            *(_since(facts, unseen) if unseen is not None else ()),
-            "\n## 🎯 目标 · Goal",
-            *goal.goal(facts, calls, replies),
-            "\n## ✅ 已完成 · Done",
-            *work.done(facts),
-            "\n## ⚠️ 卡点 · Blockers",
-            work.blockers(facts),
-            "\n## 📋 待办 · To do",
-            *state.to_do(facts, calls),
-            "\n## 🧭 最后状态 · Last state",
-            *state.last_state(facts, calls, replies),
-            f"\n{closing}",
-        ],
-        calls,
-        # So that a kept copy, whose header says so, has the same sections as its original.
-        reserved=0 if conversation.kept else size(f" · {KEPT}"),
-    )
+    parts = [
+        header(CARD_HEADING, conversation),
+        f"{RECORD_NOTICE} t7 means turn 7. To read it: {calls.read(calls.turns(7, 7))}; "
+        "where something is left out, the arguments to use are given.",
+        Block([item(weights.NOTICE, line, rank=rank) for rank, line in enumerate(lines)]),
+        _hops(conversation, unseen or 0),
+        *(_since(facts, unseen) if unseen is not None else ()),
+        "\n## 🎯 目标 · Goal",
+        *goal.goal(facts, calls, replies),
+        "\n## ✅ 已完成 · Done",
+        *work.done(facts),
+        "\n## ⚠️ 卡点 · Blockers",
+        work.blockers(facts),
+        "\n## 📋 待办 · To do",
+        *state.to_do(facts, calls),
+        "\n## 🧭 最后状态 · Last state",
+        *state.last_state(facts, calls, replies),
+        f"\n{closing}",
+    ]
+    # Room is left so that a kept copy, whose header says so, has the same sections as its original.
+    return fit(parts, calls, reserved=0 if conversation.kept else size(f" · {KEPT}"))
 
 
 def _hops(conversation: Conversation, unseen: int) -> Block:
@@ -47,8 +43,7 @@ def _hops(conversation: Conversation, unseen: int) -> Block:
     items = []
     for rank, (hop, end) in enumerate(reversed(list(zip(conversation.hops, ends, strict=False)))):
         if end > unseen:
-            last = conversation.turn_at(end)
-            first = min(conversation.turn_at(hop.start + 1), last)
+            first, last = conversation.turn_at(min(hop.start + 1, end)), conversation.turn_at(end)
             text = f"{clip(str(hop.address), 150)} ({turn_list(range(first, last + 1))})"
             items.append(item(weights.HOP, text, last, rank, "- Hops: "))
     return Block(items[::-1], f"Since you left, after t{conversation.turn_at(unseen)}:" if unseen else "", "hop")
@@ -58,9 +53,7 @@ def _since(facts: Facts, unseen: int) -> list[Part]:
     """In brief, since the sections have each of these again."""
     asked = [(each.turn, span(clip(each.text, 120))) for each in reversed(facts.utterances) if each.position >= unseen]
     requests = [item(weights.HOP, f"t{turn} {text}", turn, n, "- Asked: ") for n, (turn, text) in enumerate(asked)]
-    files = work.file_items([file for file in facts.files if file.place.position >= unseen and file.certain])
-    for file in files:
-        file.group = "- Changed: "
+    files = work.file_items([e for e in facts.files if e.place.position >= unseen and e.certain], "- Changed: ")
     commits = [commit for commit in reversed(facts.ledger.commits) if commit.place.position >= unseen]
     checks = [run for run in facts.checks if run.place.position >= unseen]
     blocks = [

@@ -40,6 +40,7 @@ class Evidence:
         self._invocations, self.output, self._portions = invocations, output, Portions(invocations, output, ended)
         self.portion, self.signs = cache(self._portions.of), cache(self._signs)
         self._shell_says: list[str] = wording("shell-says").findall(output)[:_MAX_LINES]
+        self._unknown_names = wording("unknown-name").findall(f"{output[:_END_CHARS]}\n{output[-_END_CHARS:]}")
         self.shell_gave_up = any(map(wording("shell-gives-up").search, self._shell_says))
 
     def finding(self, invocation: Invocation) -> Finding | None:
@@ -75,8 +76,7 @@ class Evidence:
                 return program.row.role != "cd" or any(word in said for word in program.operands)
             if parts[-1] in program.arguments or (invocation.writes and invocation.writes in parts):
                 return True
-        is_said = "No module named" in self.output or "not recognized" in self.output
-        return is_said and any(program_name("".join(n)) in names for n in wording("unknown-name").findall(self.output))
+        return any(program_name("".join(name)) in names for name in self._unknown_names)
 
     def _signs(self, invocation: Invocation) -> Signs:
         program, portion, signs, last_failure = invocation.program, self.portion(invocation), Signs(), -1

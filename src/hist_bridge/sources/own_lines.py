@@ -41,15 +41,8 @@ _OPENINGS = (
     *("Open on the agent", "It was in plan mode", "What the agent said", "A subagent reported", "Other commands"),
     *("Its last calls", "The last of them", "Still running", "Calls that were", "Last reply", "Earlier reply"),
     *("Something may be missing", "Recent calls that", "Last calls", "An earlier reply", "From the agent's summary"),
-    *(
-        "Latest plan (",
-        "Left out: ",
-        "The client said: ",
-        "The outcome is unknown",
-        "After those words",
-        "What it ",
-        "-",
-    ),
+    *("Latest plan (", "Left out: ", "The client said: ", "The outcome is unknown", "What it looked up"),
+    *("Some earlier calls", "-"),
 )
 
 

@@ -50,8 +50,8 @@ def _origin(origin: Origin, depth: int) -> list[Part]:
     lead += ", which can no longer be read." if origin.utterances is None else ", where the person said (by its turns):"
     items = []
     for rank, said in enumerate(reversed(origin.utterances or [])):
-        is_request, discount = said.is_opening or rank == 0, weights.ORIGIN_DISCOUNT * (depth + 1)
-        each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, rank, "", discount)
+        is_request, age = said.is_opening or rank == 0, rank + weights.ORIGIN_AGE * (depth + 1)
+        each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, age, "")
         items.append(Item(each.offers))  # Without its turn, which is not this conversation's.
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
@@ -63,7 +63,7 @@ def _whole(utterance: Utterance, weight: Weight, rank: int, where: str) -> Item:
     return item(weight, line, utterance.turn, rank)
 
 
-def _other(utterance: Utterance, rank: int, where: str, discount: float = 0) -> Item:
+def _other(utterance: Utterance, rank: int, where: str) -> Item:
     """When space is short it loses its pasted output, and then the question that it followed."""
     text, follows_question = utterance.text, utterance.follows is not None
     own_words = text if fits(text, weights.MESSAGE.forms[0].size) else without_pasted_output(text)
@@ -77,7 +77,6 @@ def _other(utterance: Utterance, rank: int, where: str, discount: float = 0) -> 
         alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
         rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
         each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
-    each.offers = [offer._replace(value=offer.value - discount) for offer in each.offers]
     return each
 
 

@@ -1,6 +1,5 @@
 """The card's To do and Last state."""
 
-import re
 from collections import Counter
 from functools import partial
 
@@ -11,17 +10,17 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import both_ends, fits, last_bytes
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, does, has_news
+from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, is_edit
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Todo
+from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status
 from hist_bridge.shell.table import wording
 
-_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _KIND_WORDS = 200, 160, 3
+_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _KIND_WORDS = 200, 160, 600, 3
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -52,9 +51,11 @@ def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
 
 
 def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
-    """A plan that turns and commits have left behind may be done. The opening request is whole all the same."""
+    """A plan is shortened once its list was all closed, or turns and commits have left it behind, in earlier work."""
     since, todos, weight = facts.since(plan), facts.todos, weights.PLAN
-    if _is_old(facts, plan) and not (todos and todos.open and not _is_old(facts, todos)):
+    if todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open:
+        weight = weights.OLD_PLAN
+    elif _is_old(facts, plan) and not (todos and todos.open and not _is_old(facts, todos)):
         is_opening = facts.conversation.messages[plan.position] is facts.conversation.opening
         is_left_behind = since.turns >= RECENT_TURNS and since.commits and not is_opening
         weight = weights.OLD_PLAN if is_left_behind else weights.EARLIER_PLAN
@@ -84,8 +85,8 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
 
 def _summary(facts: Facts, at: int, where: str, size: int) -> str:
     """Its end has where the work stood and what was pending. Its start retells what the card has."""
-    text, end = facts.passage(at), re.sub(r"\A.{0,300}(?=\n)", "", last_bytes(facts.passage(at), size))
-    text = text if fits(text, size) else f"[… its start is left out: {where}]{end}"
+    text = facts.passage(at)
+    text = text if fits(text, size) else f"[… its start is left out: {where}]\n{last_bytes(text, size)}"
     return quotation(f"The agent's own summary (t{facts.turn(at)}):", text)
 
 
@@ -97,7 +98,8 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
     items: dict[int, Item] = {}
     for at in reversed(last.replies):
-        turn, weight = facts.turn(at), weights.EARLIER_REPLY if items else newest
+        earlier = weights.EARLIER_REPLY if at > last.last_change else weights.OVERTAKEN_REPLY
+        turn, weight = facts.turn(at), earlier if items else newest
         noun = "remark" if any(turn == later.turn for later in items.values()) else "reply"
         lead = f"{'Last' if is_finished and not items else 'Earlier'} {noun} ({{}}):"
         items[at] = _quoted(facts, lead, at, weight, calls, max(len(items) - 1, 0))
@@ -119,8 +121,8 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     said = [_quoted(facts, lead, at, weights.SAID, calls, rank) for rank, at in enumerate(reversed(last.said))]
     lead = "A report that it received ({}):"
     reports = [_quoted(facts, lead, at, weights.REPORT, calls, rank) for rank, at in enumerate(reversed(last.reports))]
-    last_calls = [each for each in last.last_calls if each not in last.findings]
-    shown = {facts.call_text(at) for at, _ in (*last_calls, *last.findings, *last.running)}
+    last_calls, findings = last.last_calls, [each for each in last.findings if each not in last.last_calls]
+    shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
     studied = [item(weights.STUDIED_FILE, path_span(path), 0, rank, "- ") for rank, path in enumerate(paths[::-1])]
     return [
@@ -128,7 +130,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
         Block(reports[::-1], "", "report"),
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
-        Block(_calls(facts, calls, last.findings, weights.FINDING), f"What it looked up in {when}:"),
+        Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
         Block(_calls(facts, calls, last_calls, weights.LAST_CALL), _last_calls_title(facts)),
         "" if last.said or last.calls or last.running or last.refused else f"The agent said and did nothing in {when}.",
     ]
@@ -139,7 +141,7 @@ def _last_calls_title(facts: Facts) -> str:
     after = [(at, call) for at, call in facts.last.calls if facts.last.said and at > facts.last.said[-1]]
     if len(after) <= len(facts.last.last_calls):
         return "Its last calls, after those words:" if after else "Its last calls:"
-    edits = Counter(facts.call_text(at) for at, call in after if does(call, Edited) and call.outcome is Outcome.OK)
+    edits = Counter(facts.call_text(at) for at, call in after if is_edit(call))
     edited = ", ".join(f"{counted(times, 'edit')} of {path_span(path)}" for path, times in edits.most_common(3))
     return f"Its last calls, of {len(after)} after those words{edited and f' (among them {edited})'}:"
 
@@ -168,8 +170,10 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, "")
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        is_last = weight is not weights.LAST_CALL or call is placed[-1][1]
-        if not (output_size and is_last and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
+        is_told = weight is not weights.LAST_CALL or call is placed[-1][1] or (at, call) in facts.last.findings
+        if output_size and is_told and is_edit(call) and (given := facts.passage(at)):
+            return quotation(f"{text}, whose text ends:", last_bytes(given, min(output_size, _EDIT_BYTES)))
+        if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
             return f"{text}, whose failure is under Blockers"

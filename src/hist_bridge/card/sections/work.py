@@ -21,6 +21,7 @@ from hist_bridge.text import brief
 
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
+_BEFORE_COMMIT = " at some time before the last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _REBASES = re.compile(r"git (?:rebase(?! --abort)|pull --rebase)")
 _Fact = TypeVar("_Fact", bound=Event)
@@ -52,7 +53,9 @@ def telling_checks(facts: Facts) -> list[Command]:
 
 
 def done(facts: Facts) -> list[Part]:
-    ledger, command_line = facts.ledger, partial(_command_line, facts)
+    def command_line(command: Command, size: int) -> str:
+        return command_span(facts.command_text(command.step), size) + ("" if command.certain else " (may have run)")
+
     changing = [each for each in facts.commands if each.hides_files or each.step.nature is not Nature.RUNS]
     newest = {each.step.action: each for each in reversed(changing)}
     changing.sort(key=lambda each: newest[each.step.action] is not each)  # So that many replies leave room for a merge.
@@ -63,8 +66,8 @@ def done(facts: Facts) -> list[Part]:
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
-        Block(ranked(ledger.commits[::-1], weights.COMMIT, commit_line), _commits_title(facts), "commit"),
-        Block(ranked(ledger.pull_requests[::-1], weights.PULL_REQUEST, _pull_line), "Pull requests:", "pull request"),
+        Block(ranked(facts.ledger.commits[::-1], weights.COMMIT, commit_line), _commits_title(facts), "commit"),
+        Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGE, command_line), "Commands that it ran to change something:", "command"),
         Block(ranked(others, weights.OTHER_COMMAND, command_line), "Also ran, with effects unknown:", "command"),
@@ -76,13 +79,13 @@ def done(facts: Facts) -> list[Part]:
 def _file_blocks(facts: Facts) -> list[Part]:
     commit, groups = facts.ledger.files.last_commit, dict[str, list[Item]]()
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
-        when = "" if commit < 0 else " after the last commit" if file.place.order > commit else " up to the last commit"
+        when = "" if commit < 0 else " after the last commit" if file.place.order > commit else _BEFORE_COMMIT
         title = "Files outside the work: scratch, notes, taken back" if file.is_incidental else f"Files changed{when}"
         groups.setdefault(title if file.certain else "Files that may have changed", []).append(each)
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
 
 
-def file_items(newest_first: list[File]) -> list[Item]:
+def file_items(newest_first: list[File], group: str = "") -> list[Item]:
     """Files that were last changed in the same turn share a line."""
     items = []
     for rank, file in enumerate(newest_first):
@@ -93,7 +96,7 @@ def file_items(newest_first: list[File]) -> list[Item]:
         notes += [f"may have been {file.possibly} since"] if file.possibly else []
         text = f"{path_span(file.path)} ({'; '.join(notes)})" if notes else path_span(file.path)
         weight = weights.INCIDENTAL_FILE if file.is_incidental else weights.FILE
-        items.append(item(weight, text, file.place.turn, rank, f"- t{file.place.turn}: "))
+        items.append(item(weight, text, file.place.turn, rank, group or f"- t{file.place.turn}: "))
     return items
 
 
@@ -129,10 +132,6 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     if run.overtaken_by and (retry := run.retry):
         line += f", and then {command_span(retry.step.text, size)} → {retry.step.result} (t{retry.place.turn})"
     return line
-
-
-def _command_line(facts: Facts, command: Command, size: int) -> str:
-    return command_span(facts.command_text(command.step), size) + " (may have run)" * (not command.certain)
 
 
 def blockers(facts: Facts) -> Part:
