@@ -69,7 +69,8 @@ def sizes(home: Path, least: int) -> None:
 def grow(home: Path, folder: Path, size: int) -> None:
     transcripts = sorted(path for path in home.glob(".claude/projects/*/*.jsonl") if "agent-" not in path.name)
     lines = (line for path in transcripts for line in path.read_bytes().splitlines() if b'"uuid"' in line)
-    target = folder / ".claude/projects/-grown/00000000-0000-4000-8000-000000000000.jsonl"
+    # In the first transcript's folder: a file anywhere else is taken to have been moved, and is searched for where to.
+    target = folder / transcripts[0].relative_to(home).with_name("00000000-0000-4000-8000-000000000000.jsonl")
     target.parent.mkdir(parents=True)
     with target.open("wb") as file:
         for number, line in enumerate(filter(is_json, lines)):
@@ -94,6 +95,7 @@ def seconds(work: Callable[[], object]) -> float:
     # Or each round would find the commands of the round before already parsed.
     _flow.cache_clear()
     identify.cache_clear()
+    gc.collect()  # Or a round would pay for freeing the one before.
     start = time.process_time()
     work()
     return time.process_time() - start

@@ -36,7 +36,7 @@ def test_a_check_that_never_began_gives_way_to_another(failed, output, later, is
 
 def test_a_rerun_that_settles_nothing_is_mentioned():
     talk = Talk().shell("pytest", f"FAILED tests/test_cart.py::test_empty\n{FAILS}", 1).edit("cart.py")
-    assert "files changed since, and no rerun is recorded" in talk.card()["blockers"]
+    assert "files changed since, and no rerun of it is recorded" in talk.card()["blockers"]
     assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
     talk.shell("pytest -k test_total", PASSES)
     assert "has since passed (t1, `pytest -k test_total`)" in talk.card()["blockers"]
@@ -186,6 +186,13 @@ def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(fail
     card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
     assert "None recorded" in card["blockers"]
     assert f"`{failed}` → failed; files changed since, and then `{passed}` → passed (t1)" in card["done"]
+
+
+@pytest.mark.parametrize(("command", "is_open"), [("git checkout -- shop/", False), ("git restore shop/a.go", True)])
+def test_a_failure_goes_with_the_files_that_it_names(command, is_open):
+    talk = Talk().shell("mise run lint", "shop/a.go:1:1: unused\nshop/b.go:1:1: unused\n2 issues:", 1).shell(command)
+    assert bool(talk.blockers()) is is_open
+    assert "→ failed" in talk.card()["done"]
 
 
 def test_the_same_failing_test_is_one_blocker():

@@ -132,6 +132,14 @@ def test_the_text_of_a_file_is_no_last_output_but_the_end_of_a_log_is():
     assert "gave: `ready`" in Talk().shell("tail -1 worker.log", "ready").card()["last"]
 
 
+def test_an_older_reply_keeps_the_lines_that_name_what_is_now_worked_on():
+    lines = [f"Page {number} has its new colours, as you asked." for number in range(90)]
+    talk = Talk().reply("\n".join([*lines[:45], "Note that split_total floors each share.", *lines[45:]]))
+    last = talk.user("Restyle it.").reply("Done. " * 50).user("Now mend split_total.").look("a.py").card()["last"]
+    assert "[…]\nNote that split_total floors each share.\n" in last
+    assert "Page 89" not in last
+
+
 def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
     talk = (
         Talk().shell("go test ./...", "a_test.go:7:6: undefined: errors", outcome=Outcome.RUNNING).shell("git status")

@@ -14,7 +14,7 @@ from hist_bridge.shell.git import Committed, ends_merge, met_conflict, reset_of
         ("cd docs && cat > 说明.md <<EOF\nrm a.py\nEOF", ["written docs/说明.md"]),
         ("echo x | tee -a .env.example >/dev/null", ["written .env.example"]),
         ('F=src/a.py; sed -i s/a/b/ "$F"', ["written src/a.py"]),
-        ("for f in a b; do rm $f.py; done", ["deleted a.py", "deleted b.py"]),
+        ("f=c; for f in a b; do rm $f.py; done", ["unnamed"]),
         ("cp a.py lib && rm -f a.py", ["written lib/a.py", "deleted a.py"]),
         ("git checkout HEAD -- a.py", ["restored a.py"]),
         ("git checkout --theirs a.py", ["written a.py"]),

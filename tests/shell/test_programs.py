@@ -79,6 +79,10 @@ def test_operators_inside_quotes_heredocs_and_comments_are_text():
     assert [step.action for step in run(line)] == ["grep", "cat", "docs"]
 
 
+def test_the_path_that_stands_for_a_temporary_file_is_never_shown():
+    assert run('T=$(mktemp); ./seed "$T"')[-1].text == './seed "$T"'
+
+
 def test_inline_code_keeps_its_lines():
     (step,) = run("python - <<'END' 2>&1 | tail\nfit(2025)\nEND")
     assert step.program.code

@@ -87,6 +87,8 @@ def test_a_task_whose_tests_pass_has_built_them():
         ("go test ./cart", "go test -run Tax ./...", False),
         ("bun test tests/unit/cart.test.ts", "bun run test:unit", True),
         ("bun test tests/e2e/cart.test.ts", "bun run test:unit", False),
+        ("playwright test e2e/cart.spec.ts", "pnpm --filter e2e test -- cart.spec.ts", True),
+        ("playwright test e2e/cart.spec.ts", "pnpm --filter e2e test -- cart.spec.ts -g Tax", False),
         ("npm run test:e2e", "npm test", False),
         ("mypy", "ruff check", False),
         ("mise run lint", "mise run test:ci", False),

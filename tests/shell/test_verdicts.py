@@ -29,7 +29,7 @@ GO_PASSES = "ok  \tshop/cart\t0.1s"
         ("a & b", "", 0, {"a": "ran", "b": "passed"}),
         ("if a; then b; else c; fi", "", 0, {"a": "ran", "b": "may have run", "c": "may have run"}),
         ("if a; then echo yes; else c; fi", "yes", 0, {"a": "passed", "c": "not run"}),
-        ("for n in 1 2; do a $n || exit 1; done", "", 0, {"a 1": "passed", "a 2": "passed"}),
+        ("for n in 1 2; do a $n || exit 1; done", "", 0, {"a $n": "may have run"}),
         ("while a; do b; done", "", 0, {"a": "may have run", "b": "may have run"}),
         ("f() { a; }; b", "", 0, {"b": "passed"}),
         ("a && echo built && b", "built", 1, {"a": "passed", "b": "failed"}),

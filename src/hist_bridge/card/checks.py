@@ -1,6 +1,8 @@
 """The last result of each test, build or lint."""
 
 import re
+from bisect import bisect
+from operator import itemgetter
 
 from hist_bridge.card.events import Command, Event
 from hist_bridge.card.files import Files
@@ -9,6 +11,7 @@ from hist_bridge.shell.steps import Status
 from hist_bridge.shell.table import wording
 
 MAX_RIVALS = 100  # How many later events each one is compared with, so that the time stays linear.
+_PATH = re.compile(r"(?<![\w./@-])[\w.-]{0,99}/[\w./-]{1,300}\.\w{1,4}(?=[:'(])")  # Where an error is.
 _FINDING = re.compile(r"(?i)fail|error|issue|[:(]\d")
 
 
@@ -25,7 +28,7 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
         elif ended := [each for each in reruns if each.certain]:  # The latest run counts, though its result is unknown.
             ended[-1].failed_before = run.place if step.result == "failed" else ended[-1].failed_before
             settled.update([key] if step.result != "unknown" else [])
-        elif _is_made_good(run, later[-MAX_RIVALS:]) if step.is_setback else _is_taken_in(run, standing):
+        elif _is_made_good(run, later[-MAX_RIVALS:]):
             settled.add(key)
         elif step.verdict.status is not Status.NOT_RUN and (not reruns or step.result != "unknown"):
             run.overtaken_by = _weigh_failure(run, standing[-MAX_RIVALS:], files) if step.is_setback else ""
@@ -35,19 +38,16 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
     return standing
 
 
-def _is_taken_in(run: Command, later: list[Command]) -> bool:
-    """By a task of its kind, which is seen to have run the same tool."""
-    tasks = [e.step for e in later[-MAX_RIVALS:] if e.step.program.tasks and e.step.purpose is run.step.purpose]
-    return any(makes_good(task, run.step) for task in tasks[:3])
-
-
-def _is_made_good(failed: Command, later: list[Command]) -> bool:
+def _is_made_good(run: Command, later: list[Command]) -> bool:
     """One that never got to checking anything was mistyped, and says nothing of the code. `later` is newest first."""
-    cause = " ".join(failed.step.cause()) if later else ""
-    is_retyped = cause and later[-1].step.action == failed.step.action and later[-1].step.passed
-    never_began = wording("nothing-to-check").search(cause) and not failing_tests(failed.step)
+    if not run.step.is_setback:  # A task of its kind takes it in, if that is seen to have run the same tool.
+        tasks = [each.step for each in later if each.step.program.tasks and each.step.purpose is run.step.purpose]
+        return any(makes_good(task, run.step) for task in tasks[:3])
+    cause = " ".join(run.step.cause()) if later else ""
+    is_retyped = cause and later[-1].step.action == run.step.action and later[-1].step.passed
+    never_began = wording("nothing-to-check").search(cause) and not failing_tests(run.step)
     is_mistyped = never_began or (is_retyped and not _FINDING.search(cause))
-    return bool(is_mistyped) or any(makes_good(each.step, failed.step) for each in later)
+    return bool(is_mistyped) or any(makes_good(each.step, run.step) for each in later)
 
 
 def _weigh_failure(failed: Command, later: list[Command], files: Files) -> str:
@@ -55,11 +55,14 @@ def _weigh_failure(failed: Command, later: list[Command], files: Files) -> str:
     unmended = failing_tests(failed.step)
     if unmended and any(each.step.is_setback and unmended <= failing_tests(each.step) for each in later):
         return "a later check fails in the same tests"
-    change = next((place for _, place in files.proved_changes if place > failed.place), None)
+    gone, named = [path for path, at in files.taken_away.items() if at > failed.place], failed.step.cause()
+    if (paths := _PATH.findall(" ".join(named))) and all(any(f"/{g}/" in f"/{each}/" for g in gone) for each in paths):
+        return "the files that it names were deleted or restored"
+    changes = files.proved_changes[bisect(files.proved_changes, failed.place, key=itemgetter(1)) :][:1]
     for each in (e for e in later if e.step.passed or (e.step.result == "unknown" and e.step.signs.successes)):
         rerun = names_tests(each.step, failed.step) if each.step.passed else set()
         failed.retry = each if rerun else failed.retry
-        if change and each.place > change:
+        if changes and each.place > changes[0][1]:
             unmended = unmended - rerun
             if likely_covers(each.step, failed.step) or (rerun and not unmended):
                 failed.retry = each

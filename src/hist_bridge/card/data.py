@@ -1,10 +1,11 @@
 """A card's facts as JSON, bounded in number and in length. `docs/cards.md` has the schema."""
 
+from functools import partial
 from typing import Any
 
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import Failure, cause, culprit, paths_at_fault, said_next
-from hist_bridge.card.events import Command, Commit, Edit, Event, PullRequest
+from hist_bridge.card.events import Command, Commit, Edit, Event
 from hist_bridge.card.excerpts import both_ends
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File
@@ -17,7 +18,8 @@ from hist_bridge.shell.reruns import scope_of
 from hist_bridge.shell.table import Nature
 
 Json = dict[str, Any]
-_MAX_ITEMS, _LINE_BYTES = 100, 4000
+_MAX_ITEMS = 100
+_line = partial(clip, limit=4000)
 
 
 def card_data(facts: Facts) -> Json:
@@ -57,10 +59,6 @@ def explanation(facts: Facts) -> str:
     return "\n".join(["## Why the card says so", *(lines or ["It asserts nothing: all of it is quoted."])])
 
 
-def _line(text: str) -> str:
-    return clip(text, _LINE_BYTES)
-
-
 def _requests(utterances: list[Utterance]) -> list[Json]:
     """The opening and the newest."""
     kept = sorted(utterances, key=lambda each: each.is_opening)[-_MAX_ITEMS:]
@@ -81,11 +79,12 @@ def _agenda(facts: Facts, written: Plan | TodoList) -> Json:
 
 
 def _done(facts: Facts) -> dict[str, list[Json]]:
+    pulls = reversed(facts.ledger.pull_requests)
     return {
         "files": list(map(_file, facts.files)),
         "undoneFiles": list(map(_file, facts.undone_files)),
         "commits": list(map(_commit, reversed(facts.ledger.commits))),
-        "pullRequests": list(map(_pull_request, reversed(facts.ledger.pull_requests))),
+        "pullRequests": [_fact(each, title=_line(each.title), url=each.url, confirmed=each.certain) for each in pulls],
         "commands": [_command(facts, command) for command in facts.commands],
         "checks": [_check(facts, run) for run in facts.checks],
     }
@@ -104,10 +103,6 @@ def _file(file: File) -> Json:
 def _commit(commit: Commit) -> Json:
     made, doubts = commit.made, {"mayBeUndone": commit.may_be_undone, "confirmed": commit.made.certain}
     return _fact(commit, subject=made.subject, hash=made.hash, branch=made.branch, **doubts)
-
-
-def _pull_request(request: PullRequest) -> Json:
-    return _fact(request, title=_line(request.title), url=request.url, confirmed=request.certain)
 
 
 def _command(facts: Facts, command: Command) -> Json:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from hist_bridge.card.excerpts import chosen_options, closing_words
 from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
@@ -38,11 +37,8 @@ class Utterance:
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
-class Origin(NamedTuple):
-    """A conversation that this one, or its origin in turn, began by loading."""
-
-    address: Address
-    utterances: list[Utterance] | None  # None if it can no longer be read.
+# A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
+Origin = tuple[Address, list[Utterance] | None]
 
 
 def utterances_of(conversation: Conversation) -> list[Utterance]:
@@ -108,10 +104,8 @@ def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
         current = lookup(address)
         if current and current.address in seen:  # A prefix that names one of them.
             break
-        seen.add(address)
-        if current:
-            seen.update((current.address, *(hop.address for hop in current.hops)))
-        origins.append(Origin(current.address if current else address, utterances_of(current) if current else None))
+        seen.update([address, current.address, *(hop.address for hop in current.hops)] if current else [])
+        origins.append((current.address, utterances_of(current)) if current else (address, None))
     return origins
 
 

@@ -15,7 +15,7 @@ from hist_bridge.shell.table import Nature, wording
 from hist_bridge.sources.turns import ending
 
 TURNS_STUDIED = 12
-_MAX_CALLS_STUDIED, _MAX_EARLIER_REPLIES, _MAX_REPORTS = 400, 8, 4
+_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS = 400, 3, 4
 _MAX_LAST_CALLS, _MAX_FINDINGS = 4, 3
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 _SHORT_OUTPUT_CHARS = 1200
@@ -27,7 +27,6 @@ class LastState:
     """Messages are given by their positions, in order."""
 
     start: int  # The request that was being worked on, or that was answered last.
-    last_change: int  # Of a file, or by a commit.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
@@ -44,20 +43,20 @@ class LastState:
     @property
     def last_calls(self) -> list[PlacedCall]:
         """The last few after its last words, or else the last one."""
-        return [each for each in self.calls[-_MAX_LAST_CALLS:] if [each[0]] > self.said[-1:]] or self.calls[-1:]
+        return [e for e in self.calls[-_MAX_LAST_CALLS:] if e[0] > max(self.said, default=-1)] or self.calls[-1:]
 
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     messages, is_finished = conversation.messages, conversation.ending is Ending.COMPLETED
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
-    state = LastState(_start_of_work(conversation), last_change)
+    state = LastState(_start_of_work(conversation))
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= state.start
         is_current = at > last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and is_open:
             state.said.insert(0, at)
-        elif message.kind is Kind.REPLY and len(state.replies) < _MAX_EARLIER_REPLIES:
+        elif message.kind is Kind.REPLY and len(state.replies) < _MAX_REPLIES:
             # After the newest, the last reply of each turn that is of some length counts.
             later = [messages[each] for each in state.replies[:1]]
             is_last = all(each.turn != message.turn or each.text.size < _LEAST_REPORT_CHARS for each in later)
@@ -71,7 +70,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         # A report that edits have followed was acted on, and the agent's own words say how.
         elif is_open and at > last_change and len(state.reports) < _MAX_REPORTS and _is_report(message):
             state.reports.insert(0, at)
-    _add_calls(state, conversation)
+    _add_calls(state, conversation, last_change)
     # What it has not yet put into words is only in the outputs.
     reported = max((at for at in state.said if messages[at].text.size >= _LEAST_REPORT_CHARS), default=-1)
     worths = {each: _worth(each[1], each[0] > last_change) for each in state.calls[-40:-1] if each[0] > reported}
@@ -101,7 +100,7 @@ def _start_of_work(conversation: Conversation) -> int:
     return start
 
 
-def _add_calls(state: LastState, conversation: Conversation) -> None:
+def _add_calls(state: LastState, conversation: Conversation, last_change: int) -> None:
     messages, project = conversation.messages, conversation.project or ""
     first = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=lambda message: message.turn)
     calls = [(at, m.call) for at, m in enumerate(messages[first:], first) if m.call and m.kind is Kind.CALL]
@@ -116,7 +115,7 @@ def _add_calls(state: LastState, conversation: Conversation) -> None:
             if at >= last_hop and (is_last or (is_work and age < (RECENT_TURNS if call.output else 1))):
                 state.running.append((at, call))
         elif call.outcome is Outcome.REFUSED and at > state.start and does(call, Ran, Edited):
-            state.refused += [(at, call)] if at > state.last_change or (is_open and does(call, Ran)) else []
+            state.refused += [(at, call)] if at > last_change or (is_open and does(call, Ran)) else []
         elif is_open and at > state.start and not does(call, model.SetTodos, model.Planned, model.Bridged):
             state.calls.append((at, call))
         if is_open:

@@ -63,8 +63,7 @@ LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 700
 # The reply that a request answers is a part of it.
 ANSWERED_REPLY = Weight((Form(87, 800, EXTRA), Form(79, 2500, EXTRA), Form(70, 4000, EXTRA), Form(65, 7000, EXTRA)))
 REPLY_BEFORE = Weight((Form(83, 800), Form(68, 2000), Form(62, 3500), Form(56, 6000)))
-EARLIER_REPLY = Weight(tuple(Form(60 - size / 1000, size) for size in range(800, 6000, 700)), fade=4, most=6)
-OVERTAKEN_REPLY = EARLIER_REPLY._replace(forms=EARLIER_REPLY.forms[:4], most=5)  # Files have changed since.
+OLDER_REPLY = Weight((Form(59, 600), Form(58, 1500)), fade=4, most=2)
 SUMMARY_OF_THIS_TURN = Weight((Form(88, 2000, EXTRA), Form(66, 3500, EXTRA)))
 SUMMARY = Weight((Form(65, 800), Form(42, 2500)))
 RECAP = Weight((Form(67, 600),))

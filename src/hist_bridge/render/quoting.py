@@ -76,8 +76,8 @@ def header(heading: str, conversation: Conversation) -> str:
         str(conversation.address),
         conversation.project and span(brief(conversation.project, 200)),
         began_in and f"began in {span(brief(began_in, 200))}",
-        conversation.branch and f"branch {span(conversation.branch)}",
-        conversation.base_commit and f"from commit {span(conversation.base_commit[:12])}",
+        conversation.branch and f"last recorded branch {span(conversation.branch)}",  # Some record only the first.
+        conversation.base_commit and f"began from commit {span(conversation.base_commit[:12])}",
         conversation.model and inline(conversation.model),
         (time := iso(conversation.updated)) and f"last active {time[:19]}Z",
         KEPT if conversation.kept else None,

@@ -8,7 +8,7 @@ from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
 from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand, Subshell
 
-_MAX_HEREDOCS, _MAX_UNROLLED, _MAX_COMMANDS = 50, 12, 400
+_MAX_HEREDOCS, _MAX_COMMANDS = 50, 400
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w.-]{0,40})\1""")
 _LIFTED = re.compile(r"<?(__heredoc\d{1,2}__)")
 _CAT_HEREDOC = re.compile(r"\s*\$\(\s*cat\s*<(__heredoc\d{1,2}__)\s*\)")
@@ -18,6 +18,7 @@ _ESCAPED_IN_QUOTES = re.compile(r'\\(["$`\\])|\\\n')
 _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
 # tree-sitter-bash 0.25 passes what follows a brace to `isdigit`, which can crash the process on a wide character.
 _WIDE_AFTER_BRACE, _SPACER = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])"), "__spacer__"
+_MADE_UP_PATH = f"{syntax.TEMPORARY}/tmp.XXXXXX"  # Stands for what `mktemp` gave.
 _JUMP = re.compile(r"\b(?:break|continue|return)\b")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
@@ -79,7 +80,8 @@ class _PosixReader:
             case "if_statement":
                 return self._if(node.children)
             case "for_statement":
-                return self._for(node)
+                name = source_of(node.child_by_field_name("variable"))
+                return Repeated(self._apart(node.named_children[-1].children, {name: f"${name}"}))
             case "while_statement" | "c_style_for_statement" | "case_statement" | "case_item" | "do_group":
                 return Repeated(self._apart([child for child in node.named_children if child.child_count]))
             case "function_definition":
@@ -130,7 +132,8 @@ class _PosixReader:
                 redirects.append(child)
             elif child.type != "variable_assignment":
                 words += self._words(child.children[0] if child.type == "command_name" else child)
-        result = Redirected(SimpleCommand(words, self._restored(self._expanded(text))))
+        filled = self._expanded(text)
+        result = Redirected(SimpleCommand(words, self._restored(text if _MADE_UP_PATH in filled else filled)))
         if node.type in _REDIRECTS:
             result.body, redirects = SimpleCommand([":"], ":"), [node, *more]
         elif node.type != "command":
@@ -176,15 +179,6 @@ class _PosixReader:
         rest = children[end].children + children[end + 1 :] if end < len(kinds) else []
         return Branch(condition, body, self._if(rest) if "elif_clause" in kinds else self._apart(rest))
 
-    def _for(self, node: Parsed) -> Node:
-        """A loop over a few plain words is written out."""
-        name, body = source_of(node.child_by_field_name("variable")), node.named_children[-1]
-        values = [word for value in node.children_by_field_name("value") for word in self._words(value)]
-        is_plain = 0 < len(values) <= _MAX_UNROLLED and not re.search(r"[$*?`{]", "".join(values))
-        if not is_plain or _JUMP.search(source_of(body)) or self._commands > _MAX_COMMANDS // 4:
-            return Repeated(self._apart(body.children, {name: f"${name}"}))
-        return [self._apart(body.children, {name: value}) for value in values]
-
     def _words(self, node: Parsed) -> list[str]:
         value = self._value(node)
         return value.split() if node.type in ("simple_expansion", "expansion") or node.text == b'"$@"' else [value]
@@ -206,7 +200,7 @@ class _PosixReader:
                 if found := _CAT_HEREDOC.fullmatch(text):
                     return self._heredocs.get(found[1], "")
                 if text.startswith(("$(mktemp", "`mktemp")):
-                    return f"{syntax.TEMPORARY}/tmp.XXXXXX"
+                    return _MADE_UP_PATH
                 inner = self._apart(node.children)
                 self._substitutions.append(syntax.captured(inner))
                 return text

@@ -164,9 +164,9 @@ class _PowerShellReader:
         """Commas make a word a list. One that is computed comes out as `$`."""
         if word.startswith(("(", "{", "@(", "[")):
             return ["$"]
-        values = [""]
         if word.startswith("'") and word in self._lifted:
             return [self._lifted[word][2:-2].strip("\r\n")]
+        values = [""]
         for part in _PART.findall(self._restored(word)):
             if part == ",":
                 values.append("")

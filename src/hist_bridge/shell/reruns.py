@@ -114,8 +114,10 @@ def makes_good(later: Step, failed: Step) -> bool:
 def likely_covers(later: Step, failed: Step) -> bool:
     """`test:ci`, `test:unit` beside `tests/unit`, or a plain task beside a plain tool: nothing shows what it ran."""
     mine, theirs = scope_of(later), scope_of(failed)
+    files = [name for name in map(posixpath.basename, failed.program.operands) if "." in name.strip(".")]
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
-        return False
+        is_by_name = any(each.startswith(_BY_PART_OF_NAME) for each in mine.filters)
+        return later.purpose is failed.purpose and bool(files) and all(map(later.text.count, files)) and not is_by_name
     mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)

@@ -104,4 +104,4 @@ def wording(name: str) -> re.Pattern[str]:
 @cache
 def line_pattern(pattern: str) -> re.Pattern[str]:
     """For text that starts with a line feed. That stands in for `^`, since a search can skip ahead to a character."""
-    return re.compile(re.sub(r"(?<![\[\\])\^", r"\\n", pattern or "(?!)"), re.MULTILINE)
+    return re.compile(re.sub(r"(?<![\[\\])\^", r"\\n", pattern or r"\A(?!)"), re.MULTILINE)

@@ -7,20 +7,20 @@ from hist_bridge.card import weights
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.excerpts import both_ends, fits, last_bytes, without_pasted_output
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.goal import Origin, Utterance
+from hist_bridge.card.goal import Utterance
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Kind, Planned
+from hist_bridge.model import Address, Kind, Planned
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, inline, quotation, span
 from hist_bridge.text import brief
 
 _ANSWER_BYTES = 900  # Of a prompt that is shown with the question before it.
-_QUESTION_BYTES = 600
+_ASKED_BYTES = 600  # Of that question.
 
 
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
-    parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(origin, depth)], []
+    parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth)], []
     for rank, said in enumerate(reversed(facts.utterances)):
         where = calls.speech(said.turn)
         if said.position >= facts.last.start:
@@ -45,22 +45,19 @@ def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
     return [] if facts.utterances else ["No request recorded."]
 
 
-def _origin(origin: Origin, depth: int) -> list[Part]:
-    lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(origin.address), 150)}"
-    lead += ", which can no longer be read." if origin.utterances is None else ", where the person said (by its turns):"
+def _origin(address: Address, utterances: list[Utterance] | None, depth: int) -> list[Part]:
+    lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(address), 150)}"
+    lead += ", which can no longer be read." if utterances is None else ", where the person said (by its turns):"
     items = []
-    for rank, said in enumerate(reversed(origin.utterances or [])):
+    for rank, said in enumerate(reversed(utterances or [])):
         is_request, age = said.is_opening or rank == 0, rank + weights.ORIGIN_AGE * (depth + 1)
         each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, age, "")
         items.append(Item(each.offers))  # Without its turn, which is not this conversation's.
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
 
-def _whole(utterance: Utterance, weight: Weight, rank: int, where: str) -> Item:
-    def line(size: int) -> str:
-        return _line(utterance, both_ends(utterance.text, size, where), min(size, _QUESTION_BYTES))
-
-    return item(weight, line, utterance.turn, rank)
+def _whole(said: Utterance, weight: Weight, rank: int, where: str) -> Item:
+    return item(weight, lambda size: _line(said, both_ends(said.text, size, where), _ASKED_BYTES), said.turn, rank)
 
 
 def _other(utterance: Utterance, rank: int, where: str) -> Item:
@@ -81,12 +78,9 @@ def _other(utterance: Utterance, rank: int, where: str) -> Item:
 
 
 def _line(utterance: Utterance, words: str, question_size: int, note: str = "") -> str:
-    marks = [
-        f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else "",
-        f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else "",
-        _occasion(utterance, question_size) if question_size else note,
-    ]
-    label = "; ".join(filter(None, marks))
+    repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
+    loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
+    label = "; ".join(filter(None, (repeats, loaded, _occasion(utterance, question_size) if question_size else note)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
 
 

@@ -8,7 +8,7 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import both_ends, fits, last_bytes
+from hist_bridge.card.excerpts import best_lines, both_ends, fits, last_bytes, names_in
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, is_edit
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
@@ -20,7 +20,7 @@ from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status
 from hist_bridge.shell.table import wording
 
-_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _KIND_WORDS = 200, 160, 600, 3
+_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _KIND_WORDS, _MESSAGES_COMPARED = 200, 160, 600, 3, 80
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -96,14 +96,17 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     request = next((each for each in facts.utterances if each.position == last.start), None)
     leans_on_reply = request and (request.follows is not None or fits(request.text, _SHORT_REQUEST_BYTES))
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    items: dict[int, Item] = {}
-    for at in reversed(last.replies):
-        earlier = weights.EARLIER_REPLY if at > last.last_change else weights.OVERTAKEN_REPLY
-        turn, weight = facts.turn(at), earlier if items else newest
-        noun = "remark" if any(turn == later.turn for later in items.values()) else "reply"
-        lead = f"{'Last' if is_finished and not items else 'Earlier'} {noun} ({{}}):"
-        items[at] = _quoted(facts, lead, at, weight, calls, max(len(items) - 1, 0))
-    return items
+    lead = "Last reply ({}):" if is_finished else "Earlier reply ({}):"
+    items = {at: _quoted(facts, lead, at, newest, calls) for at in last.replies[-1:]}
+    talk = [each for each in facts.conversation.messages[last.start :] if each.kind is not Kind.RESULT]
+    names = {name for message in talk[-_MESSAGES_COMPARED:] for name in names_in(message.text.read())}
+
+    def older(at: int, size: int) -> str:
+        text = best_lines(facts.passage(at), size, names, calls.speech(facts.turn(at)))
+        return quotation(f"An earlier reply (t{facts.turn(at)}):", text)
+
+    ranked = enumerate(reversed(last.replies[:-1]))
+    return items | {at: item(weights.OLDER_REPLY, partial(older, at), facts.turn(at), rank) for rank, at in ranked}
 
 
 def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax, rank: int = 0) -> Item:

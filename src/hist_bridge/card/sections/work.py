@@ -47,9 +47,8 @@ def command_span(text: str, size: int) -> str:
 
 def telling_checks(facts: Facts) -> list[Command]:
     """A narrow run that passed before later changes says least."""
-    newest = facts.checks[: 4 * weights.CHECK.most]
-    stale = [e for e in newest if not scope_of(e.step).is_whole and e.step.passed and facts.edits_after(e.place)]
-    return [run for run in newest if run not in stale] + stale + facts.checks[len(newest) :]
+    stale = {e for e in facts.checks[:30] if e.step.passed and facts.edits_after(e.place)}
+    return sorted(facts.checks, key=lambda run: run in stale and not scope_of(run.step).is_whole)
 
 
 def done(facts: Facts) -> list[Part]:
@@ -136,13 +135,13 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
-    return Block(items, noun="failure") if items else "None recorded among its commands and edits."
+    return Block(items, noun="failure") if items else "None recorded among its commands and edits to the project."
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
     lines = [_headline(facts, blocker)]
     if most_lines and (why := cause(blocker, most_lines)):
-        lines.append(fence("\n".join(clip(line, 240) for line in why)))
+        lines = [f"{lines[0]}. From its output:", fence("\n".join(clip(line, 240) for line in why))]
     if most_lines and (comment := said_next(blocker, facts.conversation, facts.events)):
         lines.append(f"The agent said next: {span(clip(comment, 300))}")
     return "\n".join(lines)
@@ -158,7 +157,7 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     if met_conflict(blocker.step):
         return f"{text} with a conflict, and was not seen to be finished or aborted{since}"
     if (retry := blocker.retry) is None:
-        return f"{text}{since}, and no rerun is recorded" if since else text
+        return f"{text}{since}, and no rerun of it is recorded" if since else text
     rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
     if retry.step.passed:
         return f"{text}{since}; a test that it names has since passed ({rerun}), but the whole was not rerun"
