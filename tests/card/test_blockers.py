@@ -27,6 +27,7 @@ def test_a_narrower_or_another_run_does_not(failed, passed):
     [
         ("make lint", "make: *** No rule to make target 'lint'.", "ruff check", False),
         ("pytest", "bash: line 1: pytest: command not found", "python -m unittest", False),
+        ("go test ./api/...", "pattern ./api/...: lstat ./api/: no such file or directory", "go vet", False),
         ("make lint", "make: *** [lint] Error 1", "ruff check", True),
     ],
 )
@@ -152,6 +153,7 @@ def test_the_telling_lines_are_found_in_a_long_log():
         lambda talk: talk.edit("/srv/app/cart.py"),
         lambda talk: talk.edit("shop/cart.py"),
         lambda talk: talk.shell("sed -i s/a/b/ cart.py"),
+        lambda talk: talk.shell("git add cart.py"),
         lambda talk: talk.shell("grep -l a cart.py | xargs sed -i s/a/b/"),
     ],
 )
@@ -180,7 +182,8 @@ def test_what_passing_tests_logged_is_not_quoted():
 
 
 @pytest.mark.parametrize(
-    ("failed", "passed"), [("pytest", "pytest -k test_total"), ("make test-slow", "make test-all")]
+    ("failed", "passed"),
+    [("pytest", "pytest -k test_total"), ("pytest", "pytest tests/test_cart.py"), ("make test-slow", "make test-all")],
 )
 def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(failed, passed):
     card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
@@ -193,6 +196,13 @@ def test_a_failure_goes_with_the_files_that_it_names(command, is_open):
     talk = Talk().shell("mise run lint", "shop/a.go:1:1: unused\nshop/b.go:1:1: unused\n2 issues:", 1).shell(command)
     assert bool(talk.blockers()) is is_open
     assert "→ failed" in talk.card()["done"]
+
+
+def test_inline_code_gives_way_to_one_success_and_a_stash_that_would_not_come_back_to_its_drop():
+    assert Talk().shell("node -e 'require(\"yaml\")'", "Cannot find module", 1).shell("npx yaml a.yml").blockers() == []
+    talk = Talk().shell("git stash pop", "error: Your local changes would be overwritten", 1)
+    assert talk.blockers() == ["git stash pop"]
+    assert talk.shell("git stash drop").blockers() == []
 
 
 def test_the_same_failing_test_is_one_blocker():
@@ -218,9 +228,9 @@ def test_another_command_may_change_the_same_object(number, is_open):
     assert bool(talk.shell(f"gh api repos/shop/pulls/{number} -X PATCH -f body=x").blockers()) is is_open
 
 
-def test_a_check_that_never_got_to_checking_is_corrected_by_the_next():
-    talk = Talk().shell("go build -o shop ./cmd/...", "go: cannot write multiple packages to non-directory shop", 1)
-    assert talk.shell("go build -o shop ./cmd/main.go").blockers() == []
+@pytest.mark.parametrize(("failed", "is_open"), [("ruff format --check .", False), ("ruff check .", True)])
+def test_a_formatter_makes_good_only_its_own_check(failed, is_open):
+    assert bool(Talk().shell(failed, "Would reformat: a.py", 1).shell("ruff format .").blockers()) is is_open
 
 
 def test_a_short_output_is_quoted_whole():

@@ -140,6 +140,27 @@ def test_an_older_reply_keeps_the_lines_that_name_what_is_now_worked_on():
     assert "Page 89" not in last
 
 
+def test_of_a_tool_that_was_polled_only_the_last_answer_is_shown():
+    talk = Talk()
+    for number in range(4):
+        talk.call(output=f"Poll {number}: not ready.\n" * 30)
+    assert "Poll 3" in talk.card()["last"]
+    assert "Poll 2" not in talk.card()["last"]
+
+
+def test_the_last_output_of_a_program_is_whole_where_there_is_room_but_a_searchs_is_not():
+    output = "".join(f"verdict {number}: confirmed\n" for number in range(150))
+    assert "verdict 75:" in Talk().shell("./verdicts.sh", output).card()["last"]
+    assert "verdict 75:" not in Talk().shell("grep -r verdict .", output).card()["last"]
+
+
+def test_a_summary_does_not_repeat_the_persons_words():
+    card = (
+        Talk().add(Kind.SUMMARY, "Asked:\n- Add coupon codes to the checkout.\nPending: the route").look("a.py").card()
+    )
+    assert "Asked:\n[…]\nPending: the route" in card["last"]
+
+
 def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
     talk = (
         Talk().shell("go test ./...", "a_test.go:7:6: undefined: errors", outcome=Outcome.RUNNING).shell("git status")

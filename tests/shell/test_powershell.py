@@ -69,3 +69,4 @@ def test_a_here_string_gives_a_commit_its_subject():
 
 def test_windows_paths_come_out_in_one_form():
     assert touches("del src\\a.py & echo ok", shell=Shell.CMD, folder="c:\\开发") == ["deleted C:/开发/src/a.py"]
+    assert touches("cd /d/shop && rm a.py", folder="D:\\shop") == ["deleted D:/shop/a.py"]

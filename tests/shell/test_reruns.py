@@ -25,6 +25,8 @@ def covers(later, earlier, passes=PASSES, fails=FAILS):
         ("python -m unittest tests.test_cart", "pytest"),
         ("pytest tests/test_cart.py", "make test"),
         ("make test", "pytest"),
+        ("pnpm --filter cart test -- --run tax", "pnpm --filter cart test -- --run"),
+        ("git pull --ff-only", "git merge origin/main"),
         ("npm test", "pnpm run test"),
         ("npm run lint:css", "npm run lint"),
         ("go build ./cart", "go test ./..."),
@@ -97,6 +99,12 @@ def test_a_task_whose_tests_pass_has_built_them():
 )
 def test_what_is_likely_the_same_check(earlier, later, expected):
     assert reruns.likely_covers(run(later)[0], run(earlier, "", 1)[0]) is expected
+
+
+def test_a_task_run_for_the_package_that_had_failed_is_likely_the_same():
+    failed = run("cd apps/till && pnpm test", "> @shop/till@1.0.0 test\nError: no", 1)[0]
+    assert reruns.likely_covers(run("pnpm --filter @shop/till test")[0], failed)
+    assert not reruns.likely_covers(run("pnpm --filter @shop/web test")[0], failed)
 
 
 def test_the_command_that_a_task_printed_covers_it():

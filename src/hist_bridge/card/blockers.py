@@ -16,7 +16,7 @@ from hist_bridge.shell.table import Nature
 
 RECENT_TURNS = 3
 _MAX_MESSAGES_TO_COMMENT = 12
-_SUCCESSES_TO_MOVE_ON, _SUCCESSES_TO_MOVE_ON_FROM_DELIVERY = 3, 9
+_SUCCESSES_TO_MOVE_ON = {"inline": 1, "other": 3, "delivery": 9}
 _DELIVERS = re.compile(r"push|deploy|publish|release|migrat")
 _CODE_FILE = re.compile(r"\S+\.(?:go|py|[cm]?js|ts|sh|ya?ml|toml)\b")
 Failure = Command | Edit
@@ -82,7 +82,8 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> st
         steps = [event.step for event in later if isinstance(event, Command)]
         has_ended = any(isinstance(e, Commit) for e in later) or any(ends_merge(s) or met_conflict(s) for s in steps)
         return "the merge or rebase ended or went on" if has_ended else ""
-    delivers = isinstance(failure, Command) and _DELIVERS.search(failure.step.action)
+    step = failure.step if isinstance(failure, Command) else None
+    kind = "inline" if step and step.program.code else "delivery" if step and _DELIVERS.search(step.action) else "other"
     calls, successes = {failure.call}, set()
     for event in later:
         has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
@@ -92,7 +93,7 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> st
                 return rule
             successes |= {event.call} - {failure.call} if event.call.outcome is Outcome.OK else set()
             # An agent works around most failures, in ways that no rule can match.
-            if len(successes) == (_SUCCESSES_TO_MOVE_ON_FROM_DELIVERY if delivers else _SUCCESSES_TO_MOVE_ON):
+            if len(successes) == _SUCCESSES_TO_MOVE_ON[kind]:
                 return "the work went on past it"
     return ""
 
@@ -106,9 +107,9 @@ def _supersedes(later: Failure, failure: Failure, is_next: bool, files: Files) -
         # By name alone, since an edit often fails for being aimed at the wrong folder.
         touches = later.touches if isinstance(later, Edit) else touches_of(later.step)
         names = {posixpath.basename(each.path) for each in touches if each.touch is not Touch.READ}
-        text = step.text if step and step.nature is Nature.EDITS else ""
+        text = step.text if step and step.nature in (Nature.EDITS, Nature.CHORE) else ""
         failed = map(posixpath.basename, paths_at_fault(failure, files))
-        return "the file was edited again" if any(name in names or name in text for name in failed) else ""
+        return "the file was edited again, or staged" if any(name in names or name in text for name in failed) else ""
     if step and covers(step, failure.step):
         return "the same action was run again on the same target"
     return "the next call corrected it" if step and is_next and corrects(step, failure.step) else ""

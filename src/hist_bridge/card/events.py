@@ -130,5 +130,5 @@ def _without_stashed(events: list[Event]) -> list[Event]:
             aside.update(stash, [event] if stash and event.step.result != "failed" else [])
             stash = []
         else:
-            stash = [event]
+            stash = [event] if event.step.nature is Nature.EDITS else []
     return [event for event in events if event not in aside]

@@ -59,11 +59,9 @@ def without_pasted_output(text: str) -> str:
     if len(text) > _SCANNED_CHARS or text.count("\n") < _LEAST_PASTED_LINES:
         return text
     kept: list[str] = []
-    for is_prose, group in groupby(text.split("\n"), key=lambda line: bool(_PROSE.match(line))):
-        lines = list(group)
-        if not is_prose and len(filled := [line for line in lines if line.strip()]) >= _LEAST_PASTED_LINES:
-            lines = [*filled[:2], f"[… {len(filled) - 3} lines left out]", filled[-1]]
-        kept += lines
+    for is_prose, (*lines,) in groupby(text.split("\n"), key=lambda line: bool(_PROSE.match(line))):
+        is_pasted = not is_prose and len(filled := [line for line in lines if line.strip()]) >= _LEAST_PASTED_LINES
+        kept += [*filled[:2], f"[… {len(filled) - 3} lines left out]", filled[-1]] if is_pasted else lines
     return "\n".join(kept)
 
 

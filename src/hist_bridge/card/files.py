@@ -26,18 +26,13 @@ class File:
     changes: list[Event]
     certain: bool
     is_outside: bool  # Of the project's folder.
-    is_scratch: bool  # A temporary file, an agent's own, or one that was made and removed between two commits.
+    is_incidental: bool  # Scratch, restored by git, or made and removed between two commits.
     moved_from: str = ""
     possibly: Touch | None = None  # What a later command that may not have run would have done to it.
 
     @property
     def place(self) -> Place:
         return self.changes[-1].place
-
-    @property
-    def is_incidental(self) -> bool:
-        """Whether the work is the same without it."""
-        return self.is_scratch or self.fate is Touch.RESTORED
 
 
 @dataclass(slots=True)
@@ -85,17 +80,18 @@ class Files:
             self._move(touched, event)
             return
         path, touch, certain = touched.path, touched.touch, touched.certain
+        is_incidental = self.is_scratch(path) or touch is Touch.RESTORED
         if certain and touch is not Touch.RESTORED:
             self.proved_changes.append((path, event.place))
         known, shown = self.by_path.get(path), self.shown(path)
         if known is None or not known.certain:
             is_outside = shown == path and bool(self.project)
-            self.by_path[path] = File(shown, touch, [event], certain, is_outside, self.is_scratch(path))
+            self.by_path[path] = File(shown, touch, [event], certain, is_outside, is_incidental)
         elif not certain or (touch is Touch.RESTORED and known.place.order <= self.last_commit):
             known.possibly = touch if touch in GONE and touch is not known.fate else known.possibly
         else:
             was_never_committed = known.fate is Touch.CREATED and known.changes[0].place.order > self.last_commit
-            known.is_scratch = self.is_scratch(path) or (touch in GONE and was_never_committed)
+            known.is_incidental = is_incidental or (touch in GONE and was_never_committed)
             if touch in GONE or known.fate in GONE:
                 known.fate = Touch.WRITTEN if touch is Touch.CREATED else touch
             known.possibly = None

@@ -31,7 +31,7 @@ class LastState:
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
     calls: list[PlacedCall] = field(default_factory=list)  # its calls there that ended,
-    findings: list[PlacedCall] = field(default_factory=list)  # and those before the last whose output or text matters.
+    findings: list[PlacedCall] = field(default_factory=list)  # and those of them whose output or text matters.
     studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
     steps: list[Step] = field(default_factory=list)  # and what it ran there.
     running: list[PlacedCall] = field(default_factory=list)
@@ -71,9 +71,10 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         elif is_open and at > last_change and len(state.reports) < _MAX_REPORTS and _is_report(message):
             state.reports.insert(0, at)
     _add_calls(state, conversation, last_change)
-    # What it has not yet put into words is only in the outputs.
+    # What it has not yet put into words is only in the outputs. Of a tool that it polls, the newest says all.
     reported = max((at for at in state.said if messages[at].text.size >= _LEAST_REPORT_CHARS), default=-1)
-    worths = {each: _worth(each[1], each[0] > last_change) for each in state.calls[-40:-1] if each[0] > reported}
+    unreported = {call if call.actions else call.name: (at, call) for at, call in state.calls[-40:] if at > reported}
+    worths = {each: _worth(each[1], each[0] > last_change) for each in unreported.values()}
     edits = [each for each in state.calls if each[0] > last_commit and is_edit(each[1])][-1:]
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:] + edits)
     state.studied = [path for path in dict.fromkeys(state.studied[::-1]) if not ledger.files.is_scratch(path)][::-1]

@@ -57,7 +57,7 @@ COMMAND_RUN = Weight((Form(80, 160, EXTRA),), fade=1, most=12)
 REPORT = Weight((Form(71, 1400, EXTRA), Form(50, 3000)), fade=3)
 # The size of a call's form is that of its output.
 FINDING = Weight((Form(70, 800, EXTRA),), fade=3)
-LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(70, 1000, EXTRA)), fade=5)
+LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(70, 1000, EXTRA), Form(60, 4800)), fade=5)
 STOPPED_CALL = Weight((Form(92), Form(88, 400, EXTRA)), fade=8, most=6)
 LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 7000)))
 # The reply that a request answers is a part of it.

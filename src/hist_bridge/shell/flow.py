@@ -106,9 +106,6 @@ class Flow:
                 alive.add(way >> 1)
         return {way for way in candidates if self.leads_to[way] in alive}
 
-    def ways_into(self, node: int) -> set[int]:
-        return {way for way, target in enumerate(self.leads_to) if target == node}
-
     def ways_past(self, skipped: Invocation) -> set[int]:
         return {way for way, target in enumerate(self.leads_to[: skipped.succeeds]) if 2 * target > skipped.succeeds}
 

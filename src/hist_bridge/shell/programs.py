@@ -149,7 +149,7 @@ def _task_meaning(task: str) -> str:
 def join_path(folder: str, path: str) -> str:
     """With forward slashes. A path that starts with a variable is taken to be absolute."""
     path = path.replace("\\", "/")
+    path = re.sub(r"^/([a-zA-Z])/", r"\1:/", path) if folder[1:2] == ":" else path  # As Git Bash writes a drive.
     joined = path if not folder or re.match(r"[/~$]|[A-Za-z]:/", path) else f"{folder}/{path}".replace("\\", "/")
-    if joined[1:3] == ":/":  # A drive's letter comes in either case.
-        joined = joined[0].upper() + joined[1:]
+    joined = joined[0].upper() + joined[1:] if joined[1:3] == ":/" else joined  # Its letter comes in either case.
     return posixpath.normpath(joined) if joined else ""

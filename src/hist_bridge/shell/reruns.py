@@ -52,7 +52,7 @@ def _scope(program: Program, folder: str) -> Scope:
         if name in row.filters or name in row.switches:
             filters.add(name if name in row.switches else f"{name}={value if equals else following}")
         modes.update((value if equals else following).split(",") if name in row.modes else ())
-    folder = "" if program.package or program.option("--filter", "--workspace") else folder  # It says where itself.
+    folder = "/any" if not folder or program.package or program.option("--filter", "--workspace") else folder
     for word in [word for word in program.operands if not word.isdigit()] or ["."]:
         # `./tests/test_a.py::Case` and `tests.test_a.Case` come out alike.
         path = word.removesuffix("...").replace(".py::", "/").removesuffix(".py").replace("::", "/")
@@ -60,7 +60,7 @@ def _scope(program: Program, folder: str) -> Scope:
         is_one_package = row.role == "go packages" and not word.endswith("...")
         paths.add(posixpath.join(join_path(folder, path or "."), "." * is_one_package))
     is_general = not program.tasks or not _GENERAL_TASKS.isdisjoint(program.tasks)
-    is_whole = is_general and not filters and paths == {f"{folder or '.'}/"}
+    is_whole = is_general and not filters and paths == {f"{folder}/"}
     return Scope(row, {name.lstrip(":") for name in program.tasks or [program.action]}, paths, filters, modes, is_whole)
 
 
@@ -85,12 +85,12 @@ def covers(later: Step, earlier: Step) -> bool:
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.nature <= Nature.READS or later.program.has("dry-run"):
         return False
-    if later.action == "gh api" and earlier.program.name == "gh":  # The way round a subcommand that fails.
-        is_same = later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
-        return is_same or (earlier.action == "gh api" and _targets(earlier) <= _targets(later))
+    if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
+        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
     missing = _targets(earlier) - _targets(later)
     if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
         missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
+    is_same |= later.program.row.role == earlier.program.row.role == "merge" and not later.program.row.files
     return not missing and (is_same or (earlier.action, later.action) == ("git add", "git commit"))
 
 
@@ -114,10 +114,12 @@ def makes_good(later: Step, failed: Step) -> bool:
 def likely_covers(later: Step, failed: Step) -> bool:
     """`test:ci`, `test:unit` beside `tests/unit`, or a plain task beside a plain tool: nothing shows what it ran."""
     mine, theirs = scope_of(later), scope_of(failed)
-    files = [name for name in map(posixpath.basename, failed.program.operands) if "." in name.strip(".")]
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
-        is_by_name = any(each.startswith(_BY_PART_OF_NAME) for each in mine.filters)
-        return later.purpose is failed.purpose and bool(files) and all(map(later.text.count, files)) and not is_by_name
+        # Run for one package of a workspace, it may name the same test files, or the package that had failed.
+        files = [name for name in map(posixpath.basename, failed.program.operands) if "." in name.strip(".")]
+        is_there = mine.names == theirs.names and (later.program.option("--filter") or "\0") in failed.output
+        is_same = all(map(later.text.count, files)) if files else is_there and not later.program.operands
+        return later.purpose is failed.purpose and is_same and len(mine.filters) == 1 == later.text.count("--filter")
     mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
@@ -125,13 +127,18 @@ def likely_covers(later: Step, failed: Step) -> bool:
     return mine._replace(modes=theirs.modes).spans(theirs) if is_all else is_alike and mine.spans(theirs)
 
 
+def formats_for(later: Step, failed: Step) -> bool:
+    is_formatter = later.program.row.files == "formatted" and later.passed
+    return is_formatter and all(word in failed.text + failed.output for word in (later.program.name, " --check"))
+
+
 def failing_tests(failed: Step) -> set[str]:
     return {"".join(groups) for groups in wording("failed-test-name").findall(failed.output)}
 
 
 def names_tests(later: Step, failed: Step) -> set[str]:
-    """The failing tests that a later run asked for, perhaps by a part of their names."""
-    parts = re.findall(r"\w{4,}", " ".join(scope_of(later).filters)) + re.findall(r"::(\w+)", later.text)
+    """The failing tests that a later run asked for, by their file or by a part of their names."""
+    parts = re.findall(r"\w{4,}", " ".join(scope_of(later).filters)) or later.program.operands
     return {test for test in failing_tests(failed) if any(part in test for part in parts)}
 
 

@@ -36,12 +36,11 @@ class Run:
 
     def __init__(self, ran: Ran, call: Call) -> None:
         self.ran, self.call, self.flow = ran, call, flow_of(ran.command.read(), ran.shell)
-        self._closed = set(self.flow.closed)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
-        if call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2:
-            self._closed |= self.flow.ways_into(SUCCEEDS)
-        elif call.outcome is Outcome.OK and (call.exit_code is not None or last not in _FIND_NOTHING):
-            self._closed |= self.flow.ways_into(FAILS)
+        has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
+        has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or last not in _FIND_NOTHING)
+        ruled_out = SUCCEEDS if has_failed else FAILS if has_passed else None
+        self._closed = self.flow.closed | {way for way, end in enumerate(self.flow.leads_to) if end == ruled_out}
         self._open_by_exit = self.flow.open_ways(self._closed)
 
     @property
@@ -51,7 +50,7 @@ class Run:
     def verdict(self, invocation: Invocation) -> Verdict:
         verdict = self._verdict(invocation, self._open_by_exit, None)
         if verdict.status is not Status.PASSED or self.call.outcome is not Outcome.OK:
-            verdict = self._judged[0][invocation]
+            verdict = self.judged[0][invocation]
         if invocation.program.purpose is not Purpose.TEST or verdict.status is not Status.PASSED:
             return verdict
         if self.evidence.ran_no_test(invocation):
@@ -61,12 +60,9 @@ class Run:
         is_failing = may_hide_it and signs.ends_failing
         return Verdict(Status.FAILED, "its words of failure, despite its exit code") if is_failing else verdict
 
-    def is_suspect(self, invocation: Invocation) -> bool:
-        """Whether the call failed, the output does not say by which program, and it may be this one."""
-        return self.call.outcome is Outcome.FAILED and invocation in self._judged[1]
-
     @cached_property
-    def _judged(self) -> tuple[dict[Invocation, Verdict], list[Invocation]]:
+    def judged(self) -> tuple[dict[Invocation, Verdict], list[Invocation]]:
+        """The verdicts; and the suspects, if the call failed and the output does not say by which program."""
         invocations, failed = self.flow.invocations, self.call.outcome is Outcome.FAILED
         was_killed = self.evidence.shell_gave_up or (self.call.exit_code in _KILLED and len(invocations) > 1)
         was_stopped = self.call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING)
@@ -170,7 +166,7 @@ class Step:
         is_trial = program.nature <= Nature.READS or program.has("dry-run") or program.has("ignores-settings")
         if is_trial or outcome in (Outcome.INTERRUPTED, Outcome.RUNNING) or self.run.call.exit_code in _KILLED[2:]:
             return False
-        has_failed = self.verdict.status is Status.FAILED or self.run.is_suspect(self.invocation)
+        has_failed = self.result == "failed" or (outcome is Outcome.FAILED and self.invocation in self.run.judged[1])
         if not has_failed or line_pattern(program.row.harmless).search(self.output):
             return False
         if program.nature is not Nature.RUNS:

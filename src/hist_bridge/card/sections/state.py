@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import groupby
 
 from hist_bridge.card import weights
 from hist_bridge.card.agenda import Plan, TodoList
@@ -10,17 +11,18 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import best_lines, both_ends, fits, last_bytes, names_in
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, is_edit
+from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, does, has_news, is_edit
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Todo
+from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Ran, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status
 from hist_bridge.shell.table import wording
 
-_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _KIND_WORDS, _MESSAGES_COMPARED = 200, 160, 600, 3, 80
+_SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _OUTPUT_BYTES = 200, 160, 600, 1000
+_KIND_WORDS, _MESSAGES_COMPARED = 3, 80
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -84,8 +86,10 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
 
 
 def _summary(facts: Facts, at: int, where: str, size: int) -> str:
-    """Its end has where the work stood and what was pending. Its start retells what the card has."""
-    text = facts.passage(at)
+    """Its end has where the work stood and what was pending. Its start and its quotations retell what the card has."""
+    said = [each.text[:40] for each in facts.utterances[-_MESSAGES_COMPARED:] if len(each.text) > 20]
+    lines = ["[…]" if any(map(line.count, said)) else line for line in facts.passage(at).split("\n")]
+    text = "\n".join(line for line, _ in groupby(lines))
     text = text if fits(text, size) else f"[… its start is left out: {where}]\n{last_bytes(text, size)}"
     return quotation(f"The agent's own summary (t{facts.turn(at)}):", text)
 
@@ -184,7 +188,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         output = call.output.read().strip("\r\n").replace(f"{project}/" if project else "", "")
         if weight is weights.FINDING and wording("failed-test").search(output):  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
-        lead = f"{text} gave{' so far' * (call.outcome is Outcome.RUNNING)}:"
+        if not (call is placed[-1][1] and (at, call) in facts.last.findings and does(call, Ran)):
+            output_size = min(output_size, _OUTPUT_BYTES)
+        lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, output_size, calls.message(result)))
 
     return [item(weight, partial(line, *e), facts.turn(e[0]), len(placed) - n) for n, e in enumerate(placed, 1)]

@@ -16,7 +16,7 @@ from hist_bridge.render.quoting import clip, counted, fence, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import Nature, wording
 from hist_bridge.text import brief
 
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
@@ -125,6 +125,8 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     line = f"{command_span(facts.command_text(run.step), size)} → {run.step.result}"
     if run.step.passed and " " in run.step.summary:
         line += f" {span(brief(run.step.summary, 70))}"
+    settings = wording("setting").findall(run.step.run.ran.command.read().partition(run.step.invocation.text)[0])
+    line += f" (run after {command_span('; '.join(settings), size)})" if settings else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
     line += f"; an earlier run failed (t{run.failed_before.turn})" if run.failed_before else ""
     line += "; files changed since" if facts.edits_after(run.place) else ""
