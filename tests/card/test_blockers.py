@@ -191,7 +191,7 @@ def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(fail
     assert f"`{failed}` → failed; files changed since, and then `{passed}` → passed (t1)" in card["done"]
 
 
-@pytest.mark.parametrize(("command", "is_open"), [("git checkout -- shop/", False), ("git restore shop/a.go", True)])
+@pytest.mark.parametrize(("command", "is_open"), [("git checkout shop/", False), ("git restore shop/a.go", True)])
 def test_a_failure_goes_with_the_files_that_it_names(command, is_open):
     talk = Talk().shell("mise run lint", "shop/a.go:1:1: unused\nshop/b.go:1:1: unused\n2 issues:", 1).shell(command)
     assert bool(talk.blockers()) is is_open
@@ -203,6 +203,14 @@ def test_inline_code_gives_way_to_one_success_and_a_stash_that_would_not_come_ba
     talk = Talk().shell("git stash pop", "error: Your local changes would be overwritten", 1)
     assert talk.blockers() == ["git stash pop"]
     assert talk.shell("git stash drop").blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("output", "is_open"), [("npm error enoent", False), ("src/a.ts(1,2): error TS2322: No", True)]
+)
+def test_a_failure_that_names_no_fault_gives_way_to_the_same_task_elsewhere(output, is_open):
+    talk = Talk().shell("npm run build", output, 1, cwd="/srv/app/docs").shell("cd ../web && npm run build")
+    assert bool(talk.blockers()) is is_open
 
 
 def test_the_same_failing_test_is_one_blocker():

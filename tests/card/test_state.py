@@ -13,7 +13,7 @@ def commit(talk):
 def test_open_items_come_with_what_happened_after_them():
     talk = Talk().todos(schema="done", route="in progress", docs="pending", cache="dropped")
     assert talk.card()["todo"] == "Open on the agent's list (t1, 2 more closed):\n- in progress: `route`\n- `docs`\n\n"
-    assert "4 turns and 1 commit came after it" in commit(talk.turns(4)).card()["todo"]
+    assert "4 turns and 1 commit of its own followed" in commit(talk.turns(4)).card()["todo"]
 
 
 def test_the_plan_is_whole_beside_the_list_and_has_its_status():
@@ -190,8 +190,11 @@ def test_a_path_in_a_command_stays_as_typed():
 
 
 def test_the_failure_in_a_log_that_it_fetched_is_shown():
-    log = "".join(f"ok part{number}\n" for number in range(80))
-    log += "--- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n" + "cleanup\n" * 80
+    log = "".join(f"ci\tTests\t2026-04-29T08:17:08.5815060Z ok part{number}\n" for number in range(80))
+    log += (
+        "ci\tTests\t2026-04-29T08:17:09.0000000Z --- FAIL: TestCancel\n  fetch_test.go:281: expected Canceled\n"
+        + "cleanup\n" * 80
+    )
     last = Talk().shell("gh run view 25 --log-failed", log).reply("It fails in CI.").look("a.go").card()["last"]
     assert "--- FAIL: TestCancel\n[…]\nfetch_test.go:281: expected Canceled" in last
 

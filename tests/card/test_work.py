@@ -85,7 +85,7 @@ def test_commits_and_pull_requests():
     assert [f"{c['hash'][0]} {c['subject']}" for c in done["commits"]] == ["4 Add docs", "3 Add tax", "2 Add coupons"]
     assert [(request["title"], request["url"][-6:]) for request in done["pullRequests"]] == [("Coupons", "pull/7")]
     assert [blocker["parts"] for blocker in talk.data()["blockers"]] == [["git push"]]
-    after, _, before = talk.card()["done"].partition("before the last commit")
+    after, _, before = talk.card()["done"].partition("before its last commit")
     assert "b.py" in after
     assert "a.py" in before
 

@@ -9,7 +9,8 @@ from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
 MAX_RIVALS = 100  # How many later events each one is compared with, so that the time stays linear.
-_PATH = re.compile(r"(?<![\w./@-])[\w.-]{0,99}/[\w./-]{1,300}\.\w{1,4}(?=[:'(])")  # Where an error is.
+_PATH = re.compile(r"(?<![\w./@-])[\w.-]{0,99}/[\w./-]{1,300}\.\w{1,4}(?=[:'(])")  # The file of an error.
+_PLACE = re.compile(r"\w[:(]\d+[:,)]|\b\d+:\d+ ")
 
 
 def latest_checks(events: list[Event], files: Files) -> list[Command]:
@@ -50,12 +51,14 @@ def _weigh_failure(failed: Command, later: list[Command], changes: list[Event], 
     unmended = failing_tests(failed.step)
     if unmended and any(each.step.is_setback and unmended <= failing_tests(each.step) for each in later):
         return "a later check fails in the same tests"
-    gone, named = [path for path, at in files.taken_away.items() if at > failed.place], failed.step.cause()
-    if (paths := _PATH.findall(" ".join(named))) and all(any(f"/{g}/" in f"/{each}/" for g in gone) for each in paths):
+    text = " ".join(named := failed.step.cause())
+    gone = [f"/{path}/" for path, place in files.taken_away.items() if place > failed.place]
+    if (paths := _PATH.findall(text)) and all(any(path in f"/{each}/" for path in gone) for each in paths):
         return "the files that it names were deleted or restored"
-    has_begun = not wording("nothing-to-check").search(" ".join(named)) or any(map(wording("failed-test").match, named))
-    if not has_begun and later:
-        return "it never began, and another check has run"
+    is_retyped = wording("mistyped").search(text) and any(each.step.action == failed.step.action for each in later)
+    names_a_fault = failed.step.summary or any(map(wording("failed-test").match, named)) or _PLACE.search(text)
+    if later and not names_a_fault and (is_retyped or wording("nothing-to-check").search(text)):
+        return "it never got to checking the code, and another check has run"
     if any(isinstance(each, Command) and formats_for(each.step, failed.step) for each in changes[-MAX_RIVALS:]):
         return "the formatter that it asked for was run"
     for each in (e for e in later if e.step.passed or (e.step.result == "unknown" and e.step.signs.successes)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
-from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Message, Outcome, Ran, RequestedPull
+from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Outcome, Ran, RequestedPull
 from hist_bridge.shell.files import FileTouched, Touch
 from hist_bridge.shell.git import Committed, commit_of
 from hist_bridge.shell.programs import join_path
@@ -79,21 +79,24 @@ class Commit(Command):
 
 
 def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
-    calls = [(at, message, AGENT) for at, message in enumerate(conversation.messages) if message.kind is Kind.CALL]
-    calls += [(aside.position - 1, aside.message, SUBAGENT) for aside in conversation.subagent_work]
-    calls = [(aside.position - 1, aside.message, AGENT) for aside in conversation.undone_work] if undone else calls
+    asides, aside_by = (conversation.undone_work, AGENT) if undone else (conversation.subagent_work, SUBAGENT)
+    calls = [(at, m, AGENT) for at, m in enumerate([] if undone else conversation.messages) if m.kind is Kind.CALL]
+    calls += [(aside.position - 1, aside.message, aside_by) for aside in asides if aside.message.kind is Kind.CALL]
     events: list[Event] = []
     for position, message, by in sorted(calls, key=lambda call: call[0]):
-        place = Place(len(events), position, conversation.turn_at(position + 1), by, message.time)
-        for event in _events(message, place, conversation.project or ""):
-            event.place = event.place._replace(order=len(events))
-            events.append(event)
+        if (call := message.call) and call.outcome is not Outcome.REFUSED and does(call, Ran, Edited, RequestedPull):
+            place = Place(len(events), position, conversation.turn_at(position + 1), by, message.time)
+            for event in _events(call, place, conversation.project or ""):
+                event.place = Place(len(events), *event.place[1:])
+                events.append(event)
     return _without_stashed(events)
 
 
-def _events(message: Message, place: Place, project: str) -> Iterator[Event]:
-    if message.kind is not Kind.CALL or (call := message.call) is None or call.outcome is Outcome.REFUSED:
-        return
+def does(call: Call, *kinds: type) -> bool:
+    return any(type(action) in kinds for action in call.actions)
+
+
+def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
     for action in call.actions:
         where = place._replace(by=USER) if type(action) is Ran and action.by_user else place
         for step in steps_of(action, call, project, reads=False) if type(action) is Ran else ():

@@ -6,8 +6,9 @@ from itertools import groupby
 from hist_bridge.render.quoting import clip, size
 
 _SLACK_BYTES = 120  # A cut that saves less is not worth its marker.
-_SCANNED_CHARS, _LEAST_PASTED_LINES, _LEAST_LINE_BYTES = 40_000, 6, 20
+_SCANNED_CHARS, _LEAST_PASTED_LINES, _LEAST_LINE_BYTES, _MAX_LINES = 40_000, 6, 20, 500
 _NAME = re.compile(r"\b[^\W_]+(?:[_./-][^\W_]+|(?<=[a-z])[A-Z])\w*", re.ASCII)
+CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
 _OPTION = re.compile(r"(?i)[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
 _CHOICE = re.compile(
@@ -28,11 +29,11 @@ def last_bytes(text: str, limit: int) -> str:
     return end[next(starts, 0) :] if end != text else text
 
 
-def both_ends(text: str, limit: int, where: str = "") -> str:
+def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -> str:
     """Its start and its end, which has the result or the question. `where` says how to read the rest."""
     if fits(text, limit):
         return text
-    head, tail = clip(text, limit * 3 // 5).removesuffix("…"), last_bytes(text, limit * 2 // 5)
+    head, tail = clip(text, share := int(limit * head_share)).removesuffix("…"), last_bytes(text, limit - share)
     head = head[: next((at for mark in "\n " if (at := head.rfind(mark, len(head) // 2)) >= 0), None)]
     gap = f"[… {len(text) - len(head) - len(tail):,} characters left out{where and ': '}{where}]"
     return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
@@ -44,11 +45,12 @@ def names_in(text: str) -> set[str]:
 
 
 def best_lines(text: str, limit: int, names: set[str], where: str) -> str:
-    """The lines that name the most things for their length, `names` above all."""
-    lines, kept, room = text[:_SCANNED_CHARS].split("\n"), set[int](), limit
-    worths = [(2 * len(names_in(line) & names) + len(names_in(line))) / (len(line) + 60) for line in lines]
-    for at in sorted(range(len(lines)), key=lambda at: -worths[at]):
-        if size(lines[at].strip()) > _LEAST_LINE_BYTES and size(lines[at]) + 6 <= room:
+    """The lines that name the most things for their length, `names` above all. Code counts only for those."""
+    lines, prose = (each.split("\n")[:_MAX_LINES] for each in (text, CODE_BLOCK.sub("", text[:_SCANNED_CHARS])))
+    kept, room = set[int](), limit
+    worths = [2 * len(names_in(line) & names) + (line in prose) * (len(names_in(line)) + 0.1) for line in lines]
+    for at in sorted(range(len(lines)), key=lambda at: -worths[at] / (len(lines[at]) + 60)):
+        if worths[at] and size(lines[at].strip()) > _LEAST_LINE_BYTES and size(lines[at]) + 6 <= room:
             kept, room = kept | {at}, room - size(lines[at]) - 6
     shown = [line if at in kept else "[…]" for at, line in enumerate(lines) if at in kept or at + 1 in kept]
     return both_ends(text, limit, where) if fits(text, limit) or not kept else "\n".join([*shown, f"[… all: {where}]"])

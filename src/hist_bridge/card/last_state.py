@@ -6,6 +6,7 @@ from itertools import islice
 
 from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
+from hist_bridge.card.events import does
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
 from hist_bridge.shell.files import Touch, touches_of
@@ -123,10 +124,6 @@ def _add_calls(state: LastState, conversation: Conversation, last_change: int) -
             state.studied += _files_read(call, steps, project)
             runs = [each for each in steps if each.nature in (Nature.RUNS, Nature.CHECKS) and not each.program.code]
             state.steps += [each for each in steps if each in runs or (_asks_a_tool(each) and age < RECENT_TURNS)]
-
-
-def does(call: Call, *kinds: type) -> bool:
-    return any(type(action) in kinds for action in call.actions)
 
 
 def is_edit(call: Call) -> bool:

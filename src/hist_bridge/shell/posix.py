@@ -26,7 +26,7 @@ _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 
 def parse_posix(line: str) -> Node:
     reader = _PosixReader()
-    source = _WIDE_AFTER_BRACE.sub(rf"\g<0>{_SPACER}", reader.lift_heredocs(line))
+    source = _WIDE_AFTER_BRACE.sub(lambda found: found[0] + _SPACER, reader.lift_heredocs(line))
     is_small = len(source) <= syntax.MAX_CHARS and source.count("<<") <= _MAX_HEREDOCS
     root = parse_tree("bash", source) if is_small else None
     return reader.block(root.children) if root else SimpleCommand([], line)
@@ -187,7 +187,7 @@ class _PosixReader:
         text = source_of(node)
         match node.type:
             case "word":
-                return _ESCAPED.sub(r"\1", text).replace(_SPACER, "")
+                return (_ESCAPED.sub(r"\1", text) if "\\" in text else text).replace(_SPACER, "")
             case "raw_string":
                 return self._restored(text[1:-1])
             case "ansi_c_string":
@@ -210,7 +210,8 @@ class _PosixReader:
         source, position, text = node.text or b"", 1, ""
         for child in (*(child for child in node.named_children if child.type != "string_content"), None):
             literal = source[position : child.start_byte - node.start_byte if child else -1].decode(errors="replace")
-            text += self._restored(_ESCAPED_IN_QUOTES.sub(r"\1", literal)) + (self._value(child) if child else "")
+            text += self._restored(_ESCAPED_IN_QUOTES.sub(r"\1", literal) if "\\" in literal else literal)
+            text += self._value(child) if child else ""
             position = child.end_byte - node.start_byte if child else 0
         return text
 

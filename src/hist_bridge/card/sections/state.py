@@ -8,10 +8,10 @@ from hist_bridge.card import weights
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
-from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import best_lines, both_ends, fits, last_bytes, names_in
+from hist_bridge.card.events import Command, does
+from hist_bridge.card.excerpts import CODE_BLOCK, best_lines, both_ends, fits, last_bytes, names_in
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, does, has_news, is_edit
+from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, is_edit
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Ran, Todo
@@ -19,10 +19,9 @@ from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status
-from hist_bridge.shell.table import wording
 
 _SHORT_REQUEST_BYTES, _COMMAND_BYTES, _EDIT_BYTES, _OUTPUT_BYTES = 200, 160, 600, 1000
-_KIND_WORDS, _MESSAGES_COMPARED = 3, 80
+_PASS_BYTES, _KIND_WORDS, _MESSAGES_COMPARED = 300, 3, 80
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -44,7 +43,9 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
 
 def _age(facts: Facts, written: Plan | TodoList) -> str:
     turns, commits, _ = facts.since(written)
-    return f"; {counted(turns, 'turn')} and {counted(commits, 'commit')} came after it" if turns or commits else ""
+    return (
+        f"; {counted(turns, 'turn')} and {counted(commits, 'commit')} of its own followed" if turns or commits else ""
+    )
 
 
 def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
@@ -86,12 +87,11 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
 
 
 def _summary(facts: Facts, at: int, where: str, size: int) -> str:
-    """Its end has where the work stood and what was pending. Its start and its quotations retell what the card has."""
+    """Its end has where the work stood. The card has the person's words, and the disk has the code."""
     said = [each.text[:40] for each in facts.utterances[-_MESSAGES_COMPARED:] if len(each.text) > 20]
-    lines = ["[…]" if any(map(line.count, said)) else line for line in facts.passage(at).split("\n")]
-    text = "\n".join(line for line, _ in groupby(lines))
-    text = text if fits(text, size) else f"[… its start is left out: {where}]\n{last_bytes(text, size)}"
-    return quotation(f"The agent's own summary (t{facts.turn(at)}):", text)
+    lines = CODE_BLOCK.sub("[…]", facts.passage(at)).split("\n")
+    text = "\n".join(line for line, _ in groupby("[…]" if any(map(line.count, said)) else line for line in lines))
+    return quotation(f"The agent's own summary (t{facts.turn(at)}):", both_ends(text, size, where, head_share=0.3))
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
@@ -177,7 +177,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, "")
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        is_told = weight is not weights.LAST_CALL or call is placed[-1][1] or (at, call) in facts.last.findings
+        is_finding, is_last = (at, call) in facts.last.findings, call is placed[-1][1]
+        is_told = weight is not weights.LAST_CALL or is_last or is_finding
         if output_size and is_told and is_edit(call) and (given := facts.passage(at)):
             return quotation(f"{text}, whose text ends:", last_bytes(given, min(output_size, _EDIT_BYTES)))
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
@@ -186,11 +187,13 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             return f"{text}, whose failure is under Blockers"
         result = next(position for position in range(len(messages) - 1, -1, -1) if messages[position].call is call)
         output = call.output.read().strip("\r\n").replace(f"{project}/" if project else "", "")
-        if weight is weights.FINDING and wording("failed-test").search(output):  # The log of a failed run.
+        if is_finding and not fits(output, _OUTPUT_BYTES) and "FAIL" in output:  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
-        if not (call is placed[-1][1] and (at, call) in facts.last.findings and does(call, Ran)):
-            output_size = min(output_size, _OUTPUT_BYTES)
+        has_passed = not is_finding and any(run.call is call and run.step.passed for run in facts.checks)
+        most = (
+            output_size if is_last and is_finding and does(call, Ran) else _PASS_BYTES if has_passed else _OUTPUT_BYTES
+        )
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
-        return quotation(lead, both_ends(output, output_size, calls.message(result)))
+        return quotation(lead, both_ends(output, min(output_size, most), calls.message(result)))
 
     return [item(weight, partial(line, *e), facts.turn(e[0]), len(placed) - n) for n, e in enumerate(placed, 1)]

@@ -21,7 +21,7 @@ from hist_bridge.text import brief
 
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
-_BEFORE_COMMIT = " at some time before the last commit (see git for what it holds)"
+_BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _REBASES = re.compile(r"git (?:rebase(?! --abort)|pull --rebase)")
 _Fact = TypeVar("_Fact", bound=Event)
@@ -78,7 +78,7 @@ def done(facts: Facts) -> list[Part]:
 def _file_blocks(facts: Facts) -> list[Part]:
     commit, groups = facts.ledger.files.last_commit, dict[str, list[Item]]()
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
-        when = "" if commit < 0 else " after the last commit" if file.place.order > commit else _BEFORE_COMMIT
+        when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
         title = "Files outside the work: scratch, notes, taken back" if file.is_incidental else f"Files changed{when}"
         groups.setdefault(title if file.certain else "Files that may have changed", []).append(each)
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
@@ -101,7 +101,7 @@ def file_items(newest_first: list[File], group: str = "") -> list[Item]:
 
 def _commits_title(facts: Facts) -> str:
     """Some clients record only the branch that a conversation began on."""
-    commits, title = facts.ledger.commits, "Commits, newest first"
+    commits, title = facts.ledger.commits, "Commits that it made, newest first"
     if commits and (branch := commits[-1].made.branch) not in ("", facts.conversation.branch):
         title += f"; the newest is on branch {span(brief(branch, 100))}"
     rebases = [each.place for each in facts.commands if _REBASES.search(each.step.text)]
