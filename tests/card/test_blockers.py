@@ -287,3 +287,39 @@ def test_one_rebase_is_one_blocker():
     talk = Talk().shell("git rebase trunk", "CONFLICT (content): Merge conflict in a.py", 1)
     talk.shell("git rebase --continue", "CONFLICT (content): Merge conflict in b.py", 1)
     assert talk.blockers() == ["git rebase --continue"]
+
+
+def test_a_narrower_failure_is_named_beside_an_unknown_result_unless_it_was_made_good():
+    narrow, unknown = "go test ./cart -run Tax", ("go test ./... | head -1", GO_PASSES)
+    talk = Talk().shell(narrow, "--- FAIL: TestTax\nFAIL\tshop/cart\t0.1s", 1).edit("cart/tax.go")
+    assert f"→ unknown; an earlier run of `{narrow}` failed" in talk.shell(*unknown).card()["done"]
+    assert "failed" not in talk.shell("go test ./cart", GO_PASSES).shell(*unknown).card()["done"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "later_output", "is_open"),
+    [
+        ("npm test", "41 passed in 1s", False),
+        ("npm test", "17 passed in 1s", True),
+        ("pytest tests/test_cart.py", "tests/test_cart.py::test_total PASSED\n90 passed in 1s", False),
+        ("pytest tests/test_cart.py", "tests/test_tax.py::test_rate PASSED\n90 passed in 1s", True),
+    ],
+)
+def test_another_task_may_show_that_it_ran_the_same_tests(failed, later_output, is_open):
+    talk = Talk().shell(failed, "FAILED tests/test_cart.py::test_total\n1 failed, 40 passed in 1s", 1).edit("cart.py")
+    assert bool(talk.shell("npm run test:python", later_output).blockers()) is is_open
+
+
+@pytest.mark.parametrize(("output", "is_open"), [('error: Script not found "make:map"', False), ("No map.", True)])
+def test_a_task_that_does_not_exist_gives_way_to_the_next_one(output, is_open):
+    assert bool(Talk().shell("bun run make:map", output, 1).shell("bun run draw").blockers()) is is_open
+
+
+def test_a_query_to_a_cloud_is_a_probe():
+    assert Talk().shell("aws s3api get-bucket-policy --bucket shop", "An error occurred", 254).blockers() == []
+    assert Talk().shell("aws s3api put-bucket-policy --bucket shop", "An error occurred", 254).blockers() != []
+
+
+def test_the_words_of_another_checker_are_not_laid_to_a_task():
+    card = Talk().shell("pnpm typecheck 2>&1 | tail && npx tidy check src 2>&1 | tail", "Found 1 error.").card()
+    assert "`pnpm typecheck` → unknown" in card["done"]

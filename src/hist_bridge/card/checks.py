@@ -25,13 +25,12 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
             continue
         step, key = run.step, (run.step.text, run.step.folder)
         reruns = [] if key in settled else [each for each in standing[-MAX_RIVALS:] if covers(each.step, step)]
-        if key in settled or any(each.step.result != "unknown" for each in reruns):
+        is_settled = key in settled or any(each.step.result != "unknown" for each in reruns)
+        if is_settled or _is_made_good(step, later[-MAX_RIVALS:]):
             settled.add(key)
         elif ended := [each for each in reruns if each.certain]:  # The latest run counts, though its result is unknown.
-            ended[-1].failed_before = run.place if step.result == "failed" else ended[-1].failed_before
+            ended[-1].failed_before = run if step.result == "failed" else ended[-1].failed_before
             settled.update([key] if step.result != "unknown" else [])
-        elif _is_made_good(step, later[-MAX_RIVALS:]):
-            settled.add(key)
         elif step.verdict.status is not Status.NOT_RUN and (not reruns or step.result != "unknown"):
             run.overtaken_by = _weigh_failure(run, standing[-MAX_RIVALS:], changes, files) if step.is_setback else ""
             run.retry = reruns[0] if reruns and not run.overtaken_by else run.retry

@@ -56,7 +56,7 @@ class Command(Event):
     step: Step
     _: KW_ONLY
     hides_files: bool = False  # It changes files that it does not name.
-    failed_before: Place | None = None  # Of a check whose own result is unknown.
+    failed_before: "Command | None" = None  # Of a check whose own result is unknown.
     retry: "Command | None" = None  # Of a failed check: a later run that bears on it, and does not settle it.
 
     @property

@@ -9,7 +9,7 @@ from hist_bridge.card.checks import latest_checks
 from hist_bridge.card.events import Place, events_of
 from hist_bridge.card.goal import Lookup, origins_of, utterances_of
 from hist_bridge.card.last_state import last_state_of
-from hist_bridge.card.ledger import ledger_of
+from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Edited, Ran, Viewed
 from hist_bridge.shell.steps import Step
 
@@ -26,7 +26,7 @@ class Facts:
     def __init__(self, conversation: Conversation, lookup: Lookup) -> None:
         """`lookup` loads what the conversation picked up."""
         self.conversation, self.events = conversation, events_of(conversation)
-        self.ledger = ledger_of(self.events, conversation.project)
+        self.ledger = Ledger(self.events, conversation.project)
         self.plan, self.todos = agenda_of(conversation)
         self.last = last_state_of(conversation, self.ledger)
         self.origins, self.utterances = origins_of(conversation, lookup), utterances_of(conversation)
@@ -34,7 +34,7 @@ class Facts:
             each.text = self._without_plan(each.text)
         # These are newest first.
         self.files = self.ledger.files.newest_first()
-        self.undone_files = ledger_of(events_of(conversation, undone=True), conversation.project).files.newest_first()
+        self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)
         self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns)

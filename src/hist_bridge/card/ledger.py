@@ -1,7 +1,5 @@
 """One pass over the events: what was changed, committed and run. Only a certain event overrides another."""
 
-from dataclasses import dataclass, field
-
 from hist_bridge.card.events import Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.files import Files
 from hist_bridge.model import Outcome
@@ -15,17 +13,19 @@ _MAX_COMMITS_UNDONE = 200
 _LATEST_SAYS_ALL = ("git push", "git pull", "git rebase", "git stash", "git config")
 
 
-@dataclass(slots=True)
 class Ledger:
     """Every list is in the order of events."""
 
-    files: Files
-    commits: list[Commit] = field(default_factory=list)  # Those that stand.
-    pull_requests: list[PullRequest] = field(default_factory=list)
-    commands: dict[str, Command] = field(default_factory=dict)  # The latest run of each that did not fail.
-    _branch_changed: int = -1  # The order of the last checkout. A reset or an amend leaves what came before it alone.
+    def __init__(self, events: list[Event], project: str | None) -> None:
+        self.files = Files(join_path("", project or ""))
+        self.commits: list[Commit] = []  # Those that stand.
+        self.pull_requests: list[PullRequest] = []
+        self.commands: dict[str, Command] = {}  # The latest run of each that did not fail.
+        self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
+        for event in events:
+            self._add(event)
 
-    def add(self, event: Event) -> None:
+    def _add(self, event: Event) -> None:
         if isinstance(event, PullRequest):
             self.pull_requests.append(event)
         elif isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
@@ -77,10 +77,3 @@ class Ledger:
             if certain:
                 self.commits.remove(commit)
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1
-
-
-def ledger_of(events: list[Event], project: str | None) -> Ledger:
-    ledger = Ledger(Files(join_path("", project or "")))
-    for event in events:
-        ledger.add(event)
-    return ledger

@@ -54,9 +54,9 @@ def proved_by(conversation: Conversation) -> Proved:
     """One change for each turn that changed a file, and the commits that still stand."""
     # These bring the shell parsers, which no search needs.
     from hist_bridge.card.events import events_of
-    from hist_bridge.card.ledger import ledger_of
+    from hist_bridge.card.ledger import Ledger
 
-    ledger = ledger_of(events_of(conversation), conversation.project)
+    ledger = Ledger(events_of(conversation), conversation.project)
     times = {(path, place.turn): place.time for path, place in ledger.files.proved_changes}
     files = [Made(turn, time, masked_below_project(path, conversation)) for (path, turn), time in times.items()]
     made = [each for each in ledger.commits if each.made.certain]

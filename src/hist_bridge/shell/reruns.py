@@ -15,6 +15,7 @@ from hist_bridge.shell.table import ANY, Nature, Purpose, Row, line_pattern, wor
 
 _TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
 _GENERAL_TASKS = {"test", "tests", "lint", "build", "check", "ci", "verify", "all"}
+_MANY = 10  # Two smaller suites may well have as many tests.
 _BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
 
 
@@ -112,14 +113,17 @@ def makes_good(later: Step, failed: Step) -> bool:
 
 
 def likely_covers(later: Step, failed: Step) -> bool:
-    """`test:ci`, `test:unit` beside `tests/unit`, or a plain task beside a plain tool: nothing shows what it ran."""
+    """`test:ci`, a plain task beside a plain tool, or a run that counts as many tests or prints the same files."""
     mine, theirs = scope_of(later), scope_of(failed)
+    files = [name for name in map(posixpath.basename, failed.program.operands) if "." in name.strip(".")]
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
         # Run for one package of a workspace, it may name the same test files, or the package that had failed.
-        files = [name for name in map(posixpath.basename, failed.program.operands) if "." in name.strip(".")]
         is_there = mine.names == theirs.names and (later.program.option("--filter") or "\0") in failed.output
         is_same = all(map(later.text.count, files)) if files else is_there and not later.program.operands
         return later.purpose is failed.purpose and is_same and len(mine.filters) == 1 == later.text.count("--filter")
+    ran, had_run = (sum(map(int, wording("tally").findall(each.summary))) for each in (later, failed))
+    if later.purpose is Purpose.TEST and (ran == had_run >= _MANY or (files and all(map(later.output.count, files)))):
+        return True
     mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
@@ -150,6 +154,7 @@ def corrects(later: Step, failed: Step) -> bool:
         return later.action == failed.action
     mine, theirs = (" ".join(sorted(_targets(each)))[:400] for each in (later, failed))
     is_like = SequenceMatcher(None, later.action, failed.action).ratio() >= 0.8
+    is_like |= later.program.name == failed.program.name and bool(wording("nothing-to-check").search(failed.output))
     is_like &= SequenceMatcher(None, mine, theirs).ratio() >= 0.6
     return is_like and not failing_tests(failed) and any(map(wording("mistyped").search, failed.cause()))
 

@@ -128,7 +128,9 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     settings = wording("setting").findall(run.step.run.ran.command.read().partition(run.step.invocation.text)[0])
     line += f" (run after {command_span('; '.join(settings), size)})" if settings else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
-    line += f"; an earlier run failed (t{run.failed_before.turn})" if run.failed_before else ""
+    if failed := run.failed_before:
+        other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
+        line += f"; an earlier run{other} failed (t{failed.place.turn})"
     line += "; files changed since" if facts.edits_after(run.place) else ""
     if run.overtaken_by and (retry := run.retry):
         line += f", and then {command_span(retry.step.text, size)} → {retry.step.result} (t{retry.place.turn})"
