@@ -212,3 +212,16 @@ def test_calls_between_the_last_words_and_the_last_calls_are_counted():
     assert (
         "Its last calls, of 11 after those words (among them 6 edits of `part0.py`, 5 edits of" in talk.card()["last"]
     )
+
+
+def test_an_older_reply_leaves_out_the_lines_that_a_newer_one_repeats():
+    summary = "\n".join(f"- Mended `rate_{n}` in tax_{n}.py, which rounded too early." for n in range(40))
+    talk = Talk().reply(f"{summary}\nThe cache in tax_cache.py is unsafe.").user("Go on.").reply(summary)
+    older = talk.user("Thanks.").shell("ls").card()["last"].partition("An earlier reply")[2]
+    assert "tax_cache.py is unsafe" in older
+    assert "Mended" not in older
+
+
+def test_requests_that_differ_only_in_a_number_are_listed_once():
+    talk = Talk().shell("gh api pulls/comments/11").shell("gh api pulls/comments/12").reply("Read.").shell("ls")
+    assert talk.card()["last"].count("gh api") == 1

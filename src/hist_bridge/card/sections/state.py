@@ -1,5 +1,6 @@
 """The card's To do and Last state."""
 
+import re
 from collections import Counter
 from functools import partial
 from itertools import groupby
@@ -106,7 +107,8 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     names = {name for message in talk[-_MESSAGES_COMPARED:] for name in names_in(message.text.read())}
 
     def older(at: int, size: int) -> str:
-        text = best_lines(facts.passage(at), size, names, calls.speech(facts.turn(at)))
+        newer = "\n".join(facts.passage(each) for each in last.replies if each > at)
+        text = best_lines(facts.passage(at), size, names, calls.speech(facts.turn(at)), newer)
         return quotation(f"An earlier reply (t{facts.turn(at)}):", text)
 
     ranked = enumerate(reversed(last.replies[:-1]))
@@ -159,7 +161,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     kinds = {tuple(each.step.text.split()[:_KIND_WORDS]) for each in told if isinstance(each, Command)}
     items: list[Item] = []
     for step in reversed(facts.last.steps):
-        kind = tuple(step.text.split()[:_KIND_WORDS])
+        kind = tuple(re.sub(r"/\d+", "", step.text).split()[:_KIND_WORDS])  # An address's numbers make no new kind.
         is_new = kind not in kinds and step.text not in shown_calls
         if is_new and step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN):
             kinds.add(kind)
