@@ -23,7 +23,7 @@ def share_family_secrets(
     """
     if relatives is None:
         calls = (message.call for message in conversation.messages if message.call)
-        delegates = any(type(action) is Delegated for call in calls for action in call.actions)
+        delegates = any(call.does(Delegated) for call in calls)
         ancestors = _ancestors(source, conversation.parent_id)
         descendants = _descendants(source, ancestors[-1] if ancestors else ref) if ancestors or delegates else []
         relatives = [each for each in dict.fromkeys([*ancestors, *descendants]) if each != ref]

@@ -221,7 +221,10 @@ class Call:
 
     @property
     def is_bridged(self) -> bool:
-        return any(type(action) is Bridged for action in self.actions)
+        return self.does(Bridged)
+
+    def does(self, *kinds: type[Action]) -> bool:
+        return any(type(action) in kinds for action in self.actions)
 
 
 @struct()

@@ -11,10 +11,11 @@ from pathlib import Path
 from hist_bridge.code_version import code_fingerprint
 from hist_bridge.copies.lines import VERSION, Copy, Header, first_time
 from hist_bridge.errors import BridgeError, UnreadableError
-from hist_bridge.history import History, is_empty
+from hist_bridge.history import History
 from hist_bridge.model import Address, Aside, Conversation, Kind, Message
 from hist_bridge.sources.base import Ref
 from hist_bridge.subagents import delegates
+from hist_bridge.survey import is_empty
 
 _FROM_COPY = "The original is gone or damaged; this is its saved copy."
 _CANDIDATES = 10

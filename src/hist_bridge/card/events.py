@@ -84,16 +84,12 @@ def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
     calls += [(aside.position - 1, aside.message, aside_by) for aside in asides if aside.message.kind is Kind.CALL]
     events: list[Event] = []
     for position, message, by in sorted(calls, key=lambda call: call[0]):
-        if (call := message.call) and call.outcome is not Outcome.REFUSED and does(call, Ran, Edited, RequestedPull):
+        if (call := message.call) and call.outcome is not Outcome.REFUSED and call.does(Ran, Edited, RequestedPull):
             place = Place(len(events), position, conversation.turn_at(position + 1), by, message.time)
             for event in _events(call, place, conversation.project or ""):
                 event.place = Place(len(events), *event.place[1:])
                 events.append(event)
     return _without_stashed(events)
-
-
-def does(call: Call, *kinds: type) -> bool:
-    return any(type(action) in kinds for action in call.actions)
 
 
 def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
@@ -104,8 +100,8 @@ def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
                 yield PullRequest(where, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
             if step.nature > Nature.READS:
                 yield Commit(where, call, step, made) if (made := commit_of(step)) else Command(where, call, step)
-        if type(action) is RequestedPull and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and _url(call):
-            yield PullRequest(place, call, "", _url(call), call.outcome is Outcome.OK)
+        if type(action) is RequestedPull and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and (url := _url(call)):
+            yield PullRequest(place, call, "", url, call.outcome is Outcome.OK)
     if touches := [_touch(each, project, call) for each in call.actions if type(each) is Edited]:
         yield Edit(place, call, touches)
 

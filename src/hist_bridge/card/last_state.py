@@ -6,7 +6,6 @@ from itertools import islice
 
 from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
-from hist_bridge.card.events import does
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
 from hist_bridge.shell.files import Touch, touches_of
@@ -86,7 +85,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
 def _is_report(message: Message) -> bool:
     """A subagent's comes as the result of its call or, if it worked in the background, as a notice."""
     call = message.call if message.kind is Kind.RESULT else None
-    is_result = call is not None and call.outcome is Outcome.OK and does(call, Delegated)
+    is_result = call is not None and call.outcome is Outcome.OK and call.does(Delegated)
     return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS * (1 if call else 3)
 
 
@@ -112,13 +111,13 @@ def _add_calls(state: LastState, conversation: Conversation, last_change: int) -
         steps = _steps(call, project) if is_open or call.outcome is Outcome.RUNNING else []
         if call.outcome is Outcome.RUNNING:
             # Only a subagent or a command that was put in the background outlives the agent's next words.
-            is_work = does(call, Delegated) or any(step.nature > Nature.READS for step in steps)
+            is_work = call.does(Delegated) or any(step.nature > Nature.READS for step in steps)
             is_last = at > max([state.start, *state.said[-1:], state.summary or 0])
             if at >= last_hop and (is_last or (is_work and age < (RECENT_TURNS if call.output else 1))):
                 state.running.append((at, call))
-        elif call.outcome is Outcome.REFUSED and at > state.start and does(call, Ran, Edited):
-            state.refused += [(at, call)] if at > last_change or (is_open and does(call, Ran)) else []
-        elif is_open and at > state.start and not does(call, model.SetTodos, model.Planned, model.Bridged):
+        elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited):
+            state.refused += [(at, call)] if at > last_change or (is_open and call.does(Ran)) else []
+        elif is_open and at > state.start and not call.does(model.SetTodos, model.Planned, model.Bridged):
             state.calls.append((at, call))
         if is_open:
             state.studied += _files_read(call, steps, project)
@@ -127,7 +126,7 @@ def _add_calls(state: LastState, conversation: Conversation, last_change: int) -
 
 
 def is_edit(call: Call) -> bool:
-    return call.outcome is Outcome.OK and does(call, Edited) and not does(call, Ran)
+    return call.outcome is Outcome.OK and call.does(Edited) and not call.does(Ran)
 
 
 def _steps(call: Call, project: str) -> list[Step]:
@@ -150,7 +149,7 @@ def has_news(call: Call) -> bool:
     """Of its output. A file can be read again, an edit says only that it worked, and a report has its own place."""
     steps = _steps(call, "") if call.output and call.output.size > _SHORT_OUTPUT_CHARS else []
     shows_files = bool(steps) and all(_files_read(call, [step], "") for step in steps)
-    is_routine = shows_files or (does(call, Edited, Viewed, Delegated) and not does(call, Ran))
+    is_routine = shows_files or (call.does(Edited, Viewed, Delegated) and not call.does(Ran))
     return bool(call.output and call.output.read().strip()) and (call.outcome is Outcome.FAILED or not is_routine)
 
 

@@ -161,9 +161,8 @@ def read_token(conversation: Conversation, token: str) -> tuple[Selection, PageP
     if index >= len(conversation.messages) or _seal(conversation.messages[index]) != match[11]:
         raise BridgeError(f"{conversation.address} was rewound or rewritten since that page. Call again without page.")
     turns = _turn_range(match[10], conversation.turns) if match[10] else None
-    return Selection(match[8] == "1", match[9] == "1", turns, starts[first_hop] + first_offset), PagePosition(
-        index, chars
-    )
+    selection = Selection(match[8] == "1", match[9] == "1", turns, starts[first_hop] + first_offset)
+    return selection, PagePosition(index, chars)
 
 
 def _parse(token: str) -> re.Match[str]:

@@ -9,12 +9,12 @@ from hist_bridge.copies import export_file
 from hist_bridge.copies.export_file import Export
 from hist_bridge.copies.lines import VERSION, Copy
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
-from hist_bridge.history import is_empty
 from hist_bridge.model import THREAD, TITLE_CHARS, Address, Conversation
 from hist_bridge.redact import mask
 from hist_bridge.repeats import without_repeats
 from hist_bridge.service.request import Request
 from hist_bridge.service.resolve import resolve
+from hist_bridge.survey import is_empty
 from hist_bridge.text import brief
 from hist_bridge.threads.store import MAX_MEMBERS
 

@@ -9,11 +9,12 @@ from itertools import islice
 
 from hist_bridge.cancellation import pause
 from hist_bridge.errors import BridgeError, NotFoundError, UnreadableError
-from hist_bridge.history import Found, History, is_empty
+from hist_bridge.history import Found, History
 from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome
 from hist_bridge.projects import ProjectFilter
 from hist_bridge.service.request import Request
 from hist_bridge.sources.base import Ref
+from hist_bridge.survey import is_empty
 
 CURRENT = "current"
 LATEST = "latest"

@@ -87,7 +87,7 @@ def _line(utterance: Utterance, words: str, question_size: int, note: str = "") 
 def _occasion(utterance: Utterance, size: int) -> str:
     """What the words were an answer to."""
     if utterance.refused and (call := utterance.refused.call):
-        if Planned in map(type, call.actions):
+        if call.does(Planned):
             return "turning down a plan"
         return f"refusing {inline(call.title)} {span(brief(utterance.refused.text.read(), 80))}"
     if not utterance.question:

@@ -9,7 +9,7 @@ from hist_bridge.card import weights
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
-from hist_bridge.card.events import Command, does
+from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, best_lines, both_ends, fits, last_bytes, names_in
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, is_edit
@@ -193,7 +193,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         has_passed = not is_finding and any(run.call is call and run.step.passed for run in facts.checks)
         most = (
-            output_size if is_last and is_finding and does(call, Ran) else _PASS_BYTES if has_passed else _OUTPUT_BYTES
+            output_size if is_last and is_finding and call.does(Ran) else _PASS_BYTES if has_passed else _OUTPUT_BYTES
         )
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, min(output_size, most), calls.message(result)))

@@ -16,7 +16,7 @@ import orjson
 from hist_bridge.config import Settings
 from hist_bridge.errors import UnreadableError
 from hist_bridge.family_secrets import share_family_secrets
-from hist_bridge.history import History, is_empty
+from hist_bridge.history import History
 from hist_bridge.index import changes, passages
 from hist_bridge.index.catalogue import pack_description, packed, unpack_description, unpack_times
 from hist_bridge.index.database import DamagedError, next_revision, writing
@@ -25,7 +25,7 @@ from hist_bridge.index.words import has_unspaced, segment
 from hist_bridge.model import Entry
 from hist_bridge.repeats import without_repeats
 from hist_bridge.sources.base import Reading, Ref
-from hist_bridge.survey import Found, RefKey, key_of
+from hist_bridge.survey import Found, RefKey, is_empty, key_of
 from hist_bridge.titles import is_greeting
 
 # Text in a transaction. Large ones index faster; small ones keep the wait for the lock short.

@@ -124,7 +124,7 @@ class AntigravityParser(Parser):
             builder.answers((question, answer, ()) for question, answer in zip(questions, answers, strict=True))
 
     def _finish(self, call: Call, line: Line) -> str:
-        outcome, exit_code = steps.verdict(line.record, any(type(action) is Ran for action in call.actions))
+        outcome, exit_code = steps.verdict(line.record, call.does(Ran))
         output = steps.output(line.record)
         self.builder.result(call, outcome, output, line.picked(output, steps.output), exit_code)
         return output

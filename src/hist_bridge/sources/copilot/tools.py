@@ -80,7 +80,7 @@ def result_text(record: Record, of_shell: bool) -> str:
 
 
 def is_shell(call: Call) -> bool:
-    return call.name in POLLS or any(type(action) is Ran for action in call.actions)
+    return call.name in POLLS or call.does(Ran)
 
 
 def exit_code(data: Record) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, SetTodos
+from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, Ran, SetTodos
 from hist_bridge.sources.actions import todos_of
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.cursor import speech, tools
@@ -152,9 +152,9 @@ class _Use:
     def add_to(self, builder: ConversationBuilder, hold: Hold) -> None:
         call = builder.call(self.name, self._arguments, hold(self.arguments_text(), _arguments_text))
         outcome, code = self._outcome(), None
-        if tools.is_command(call) and outcome in (Outcome.OK, Outcome.FAILED):
+        if call.does(Ran) and outcome in (Outcome.OK, Outcome.FAILED):
             outcome, code = self._command_verdict(outcome)
-        elif outcome is Outcome.OK and any(type(action) is Planned for action in call.actions):
+        elif outcome is Outcome.OK and call.does(Planned):
             review = string(self._data.get("additionalData.reviewData.status")).lower()
             outcome = {"approved": Outcome.OK, "rejected": Outcome.REFUSED}.get(review, Outcome.UNKNOWN)
         self._complete_actions(call)

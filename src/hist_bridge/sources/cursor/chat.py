@@ -196,7 +196,7 @@ def _ending(messages: list[Message], status: str) -> Ending:
     call = messages[-1].call if messages else None
     if shown not in (Ending.COMPLETED, Ending.MID_TURN) or (call and messages[-1].kind is Kind.CALL):
         return shown
-    if status == "completed" and call and any(type(action) is Planned for action in call.actions):
+    if status == "completed" and call and call.does(Planned):
         return Ending.COMPLETED
     return {"aborted": Ending.INTERRUPTED, "generating": Ending.MID_TURN}.get(status, shown)
 
@@ -207,7 +207,7 @@ def _add_todos(messages: list[Message], items: list[Record]) -> None:
         return
     for message in reversed(messages):
         call = message.call
-        if call and call.outcome is Outcome.OK and any(type(action) is SetTodos for action in call.actions):
+        if call and call.outcome is Outcome.OK and call.does(SetTodos):
             call.actions = (SetTodos(todos),)
             return
     words = "\n".join(f"{string(item.get('status'))}: {string(item.get('content'))}" for item in items)

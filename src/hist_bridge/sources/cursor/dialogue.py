@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from datetime import datetime, timedelta, timezone
 
-from hist_bridge.model import Call, Conversation, Delegated, Ending, Kind, Outcome, Planned, SetTodos
+from hist_bridge.model import Call, Conversation, Delegated, Ending, Kind, Outcome, Planned, Ran, SetTodos
 from hist_bridge.sources.actions import todos_of
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
@@ -216,7 +216,7 @@ class Dialogue:
 def _verdict(call: Call, record: Record, words: str) -> tuple[Outcome, int | None]:
     """The outcome and the exit code."""
     is_error, stated_code, aborted, rejected, denied, shell_id, _ = map(record.get, VERDICT_FIELDS)
-    printed = _EXIT_CODE.match(words) if tools.is_command(call) else None
+    printed = _EXIT_CODE.match(words) if call.does(Ran) else None
     code = int(printed[1]) if printed else integer(stated_code)
     if rejected is not None or denied is not None or words.startswith("Rejected:"):
         return Outcome.REFUSED, None
@@ -224,9 +224,9 @@ def _verdict(call: Call, record: Record, words: str) -> tuple[Outcome, int | Non
         return Outcome.INTERRUPTED, None
     if code or is_error or (is_error is None and words.startswith("Error")):
         return Outcome.FAILED, code or None
-    if tools.is_command(call) and code is None:
+    if call.does(Ran) and code is None:
         return Outcome.UNKNOWN if shell_id is None else Outcome.RUNNING, None
-    return Outcome.UNKNOWN if any(type(action) is Planned for action in call.actions) else Outcome.OK, code
+    return Outcome.UNKNOWN if call.does(Planned) else Outcome.OK, code
 
 
 def _given_answers(result: str) -> dict[str, tuple[list[str], str]]:

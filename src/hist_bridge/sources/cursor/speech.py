@@ -26,7 +26,7 @@ def add_query(builder: ConversationBuilder, words: str, text: Text, is_simulated
 
 def _approve_last_plan(builder: ConversationBuilder) -> None:
     for message in reversed(builder.messages):
-        if (call := message.call) and any(type(action) is Planned for action in call.actions):
+        if (call := message.call) and call.does(Planned):
             call.outcome = Outcome.OK
             return
 

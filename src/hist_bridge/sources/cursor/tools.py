@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from hist_bridge.model import Call, Ran
 from hist_bridge.sources.actions import Edits, Runs, Searches, Tool, ToolTable
 from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
 
@@ -36,10 +35,6 @@ def served(server: str, tool: str) -> str:
 
 def is_shell(name: str) -> bool:
     return isinstance(TOOLS.row(name), Runs)
-
-
-def is_command(call: Call) -> bool:
-    return any(type(action) is Ran for action in call.actions)
 
 
 def answers(arguments: Record, given: Mapping[str, tuple[Sequence[object], str]]) -> list[tuple[str, str, list[str]]]:

@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome, Planned, Shell
+from hist_bridge.model import Address, Conversation, Ending, Kind, Outcome, Planned, Ran, Shell
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.kimi import speech, tools
 from hist_bridge.sources.kimi.builder import KimiBuilder
@@ -219,7 +219,7 @@ class CodeParser(Parser):
     def _result(self, line: Line) -> None:
         event, body = line.record["event"], _result_text(line.record)
         id_, result = string(event.get("toolCallId")), event["result"]
-        is_command = (call := self.builder.waiting.get(id_)) is not None and tools.is_command(call)
+        is_command = (call := self.builder.waiting.get(id_)) is not None and call.does(Ran)
         output = self._whole(body, line.text(_command_output if is_command else _result_text))
         # A hook refuses in its own words, and no command that starts takes no time.
         never_ran = is_command and result.get("durationMs") == 0

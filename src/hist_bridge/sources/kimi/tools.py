@@ -50,10 +50,6 @@ TOOLS = ToolTable(
 )
 
 
-def is_command(call: Call) -> bool:
-    return any(type(action) is Ran for action in call.actions)
-
-
 def header_field(body: str, name: str) -> str:
     """From the `name: value` lines that open some results."""
     return found[1] if (found := re.search(rf"^{name}: (.+)", body[:2000], re.MULTILINE)) else ""
@@ -76,8 +72,8 @@ def verdict(call: Call, body: str, is_error: bool) -> tuple[Outcome, int | None]
     if not is_error:
         if background_task(body):
             return Outcome.RUNNING, None
-        return Outcome.OK, 0 if is_command(call) else None
-    if is_command(call) and (codes := _EXIT_CODE.findall(body[-_STATUS_CHARS:])):
+        return Outcome.OK, 0 if call.does(Ran) else None
+    if call.does(Ran) and (codes := _EXIT_CODE.findall(body[-_STATUS_CHARS:])):
         return Outcome.FAILED, int(codes[-1])
     if _REFUSAL.match(body):
         return Outcome.REFUSED, None

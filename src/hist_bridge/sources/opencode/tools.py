@@ -73,7 +73,7 @@ def add_call(builder: ConversationBuilder, part: Record, hold: Hold, by_user: bo
     builder.time = moment(part.get("state.time.end") or part.get("time.completed")) or builder.time
     body = _result_text(part)
     _complete_actions(call, part, body, builder.cwd)
-    is_command = any(type(action) is Ran for action in call.actions)
+    is_command = call.does(Ran)
     code = integer(part.get("state.metadata.exit")) if is_command else None
     output = _whole_result(part, body, hold(body, _result_text), builder.ref.path)
     result = builder.result(call, _outcome(part, body, is_command and code is None), body, output, code)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hist_bridge.model import Address, Aside, Call, Conversation, Kind, Message, Outcome, Ran, SetTodos
+from hist_bridge.model import Address, Aside, Conversation, Kind, Message, Outcome, Ran, SetTodos
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.pi import messages
@@ -127,7 +127,7 @@ class PiParser(Parser):
         is_error, details = message.get("isError") is True, mapping(message.get("details"))
         for nested in mappings(mapping(message.get("nestedCalls")).get("calls")):
             self._nested_call(nested)
-        if _is_command(call):
+        if call.does(Ran):
             outcome, code = messages.command_verdict(messages.words(entry), is_error)
             builder.result(call, outcome, messages.command_output(entry), text(messages.command_output), code)
         else:
@@ -176,10 +176,6 @@ class PiParser(Parser):
             shown += node.messages
         self.builder.undone_work, self.builder.subagent_work = undone, delegated
         return self.builder.build(shown)
-
-
-def _is_command(call: Call) -> bool:
-    return any(type(action) is Ran for action in call.actions)
 
 
 def _held_texts(entry: Record) -> _MakeText:
