@@ -28,11 +28,10 @@ def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: 
     offers: list[Offer] = []
     for form in weight.forms if rank < weight.most else ():
         text = draw if isinstance(draw, str) else draw(form.size)
-        if offers and text == offers[-1][1]:
-            break
-        value = form.value - min(weight.fade * rank, weight.most_fade)
-        value -= weight.per_doubling * log2(max(size(text) / _SHORTEST_BYTES, 1))
-        offers.append((form._replace(value=value), text))
+        if not offers or text != offers[-1][1]:  # Two sizes may cut a text at the same paragraph, and a third not.
+            value = form.value - min(weight.fade * rank, weight.most_fade)
+            value -= weight.per_doubling * log2(max(size(text) / _SHORTEST_BYTES, 1))
+            offers.append((form._replace(value=value), text))
     return Item(offers, turn, group)
 
 

@@ -48,10 +48,10 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
     for position, message in enumerate(messages):
         if message.kind is Kind.PROMPT:
             prompt = Utterance(message.turn, position, message.text.read().strip(), loaded=loads.get(message.turn))
-            prompt.is_opening = message is opening
             if message.turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
-            key = position if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
+            prompt.is_opening = message is opening or (len(kept) == 1 and "" in kept and kept[""].text == prompt.text)
+            key = "" if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
             if earlier := kept.pop(key, None):
                 prompt.earlier_turns = earlier.earlier_turns
                 prompt.earlier_turns.append(earlier.turn)

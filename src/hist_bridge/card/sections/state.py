@@ -59,9 +59,10 @@ def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
     since, todos, weight = facts.since(plan), facts.todos, weights.PLAN
     if todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open:
         weight = weights.OLD_PLAN
-    elif _is_old(facts, plan) and not (todos and todos.open and not _is_old(facts, todos)):
-        is_opening = facts.conversation.messages[plan.position] is facts.conversation.opening
-        is_left_behind = since.turns >= RECENT_TURNS and since.commits and not is_opening
+    elif _is_old(facts, plan):
+        is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
+        is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
+        is_left_behind = since.turns >= RECENT_TURNS and since.commits and not is_in_use
         weight = weights.OLD_PLAN if is_left_behind else weights.EARLIER_PLAN
     text = item(weight, lambda size: fence(both_ends(plan.text, size, calls.message(plan.position))), plan.turn)
     return Block([text], f"The latest plan (t{plan.turn}, {plan.status}{_age(facts, plan)}):", "plan")
@@ -123,7 +124,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    firsts = sorted({facts.passage(at): at for at, _ in reversed(last.calls)}.values())
+    firsts = sorted({at if e.does(Edited) else facts.passage(at): at for at, e in reversed(last.calls)}.values())
     steps = [bisect(firsts, at) for at in last.said]  # How many different calls came before each passage.
     waits = {at for at, before, now in zip(last.said[2:-1], steps, steps[2:], strict=False) if 0 < before == now}
     worths = {at: Weight(()) for at in waits if fits(facts.passage(at), _SHORT_BYTES)}  # Said while waiting: counted.
