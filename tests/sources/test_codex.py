@@ -198,3 +198,20 @@ def test_an_import_names_its_origin_and_gets_its_tools_back(home):
     assert calls(conversation)[0][:2] == ("make", Outcome.FAILED)
     assert actions(conversation.messages, Edited) == [Edited("/srv/app/Makefile")]
     assert conversation.ending is Ending.COMPLETED
+
+
+@both_eras
+def test_what_a_subagent_sent_in_the_assistants_role_is_a_notice(home, legacy):
+    report = json.dumps({"status": {"completed": "No fault found."}})
+    mail = {"author": "/root/review", "content": f"<subagent_notification>\n{report}\n</subagent_notification>"}
+    chat = CodexChat(home, legacy=legacy).begin().user("Review it.").say(json.dumps(mail, separators=(",", ":")))
+    conversation = load(chat.reply("It is sound."))
+    assert texts(conversation, Kind.NOTICE) == ["completed: No fault found."]
+    assert texts(conversation, Kind.REPLY) == ["It is sound."]
+
+
+@both_eras
+def test_the_memories_that_a_reply_cites_are_no_part_of_it(home, legacy):
+    chat = CodexChat(home, legacy=legacy).begin().user("Round it.")
+    chat.reply("Rounded.\n\n<oai-mem-citation>\nMEMORY.md:3-4\n</oai-mem-citation>")
+    assert texts(load(chat), Kind.REPLY) == ["Rounded."]

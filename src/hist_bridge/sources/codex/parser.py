@@ -308,6 +308,8 @@ class CodexParser(Parser):
         self._model_acts(line)
         if self._importing or words.startswith(imported.BLOCK_START):
             self._flattened.reply(line, words)
+        elif words.startswith(speech.AGENT_MAIL):
+            self._timeline.emit(Kind.NOTICE, line.text(speech.agent_report))
         elif speech.proposes_plan(words):
             if (rest := line.text(speech.around_plan)).size:
                 self._timeline.emit(Kind.REPLY, rest)

@@ -20,6 +20,8 @@ _MENTION = re.compile(r"^## [^\n]{1,300}?: ([^\n]+)", re.MULTILINE)
 _SHELL_RESULT = re.compile(r"Exit code: (-?\d{1,10})\n(?:[^\n]{0,80}\n){0,2}?Output:\n?")
 _ASYNC_ANSWER = "send_user_message_question_reply"
 _SUMMARY_PREAMBLE = "Another language model started"
+_CITATIONS = "oai-mem-citation"
+AGENT_MAIL = '{"author":"/root'  # What one agent sends another can be stored in the assistant's role.
 _PLAN_TAG = "<proposed_plan>"
 _PLAN_END = "</proposed_plan>"
 APPROVALS = ("Implement the plan", "PLEASE IMPLEMENT THIS PLAN")
@@ -95,7 +97,9 @@ def words(record: Record) -> str:
     content = item["content"] if "content" in item else item["message"]
     if not isinstance(content, list | str):
         raise TypeError(content)
-    return "\n".join(filter(None, parts_of(content)))
+    text = "\n".join(filter(None, parts_of(content)))
+    # Codex takes this list of the memories that a reply used off its end, and shows the rest.
+    return text.rpartition(f"<{_CITATIONS}>")[0].rstrip() if text.endswith(f"</{_CITATIONS}>") else text
 
 
 def reasoning(record: Record) -> str:
@@ -122,7 +126,9 @@ def summary(record: Record) -> str:
 
 
 def agent_report(record: Record) -> str:
-    report = inside("subagent_notification", words(record))
+    text = words(record)
+    text = string(mapping(parse(text)).get("content")) or text if text.startswith(AGENT_MAIL) else text
+    report = inside("subagent_notification", text) or text
     return flatten(parse(report) or report)
 
 
