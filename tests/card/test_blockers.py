@@ -38,11 +38,11 @@ def test_a_check_that_never_began_gives_way_to_another(failed, output, later, is
 
 def test_a_rerun_that_settles_nothing_is_mentioned():
     talk = Talk().shell("pytest", f"FAILED tests/test_cart.py::test_empty\n{FAILS}", 1).edit("cart.py")
-    assert "files changed since, and no rerun of it is recorded" in talk.card()["blockers"]
+    assert "`pytest` failed; files changed since. " in talk.card()["blockers"]
     assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
     talk.shell("pytest -k test_total", PASSES)
-    assert "has since passed (t1, `pytest -k test_total`)" in talk.card()["blockers"]
-    assert "a later run has no known result" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+    assert "which does not prove it mended: `pytest -k test_total` → passed (t1)" in talk.card()["blockers"]
+    assert "mended: `pytest` → unknown" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
 
 
 def test_the_latest_run_counts_though_its_result_is_unknown():
@@ -231,12 +231,6 @@ def test_work_that_goes_on_overtakes_a_failure_but_not_of_a_delivery(command, is
     assert bool(talk.shell("pytest", PASSES).blockers()) is is_open
 
 
-@pytest.mark.parametrize(("number", "is_open"), [(153, False), (154, True)])
-def test_another_command_may_change_the_same_object(number, is_open):
-    talk = Talk().shell("gh pr edit 153 --body x", "It broke.", 1).edit("a.py")
-    assert bool(talk.shell(f"gh api repos/shop/pulls/{number} -X PATCH -f body=x").blockers()) is is_open
-
-
 @pytest.mark.parametrize(("failed", "is_open"), [("ruff format --check .", False), ("ruff check .", True)])
 def test_a_formatter_makes_good_only_its_own_check(failed, is_open):
     assert bool(Talk().shell(failed, "Would reformat: a.py", 1).shell("ruff format .").blockers()) is is_open
@@ -300,7 +294,6 @@ def test_a_narrower_failure_is_named_beside_an_unknown_result_unless_it_was_made
 @pytest.mark.parametrize(
     ("failed", "later_output", "is_open"),
     [
-        ("npm test", "41 passed in 1s", False),
         ("npm test", "17 passed in 1s", True),
         ("pytest tests/test_cart.py", "tests/test_cart.py::test_total PASSED\n90 passed in 1s", False),
         ("pytest tests/test_cart.py", "tests/test_tax.py::test_rate PASSED\n90 passed in 1s", True),
@@ -378,6 +371,13 @@ def test_words_from_before_a_background_command_failed_are_not_what_was_said_nex
         ("gh pr review 9 --approve", "failed: it is your own", "gh pr comment 9 --body Fine", "", False),
         ("git push origin main", "! [rejected] main", "git push origin v1", "", True),
         ("mise ci", "[a] $ tsc\n[b] $ bun test\n 2 fail", "mise test", "$ bun test\n 9 pass\n 0 fail", False),
+        ("just lint", "bash: line 1: just: command not found", "./scripts/tidy.sh", "", False),
+        ("npm test", " 1 fail\n", "git commit -am Tax", " 9 pass\n 0 fail\n[tax 1234567] Tax", False),
+        ("pytest", FAILS, "nix develop --impure -c pytest", PASSES, False),
+        ("pytest", FAILS, "devenv shell -- sh -c 'pytest -q'", PASSES, False),
+        ("pytest", FAILS, "rtk test 'pytest -q'", PASSES, False),
+        ("bun test test/cart.test.ts", " 1 fail", "bun test ./test/*.test.ts", " 9 pass\n 0 fail", False),
+        ("bun test test/cart.test.ts", " 1 fail", "bun test ./test/*.e2e.ts", " 9 pass\n 0 fail", True),
         ("go build ./web", "bash: line 1: go: command not found", "git commit -am Tax", "[tax 1234567] Tax", True),
         ("npm run lint", "npm error enoent Could not read package.json", "cd web && npm test", "", False),
         ("bun x polish check a.ts", "Found 1 error.", "bun x polish fix a.ts", "Fixed 1 file.", False),
@@ -415,3 +415,16 @@ def test_a_conflict_is_a_blocker_though_the_line_hid_its_exit_code():
 def test_a_wrappers_complaint_blames_the_command_that_it_wrapped():
     talk = Talk().shell("make bundle && sudo cp -R app /opt", "sudo: a password is required\nBundle created", 1)
     assert [each["parts"] for each in talk.data()["blockers"]] == [["sudo cp -R app /opt"]]
+
+
+@pytest.mark.parametrize(("selector", "is_open"), [("cart", False), ("tax", True)])
+def test_a_test_whose_name_was_cut_off_is_known_by_the_lines_that_are_left(selector, is_open):
+    output = "thread 'cart::tests::sums' panicked at src/lib.rs:9:5:\ntest result: FAILED. 0 passed; 1 failed"
+    talk = Talk().shell("cargo test sums | tail -2", output).edit("src/lib.rs")
+    assert bool(talk.shell(f"cargo test {selector}", "test result: ok. 4 passed").blockers()) is is_open
+
+
+@pytest.mark.parametrize(("outcome", "is_open"), [(Outcome.RUNNING, False), (Outcome.INTERRUPTED, True)])
+def test_a_retry_that_still_runs_takes_the_place_of_a_failure(outcome, is_open):
+    talk = Talk().shell("./serve.sh", "permission denied", 1).shell("./serve.sh", "Started.", outcome=outcome)
+    assert bool(talk.blockers()) is is_open

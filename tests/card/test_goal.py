@@ -4,7 +4,7 @@ import pytest
 from support.cards import Talk
 
 from hist_bridge.card.excerpts import both_ends
-from hist_bridge.model import Answer, Kind, Outcome
+from hist_bridge.model import Answer, Kind, Outcome, Planned
 from hist_bridge.text import Text
 
 
@@ -123,3 +123,22 @@ def test_a_gap_that_holds_an_earlier_gap_does_not_claim_an_exact_length():
     text = "Some words here.\n" * 200
     assert "[… over " in both_ends(f"{text}[… 60 lines left out]\n{text}", 400)
     assert "over" not in both_ends(text, 400)
+
+
+def test_answers_to_a_dialog_do_not_push_out_the_request():
+    talk = Talk()
+    for number in range(6):
+        talk.add(Kind.ANSWER, "Yes", answers=(Answer(Text(f"Step {number}?"), Text("Yes")),))
+    talk.call(Planned(Text("Move one more table.\n" * 450)))
+    for number in range(30):
+        talk.reply(f"Table {number} is moved. " * 12).edit(f"table{number}.py")
+    assert "Add coupon codes" in talk.card()["goal"]
+
+
+def test_a_request_of_long_paragraphs_has_all_the_room():
+    request = "\n".join(f"Paragraph {number}. " + "It says a great deal. " * 70 for number in range(12))
+    assert len(Talk(request).card()["goal"]) > 12_000
+
+
+def test_an_opening_that_was_sent_again_is_one_line():
+    assert Talk("Add coupons.").user("Add coupons.").card()["goal"].strip() == "- t2 (also t1): `Add coupons.`"

@@ -126,7 +126,7 @@ def test_the_text_of_a_file_is_no_last_output_but_the_end_of_a_log_is():
 
 
 def after_other_work(older, request="Now the totals."):
-    return Talk().reply(older).user("Restyle it.").reply("Done. " * 100).user(request)
+    return Talk().edit("page.css").reply(older).user("Restyle it.").reply("Done. " * 100).user(request)
 
 
 def mentions(talk):
@@ -232,9 +232,7 @@ def test_calls_between_the_last_words_and_the_last_calls_are_counted():
     talk = Talk().reply("Starting with the simple ones.")
     for number in range(11):
         talk.edit(f"part{number % 2}.py")
-    assert (
-        "Its last calls, of 11 after those words (among them 6 edits of `part0.py`, 5 edits of" in talk.card()["last"]
-    )
+    assert "Its last calls, of 11 after those words:" in talk.card()["last"]
 
 
 def test_an_older_line_is_left_out_if_a_newer_reply_speaks_of_the_same():
@@ -313,3 +311,37 @@ def test_a_report_that_was_acted_on_is_named_with_the_way_to_the_rest():
     assert "Survey of the callers." in last
     assert "Caller 15" not in last
     assert "characters left out: page=" in last
+
+
+def test_a_review_of_the_work_is_quoted_though_it_was_acted_on():
+    report = "Review.\n" + "".join(f"Finding {number}: it rounds twice.\n" for number in range(30))
+    assert "Finding 15" in Talk().edit("a.py").call(Delegated(), output=report).edit("a.py").card()["last"]
+
+
+def test_what_it_said_between_edits_of_one_file_is_no_waiting():
+    talk = Talk()
+    for number in range(9):
+        talk.reply(f"Now rule {number}.").edit("rules.py")
+    assert all(f"Now rule {number}." in talk.card()["last"] for number in range(9))
+
+
+@pytest.mark.parametrize("changes_a_file", [False, True])
+def test_the_reply_of_a_recent_turn_that_changed_nothing_is_kept(changes_a_file):
+    talk = (Talk().edit("a.py") if changes_a_file else Talk()).reply("The cause is the rounding. " * 20)
+    last = talk.user("Restyle it.").edit("page.css").reply("Done. " * 100).user("Now mend it.").card()["last"]
+    assert ("The cause is the rounding." in last) is not changes_a_file
+
+
+def test_a_plan_of_an_earlier_commit_yields_to_the_unfinished_turn():
+    talk = commit(Talk().call(Planned(Text(PLAN)))).reply("Done.").user("Answer the review.").todos(rounding="pending")
+    for number in range(40):
+        talk.reply(f"Comment {number} is right. " + "It rounds twice. " * 12).edit(f"part{number}.py")
+    card = talk.card()
+    assert "Comment 20 is right." in card["last"]
+    assert "characters left out" in card["todo"]
+
+
+def test_a_formatter_and_a_server_that_it_asked_are_among_its_commands():
+    talk = Talk().shell("gofmt -w a.go").shell("gofmt -w b.go").shell("curl -s localhost:80").reply("So.").look("a.go")
+    assert "\n- `gofmt -w b.go`\n- `curl -s localhost:80`\n" in talk.card()["last"]
+    assert "gofmt -w a.go" not in talk.card()["last"]

@@ -254,3 +254,18 @@ def test_commands_that_look_alike_once_shortened_are_one_line():
     for number in range(3):
         talk.shell(f"python3 -c 'import json; rows = json.load(open(\"results/latest.json\")); print(rows[{number}])'")
     assert talk.reply("Read.").card()["done"].count("python3 -c") == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    ['bash "$TMPDIR/seed.sh"', 'node "$HOME/bin/seed.js"', "echo done >> $OUT/notes.md", "echo a > $OUT/a.md"],
+)
+def test_a_command_is_quoted_as_typed(command):
+    assert [each["command"] for each in Talk().shell(command).data()["done"]["commands"]] == [command]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_change"), [("cargo xtask spec cart", False), ("cargo +nightly add rand", True)]
+)
+def test_a_managers_own_verbs_change_something_but_its_plugins_may_not(command, is_change):
+    assert [each["certain"] for each in Talk().shell(command).data()["done"]["commands"]] == [is_change]

@@ -87,7 +87,6 @@ def test_a_task_whose_tests_pass_has_built_them():
         ("mise run lint", "golangci-lint run ./...", True),
         ("go test ./cart", "go test -short ./...", True),
         ("go test ./cart", "go test -run Tax ./...", False),
-        ("bun test tests/unit/cart.test.ts", "bun run test:unit", True),
         ("bun test tests/e2e/cart.test.ts", "bun run test:unit", False),
         ("npm run test:e2e", "npm test", False),
         ("mypy", "ruff check", False),

@@ -86,7 +86,7 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> st
     for event in later:
         has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
         has_run &= event.call is not failure.call or bool(culprit(failure))  # Or it is only another suspect.
-        if has_run and event.call.outcome not in (Outcome.RUNNING, Outcome.INTERRUPTED):
+        if has_run and event.call.outcome is not Outcome.INTERRUPTED:
             calls.add(event.call)
             if rule := _supersedes(event, failure, len(calls) == 2, files):
                 return rule

@@ -46,6 +46,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
     state = LastState(_start_of_work(conversation), last_change)
+    worked = {place.turn for _, place in ledger.files.proved_changes}
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= state.start
         is_current = at > last_change and message.turn >= conversation.turns - 1
@@ -53,7 +54,9 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.said.insert(0, at)
         elif message.kind is Kind.REPLY and len(later := [messages[each] for each in state.replies]) < _MAX_REPLIES:
             # After the newest, each turn's last long reply counts; before unfinished work, only until enough is told.
-            told = sum(each.text.size for each in later if not is_finished or each.turn == message.turn)
+            # But a recent turn that changed nothing left what it found nowhere else.
+            is_answer = len(later) == 1 and message.turn not in worked and message.turn > later[0].turn - RECENT_TURNS
+            told = sum(each.text.size for each in later if each.turn == message.turn or not (is_finished or is_answer))
             is_wanted = told < (_LEAST_REPORT_CHARS if is_finished else _ENOUGH_CHARS)
             state.replies[:0] = [at] if not later or (is_wanted and message.text.size >= _LEAST_REPORT_CHARS) else []
         elif message.kind is Kind.SUMMARY and message.text.size and (is_current or (is_open and at > last_commit)):
@@ -116,7 +119,7 @@ def _add_calls(state: LastState, conversation: Conversation) -> None:
             state.calls.append((at, call))
         if is_open:
             state.studied += _files_read(call, steps, project)
-            runs = [each for each in steps if each.nature in (Nature.RUNS, Nature.CHECKS)]
+            runs = [e for e in steps if e.nature in (Nature.RUNS, Nature.CHECKS) or e.program.row.files == "formatted"]
             state.steps += [each for each in steps if each in runs or (_asks_a_tool(each) and age < RECENT_TURNS)]
 
 
@@ -125,8 +128,8 @@ def _steps(call: Call, project: str) -> list[Step]:
 
 
 def _asks_a_tool(step: Step) -> bool:
-    """Such as `gh` or `tmux`, which the next agent may not know how to ask. It knows git."""
-    return step.nature is Nature.READS and " " in step.action and not step.action.startswith("git ")
+    """Such as `gh`, `tmux` or a server, which the next agent may not know how to ask. It knows git."""
+    return step.nature is Nature.READS and (" " in step.action or step.action == "curl") and step.program.name != "git"
 
 
 def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:

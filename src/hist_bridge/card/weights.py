@@ -37,7 +37,7 @@ ORIGIN_AGE = 20  # Each step back ranks its other messages as this many newer on
 ORIGIN_REQUEST = Weight((Form(95, 500), Form(68, 1500), Form(45, 4000)), fade=1)
 
 FILE = Weight((Form(91),), fade=0.3, most_fade=40, most=200)
-INCIDENTAL_FILE = Weight((Form(88),), fade=3, most=10)
+INCIDENTAL_FILE = Weight((Form(90),), fade=3, most=10)
 COMMIT = Weight((Form(90, 160),), fade=2.5, most_fade=45, most=30)
 PULL = Weight((Form(90, 160),), fade=8, most=8)
 CHECK = Weight((Form(90, 200),), fade=3, most=7)
@@ -55,7 +55,7 @@ SAID = Weight((Form(95, 400, EXTRA), Form(87, 2500, EXTRA), Form(66, 8000, EXTRA
 STUDIED_FILE = Weight((Form(84, 0, EXTRA),), fade=0.5, most=24)
 COMMAND_RUN = Weight((Form(88, 160, EXTRA),), fade=1.5, most=12)
 REPORT = Weight((Form(71, 1400, EXTRA),), fade=3)
-REPORT_ACTED_ON = Weight((Form(71, 300, EXTRA),), fade=3)  # Enough to tell what it is, and where.
+SURVEY = Weight((Form(71, 300, EXTRA),), fade=3)  # Enough to tell what it is, and where.
 # The size of a call's form is that of its output.
 FINDING = Weight((Form(70, 700, EXTRA),), fade=3)
 LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(70, 1000, EXTRA), Form(60, 4800)), fade=5)
@@ -64,7 +64,7 @@ LAST_REPLY = Weight((Form(96, 600), Form(85, 2000), Form(69, 4000), Form(55, 700
 # The reply that a request answers is a part of it.
 ANSWERED_REPLY = Weight((Form(87, 800, EXTRA), Form(79, 2500, EXTRA), Form(70, 4000, EXTRA), Form(65, 7000, EXTRA)))
 REPLY_BEFORE = Weight((Form(83, 800), Form(68, 2000)))
-OLDER_REPLY = Weight((Form(69, 600), Form(58, 1500)), fade=4)
+OLDER_REPLY = Weight((Form(69, 600), Form(58, 2000)), fade=4)
 MENTION = Weight((Form(80),), fade=2)
 SUMMARY_OF_THIS_TURN = Weight((Form(88, 2000, EXTRA), Form(66, 3500, EXTRA)))
 SUMMARY = Weight((Form(65, 800), Form(42, 2500)))

@@ -132,8 +132,8 @@ class _PosixReader:
                 redirects.append(child)
             elif child.type != "variable_assignment":
                 words += self._words(child.children[0] if child.type == "command_name" else child)
-        filled = self._expanded(text)
-        result = Redirected(SimpleCommand(words, self._restored(text if _MADE_UP_PATH in filled else filled)))
+        is_guessed = _MADE_UP_PATH in (filled := self._expanded(text)) or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
+        result = Redirected(SimpleCommand(words, self._restored(text if is_guessed else filled)))
         if node.type in _REDIRECTS:
             result.body, redirects = SimpleCommand([":"], ":"), [node, *more]
         elif node.type != "command":

@@ -12,7 +12,7 @@ _VERSIONED = re.compile(r"(python|pip)[\d.]*|(py)|g(sed|awk|make)")
 _CODE_OPTIONS = ("-c", "-e", "-p", "-r", "--eval", "eval", "-pe", "-ne")
 _PACKAGE_OPTIONS = {"--directory", "--project", "--filter"}
 _UNKNOWN = Row("unknown")
-_MAX_WRAPPERS, MAX_CODE_CHARS = 8, 50_000
+_MAX_WRAPPERS, _MAX_WRAPPER_WORDS, MAX_CODE_CHARS = 8, 16, 50_000
 
 
 @dataclass(slots=True, eq=False)
@@ -84,7 +84,7 @@ def _look_up(words: list[str]) -> Program:
     verb = _match(name, arguments, ANY) if takes_any_verb else None
     if verb and ("tasks" not in role or verb.nature is Nature.READS):
         return verb
-    if program and program.row.name in ("git", "manager") and program.action == name and program.operands:
+    if program and (program.row.name == "git" or role == "manager") and program.action == name and program.operands:
         program.action = f"{name} {program.operands.pop(0)}"
     row = row_named("any-test") if wording("test-script").fullmatch(name) else _UNKNOWN
     return program or Program(name, arguments, row, _operands(arguments, row), name, row.nature, row.purpose)
@@ -103,21 +103,22 @@ def _match(name: str, arguments: list[str], key: str) -> Program | None:
 
 
 def _operands(arguments: list[str], row: Row) -> list[str]:
-    """The arguments that are neither options nor their values."""
-    return [word for before, word in pairwise(["", *arguments]) if word and word[0] != "-" and before not in row.valued]
+    """The arguments that are neither options, such as `-q` or `+nightly`, nor their values."""
+    return [word for before, word in pairwise(["", *arguments]) if word[:1] not in "-+" and before not in row.valued]
 
 
 def _wrapped(program: Program) -> list[str]:
     """The command that it runs, if it is a wrapper, or an interpreter that is given a module or a script."""
     role, arguments, operands = program.row.role, program.arguments, program.operands
-    if "--" in arguments and role == "wrapper" and program.name == "mise":
+    if "--" in arguments and role == "wrapper" and program.name in ("mise", "devenv"):
         return arguments[arguments.index("--") + 1 :]
-    if program.row is _UNKNOWN and operands[:1] in (["run"], ["exec"]):  # As in `doppler run --config ci -- make test`.
-        tails = (arguments[at:] for at in range(1, min(len(arguments), _MAX_WRAPPERS * 2)))
+    if program.row is _UNKNOWN and program.has("wraps"):  # As in `doppler run --config ci -- make test`.
+        tails = (arguments[at:] for at in range(1, min(len(arguments), _MAX_WRAPPER_WORDS)))
         return next((e for e in tails if any(r.purpose or "tasks" in r.role for _, r in spellings().get(e[0], ()))), [])
     if role.startswith("wrapper"):
-        inner = [word for word in operands if not re.match(r"[A-Za-z_]\w*=", word)][role != "wrapper" :]
-        return arguments[arguments.index(inner[0]) :] if inner else []
+        given = [word for word in operands if not re.match(r"[A-Za-z_]\w*=", word)][role != "wrapper" :]
+        inner = arguments[arguments.index(given[0]) :] if given else []
+        return inner[0].split() if len(inner) == 1 else inner  # The whole command may be one quoted word.
     if role not in ("interpreter", "shell", "tasks or programs") or not operands or operands[0] in (".", "/dev/stdin"):
         return []
     at = arguments.index(operands[0])

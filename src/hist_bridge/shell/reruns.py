@@ -3,6 +3,7 @@
 import posixpath
 import re
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,7 +17,6 @@ from hist_bridge.shell.table import ANY, Nature, Purpose, Row, line_pattern, wor
 _TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
 _GENERAL_TASKS = {"test", "tests", "lint", "build", "check", "ci", "verify", "all"}
 _OF_EVERY_PURPOSE = {"ci", "verify", "tox", "nox"}
-_MANY = 10  # Two smaller suites may well have as many tests.
 _BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
 
 
@@ -38,7 +38,8 @@ class Scope(NamedTuple):
             if not is_by_name or not all(any(part in name for part in own.split("|")) for name in theirs.split("|")):
                 return False
         are_all_tests = other.is_whole and any(self.paths == {f"{p}{n}/"} for p in other.paths for n in _TEST_FOLDERS)
-        return self.modes >= other.modes and (are_all_tests or all(p.startswith((*self.paths,)) for p in other.paths))
+        are_inside = all(any(p.startswith(own) or fnmatchcase(p, own) for own in self.paths) for p in other.paths)
+        return self.modes >= other.modes and (are_all_tests or are_inside)
 
     def includes(self, other: "Scope") -> bool:
         """A task `lint` is taken to run `lint:css`, and `lint:fix` to run `lint`. `test` may leave out `test:e2e`."""
@@ -87,8 +88,6 @@ def covers(later: Step, earlier: Step) -> bool:
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.nature <= Nature.READS or later.program.has("dry-run"):
         return False
-    if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
-        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
     missing = _targets(earlier) - _targets(later)
     if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
         missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
@@ -126,27 +125,24 @@ def repeats_files(later: Step, failed: Step) -> bool:
 
 
 def likely_covers(later: Step, failed: Step) -> bool:
-    """`test:ci`, a plain task beside a plain tool, a task for the package that failed, or a run of as many tests."""
+    """`test:ci`, a plain task beside a plain tool, or a task for the package that failed."""
     mine, theirs = scope_of(later), scope_of(failed)
     if mine.names & _OF_EVERY_PURPOSE and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
-        is_there = mine.names == theirs.names and (later.program.option("--filter") or "\0") in failed.output
-        return is_there and len(mine.filters) == 1 and not later.program.operands
-    ran, had_run = (sum(map(int, wording("tally").findall(each.summary))) for each in (later, failed))
-    if later.purpose is Purpose.TEST and ran == had_run >= _MANY:
-        return True
+        is_there = (later.program.option("--filter") or "\0") in failed.output + failed.folder
+        return is_there and mine.names == theirs.names and len(mine.filters) == 1 and not later.program.operands
     mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
-    is_alike |= any(f"/{task.partition(':')[2]}/" in path for task in mine.names for path in theirs.paths)
     return mine._replace(modes=theirs.modes).spans(theirs) if is_all else is_alike and mine.spans(theirs)
 
 
 def mends(later: Step, failed: Step) -> bool:
     """Whether it is the formatter that a check asked for, or a commit whose hooks ran the check."""
     if later.program.row.role == "commit" and later.passed and {"-n", "--no-verify"}.isdisjoint(later.text.split()):
-        return failed.program.row.role == "hooks" or bool(line_pattern(failed.program.row.passed).search(later.output))
+        rows = (failed.program.row, *failed.signs.failing_tools)
+        return any(row.role == "hooks" or line_pattern(row.passed).search(later.output) for row in rows)
     words = failed.text + failed.output
     asked = (f"{later.program.name} check",) if later.action.endswith(" fix") else (later.program.name, " --check")
     return later.program.row.files == "formatted" and later.passed and all(map(words.count, asked))
@@ -160,7 +156,8 @@ def names_tests(later: Step, failed: Step) -> set[str]:
     """The failing tests that a later run asked for, by their file or by a part of their names."""
     asked = (each.partition("=")[2] for each in scope_of(later).filters if each.partition("=")[0] in _BY_PART_OF_NAME)
     parts = re.findall(r"\w[\w ]{2,}\w", "|".join(asked).replace(" or ", "|")) or later.program.operands
-    return {test for test in failing_tests(failed) if later.purpose is Purpose.TEST and any(map(test.count, parts))}
+    tests = failing_tests(failed) or {" ".join([*failed.program.operands, *failed.cause()])}  # If they were cut off.
+    return {test for test in tests if later.purpose is failed.purpose is Purpose.TEST and any(map(test.count, parts))}
 
 
 def corrects(later: Step, failed: Step) -> bool:

@@ -13,7 +13,7 @@ from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.table import Nature, Purpose, line_pattern, plain_reads, wording
 
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)| -C [\w./-]+""")
-_KILLED = (-1, 124, 130, 137, 143)
+_KILLED = (-1, 124, 130, 137, 143, 144)
 # Where no exit code is recorded, a client may report the 1 of these programs as success.
 _FIND_NOTHING = ("grep", "rg", "diff", "find", "test")
 
@@ -130,7 +130,8 @@ class Step:
         if code and code == invocation.setting.stdin and not source:
             self.text += f" <<'EOF'\n{code}\nEOF"
         elif self.writes and self.nature <= Nature.READS:
-            self.text, self.nature = f"{self.text} > {invocation.writes}", Nature.EDITS
+            is_added = re.search(rf">> ?\S*{re.escape(invocation.writes.rpartition('/')[2])}", run.line)
+            self.text, self.nature = f"{self.text} {'>>' if is_added else '>'} {invocation.writes}", Nature.EDITS
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -24,8 +24,7 @@ def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[P
     for rank, said in enumerate(reversed(facts.utterances)):
         where = calls.speech(said.turn)
         if said.position >= facts.last.start:
-            newer = [each for each in facts.utterances[len(facts.utterances) - rank :] if each.is_prompt]
-            each = _whole(said, weights.REQUEST, len(newer), where)
+            each = _whole(said, weights.REQUEST, facts.conversation.turns - said.turn, where)
         else:
             each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where)
         if said.follows is not None and said.follows in replies and fits(said.text, _ANSWER_BYTES):

@@ -1,7 +1,6 @@
 """The card's To do and Last state."""
 
 from bisect import bisect
-from collections import Counter
 from functools import partial
 from itertools import groupby
 
@@ -16,7 +15,7 @@ from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo
+from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo, Viewed
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
@@ -124,12 +123,13 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    firsts = sorted({at if e.does(Edited) else facts.passage(at): at for at, e in reversed(last.calls)}.values())
+    firsts = sorted({at if e.does(Edited, Viewed) else facts.passage(at): at for at, e in last.calls[::-1]}.values())
     steps = [bisect(firsts, at) for at in last.said]  # How many different calls came before each passage.
     waits = {at for at, before, now in zip(last.said[2:-1], steps, steps[2:], strict=False) if 0 < before == now}
     worths = {at: Weight(()) for at in waits if fits(facts.passage(at), _SHORT_BYTES)}  # Said while waiting: counted.
     said = [_quoted(facts, lead, at, worths.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
-    sent = [(at, weights.REPORT if at > last.last_change else weights.REPORT_ACTED_ON) for at in last.reports[::-1]]
+    began = next((place.position for _, place in files.proved_changes), 0)  # What came before is a survey, now used.
+    sent = [(at, weights.REPORT if at > began else weights.SURVEY) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     findings = [each for each in last.findings if each not in last_calls]
@@ -149,13 +149,11 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
 
 def _last_calls_title(facts: Facts) -> str:
     """Much may have been done since its last words, which would then mislead."""
-    after = [(at, call) for at, call in facts.last.calls if facts.last.said and at > facts.last.said[-1]]
+    after = [at for at, _ in facts.last.calls if facts.last.said and at > facts.last.said[-1]]
     if len(after) <= len(facts.last.last_calls):
         return "Its last calls, after those words:" if after else "Its last calls:"
-    edits = Counter(facts.call_text(at) for at, call in after if call.outcome is Outcome.OK and call.does(Edited))
-    edited = ", ".join(f"{counted(times, 'edit')} of {path_span(path)}" for path, times in edits.most_common(3))
     count = sum(each.kind is Kind.CALL for each in facts.conversation.messages[facts.last.said[-1] :])
-    return f"Its last calls, of {count} after those words{edited and f' (among them {edited})'}:"
+    return f"Its last calls, of {count} after those words:"
 
 
 def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
@@ -164,7 +162,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     kinds = {tuple(each.step.text.split()[:3]) for each in told if isinstance(each, Command)}
     items: list[Item] = []
     for step in reversed(facts.last.steps):
-        kind = tuple((step.action if step.nature is Nature.READS else step.text).split()[:3])
+        kind = tuple((step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()[:3])
         has_run = step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN)
         if has_run and kind not in kinds and step.text not in shown_calls:
             kinds.add(kind)

@@ -23,7 +23,7 @@ _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (int
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
-_NO_BLOCKER = "None recorded among its commands and edits to the project."
+_NO_BLOCKER = "None recorded by a check, an exit code or an edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -162,8 +162,6 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     if met_conflict(blocker.step):
         return f"{text} with a conflict, and was not seen to be finished or aborted{since}"
     if (retry := blocker.retry) is None:
-        return f"{text}{since}, and no rerun of it is recorded" if since else text
-    rerun = f"t{retry.place.turn}, {command_span(retry.step.text, 160)}"
-    if retry.step.passed:
-        return f"{text}{since}; a test that it names has since passed ({rerun}), but the whole was not rerun"
-    return f"{text}{since}; a later run has no known result ({rerun})"
+        return text + since
+    rerun = f"{command_span(retry.step.text, 160)} → {retry.step.result} (t{retry.place.turn})"
+    return f"{text}{since}; a later run, which does not prove it mended: {rerun}"
