@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.cards import Talk
 
@@ -77,9 +79,9 @@ def test_an_unfinished_turn_is_told_whole():
         "- `tax.py`, `split.py`",
         "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
-        "Its last calls, after those words:",
+        "Its last calls, of 2 after those words:",
         "- tool `./status` gave: `ready on port 25`",
-        "Still running, or with no result recorded:",
+        "Calls that were not seen to end:",
         "- tool `pytest`",
         "Earlier reply (t1): `The rounding is wrong in two places.`",
     ]
@@ -191,14 +193,6 @@ def test_a_command_that_is_still_running_shows_what_it_gave_so_far():
     assert "`go test ./...` gave so far: `a_test.go:7:6: undefined: errors`" in talk.card()["last"]
 
 
-def test_the_few_hits_of_a_search_are_shown_until_a_file_is_changed():
-    def card(hits):
-        return Talk().shell("rg -n total", "/srv/app/cart.py:9: total\n" * hits).reply("Now each.").look("cart.py")
-
-    assert "`rg -n total` gave:\n```\ncart.py:9: total" in card(9).card()["last"]
-    assert "cart.py:9" not in card(9).edit("cart.py").card()["last"] + card(90).card()["last"]
-
-
 def test_a_search_that_finds_nothing_has_its_exit_code():
     last = Talk().shell("grep -r old .", "", 1).card()["last"]
     assert "- tool `grep -r old .` (exit 1)" in last
@@ -305,7 +299,7 @@ def test_the_last_output_that_tells_something_is_shown_though_a_read_came_after_
 
 
 def test_a_report_that_was_acted_on_is_named_with_the_way_to_the_rest():
-    report = "Survey of the callers.\n" + "".join(f"Caller {number} passes a float.\n" for number in range(30))
+    report = "Survey of the callers.\n" + "".join(f"Caller {number} passes a float.\n" for number in range(32))
     assert "Caller 15" in Talk().call(Delegated(), output=report).look("a.py").card()["last"]
     last = Talk().call(Delegated(), output=report).edit("a.py").card()["last"]
     assert "Survey of the callers." in last
@@ -345,3 +339,18 @@ def test_a_formatter_and_a_server_that_it_asked_are_among_its_commands():
     talk = Talk().shell("gofmt -w a.go").shell("gofmt -w b.go").shell("curl -s localhost:80").reply("So.").look("a.go")
     assert "\n- `gofmt -w b.go`\n- `curl -s localhost:80`\n" in talk.card()["last"]
     assert "gofmt -w a.go" not in talk.card()["last"]
+
+
+@pytest.mark.parametrize("heading", ["## Summary", "**Answer:**", "## 结论"])
+def test_a_long_report_is_quoted_from_where_it_sums_up(heading):
+    report = "I have all that I need.\n" + "A file was read.\n" * 99 + f"{heading}\nIt rounds twice.\n" + "a.py\n" * 400
+    last = Talk().call(Delegated(), output=report).card()["last"]
+    assert re.search(rf"characters left out: page=.*]\n{re.escape(heading)}\nIt rounds twice.", last)
+    assert "all that I need" not in last
+
+
+def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
+    talk = Talk().call(Delegated(), output="It was started. " * 20).add(Kind.NOTICE, "It rounds twice. " * 40)
+    talk.conversation.messages[1].call.output = talk.conversation.messages[-1].text
+    assert "It rounds twice." in talk.card()["last"]
+    assert "It was started." not in talk.card()["last"]

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import log2
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from hist_bridge.card.weights import CARD_BYTES, USUAL_BYTES, Form, Weight
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import counted, size
 
 _SHORTEST_BYTES, _MAX_RANGES = 32, 6
+Part: TypeAlias = "str | Block"
 Offer = tuple[Form, str]  # A form, with its value for this item, and its text.
 
 
@@ -56,9 +57,6 @@ class Block(NamedTuple):
             where = f" ({calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if min(turns) else ""
             lines.append(f"- Left out: {counted(len(turns), self.noun)}{where}")
         return [self.title, *lines] if self.title and lines else lines
-
-
-Part = str | Block
 
 
 def turn_list(turns: Iterable[int]) -> str:

@@ -8,6 +8,7 @@ from hist_bridge.render.quoting import clip, size
 _SLACK_BYTES = 120  # A cut that saves less is not worth its marker.
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
+_CONCLUSION = re.compile(r"(?im)^(?:#|\*\*).{0,20}(?:answer|verdict|conclusion|summary|findings|结论|总结)")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
 _OPTION = re.compile(r"(?i)[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
 _CHOICE = re.compile(
@@ -37,6 +38,13 @@ def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -
     cut = text[len(head) : len(text) - len(tail)]  # It may have the marker of an earlier cut.
     gap = f"[… {'over ' * ('[…' in cut)}{len(cut):,} characters left out{where and ': '}{where}]"
     return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
+
+
+def gist(report: str, limit: int, where: str) -> str:
+    """From the last heading that sums it up. Its ends are mostly a greeting and a list of files."""
+    start = max((found.start() for found in _CONCLUSION.finditer(report) if not fits(report, limit)), default=0)
+    gap = f"[… {start:,} characters left out: {where}]\n" if start else ""
+    return gap + both_ends(CODE_BLOCK.sub("[…]", report[start:]), limit, "" if start else where, 0.8 if start else 0.6)
 
 
 def without_pasted_output(text: str) -> str:

@@ -10,6 +10,8 @@ from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outc
 from hist_bridge.render.quoting import clip, size
 
 Lookup = Callable[[Address], Conversation | None]
+# A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
+Origin = tuple[Address, "list[Utterance] | None"]
 
 _MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _OPTION_BYTES = 12, 3, 20, 120, 200
 _AGREES = re.compile(
@@ -34,10 +36,6 @@ class Utterance:
     loaded: Address | None = None
     is_said_again: bool = False  # Later, after another question.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
-
-
-# A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
-Origin = tuple[Address, list[Utterance] | None]
 
 
 def utterances_of(conversation: Conversation) -> list[Utterance]:

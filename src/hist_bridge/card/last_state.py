@@ -11,10 +11,10 @@ from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kin
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.steps import Step, steps_of
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import Nature
 from hist_bridge.sources.turns import ending
 
-_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4, 3
+_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4, 2
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 TURNS_STUDIED, _SHORT_OUTPUT_CHARS, _ENOUGH_CHARS = 12, 1200, 300
 PlacedCall = tuple[int, Call]
@@ -81,10 +81,11 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
 
 
 def _is_report(message: Message) -> bool:
-    """A subagent's comes as the result of its call or, if it worked in the background, as a notice."""
-    call = message.call if message.kind is Kind.RESULT else None
-    is_result = call is not None and call.outcome is Outcome.OK and call.does(Delegated)
-    return (is_result or message.kind is Kind.NOTICE) and message.text.size >= _LEAST_REPORT_CHARS * (1 if call else 3)
+    """A subagent's is the result of its call. If it worked in the background, that is a receipt, and this a notice."""
+    call, size = message.call, message.text.size
+    if message.kind is Kind.RESULT and call and call.output and call.outcome is Outcome.OK and call.does(Delegated):
+        return size == call.output.size >= _LEAST_REPORT_CHARS
+    return message.kind is Kind.NOTICE and size >= 3 * _LEAST_REPORT_CHARS
 
 
 def _start_of_work(conversation: Conversation) -> int:
@@ -153,8 +154,6 @@ def _worth(call: Call, is_current: bool) -> int:
     if not output or _files_read(call, steps, ""):
         return 0
     if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
-        return 3
-    if all(map(_asks_a_tool, steps)) if steps else not call.actions:
-        return 2 * (is_current and len(output) > 2 * _LEAST_REPORT_CHARS)
-    is_search = all(step.nature is Nature.READS for step in steps) and is_current and len(output) < _SHORT_OUTPUT_CHARS
-    return is_search and bool(wording("hits").fullmatch(f"\n{output.strip()}"))
+        return 2
+    is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
+    return is_fetched and is_current and len(output) > 2 * _LEAST_REPORT_CHARS

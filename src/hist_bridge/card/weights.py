@@ -54,8 +54,8 @@ OLD_PLAN = Weight((Form(60, 500), Form(40, 1300)))
 SAID = Weight((Form(95, 400, EXTRA), Form(87, 2500, EXTRA), Form(66, 8000, EXTRA)), fade=0.8, most_fade=24)
 STUDIED_FILE = Weight((Form(84, 0, EXTRA),), fade=0.5, most=24)
 COMMAND_RUN = Weight((Form(88, 160, EXTRA),), fade=1.5, most=12)
-REPORT = Weight((Form(71, 1400, EXTRA),), fade=3)
-SURVEY = Weight((Form(71, 300, EXTRA),), fade=3)  # Enough to tell what it is, and where.
+REPORT = Weight((Form(71, 1200, EXTRA),), fade=3)
+USED_REPORT = Weight((Form(71, 500, EXTRA),), fade=3, most=2)
 # The size of a call's form is that of its output.
 FINDING = Weight((Form(70, 700, EXTRA),), fade=3)
 LAST_CALL = Weight((Form(93, 0, EXTRA), Form(89, 400, EXTRA), Form(70, 1000, EXTRA), Form(60, 4800)), fade=5)

@@ -9,7 +9,7 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, both_ends, fits
+from hist_bridge.card.excerpts import CODE_BLOCK, both_ends, fits, gist
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news
 from hist_bridge.card.mentions import mentions_of
@@ -83,7 +83,7 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
         f"Ended: {conversation.ending}{last.cause and f'; the client said {span(clip(last.cause, 300))}'}",
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
         *(_unfinished_turn(facts, calls) if is_open else ()),
-        Block(running, "Still running, or with no result recorded:", "call"),
+        Block(running, "Calls that were not seen to end:", "call"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
         Block([each for _, each in sorted(mentions.items())], _MENTIONS),
@@ -114,8 +114,8 @@ def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax,
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
     where = calls.speech(facts.turn(at)) if is_reply else calls.message(at)
-    text = CODE_BLOCK.sub("[…]", facts.passage(at)) if at in facts.last.reports else facts.passage(at)
-    return item(weight, lambda size: quotation(lead, both_ends(text, size, where)), facts.turn(at), rank)
+    text, shortened = facts.passage(at), gist if at in facts.last.reports else both_ends
+    return item(weight, lambda size: quotation(lead, shortened(text, size, where)), facts.turn(at), rank)
 
 
 def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
@@ -128,10 +128,13 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     waits = {at for at, before, now in zip(last.said[2:-1], steps, steps[2:], strict=False) if 0 < before == now}
     worths = {at: Weight(()) for at in waits if fits(facts.passage(at), _SHORT_BYTES)}  # Said while waiting: counted.
     said = [_quoted(facts, lead, at, worths.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
-    began = next((place.position for _, place in files.proved_changes), 0)  # What came before is a survey, now used.
-    sent = [(at, weights.REPORT if at > began else weights.SURVEY) for at in last.reports[::-1]]
+    retold = [at for at in last.said if not fits(facts.passage(at), _OUTPUT_BYTES)]
+    used = max([0, *retold, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
+    sent = [(at, weights.REPORT if at > used else weights.USED_REPORT) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
+    count = sum(each.kind is Kind.CALL for each in facts.conversation.messages[max([0, *last.said]) :])
+    of_many = f", of {count} after those words" if last.said and last_calls and last_calls[0][0] > last.said[-1] else ""
     findings = [each for each in last.findings if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
@@ -142,18 +145,9 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
         Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
-        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), _last_calls_title(facts)),
+        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last calls{of_many}:"),
         "" if last.said or last.calls or last.running or last.refused else f"The agent said and did nothing in {when}.",
     ]
-
-
-def _last_calls_title(facts: Facts) -> str:
-    """Much may have been done since its last words, which would then mislead."""
-    after = [at for at, _ in facts.last.calls if facts.last.said and at > facts.last.said[-1]]
-    if len(after) <= len(facts.last.last_calls):
-        return "Its last calls, after those words:" if after else "Its last calls:"
-    count = sum(each.kind is Kind.CALL for each in facts.conversation.messages[facts.last.said[-1] :])
-    return f"Its last calls, of {count} after those words:"
 
 
 def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:

@@ -23,7 +23,6 @@ _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (int
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
-_NO_BLOCKER = "None recorded by a check, an exit code or an edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -139,8 +138,9 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
-    doubt = " But some checks have no known result." * any(run.step.result == "unknown" for run in facts.checks[:3])
-    return Block(items, noun="failure") if items else _NO_BLOCKER + doubt
+    is_sure = all(run.step.passed for run in facts.checks[: weights.CHECK.most])
+    reach = "by a check, an exit code or an edit" if is_sure else "for certain; but Done has checks with no known pass"
+    return Block(items, noun="failure") if items else f"None recorded {reach}."
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
