@@ -345,8 +345,8 @@ def test_a_recovery_under_another_spelling_ends_a_blocker(failed, output, later)
 
 def test_no_blocker_is_no_all_clear_while_a_checks_result_is_unknown():
     talk = Talk().shell("dotnet test | tail -2", "0 Erro(s)\nTempo Decorrido 00:00:06")
-    assert "for certain; but Done has checks with no known pass" in talk.card()["blockers"]
-    assert "for certain" not in Talk().shell("pytest", PASSES).card()["blockers"]
+    assert "Some checks have no known pass." in talk.card()["blockers"]
+    assert "Some checks" not in Talk().shell("pytest", PASSES).card()["blockers"]
 
 
 def test_words_from_before_a_background_command_failed_are_not_what_was_said_next():

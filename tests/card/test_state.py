@@ -354,3 +354,8 @@ def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
     talk.conversation.messages[1].call.output = talk.conversation.messages[-1].text
     assert "It rounds twice." in talk.card()["last"]
     assert "It was started." not in talk.card()["last"]
+
+
+def test_an_output_that_mostly_repeats_itself_has_each_line_once():
+    last = Talk().shell("./watch.sh", "build: running\nlint: done\n" * 40 + "build: done").card()["last"]
+    assert "build: running\nlint: done\nbuild: done\n[… repeats of these lines left out]" in last

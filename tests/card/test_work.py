@@ -269,3 +269,8 @@ def test_a_command_is_quoted_as_typed(command):
 )
 def test_a_managers_own_verbs_change_something_but_its_plugins_may_not(command, is_change):
     assert [each["certain"] for each in Talk().shell(command).data()["done"]["commands"]] == [is_change]
+
+
+def test_a_formatter_that_only_checks_changes_nothing():
+    done = Talk().shell("terraform fmt -recursive -check").data()["done"]
+    assert (done["commands"], [run["result"] for run in done["checks"]]) == ([], ["passed"])

@@ -185,6 +185,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         output = call.output.read().strip("\r\n")
         if is_finding and not fits(output, _OUTPUT_BYTES) and "FAIL" in output:  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
+        elif output.count("\n") > 2 * len(lines := dict.fromkeys(output.split("\n"))) + 20:
+            output = "\n".join([*lines, "[… repeats of these lines left out]"])  # As from a program that watches.
         is_whole, is_routine = is_last and is_finding and call.does(Ran), not is_finding and call.outcome is Outcome.OK
         most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"

@@ -23,6 +23,7 @@ _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (int
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
+_NO_BLOCKER = "None recorded, not counting probes, overtaken failures, or errors that a script only prints."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -78,7 +79,7 @@ def _file_blocks(facts: Facts) -> list[Part]:
     commit, groups = max((each.place.order for each in facts.ledger.commits), default=-1), dict[str, list[Item]]()
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
         when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
-        title = "Files outside the work: scratch, notes, taken back" if file.is_incidental else f"Files changed{when}"
+        title = "Files in temporary or tools' folders, or taken back" if file.is_incidental else f"Files changed{when}"
         groups.setdefault(title if file.certain else "Files that may have changed", []).append(each)
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
 
@@ -139,8 +140,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
     is_sure = all(run.step.passed for run in facts.checks[: weights.CHECK.most])
-    reach = "by a check, an exit code or an edit" if is_sure else "for certain; but Done has checks with no known pass"
-    return Block(items, noun="failure") if items else f"None recorded {reach}."
+    return Block(items, noun="failure") if items else _NO_BLOCKER + " Some checks have no known pass." * (not is_sure)
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
