@@ -359,3 +359,15 @@ def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
 def test_an_output_that_mostly_repeats_itself_has_each_line_once():
     last = Talk().shell("./watch.sh", "build: running\nlint: done\n" * 40 + "build: done").card()["last"]
     assert "build: running\nlint: done\nbuild: done\n[… repeats of these lines left out]" in last
+
+
+def test_a_command_comes_with_the_environment_that_its_line_set_up():
+    talk = Talk().shell("cd api && source .venv/bin/activate && python seed.py").reply("So.").look("a.py")
+    assert "- `cd api && source .venv/bin/activate && python seed.py`" in talk.card()["last"]
+
+
+def test_what_it_said_of_each_subagents_news_is_no_waiting():
+    talk = Talk().call(Delegated())
+    for number in range(6):
+        talk.add(Kind.NOTICE, "A subagent has finished.").reply(f"Part {number} is done.")
+    assert all(f"Part {number} is done." in talk.look("a.py").card()["last"] for number in range(6))

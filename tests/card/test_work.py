@@ -103,7 +103,7 @@ def test_a_task_that_ran_the_same_tool_takes_the_place_of_a_narrow_pass():
 
 def test_a_check_says_under_which_settings_it_passed():
     talk = Talk().shell("pytest", "1 failed in 1s", 1).shell("export TZ=UTC; pytest", "3 passed in 1s")
-    assert "→ passed `3 passed in 1s` (run after `export TZ=UTC`)" in talk.card()["done"]
+    assert "`export TZ=UTC && pytest` → passed" in talk.card()["done"]
 
 
 def test_a_record_without_results_says_that_outcomes_are_unknown():

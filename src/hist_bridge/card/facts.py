@@ -12,6 +12,7 @@ from hist_bridge.card.last_state import last_state_of
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Edited, Ran, Viewed
 from hist_bridge.shell.steps import Step
+from hist_bridge.shell.table import wording
 
 _PROSE = (".md", ".mdx", ".rst")  # A change to these does not put a check out of date.
 
@@ -59,9 +60,10 @@ class Facts:
         return commands.removeprefix(f"cd {self.conversation.project} && ") or ", ".join(paths) or message.text.read()
 
     def command_text(self, step: Step) -> str:
-        """With the folder that it ran in, if that is not the project's."""
-        files = self.ledger.files
-        return step.text if step.folder in ("", files.project) else f"cd {files.shown(step.folder)} && {step.text}"
+        """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
+        files, before = self.ledger.files, step.run.line[: max(step.run.line.find(step.invocation.text), 0)]
+        folder = [] if step.folder in ("", files.project) else [f"cd {files.shown(step.folder)}"]
+        return " && ".join([*folder, *wording("setting").findall(before)[-2:], step.text])
 
     def since(self, written: Plan | TodoList) -> Since:
         """How much happened after it."""

@@ -14,12 +14,11 @@ from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, 
 def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
     """`notices` and `closing` are our own lines. `unseen` is the first message that the caller has not seen."""
     conversation, replies = facts.conversation, state.reply_items(facts, calls)
-    lines = [*notices, *gaps(conversation)]
     parts = [
         header(CARD_HEADING, conversation),
         f"{RECORD_NOTICE} t7 means turn 7. To read it: {calls.read(calls.turns(7, 7))}; "
         "where something is left out, the arguments to use are given.",
-        Block([item(weights.NOTICE, line, rank=rank) for rank, line in enumerate(lines)]),
+        Block([item(weights.NOTICE, line, rank=rank) for rank, line in enumerate([*notices, *gaps(conversation)])]),
         _hops(conversation, unseen or 0),
         *(_since(facts, unseen) if unseen is not None else ()),
         "\n## 🎯 目标 · Goal",

@@ -88,6 +88,8 @@ def covers(later: Step, earlier: Step) -> bool:
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.nature <= Nature.READS or later.program.has("dry-run"):
         return False
+    if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
+        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
     missing = _targets(earlier) - _targets(later)
     if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
         missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}

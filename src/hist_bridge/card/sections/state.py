@@ -101,11 +101,10 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     """The replies of finished turns, by position."""
     last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
-    request = next((each for each in facts.utterances if each.position == last.start), None)
-    leans_on_reply = request and (request.follows is not None or fits(request.text, _SHORT_BYTES))
+    requests = (each for each in facts.utterances if each.position == last.start)
+    leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    lead = "Last reply ({}):" if is_finished else "Earlier reply ({}):"
-    ranked = enumerate(reversed(last.replies[:-1]))
+    lead, ranked = "Last reply ({}):" if is_finished else "Earlier reply ({}):", enumerate(reversed(last.replies[:-1]))
     older = {at: _quoted(facts, "Earlier reply ({}):", at, weights.OLDER_REPLY, calls, rank) for rank, at in ranked}
     return older | {at: _quoted(facts, lead, at, newest, calls) for at in last.replies[-1:]}
 
@@ -119,12 +118,13 @@ def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax,
 
 
 def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
-    last, turns, files = facts.last, facts.conversation.turns, facts.ledger.files
+    last, turns, messages, files = facts.last, facts.conversation.turns, facts.conversation.messages, facts.ledger.files
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    firsts = sorted({at if e.does(Edited, Viewed) else facts.passage(at): at for at, e in last.calls[::-1]}.values())
-    steps = [bisect(firsts, at) for at in last.said]  # How many different calls came before each passage.
+    firsts = {at if call.does(Edited, Viewed) else facts.passage(at): at for at, call in reversed(last.calls)}
+    news = sorted([*firsts.values(), *(at for at, each in enumerate(messages) if each.kind is Kind.NOTICE)])
+    steps = [bisect(news, at) for at in last.said]  # How many different calls and notices came before each passage.
     waits = {at for at, before, now in zip(last.said[2:-1], steps, steps[2:], strict=False) if 0 < before == now}
     worths = {at: Weight(()) for at in waits if fits(facts.passage(at), _SHORT_BYTES)}  # Said while waiting: counted.
     said = [_quoted(facts, lead, at, worths.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
@@ -133,7 +133,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     sent = [(at, weights.REPORT if at > used else weights.USED_REPORT) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
-    count = sum(each.kind is Kind.CALL for each in facts.conversation.messages[max([0, *last.said]) :])
+    count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
     of_many = f", of {count} after those words" if last.said and last_calls and last_calls[0][0] > last.said[-1] else ""
     findings = [each for each in last.findings if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}

@@ -61,7 +61,6 @@ def done(facts: Facts) -> list[Part]:
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
     others = [*{e.step.text[:60]: e for e in reversed(facts.commands) if e.step.text not in told}.values()][::-1]
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
-    missing = facts.conversation.missing_subagents
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
@@ -71,7 +70,7 @@ def done(facts: Facts) -> list[Part]:
         Block(ranked(changing, weights.CHANGE, command_line), "Commands that it ran to change something:", "command"),
         Block(ranked(others, weights.OTHER_COMMAND, command_line), "Also ran, with effects unknown:", "command"),
         _INCOMPLETE if any(command.hides_files for command in changing) else "",
-        _UNRECORDED.format(counted(missing, "call")) if missing else "",
+        _UNRECORDED.format(counted(missing, "call")) if (missing := facts.conversation.missing_subagents) else "",
     ]
 
 
@@ -125,8 +124,6 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     line = f"{command_span(facts.command_text(run.step), size)} → {run.step.result}"
     if run.step.passed and " " in run.step.summary:
         line += f" {span(brief(run.step.summary, 70))}"
-    settings = wording("setting").findall(run.step.run.line.partition(run.step.invocation.text)[0])
-    line += f" (run after {command_span('; '.join(settings), size)})" if settings else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
