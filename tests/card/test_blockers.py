@@ -377,6 +377,9 @@ def test_words_from_before_a_background_command_failed_are_not_what_was_said_nex
         ("gh pr review 9 --approve", "failed: it is your own", "gh pr comment 9 --body Fine", "", False),
         ("git push origin main", "! [rejected] main", "git push origin v1", "", True),
         ("mise ci", "[a] $ tsc\n[b] $ bun test\n 2 fail", "mise test", "$ bun test\n 9 pass\n 0 fail", False),
+        ("cargo fmt --check", "Diff in a.rs", "cargo fmt; ls", "", False),
+        ("pnpm format:check", "a.ts needs formatting", "pnpm biome format --write .", "", False),
+        ("pnpm lint", "a.ts:3:1 no-undef", "pnpm format", "", True),
         ("just lint", "bash: line 1: just: command not found", "./scripts/tidy.sh", "", False),
         ("npm test", " 1 fail\n", "git commit -am Tax", " 9 pass\n 0 fail\n[tax 1234567] Tax", False),
         ("pytest", FAILS, "nix develop --impure -c pytest", PASSES, False),
@@ -406,6 +409,7 @@ def test_a_run_of_every_kind_of_check_is_taken_to_hold_one_that_failed(later, is
     ("command", "output"),
     [
         ("git stash pop", "No stash entries found."),
+        ("git branch -d old", "error: branch 'old' not found"),
         ("git worktree remove old", "fatal: 'old' is not a working tree"),
         ("gh pr create", 'a pull request for branch "tax" into branch "main" already exists:'),
     ],

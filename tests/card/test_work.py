@@ -274,3 +274,9 @@ def test_a_managers_own_verbs_change_something_but_its_plugins_may_not(command, 
 def test_a_formatter_that_only_checks_changes_nothing():
     done = Talk().shell("terraform fmt -recursive -check").data()["done"]
     assert (done["commands"], [run["result"] for run in done["checks"]]) == ([], ["passed"])
+
+
+@pytest.mark.parametrize(("project", "cwd"), [("/srv/app", "/srv/app/web"), ("/srv/web", "/srv/web")])
+def test_a_folder_that_was_noted_after_the_call_is_entered_once(project, cwd):
+    talk = Talk(project=project).shell("cd web && rm old.js", cwd=cwd)
+    assert [file["path"] for file in talk.data()["done"]["files"]] == ["web/old.js"]

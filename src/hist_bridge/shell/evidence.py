@@ -14,7 +14,6 @@ from hist_bridge.shell.table import Nature, Purpose, Row, line_pattern, row_name
 SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES, _END_CHARS = 400, 1500
 _ALL_ROUND_TASKS = {"check", "ci", "verify", "all", "validate"}
-_PASS_ALL = ("tee", "cat", "less", "more", "out-string", "out-host", "tee-object", "get-content")
 
 
 class Sight(NamedTuple):
@@ -79,7 +78,7 @@ class Portions:
             # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
             cuts = lines + (2 if is_tail else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
             start, end = start and not (is_tail and cuts), end and not (is_head and cuts)
-            sieves += [] if is_head or is_tail or program.name in _PASS_ALL else [program]
+            sieves += [] if is_head or is_tail or wording("passes-all").fullmatch(program.name) else [program]
         sight = Sight(start, end, all(map(_keeps_failures, sieves)), bool(sieves))
         return Sight(False, False, False) if stream.file else sight
 

@@ -145,9 +145,9 @@ def mends(later: Step, failed: Step) -> bool:
     if later.program.row.role == "commit" and later.passed and {"-n", "--no-verify"}.isdisjoint(later.text.split()):
         rows = (failed.program.row, *failed.signs.failing_tools)
         return any(row.role == "hooks" or line_pattern(row.passed).search(later.output) for row in rows)
-    words = failed.text + failed.output
     asked = (f"{later.program.name} check",) if later.action.endswith(" fix") else (later.program.name, " --check")
-    return later.program.row.files == "formatted" and later.passed and all(map(words.count, asked))
+    is_asked = all(map((failed.text + failed.output).count, asked)) or wording("format-check").search(failed.text)
+    return later.program.row.files == "formatted" and later.result != "failed" and bool(is_asked)
 
 
 def failing_tests(failed: Step) -> set[str]:

@@ -14,8 +14,6 @@ from hist_bridge.shell.table import Nature, Purpose, line_pattern, plain_reads, 
 
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)| -C [\w./-]+""")
 _KILLED = (-1, 124, 130, 137, 143, 144)
-# Where no exit code is recorded, a client may report the 1 of these programs as success.
-_FIND_NOTHING = ("grep", "rg", "diff", "find", "test")
 
 
 class Status(StrEnum):
@@ -38,7 +36,7 @@ class Run:
         self.line, self.call, self.flow = line, call, flow_of(line, ran.shell)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
         has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
-        has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or last not in _FIND_NOTHING)
+        has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or not wording("finds").fullmatch(last))
         ruled_out = SUCCEEDS if has_failed else FAILS if has_passed else None
         self._closed = self.flow.closed | {way for way, end in enumerate(self.flow.leads_to) if end == ruled_out}
         self._open_by_exit = self.flow.open_ways(self._closed)
@@ -194,6 +192,8 @@ def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list
     line = ran.command.read()
     if call.outcome is Outcome.REFUSED or (not reads and plain_reads().fullmatch(_INERT.sub("", line))):
         return []
-    run, folder = Run(line, ran, call), join_path(folder, ran.cwd or "")
+    run, cwd = Run(line, ran, call), join_path(folder, ran.cwd or "")
+    # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
+    folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
     told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
     return [Step(run, invocation, folder) for invocation in told]

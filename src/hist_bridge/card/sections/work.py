@@ -23,6 +23,7 @@ _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (int
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
+_BLOCKERS = "No rerun is seen to settle these. One may have been meant, or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded, not counting probes, overtaken failures, or errors that a script only prints."
 _Fact = TypeVar("_Fact", bound=Event)
 
@@ -136,8 +137,8 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
-    is_sure = all(run.step.passed for run in facts.checks[: weights.CHECK.most])
-    return Block(items, noun="failure") if items else _NO_BLOCKER + " Some checks have no known pass." * (not is_sure)
+    is_unsure = not all(run.step.passed for run in facts.checks[: weights.CHECK.most])
+    return Block(items, _BLOCKERS, "failure") if items else _NO_BLOCKER + " Some checks have no known pass." * is_unsure
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
