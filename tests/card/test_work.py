@@ -280,3 +280,15 @@ def test_a_formatter_that_only_checks_changes_nothing():
 def test_a_folder_that_was_noted_after_the_call_is_entered_once(project, cwd):
     talk = Talk(project=project).shell("cd web && rm old.js", cwd=cwd)
     assert [file["path"] for file in talk.data()["done"]["files"]] == ["web/old.js"]
+
+
+@pytest.mark.parametrize("gap", ["\n", " \r\n", "\n  \n", "\necho 好\n"])
+def test_the_lines_after_a_pipeline_of_three_are_commands_of_their_own(gap):
+    line = f"cat 日志.txt | sort | tail -8{gap}rm old.py && git commit -am 'a | b | c\nMore' 2>&1 | tail -1"
+    done = Talk().shell(line, "[main 1234567] a | b | c").data()["done"]
+    assert [file["path"] for file in done["files"]] == ["old.py"]
+    assert [commit["subject"] for commit in done["commits"]] == ["a | b | c"]
+
+
+def test_listing_an_archive_changes_nothing():
+    assert Talk().shell("unzip -l shop.whl").data()["done"]["commands"] == []

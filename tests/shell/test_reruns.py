@@ -26,6 +26,7 @@ def covers(later, earlier, passes=PASSES, fails=FAILS):
         ("pytest tests/test_cart.py", "make test"),
         ("make test", "pytest"),
         ("pnpm --filter cart test -- --run tax", "pnpm --filter cart test -- --run"),
+        ("swift test --filter Cart", "swift test"),
         ("git pull --ff-only", "git merge origin/main"),
         ("npm test", "pnpm run test"),
         ("npm run lint:css", "npm run lint"),

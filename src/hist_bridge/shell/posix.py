@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node as Parsed
 
-from hist_bridge.grammars import parse_tree, source_of
+from hist_bridge.grammars import parse_bash, source_of
 from hist_bridge.shell import syntax
 from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand, Subshell
 
@@ -28,7 +28,7 @@ def parse_posix(line: str) -> Node:
     reader = _PosixReader()
     source = _WIDE_AFTER_BRACE.sub(lambda found: found[0] + _SPACER, reader.lift_heredocs(line))
     is_small = len(source) <= syntax.MAX_CHARS and source.count("<<") <= _MAX_HEREDOCS
-    root = parse_tree("bash", source) if is_small else None
+    root = parse_bash(source) if is_small else None
     return reader.block(root.children) if root else SimpleCommand([], line)
 
 

@@ -55,7 +55,7 @@ def _scope(program: Program, folder: str) -> Scope:
         if name in row.filters or name in row.switches:
             filters.add(name if name in row.switches else f"{name}={value if equals else following}")
         modes.update((value if equals else following).split(",") if name in row.modes else ())
-    folder = "/any" if not folder or program.package or program.option("--filter", "--workspace") else folder
+    folder = "/any" if not folder or program.package or (program.tasks and program.has("package")) else folder
     for word in [word for word in program.operands if not word.isdigit()] or ["."]:
         # `./tests/test_a.py::Case` and `tests.test_a.Case` come out alike.
         path = word.removesuffix("...").replace(".py::", "/").removesuffix(".py").replace("::", "/")
