@@ -292,3 +292,11 @@ def test_the_lines_after_a_pipeline_of_three_are_commands_of_their_own(gap):
 
 def test_listing_an_archive_changes_nothing():
     assert Talk().shell("unzip -l shop.whl").data()["done"]["commands"] == []
+
+
+def test_what_a_rebase_went_on_with_is_not_said_to_be_uncommitted():
+    talk = (
+        Talk().shell("git commit -am One", "[main 1234567] One").shell("git rebase main", "CONFLICT (content): a.py", 1)
+    )
+    assert "after its last commit" in talk.edit("a.py").card()["done"]
+    assert "after its last commit" not in talk.shell("git rebase --continue", "Successfully rebased").card()["done"]

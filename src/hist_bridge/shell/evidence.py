@@ -13,7 +13,6 @@ from hist_bridge.shell.table import Nature, Purpose, Row, line_pattern, row_name
 
 SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES, _END_CHARS = 400, 1500
-_ALL_ROUND_TASKS = {"check", "ci", "verify", "all", "validate"}
 
 
 class Sight(NamedTuple):
@@ -261,7 +260,7 @@ def _speakers(program: Program) -> list[Row]:
     """The rows of the tools that a task or a script may run, and last its own."""
     own, is_test = program.row, program.purpose is Purpose.TEST
     rows = map(row_named, table()["program"] if program.purpose and (program.tasks or own.role == "any tool") else ())
-    is_all_round = len(program.tasks) > 1 or not _ALL_ROUND_TASKS.isdisjoint(program.tasks)
+    is_all_round = len(program.tasks) > 1 or any(map(wording("all-round").fullmatch, program.tasks))
     tools = [row for row in rows if row.purpose and (is_all_round or (row.purpose is Purpose.TEST) == is_test)]
     return [*(row for row in tools if row is not own), own]
 

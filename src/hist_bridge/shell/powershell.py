@@ -18,7 +18,6 @@ _LIFTABLE = re.compile(
     rf"(?P<bare>(?:--|-(?= ?(?:$|[|;\n]))|-?\w*[.:/\\=%~*]|\w+,|@\w+/|-\d|\$[\w:]+[/\\]){_BARE})",
     re.DOTALL,
 )
-_OPERATORS = ("=", ".", "*", "/", "%", "-=", "*=")
 _LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
 _PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
@@ -47,7 +46,7 @@ class _PowerShellReader:
         """The grammar takes arguments such as `--x=1` and `./a` for broken expressions, so they get plain names."""
         if found["redirect"]:
             return f"{found[0]} "
-        if not found["here"] and (not found["bare"] or found[0] in _OPERATORS):
+        if not found["here"] and (not found["bare"] or found[0] in ("=", ".", "*", "/", "%", "-=", "*=")):
             return found[0]
         name = f"'lifted{len(self._lifted)}_'" if found["here"] else f"lifted{len(self._lifted)}_"
         self._lifted[name] = found[0]

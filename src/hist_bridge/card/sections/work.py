@@ -76,7 +76,9 @@ def done(facts: Facts) -> list[Part]:
 
 
 def _file_blocks(facts: Facts) -> list[Part]:
-    commit, groups = max((each.place.order for each in facts.ledger.commits), default=-1), dict[str, list[Item]]()
+    merges = [e for e in facts.events if isinstance(e, Command) and e.step.program.row.role == "merge"]
+    made, groups = [*facts.ledger.commits, *(e for e in merges if "--continue" in e.step.text)], dict[str, list[Item]]()
+    commit = max((each.place.order for each in made), default=-1)
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
         when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
         title = "Files in temporary or tools' folders, or taken back" if file.is_incidental else f"Files changed{when}"
