@@ -23,7 +23,7 @@ _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (int
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
-_BLOCKERS = "No rerun is seen to settle these. One may have been meant, or worked around, so confirm it first:"
+_BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded, not counting probes, overtaken failures, or errors that a script only prints."
 _Fact = TypeVar("_Fact", bound=Event)
 
