@@ -24,7 +24,7 @@ def parse_tree(language: str, source: str) -> tree_sitter.Node | None:
 def parse_bash(source: str) -> tree_sitter.Node | None:
     """After three piped commands, the grammar can take the next lines for more arguments. A semicolon stops that."""
     root = parse_tree("bash", source)
-    if root is None or source.count("|") < 2:
+    if root is None or "\n" not in source or source.count("|") < 2:
         return root
     data, missed = source.encode(errors="replace"), []
     for line_end in re.finditer(rb"(?<=[^\\\s])[ \t\r]*\n", data):

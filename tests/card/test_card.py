@@ -86,7 +86,10 @@ def test_a_thread_has_the_first_goal_and_the_last_state():
     assert 'get_thread(thread_id="t-1", turns="7")' in card["head"]
     assert "agent:first (t1), agent:second (t2)" in card["head"]
     assert "- t1: `Add coupon codes" in card["goal"]
-    assert card["blockers"].startswith("None recorded")
+    assert (
+        card["blockers"].strip()
+        == "None recorded, not counting probes, overtaken failures, or errors that a script only prints."
+    )
     assert "npm run dev" not in card["last"]
 
 

@@ -42,7 +42,7 @@ def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -
 
 def gist(report: str, limit: int, where: str) -> str:
     """From the last heading that sums it up. Its ends are mostly a greeting and a list of files."""
-    start = max((found.start() for found in _CONCLUSION.finditer(report) if not fits(report, limit)), default=0)
+    start = 0 if fits(report, limit) else max((found.start() for found in _CONCLUSION.finditer(report)), default=0)
     gap = f"[… {start:,} characters left out: {where}]\n" if start else ""
     return gap + both_ends(CODE_BLOCK.sub("[…]", report[start:]), limit, "" if start else where, 0.8 if start else 0.6)
 

@@ -127,7 +127,8 @@ def summary(record: Record) -> str:
 
 def agent_report(record: Record) -> str:
     text = words(record)
-    text = string(mapping(parse(text)).get("content")) or text if text.startswith(AGENT_MAIL) else text
+    if text.startswith(AGENT_MAIL):
+        text = string(mapping(parse(text)).get("content")) or text
     report = inside("subagent_notification", text) or text
     return flatten(parse(report) or report)
 
