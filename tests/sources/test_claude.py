@@ -76,6 +76,16 @@ def test_turns_before_a_compaction_stay(agent, chat, linked):
     assert messages[2:] == [("system", "The parser is half done."), ("user", "After.")]
 
 
+def test_a_command_comes_with_what_it_stands_for_but_that_is_not_the_persons(agent, chat):
+    chat.user("Caveat: local commands follow.", isMeta=True).user("<command-name>/notes</command-name>")
+    chat.user("Write the release notes.", isMeta=True).reply("Reading the log.").user("A hook's words.", isMeta=True)
+    assert [(m["role"], m["text"]) for m in agent.messages(**chat.ref)] == [
+        ("user", "/notes"),
+        ("system", "Write the release notes."),
+        ("assistant", "Reading the log."),
+    ]
+
+
 def test_only_the_persons_words_are_theirs_and_only_prompts_start_turns(agent, chat):
     chat.user("<command-name>/effort</command-name><command-args>high</command-args>")
     chat.user("<local-command-stdout>\x1b[1mSet\x1b[0m</local-command-stdout>").user("Skill body", isMeta=True)

@@ -51,6 +51,8 @@ class Person:
         if form is TextKind.CHAT:
             return self._prompt(speech.chat_message(words))
         if flags.get("isMeta") and form is not TextKind.NOTIFICATION:
+            if words and self._command and self._command.kind is Kind.PROMPT:  # What the command stands for.
+                builder.add(Kind.NOTICE, line.picked(words, said))
             return None
         if form is TextKind.SPEECH and not is_client and origin in ("", "human"):
             return self._typed(line, words)
