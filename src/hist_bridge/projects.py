@@ -40,6 +40,16 @@ def canonical(path: str) -> str:
     return posixpath.normpath(path).rstrip("/") if path else ""
 
 
+@lru_cache(maxsize=2048)
+def join_path(folder: str, path: str) -> str:
+    """With forward slashes. A path that starts with a variable is taken to be absolute."""
+    path = path.replace("\\", "/")
+    path = re.sub(r"^/([a-zA-Z])/", r"\1:/", path) if folder[1:2] == ":" else path  # As Git Bash writes a drive.
+    joined = path if not folder or re.match(r"[/~$]|[A-Za-z]:/", path) else f"{folder}/{path}".replace("\\", "/")
+    joined = joined[0].upper() + joined[1:] if joined[1:3] == ":/" else joined  # Its letter comes in either case.
+    return posixpath.normpath(joined) if joined else ""
+
+
 def is_absolute(path: str) -> bool:
     """On any platform."""
     return path.startswith(("/", "\\")) or (path[1:2] == ":" and path[0].isascii() and path[0].isalpha())

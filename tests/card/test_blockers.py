@@ -29,7 +29,11 @@ def test_a_narrower_or_another_run_does_not(failed, passed):
         ("make lint", "make: *** No rule to make target 'lint'.", "ruff check", False),
         ("pytest", "bash: line 1: pytest: command not found", "python -m unittest", False),
         ("go test ./api/...", "pattern ./api/...: lstat ./api/: no such file or directory", "go vet", False),
-        ("make lint", "make: *** [lint] Error 1", "ruff check", True),
+        ("make lint", "a.py:3:1: E501\nmake: *** [lint] Error 1", "mypy", True),
+        ("npm run typecheck", "EROFS: read-only file system", "npx tsc --noEmit", False),
+        ("npm run typecheck", "EROFS: read-only file system", "npm test", True),
+        ("./bin/tsc", "zsh:1: no such file or directory: ./bin/tsc", "vite build", False),
+        ("npm test", "Error: connect ECONNREFUSED", "npx tsc --noEmit", True),
     ],
 )
 def test_a_check_that_never_began_gives_way_to_another(failed, output, later, is_open):
@@ -130,7 +134,7 @@ def test_these_are_no_blockers(command, output):
     assert Talk().shell(command, output, 1).blockers() == []
 
 
-@pytest.mark.parametrize("outcome", [Outcome.REFUSED, Outcome.INTERRUPTED, Outcome.RUNNING])
+@pytest.mark.parametrize("outcome", [Outcome.REFUSED, Outcome.INTERRUPTED])
 def test_a_call_that_was_stopped_is_no_blocker(outcome):
     assert Talk().shell("pytest", FAILS, outcome=outcome).edit("cart.py", outcome).blockers() == []
 
@@ -438,3 +442,90 @@ def test_a_test_whose_name_was_cut_off_is_known_by_the_lines_that_are_left(selec
 def test_a_retry_that_still_runs_takes_the_place_of_a_failure(outcome, is_open):
     talk = Talk().shell("./serve.sh", "permission denied", 1).shell("./serve.sh", "Started.", outcome=outcome)
     assert bool(talk.blockers()) is is_open
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_open"),
+    [("pytest", FAILS, True), ("pytest", "collected 4 items", False), ("./serve.sh", "Traceback (most recent", False)],
+)
+def test_a_check_that_was_not_seen_to_end_blocks_once_it_has_printed_failures(command, output, is_open):
+    assert bool(Talk().shell(command, output, outcome=Outcome.RUNNING).blockers()) is is_open
+
+
+COMMIT = ("git commit -am Tax", "[tax 1234567] Tax")
+
+
+def test_a_failure_is_out_of_date_once_the_code_was_changed_checked_and_committed():
+    talk = Talk().shell("pytest", FAILS, 1).edit("cart.py").shell("npm run test:unit -- tax", PASSES)
+    assert talk.blockers() == ["pytest"]
+    card = talk.shell(*COMMIT).card()
+    assert "None recorded" in card["blockers"]
+    assert "Some checks have no known pass." in card["blockers"]
+    assert "`pytest` → failed; files changed since, and then `npm run test:unit -- tax` → passed" in card["done"]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda talk: talk.shell("pytest -k tax", PASSES),
+        lambda talk: talk.edit("cart.py"),
+        lambda talk: talk.shell("pytest -k tax", PASSES).edit("cart.py"),
+        lambda talk: talk.edit("cart.py").shell("ruff check ."),
+        lambda talk: talk.edit("cart.py").shell("pytest -k tax", outcome=Outcome.INTERRUPTED),
+    ],
+    ids=["no change", "no check", "a check before the change", "a check of another kind", "a check that was stopped"],
+)
+def test_a_commit_alone_does_not_put_a_failure_out_of_date(work):
+    assert work(Talk().shell("pytest", FAILS, 1)).shell(*COMMIT).blockers() == ["pytest"]
+
+
+@pytest.mark.parametrize(("folder", "is_open"), [("/srv/app/web", False), ("/srv/other", True)])
+def test_the_same_words_may_pass_in_a_folder_below(folder, is_open):
+    talk = Talk().shell("bun run validate", "src/a.ts:3:1 no-undef", 1).edit("src/a.ts")
+    assert bool(talk.shell("bun run validate", cwd=folder).blockers()) is is_open
+
+
+def test_a_folder_of_the_same_name_in_a_sibling_package_settles_nothing():
+    assert Talk().shell("cd api && pytest tests", FAILS, 1).shell("cd web && pytest tests", PASSES).blockers()
+
+
+def test_a_run_in_the_main_checkout_says_nothing_of_a_worktree_inside_it():
+    talk = Talk().shell("pytest", FAILS, 1, cwd="/srv/app/.worktrees/tax").edit("cart.py").shell("pytest", PASSES)
+    assert talk.blockers() == ["pytest"]
+
+
+@pytest.mark.parametrize(("output", "is_open"), [("Found 1 error.", False), ("web/b.ts:3:1 no\nFound 1 error.", True)])
+def test_a_linter_is_run_again_on_the_file_that_it_did_not_like(output, is_open):
+    talk = Talk().shell("pnpm check web/a.ts web/b.ts", output, 1).shell("npx biome check web/a.ts")
+    assert bool(talk.blockers()) is is_open
+
+
+def test_a_task_is_made_good_by_its_tool_with_other_options():
+    talk = Talk().shell("bun run types", "$ tsc --incremental\na.ts(1,2): error TS2322: No", 1)
+    assert talk.shell("bunx tsc --incremental false").blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("failed", "later", "printed", "is_open"),
+    [
+        ("git push origin main", "git push -u origin tax", " * [new branch] tax -> tax", False),
+        ("git push origin main", "git push origin v1", " * [new tag] v1 -> v1", True),
+        ("git pull --ff-only origin main", "git reset --hard origin/main", "", False),
+        ("git pull --ff-only origin main", "git reset a.py", "", True),
+        ("git mv a.pdf b.pdf", "mv a.pdf b.pdf", "", False),
+    ],
+)
+def test_ways_round_what_git_refused(failed, later, printed, is_open):
+    assert bool(Talk().shell(failed, "fatal: no", 1).shell(later, printed).blockers()) is is_open
+
+
+def test_a_script_of_the_agents_own_tools_is_no_blocker():
+    assert Talk().shell("bash ~/.agents/skills/recall/search.sh carts", "It broke.", 35).blockers() == []
+    assert Talk().shell("bash scripts/search.sh carts", "It broke.", 35).blockers() != []
+
+
+@pytest.mark.parametrize(
+    ("command", "is_check"), [("vault-env exec pytest", True), ("ssh box docker exec c pytest", False)]
+)
+def test_a_check_on_another_machine_is_not_this_projects(command, is_check):
+    assert bool(Talk().shell(command, PASSES).data()["done"]["checks"]) is is_check

@@ -3,8 +3,8 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.card.excerpts import both_ends
 from hist_bridge.model import Answer, Kind, Outcome, Planned
+from hist_bridge.render.quoting import both_ends
 from hist_bridge.text import Text
 
 

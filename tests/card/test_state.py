@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Delegated, Kind, Outcome, Planned
+from hist_bridge.model import Delegated, Edited, Kind, Outcome, Planned, Ran
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -118,7 +118,10 @@ def test_a_refusal_goes_once_the_work_has_gone_on():
 
 def test_a_summary_and_a_recap_go_once_the_work_has_gone_on():
     talk = Talk().reply("Fine.").add(Kind.SUMMARY, "Pending: wire the route.").add(Kind.RECAP, "Next: commit.")
-    assert "own recap (t1): `Next: commit.`\nThe agent's own summary (t1): `Pending: wire" in talk.card()["last"]
+    assert (
+        "own recap (t1): `Next: commit.`\nThe agent's own summary (t1; 0 calls followed): `Pending: wire"
+        in talk.card()["last"]
+    )
     assert "own" not in commit(talk).card()["last"]
 
 
@@ -288,9 +291,10 @@ def test_a_report_comes_without_its_code():
 
 
 def test_a_last_listing_is_short_but_a_last_failure_is_not():
-    output = "".join(f"entry-{number}\n" for number in range(60))
+    output = "".join(f"entry-{number}\n" for number in range(120))
     assert "entry-30\n" not in Talk().shell("ls -la", output).card()["last"]
     assert "entry-30\n" in Talk().shell("ls -la", output, 2).card()["last"]
+    assert "entry-30\n" in Talk().shell("ls -la", output[:600]).card()["last"]
 
 
 def test_the_last_output_that_tells_something_is_shown_though_a_read_came_after_it():
@@ -298,13 +302,12 @@ def test_the_last_output_that_tells_something_is_shown_though_a_read_came_after_
     assert "gave: `nothing yet`" in talk.card()["last"]
 
 
-def test_a_report_that_was_acted_on_is_named_with_the_way_to_the_rest():
+def test_a_report_that_was_acted_on_is_only_counted():
     report = "Survey of the callers.\n" + "".join(f"Caller {number} passes a float.\n" for number in range(32))
     assert "Caller 15" in Talk().call(Delegated(), output=report).look("a.py").card()["last"]
     last = Talk().call(Delegated(), output=report).edit("a.py").card()["last"]
-    assert "Survey of the callers." in last
-    assert "Caller 15" not in last
-    assert "characters left out: page=" in last
+    assert "Survey of the callers." not in last
+    assert '- Left out: 1 report (turns="1")' in last
 
 
 def test_a_review_of_the_work_is_quoted_though_it_was_acted_on():
@@ -371,3 +374,60 @@ def test_what_it_said_of_each_subagents_news_is_no_waiting():
     for number in range(6):
         talk.add(Kind.NOTICE, "A subagent has finished.").reply(f"Part {number} is done.")
     assert all(f"Part {number} is done." in talk.look("a.py").card()["last"] for number in range(6))
+
+
+def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
+    def last(text):
+        return Talk().reply("Now the tests.").call(Edited("/srv/app/test_cart.py"), text=text).card()["last"]
+
+    assert "`test_cart.py`, as: `test_cart.py: +import tax`" in last("/srv/app/test_cart.py: +import tax")
+    assert "import tax" not in last("+import tax\n" * 200)
+
+
+def test_each_of_the_last_calls_has_its_output_if_that_is_a_few_words():
+    last = (
+        Talk().shell("ruff --version", "ruff 2.8.0").shell("ls docs", "a.md " * 40).shell("ls", "b.py").card()["last"]
+    )
+    assert "gave: `ruff 2.8.0`" in last
+    assert "a.md" not in last
+
+
+def test_short_remarks_on_the_way_to_a_commit_are_only_counted():
+    finding = "The total is rounded twice, once for each line and again for the cart. " * 4
+    talk = Talk().reply("First the import.").edit("a.py").reply(finding).edit("b.py")
+    for number in range(4):
+        talk.reply(f"Step {number}.").edit(f"part{number}.py")
+    assert "First the import." in talk.card()["last"]
+    last = commit(talk).card()["last"]
+    assert "First the import." not in last
+    assert all(text in last for text in (finding.strip(), "Step 0.", "- Left out: 1 passage"))
+
+
+def test_a_notice_of_an_earlier_turn_does_not_make_remarks_into_waiting():
+    talk = Talk().add(Kind.NOTICE, "A task ended.").reply("Done.").user("Now the tax.")
+    for number in range(5):
+        talk.reply(f"Thought {number}.")
+    assert "Left out" not in talk.look("tax.py").card()["last"]
+
+
+def test_what_the_person_ran_is_not_among_the_agents_commands():
+    talk = Talk().call(Ran(Text("code ."), by_user=True)).reply("Fine.").user("Now the tax.").look("tax.py")
+    assert "code ." not in talk.card()["last"]
+
+
+def test_a_formatter_is_named_once():
+    talk = Talk().shell("ruff format .").reply("Now the tax.").look("tax.py")
+    assert talk.text().count("ruff format .") == 1
+
+
+def test_a_summary_says_how_much_was_done_after_it():
+    talk = Talk().add(Kind.SUMMARY, "Pending: wire the route.").edit("route.py").look("tax.py")
+    assert "own summary (t1; 2 calls followed)" in talk.card()["last"]
+
+
+def test_the_instructions_of_a_command_are_to_do_until_its_turn_is_finished():
+    talk = Talk("/notes").add(Kind.NOTICE, "Write the release notes, and thank each helper. " * 20).look("NOTES.md")
+    card = talk.card()
+    assert "What its command stands for (t1): `Write the release notes" in card["todo"]
+    assert "release notes" not in card["goal"] + card["last"]
+    assert "release notes" not in talk.reply("Written.").text()

@@ -300,3 +300,13 @@ def test_what_a_rebase_went_on_with_is_not_said_to_be_uncommitted():
     )
     assert "after its last commit" in talk.edit("a.py").card()["done"]
     assert "after its last commit" not in talk.shell("git rebase --continue", "Successfully rebased").card()["done"]
+
+
+def test_a_file_that_was_committed_is_no_longer_new():
+    talk = Talk().edit("tax.py", change=Change.ADDED).edit("tax.py")
+    assert talk.files() == {"tax.py": "new"}
+    assert talk.shell("git commit -am Tax", "[main 1234567] Tax").edit("tax.py").files() == {"tax.py": "modified"}
+
+
+def test_a_hook_is_a_file_though_the_rest_of_gits_folder_is_not():
+    assert Talk().shell("rm .git/hooks/pre-push .git/index.lock").files() == {".git/hooks/pre-push": "deleted"}

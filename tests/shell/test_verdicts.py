@@ -100,7 +100,8 @@ def test_a_call_that_did_not_finish():
     assert not run(line, output, None, outcome=Outcome.REFUSED)
     for outcome in (Outcome.INTERRUPTED, Outcome.RUNNING):
         assert list(states(line, output, None, outcome=outcome).values()) == ["passed", "may have run", "may have run"]
-        assert not any(step.is_setback for step in run(line, output, None, outcome=outcome))
+        setbacks = [step.text for step in run(line, output, None, outcome=outcome) if step.is_setback]
+        assert setbacks == (["pytest"] if outcome is Outcome.RUNNING else [])
 
 
 def test_a_record_without_results_proves_nothing():

@@ -5,7 +5,7 @@ import posixpath
 from hist_bridge.card.checks import MAX_RIVALS
 from hist_bridge.card.events import SUBAGENT, Command, Commit, Edit, Event
 from hist_bridge.card.files import Files
-from hist_bridge.model import Conversation, Kind, Outcome
+from hist_bridge.model import Call, Conversation, Kind, Outcome
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import ends_merge, met_conflict
 from hist_bridge.shell.output import cleaned
@@ -14,7 +14,6 @@ from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
 RECENT_TURNS, _MAX_MESSAGES_TO_COMMENT = 3, 12
-_SUCCESSES_TO_MOVE_ON = {"inline": 1, "other": 3, "delivery": 9}
 Failure = Command | Edit
 
 
@@ -70,9 +69,9 @@ def said_next(failure: Failure, conversation: Conversation, events: list[Event])
 
 
 def _is_trial(step: Step, files: Files) -> bool:
-    """It ran in a temporary folder, or on a file that was written to be thrown away."""
+    """It ran in a temporary folder, or on a file that is scratch or the agent's own, such as a skill's script."""
     named = [step.text, *wording("code-file").findall(step.text[:500])] * (step.nature in (Nature.RUNS, Nature.CHECKS))
-    return any(map(files.is_temporary, (step.folder, *named)))
+    return files.is_temporary(step.folder) or any(map(files.is_scratch, named))
 
 
 def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> str:
@@ -80,9 +79,10 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> st
         steps = [event.step for event in later if isinstance(event, Command)]
         has_ended = any(isinstance(e, Commit) for e in later) or any(ends_merge(s) or met_conflict(s) for s in steps)
         return "the merge or rebase ended or went on" if has_ended else ""
-    step = failure.step if isinstance(failure, Command) else None
-    kind = "delivery" if step and wording("delivers").search(step.action) else "other"
-    kind, calls, successes = "inline" if step and step.program.code else kind, {failure.call}, set()
+    step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()
+    # An agent works around most failures, in ways that no rule can match: at once, for inline code or a file.
+    is_slight = step and (step.program.code or step.nature is Nature.EDITS)
+    enough = 1 if is_slight else 9 if step and wording("delivers").search(step.action) else 3
     for event in later:
         has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
         has_run &= event.call is not failure.call or bool(culprit(failure))  # Or it is only another suspect.
@@ -91,8 +91,7 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files) -> st
             if rule := _supersedes(event, failure, len(calls) == 2, files):
                 return rule
             successes |= {event.call} - {failure.call} if event.call.outcome is Outcome.OK else set()
-            # An agent works around most failures, in ways that no rule can match.
-            if len(successes) == _SUCCESSES_TO_MOVE_ON[kind]:
+            if len(successes) == enough:
                 return "the work went on past it"
     return ""
 

@@ -1,10 +1,13 @@
 """The last result of each test, build or lint."""
 
+from math import inf
+
 from hist_bridge.card.events import Command, Event
 from hist_bridge.card.files import Files
+from hist_bridge.model import Outcome
 from hist_bridge.shell import reruns
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import Nature, Purpose, wording
 
 MAX_RIVALS, _SUPERSEDED_RIVALS = 100, 12  # How many later events each is compared with, so that the time stays linear.
 
@@ -28,7 +31,8 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
             ended[-1].failed_before = run if step.result == "failed" else ended[-1].failed_before
             settled.update([key] if step.result != "unknown" else [])
         elif step.verdict.status is not Status.NOT_RUN and (not repeats or step.result != "unknown"):
-            run.overtaken_by = _weigh_failure(run, standing, work, files) if step.is_setback else ""
+            if step.is_setback:
+                run.overtaken_by = _weigh_failure(run, later[-MAX_RIVALS:], work[-MAX_RIVALS:], files)
             run.retry = repeats[0] if repeats and not run.overtaken_by else run.retry
             standing.append(run)
         later.append(run)
@@ -43,30 +47,36 @@ def _is_made_good(run: Step, later: list[Command]) -> bool:
 
 def _weigh_failure(failed: Command, later: list[Command], work: list[Event], files: Files) -> str:
     """The rule by which it is no blocker, though it is that check's last result. Both lists are newest first."""
-    later, work, unmended = later[-MAX_RIVALS:], work[-MAX_RIVALS:], reruns.failing_tests(failed.step)
+    step, unmended, named = failed.step, reruns.failing_tests(failed.step), failed.step.cause()
     if unmended and any(e.step.is_setback and unmended <= reruns.failing_tests(e.step) for e in later):
         return "a later check fails in the same tests"
-    text = " ".join(named := failed.step.cause())
     gone = [f"/{path}/" for path, place in files.taken_away.items() if place > failed.place]
-    paths = wording("error-file").findall(text)
+    paths = wording("error-file").findall(cause := " ".join(named))
     if paths and all(any(path in f"/{each}/" for path in gone) for each in paths):
         return "the files that it names were deleted or restored"
-    commands = [each for each in work if isinstance(each, Command) and each.call is not failed.call]
-    runs = [each for each in commands if each.step.nature is Nature.RUNS]
-    is_retried = any(each.step.action.split()[-1] == failed.step.action.split()[-1] for each in later)
-    names_a_fault = any(map(wording("failed-test").match, named)) or wording("error-place").search(text)
-    never_began = is_retried or ((later or runs) and wording("nothing-to-check").search(text))
-    if never_began and not (failed.step.summary or names_a_fault):
-        return "it never got to checking the code, and something else has run"
-    if any(reruns.mends(each.step, failed.step) for each in commands):
+    others = [each.step for each in (*later, *work) if isinstance(each, Command) and each.call is not failed.call]
+    names_a_fault = any(map(wording("failed-test").match, named)) or wording("error-place").search(cause)
+    if not (step.summary or names_a_fault) and any(reruns.stands_in(each, step, cause) for each in others):
+        return "it names no fault in the code, and something has run in its place"
+    if any(reruns.mends(each, step) for each in others):
         return "the formatter that it asked for was run, or a commit's hook passed it"
-    changed = min((each.place for each in work if each not in runs), default=None)
-    for each in (e for e in later if e.step.passed or (e.step.result == "unknown" and e.step.signs.successes)):
-        rerun, follows_change = reruns.names_tests(each.step, failed.step), changed and each.place > changed
+    edits = (each for each in work if not isinstance(each, Command) or each.step.nature is Nature.EDITS)
+    changed = min((each.place.order for each in edits), default=inf)
+    for each in filter(_shows_no_failure, later):
+        rerun, follows_change = reruns.names_tests(each.step, step), each.place.order > changed
         failed.retry = each if rerun else failed.retry
         unmended -= rerun if follows_change else set()
-        is_mended = follows_change and (reruns.likely_covers(each.step, failed.step) or (rerun and not unmended))
-        if is_mended or reruns.repeats_files(each.step, failed.step):
+        is_mended = follows_change and (reruns.likely_covers(each.step, step) or (rerun and not unmended))
+        # An agent that changes the code, checks it again and commits has mended the failure, or left it knowingly.
+        is_alike = (each.step.purpose is Purpose.TEST) == (step.purpose is Purpose.TEST)
+        is_outdated = is_alike and follows_change and files.last_commit > changed
+        if is_mended or is_outdated or reruns.repeats_files(each.step, step):
             failed.retry = each
-            return "what had failed seems to pass since"
+            return "the code was changed, checked and committed since" if is_outdated else "it seems to pass since"
     return ""
+
+
+def _shows_no_failure(run: Command) -> bool:
+    has_ended = run.call.outcome not in (Outcome.INTERRUPTED, Outcome.RUNNING)
+    is_unknown = has_ended and run.step.verdict.status in (Status.RAN, Status.MAY_HAVE_RUN)
+    return run.step.passed or (is_unknown and not run.step.is_setback and not run.step.signs.failures)

@@ -6,14 +6,13 @@ from typing import Any
 from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import Failure, cause, culprit, paths_at_fault, said_next
 from hist_bridge.card.events import Command, Commit, Edit, Event
-from hist_bridge.card.excerpts import both_ends
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File
 from hist_bridge.card.goal import Utterance
 from hist_bridge.card.last_state import PlacedCall, has_news
 from hist_bridge.card.weights import CARD_BYTES
 from hist_bridge.model import Ending, iso
-from hist_bridge.render.quoting import clip, notes_of, span
+from hist_bridge.render.quoting import both_ends, clip, notes_of, span
 from hist_bridge.shell.reruns import scope_of
 from hist_bridge.shell.table import Nature
 

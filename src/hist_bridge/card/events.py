@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Outcome, Ran, RequestedPull
+from hist_bridge.projects import join_path
 from hist_bridge.shell.files import FileTouched, Touch
 from hist_bridge.shell.git import Committed, commit_of
-from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.steps import Status, Step, steps_of
 from hist_bridge.shell.table import Nature, wording
 

@@ -1,11 +1,10 @@
-"""Shortening what was said. What is kept is verbatim and in order, and every gap is marked."""
+"""Choosing the parts of what was said. What is kept is verbatim and in order, and every gap is marked."""
 
 import re
 from itertools import groupby
 
-from hist_bridge.render.quoting import clip, size
+from hist_bridge.render.quoting import both_ends, fits, size
 
-_SLACK_BYTES = 120  # A cut that saves less is not worth its marker.
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
 _CONCLUSION = re.compile(r"(?im)^(?:#|\*\*).{0,20}(?:answer|verdict|conclusion|summary|findings|结论|总结)")
@@ -16,28 +15,6 @@ _CHOICE = re.compile(
 )
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _NUMERALS = str.maketrans("一二三四五", "12345")
-
-
-def fits(text: str, limit: int) -> bool:
-    return len(text) <= limit + _SLACK_BYTES and size(text) <= limit + _SLACK_BYTES
-
-
-def last_bytes(text: str, limit: int) -> str:
-    """From the start of a line, or else of a word, if one is near."""
-    end = text[-limit:].encode()[-limit:].decode(errors="ignore")
-    starts = (at + 1 for mark in "\n " if (at := end.find(mark, 0, len(end) // 2)) >= 0)
-    return end[next(starts, 0) :] if end != text else text
-
-
-def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -> str:
-    """Its start and its end, which has the result or the question. `where` says how to read the rest."""
-    if fits(text, limit):
-        return text
-    head, tail = clip(text, share := int(limit * head_share)).removesuffix("…"), last_bytes(text, limit - share)
-    head = head[: next((at for mark in "\n " if (at := head.rfind(mark, len(head) // 2)) >= 0), None)]
-    cut = text[len(head) : len(text) - len(tail)]  # It may have the marker of an earlier cut.
-    gap = f"[… {'over ' * ('[…' in cut)}{len(cut):,} characters left out{where and ': '}{where}]"
-    return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
 
 
 def gist(report: str, limit: int, where: str) -> str:

@@ -85,7 +85,7 @@ class Files:
         else:
             was_never_committed = known.fate is Touch.CREATED and known.changes[0].place.order > self.last_commit
             known.is_incidental = is_incidental or (touch in GONE and was_never_committed)
-            if touch in GONE or known.fate in GONE:
+            if touch in GONE or known.fate in GONE or (known.fate is Touch.CREATED and not was_never_committed):
                 known.fate = Touch.WRITTEN if touch is Touch.CREATED else touch
             known.possibly = None
             known.changes.append(event)

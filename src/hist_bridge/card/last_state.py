@@ -8,8 +8,8 @@ from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
+from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
-from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.steps import Step, steps_of
 from hist_bridge.shell.table import Nature
 from hist_bridge.sources.turns import ending
@@ -37,6 +37,7 @@ class LastState:
     running: list[PlacedCall] = field(default_factory=list)
     refused: list[PlacedCall] = field(default_factory=list)
     replies: list[int] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
+    instructions: int | None = None  # What the client added to the unfinished turn's command.
     summary: int | None = None
     recap: int | None = None
 
@@ -46,6 +47,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
     state = LastState(_start_of_work(conversation), last_change)
+    command = state.start if messages and messages[state.start].text.read().startswith("/") else None
     worked = {place.turn for _, place in ledger.files.proved_changes}
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= state.start
@@ -65,6 +67,8 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
+        elif is_open and message.kind is Kind.NOTICE and at - 1 == command:
+            state.instructions = at
         elif is_open and len(state.reports) < _MAX_REPORTS and _is_report(message):
             state.reports.insert(0, at)
     _add_calls(state, conversation)
@@ -118,7 +122,7 @@ def _add_calls(state: LastState, conversation: Conversation) -> None:
             state.refused += [(at, call)] if at > state.last_change or (is_open and call.does(Ran)) else []
         elif is_open and at > state.start and not call.does(model.SetTodos, model.Planned, model.Bridged):
             state.calls.append((at, call))
-        if is_open:
+        if is_open and not any(type(action) is Ran and action.by_user for action in call.actions):
             state.studied += _files_read(call, steps, project)
             runs = [e for e in steps if e.nature in (Nature.RUNS, Nature.CHECKS) or e.program.row.files == "formatted"]
             state.steps += [each for each in steps if each in runs or (_asks_a_tool(each) and age < RECENT_TURNS)]

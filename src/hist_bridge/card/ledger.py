@@ -3,9 +3,9 @@
 from hist_bridge.card.events import Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.files import Files
 from hist_bridge.model import Outcome
+from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
-from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.steps import Status
 from hist_bridge.shell.table import Nature
 
@@ -41,6 +41,8 @@ class Ledger:
 
     def _add_command(self, event: Command, is_told_by_files: bool) -> None:
         step, status = event.step, event.step.verdict.status
+        if step.program.row.role == "merge" and "--continue" in step.text and status is not Status.NOT_RUN:
+            self.files.last_commit = event.place.order  # It commits what was resolved, even if it then stops again.
         if isinstance(event, Commit):
             if "--amend" in step.program.arguments and (earlier := self._on_this_branch(step.folder)):
                 event.made = event.made._replace(subject=event.made.subject or earlier[-1].made.subject)
@@ -59,8 +61,7 @@ class Ledger:
 
     def _on_this_branch(self, folder: str) -> list[Commit]:
         commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= self._branch_changed]
-        pairs = ((each, f"{each.step.folder}/", f"{folder}/") for each in commits)
-        return [each for each, theirs, mine in pairs if mine.startswith(theirs) or theirs.startswith(mine)]
+        return [e for e in commits if is_within(folder, e.step.folder) or is_within(e.step.folder, folder)]
 
     def _reset(self, target: int | str, earlier: list[Commit], certain: bool) -> None:
         hashes = [commit.made.hash[:7] for commit in earlier]

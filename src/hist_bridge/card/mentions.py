@@ -7,7 +7,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.model import Kind
 
 _NAME = re.compile(r"(?a)\b(?:[\w-]{3,60}\.[a-z]{2,4}|[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w{0,60}_\w+)\b")
-_MAX_MESSAGES, _MAX_LINES, _SCANNED_CHARS, _LINE_CHARS = 120, 6, 8000, range(30, 400)
+_MAX_MESSAGES, _MAX_LINES, _SCANNED_CHARS, _LINE_CHARS = 120, 4, 8000, range(30, 400)
 Line = tuple[int, int, str]  # Its reply's position, its number there, and its text.
 
 

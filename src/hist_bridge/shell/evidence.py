@@ -7,8 +7,9 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from hist_bridge.projects import join_path
 from hist_bridge.shell.flow import Invocation, Stream
-from hist_bridge.shell.programs import Program, join_path, program_name
+from hist_bridge.shell.programs import Program, program_name
 from hist_bridge.shell.table import Nature, Purpose, Row, line_pattern, row_named, table, wording
 
 SHELL_COMPLAINS = "the shell's complaint"

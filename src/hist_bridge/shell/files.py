@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from hist_bridge.projects import join_path
 from hist_bridge.shell.evidence import SHELL_COMPLAINS
-from hist_bridge.shell.programs import MAX_CODE_CHARS, Program, join_path
+from hist_bridge.shell.programs import MAX_CODE_CHARS, Program
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 

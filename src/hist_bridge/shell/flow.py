@@ -9,10 +9,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hist_bridge.model import Shell
+from hist_bridge.projects import join_path
 from hist_bridge.shell import syntax
 from hist_bridge.shell.posix import parse_cmd, parse_posix
 from hist_bridge.shell.powershell import parse_powershell
-from hist_bridge.shell.programs import Program, identify, join_path
+from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.syntax import NOWHERE, Exit, Node, Redirected, SimpleCommand
 from hist_bridge.shell.table import Nature
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hist_bridge.shell.programs import join_path
+from hist_bridge.projects import join_path
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import wording
 from hist_bridge.text import brief

@@ -1,6 +1,5 @@
 """Which program a command runs, and what for, as far as its words say."""
 
-import posixpath
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -112,7 +111,7 @@ def _wrapped(program: Program) -> list[str]:
     role, arguments, operands = program.row.role, program.arguments, program.operands
     if "--" in arguments and role == "wrapper" and program.name in ("mise", "devenv"):
         return arguments[arguments.index("--") + 1 :]
-    if program.row is _UNKNOWN and program.has("wraps"):  # As in `doppler run --config ci -- make test`.
+    if program.row is _UNKNOWN and operands and wording("wraps").fullmatch(operands[0]):  # `doppler run -- make test`
         tails = (arguments[at:] for at in range(1, min(len(arguments), _MAX_WRAPPER_WORDS)))
         return next((e for e in tails if any(r.purpose or "tasks" in r.role for _, r in spellings().get(e[0], ()))), [])
     if role.startswith("wrapper"):
@@ -145,13 +144,3 @@ def _name_tasks(program: Program) -> None:
 def _task_meaning(task: str) -> str:
     parts = {part.lower() for part in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100])}
     return next((meaning for meaning, words in table()["tasks"].items() if parts.intersection(words.split())), "runs")
-
-
-@lru_cache(maxsize=2048)
-def join_path(folder: str, path: str) -> str:
-    """With forward slashes. A path that starts with a variable is taken to be absolute."""
-    path = path.replace("\\", "/")
-    path = re.sub(r"^/([a-zA-Z])/", r"\1:/", path) if folder[1:2] == ":" else path  # As Git Bash writes a drive.
-    joined = path if not folder or re.match(r"[/~$]|[A-Za-z]:/", path) else f"{folder}/{path}".replace("\\", "/")
-    joined = joined[0].upper() + joined[1:] if joined[1:3] == ":/" else joined  # Its letter comes in either case.
-    return posixpath.normpath(joined) if joined else ""

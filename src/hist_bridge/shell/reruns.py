@@ -9,8 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hist_bridge.model import Shell
+from hist_bridge.projects import join_path
 from hist_bridge.shell.flow import flow_of
-from hist_bridge.shell.programs import Program, identify, join_path
+from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import ANY, Nature, Purpose, Row, line_pattern, wording
 
@@ -38,13 +39,18 @@ class Scope(NamedTuple):
             if not is_by_name or not all(any(part in name for part in own.split("|")) for name in theirs.split("|")):
                 return False
         are_all_tests = other.is_whole and any(self.paths == {f"{p}{n}/"} for p in other.paths for n in _TEST_FOLDERS)
-        are_inside = all(any(p.startswith(own) or fnmatchcase(p, own) for own in self.paths) for p in other.paths)
+        are_inside = all(any(_is_inside(path, own) for own in self.paths) for path in other.paths)
         return self.modes >= other.modes and (are_all_tests or are_inside)
 
     def includes(self, other: "Scope") -> bool:
         """A task `lint` is taken to run `lint:css`, and `lint:fix` to run `lint`. `test` may leave out `test:e2e`."""
         mine = {name.removesuffix(":fix") for name in self.names}
         return all(n in mine or (n.startswith("lint:") and "lint" in mine) for n in other.names) and self.spans(other)
+
+
+def _is_inside(path: str, outer: str) -> bool:
+    """A worktree is another checkout, even in a folder of the main one."""
+    return (path.startswith(outer) and "worktrees/" not in path[len(outer) :]) or fnmatchcase(path, outer)
 
 
 @lru_cache(maxsize=256)
@@ -56,7 +62,7 @@ def _scope(program: Program, folder: str) -> Scope:
             filters.add(name if name in row.switches else f"{name}={value if equals else following}")
         modes.update((value if equals else following).split(",") if name in row.modes else ())
     folder = "/any" if not folder or program.package or (program.tasks and program.has("package")) else folder
-    for word in [word for word in program.operands if not word.isdigit()] or ["."]:
+    for word in [word for word in program.operands if not re.fullmatch(r"\d+|true|false", word)] or ["."]:
         # `./tests/test_a.py::Case` and `tests.test_a.Case` come out alike.
         path = word.removesuffix("...").replace(".py::", "/").removesuffix(".py").replace("::", "/")
         path = path.replace(".", "/") if row.name == "unittest" and re.fullmatch(r"\w[\w.]*", path) else path
@@ -90,10 +96,13 @@ def covers(later: Step, earlier: Step) -> bool:
         return False
     if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
         return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
+    if is_same and later.action == "git push" and "* [new branch]" in later.output:  # The way round a protected one.
+        return True
     missing = _targets(earlier) - _targets(later)
     if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
         missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
     is_same |= later.program.row.role == earlier.program.row.role == "merge" and not later.program.row.files
+    is_same |= earlier.action == "git pull" and later.action == "git reset" and "--hard" in later.program.arguments
     return not missing and (is_same or (earlier.action, later.action) == ("git add", "git commit"))
 
 
@@ -120,15 +129,23 @@ def repeats_files(later: Step, failed: Step) -> bool:
     is_test, sight = later.purpose is Purpose.TEST, failed.run.evidence.portion(failed.invocation).stdout
     blamed = wording("failed-test-file" if is_test else "error-file").findall(failed.output) * (sight.start & sight.end)
     files = {f"/{path.removeprefix('./')}" for path in blamed or failed.program.operands}
-    seen = {f"/{path}" for path in wording("file").findall(later.text + is_test * later.output)[:2000]}
-    is_alike = later.purpose is failed.purpose and (is_test or scope_of(later).names == scope_of(failed).names)
-    is_whole = is_alike and "::" not in later.text and not later.program.option(*_BY_PART_OF_NAME)
-    return is_whole and 0 < len(files) < 50 and all(any(a.endswith(b) or b.endswith(a) for b in seen) for a in files)
+    named = wording("file").findall(later.text + is_test * later.output)[:2000]
+    named += filter(wording("file").search, later.program.operands)  # With any characters, such as `[id].tsx`.
+    is_alike = later.purpose is failed.purpose and (is_test or failed.program.tasks or later.action == failed.action)
+    if not is_alike or "::" in later.text or later.program.option(*_BY_PART_OF_NAME) or not 0 < len(files) < 50:
+        return False
+    # A linter is run again on just those of its files that it did not like.
+    enough = all if blamed or is_test or not all(map(wording("file").search, files)) else any
+    return enough(any(file.endswith(f"/{each}") or f"/{each}".endswith(file) for each in named) for file in files)
 
 
 def likely_covers(later: Step, failed: Step) -> bool:
-    """`test:ci`, a plain task beside a plain tool, or a task for the package that failed."""
+    """The same words in a folder above or below, `test:ci`, a task beside a tool, or one for the failed package."""
     mine, theirs = scope_of(later), scope_of(failed)
+    if later.text == failed.text:
+        return _is_inside(f"{later.folder}/", f"{failed.folder}/") or _is_inside(
+            f"{failed.folder}/", f"{later.folder}/"
+        )
     if mine.names & _OF_EVERY_PURPOSE and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
@@ -138,6 +155,14 @@ def likely_covers(later: Step, failed: Step) -> bool:
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
     return mine._replace(modes=theirs.modes).spans(theirs) if is_all else is_alike and mine.spans(theirs)
+
+
+def stands_in(later: Step, failed: Step, cause: str) -> bool:
+    """For a check that names no fault in the code. There are many ways to build or to lint, and few to test."""
+    is_another_way = Purpose.TEST not in (later.purpose, failed.purpose) and failed.result == "failed"
+    is_same_task = later.action.split()[-1:] == failed.action.split()[-1:]
+    has_run = later.nature in (Nature.RUNS, Nature.CHECKS)
+    return has_run and (is_another_way or is_same_task or bool(wording("nothing-to-check").search(cause)))
 
 
 def mends(later: Step, failed: Step) -> bool:

@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Outcome, Ran
+from hist_bridge.projects import join_path
 from hist_bridge.shell.evidence import Evidence, Finding, Signs
 from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
 from hist_bridge.shell.output import cause_lines, cleaned
-from hist_bridge.shell.programs import join_path
 from hist_bridge.shell.table import Nature, Purpose, line_pattern, plain_reads, wording
 
 _INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)| -C [\w./-]+""")
@@ -158,8 +158,10 @@ class Step:
         """Whether it left something undone. If its result is unknown, it is one of those that made the call fail."""
         program, outcome = self.program, self.run.call.outcome
         is_trial = program.nature <= Nature.READS or program.has("dry-run") or program.has("ignores-settings")
-        if is_trial or outcome in (Outcome.INTERRUPTED, Outcome.RUNNING) or self.run.call.exit_code in _KILLED[2:]:
+        if is_trial or outcome is Outcome.INTERRUPTED or self.run.call.exit_code in _KILLED[2:]:
             return False
+        if outcome is Outcome.RUNNING:
+            return bool(self.purpose and self.run.evidence.own_failures(self.invocation)) and self.signs.ends_failing
         has_failed = self.result == "failed" or (outcome is Outcome.FAILED and self.invocation in self.run.judged[1])
         if not has_failed or line_pattern(program.row.harmless).search(self.output):
             return False

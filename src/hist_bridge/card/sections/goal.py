@@ -5,13 +5,13 @@ from functools import partial
 
 from hist_bridge.card import weights
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
-from hist_bridge.card.excerpts import both_ends, fits, last_bytes, without_pasted_output
+from hist_bridge.card.excerpts import without_pasted_output
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.goal import Utterance
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Address, Kind, Planned
 from hist_bridge.render.calls import CallSyntax
-from hist_bridge.render.quoting import clip, inline, quotation, span
+from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes, quotation, span
 from hist_bridge.text import brief
 
 _ANSWER_BYTES = 900  # Of a prompt that is shown with the question before it.

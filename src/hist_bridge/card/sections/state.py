@@ -9,17 +9,17 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, both_ends, fits, gist
+from hist_bridge.card.excerpts import CODE_BLOCK, gist
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news
 from hist_bridge.card.mentions import mentions_of
-from hist_bridge.card.sections.work import command_span, path_span, telling_checks
+from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo, Viewed
 from hist_bridge.render.calls import CallSyntax
-from hist_bridge.render.quoting import clip, counted, fence, inline, quotation, span
+from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, size, span
 from hist_bridge.shell.output import cause_lines, cleaned
-from hist_bridge.shell.steps import Status
+from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
 
 _SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
@@ -33,6 +33,8 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
         return f"- {progress}{span(clip(todo.text.read(), size))}"
 
     todos, plan = facts.todos, [_plan(facts, facts.plan, calls)] if facts.plan else []
+    if (at := facts.last.instructions) is not None:
+        plan += [Block([_quoted(facts, "What its command stands for ({}):", at, weights.INSTRUCTIONS, calls)])]
     if not todos or not todos.open:
         nothing = "none recorded in a plan or a list" + ("; see the summary below" if facts.last.summary else "")
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
@@ -95,7 +97,9 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
     said = [each.text[:40] for each in facts.utterances[-_MESSAGES_COMPARED:] if len(each.text) > 20]
     lines = CODE_BLOCK.sub("[…]", facts.passage(at)).split("\n")
     text = "\n".join(line for line, _ in groupby("[…]" if any(map(line.count, said)) else line for line in lines))
-    return quotation(f"The agent's own summary (t{facts.turn(at)}):", both_ends(text, size, where, head_share=0.3))
+    since = counted(sum(each.kind is Kind.CALL for each in facts.conversation.messages[at:]), "call")
+    lead = f"The agent's own summary (t{facts.turn(at)}; {since} followed):"
+    return quotation(lead, both_ends(text, size, where, head_share=0.3))
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
@@ -122,15 +126,12 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    firsts = {at if call.does(Edited, Viewed) else facts.passage(at): at for at, call in reversed(last.calls)}
-    news = sorted([*firsts.values(), *(at for at, each in enumerate(messages) if each.kind is Kind.NOTICE)])
-    steps = [bisect(news, at) for at in last.said]  # How many different calls and notices came before each passage.
-    waits = {at for at, before, now in zip(last.said[2:-1], steps, steps[2:], strict=False) if 0 < before == now}
-    worths = {at: Weight(()) for at in waits if fits(facts.passage(at), _SHORT_BYTES)}  # Said while waiting: counted.
-    said = [_quoted(facts, lead, at, worths.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
+    spent = _spent_remarks(facts)
+    worths = [(at, weights.ONLY_COUNTED if at in spent else weights.SAID) for at in last.said[::-1]]
+    said = [_quoted(facts, lead, *each, calls, rank) for rank, each in enumerate(worths)]
     retold = [at for at in last.said if not fits(facts.passage(at), _OUTPUT_BYTES)]
     used = max([0, *retold, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
-    sent = [(at, weights.REPORT if at > used else weights.USED_REPORT) for at in last.reports[::-1]]
+    sent = [(at, weights.REPORT if at > used else weights.ONLY_COUNTED) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
@@ -150,16 +151,30 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     ]
 
 
+def _spent_remarks(facts: Facts) -> set[int]:
+    """Short ones that were made while it waited, or on the way to a commit. The newest stays."""
+    said, messages = facts.last.said, facts.conversation.messages
+    firsts = {at if call.does(Edited, Viewed) else facts.passage(at): at for at, call in reversed(facts.last.calls)}
+    notices = (at for at in range(facts.last.start, len(messages)) if messages[at].kind is Kind.NOTICE)
+    news = sorted([*firsts.values(), *notices])
+    steps = [bisect(news, at) for at in said]  # How many different calls and notices came before each passage.
+    waits = [at for at, before, now in zip(said[2:-1], steps, steps[2:], strict=False) if 0 < before == now]
+    committed = [at for commit in facts.ledger.commits[-1:] for at in said[:-4] if at < commit.place.position]
+    return {at for at in (*waits, *committed) if size(facts.passage(at)) < _SHORT_BYTES}
+
+
 def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     """The newest of each kind that no other part of the card has."""
-    told = [*telling_checks(facts)[: weights.CHECK.most], *facts.blockers]
-    kinds = {tuple(each.step.text.split()[:3]) for each in told if isinstance(each, Command)}
-    items: list[Item] = []
+
+    def kind(step: Step) -> str:
+        return " ".join((step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()[:3])
+
+    told = [*telling_checks(facts)[: weights.CHECK.most], *telling_changes(facts)[: weights.CHANGE.most]]
+    kinds, items = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}, list[Item]()
     for step in reversed(facts.last.steps):
-        kind = tuple((step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()[:3])
         has_run = step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN)
-        if has_run and kind not in kinds and step.text not in shown_calls:
-            kinds.add(kind)
+        if has_run and kind(step) not in kinds and step.text not in shown_calls:
+            kinds.add(kind(step))
             line = command_span(facts.command_text(step), _COMMAND_BYTES)
             line += " (it failed then)" if step.result == "failed" else ""
             items.append(item(weights.COMMAND_RUN, f"- {line}", facts.conversation.turns, len(items)))
@@ -169,6 +184,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
 def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: Weight) -> list[Item]:
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
     last = next((call for _, call in reversed(placed) if has_news(call)), None)
+    last_edit = max((at for at, call in placed if call.does(Edited) and call.outcome is Outcome.OK), default=None)
 
     def line(at: int, call: Call, output_size: int) -> str:
         # A search that finds nothing "fails" too, so an exit code says more than the word.
@@ -176,7 +192,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         is_finding, is_last = (at, call) in facts.last.findings, call is last
-        is_told = weight is not weights.LAST_CALL or is_last or is_finding
+        if output_size and at == last_edit and fits(asked := messages[at].text.read(), _OUTPUT_BYTES):
+            return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
+        is_told = weight != weights.LAST_CALL or is_last or is_finding or (call.output and call.output.size < 100)
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
@@ -187,7 +205,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         elif output.count("\n") > 2 * len(lines := dict.fromkeys(output.split("\n"))) + 20:
             output = "\n".join([*lines, "[… repeats of these lines left out]"])  # As from a program that watches.
-        is_whole, is_routine = is_last and is_finding and call.does(Ran), not is_finding and call.outcome is Outcome.OK
+        is_routine = not is_finding and call.outcome is Outcome.OK and not fits(output, _OUTPUT_BYTES)
+        is_whole = is_last and is_finding and call.does(Ran)
         most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, min(output_size, most), calls.message(result)).replace(prefix, ""))

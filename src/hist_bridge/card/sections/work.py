@@ -52,13 +52,18 @@ def telling_checks(facts: Facts) -> list[Command]:
     return sorted(facts.checks, key=lambda run: run in stale and not scope_of(run.step).is_whole)
 
 
+def telling_changes(facts: Facts) -> list[Command]:
+    """The newest of each action first, so that many replies to a review leave room for a merge."""
+    changing = [each for each in facts.commands if each.hides_files or each.step.nature is not Nature.RUNS]
+    newest = {each.step.action: each for each in reversed(changing)}
+    return sorted(changing, key=lambda each: newest[each.step.action] is not each)
+
+
 def done(facts: Facts) -> list[Part]:
     def command_line(command: Command, size: int) -> str:
         return command_span(facts.command_text(command.step), size) + ("" if command.certain else " (may have run)")
 
-    changing = [each for each in facts.commands if each.hides_files or each.step.nature is not Nature.RUNS]
-    newest = {each.step.action: each for each in reversed(changing)}
-    changing.sort(key=lambda each: newest[each.step.action] is not each)  # So that many replies leave room for a merge.
+    changing = telling_changes(facts)
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
     others = [*{e.step.text[:60]: e for e in reversed(facts.commands) if e.step.text not in told}.values()][::-1]
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
@@ -76,9 +81,8 @@ def done(facts: Facts) -> list[Part]:
 
 
 def _file_blocks(facts: Facts) -> list[Part]:
-    merges = [e for e in facts.events if isinstance(e, Command) and e.step.program.row.role == "merge"]
-    made, groups = [*facts.ledger.commits, *(e for e in merges if "--continue" in e.step.text)], dict[str, list[Item]]()
-    commit = max((each.place.order for each in made), default=-1)
+    groups: dict[str, list[Item]] = {}
+    commit = max([facts.ledger.files.last_commit, *(each.place.order for each in facts.ledger.commits)])
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
         when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
         title = "Files in temporary or tools' folders, or taken back" if file.is_incidental else f"Files changed{when}"
@@ -139,7 +143,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
-    is_unsure = not all(run.step.passed for run in facts.checks[: weights.CHECK.most])
+    is_unsure = not all(run.step.passed for run in facts.checks)
     return Block(items, _BLOCKERS, "failure") if items else _NO_BLOCKER + " Some checks have no known pass." * is_unsure
 
 
