@@ -529,3 +529,10 @@ def test_a_script_of_the_agents_own_tools_is_no_blocker():
 )
 def test_a_check_on_another_machine_is_not_this_projects(command, is_check):
     assert bool(Talk().shell(command, PASSES).data()["done"]["checks"]) is is_check
+
+
+@pytest.mark.parametrize(
+    ("output", "is_open"), [("panic: no stock", False), ("Traceback (most recent call last):", True)]
+)
+def test_inline_code_that_prints_a_log_is_not_blamed_for_the_crash_in_it(output, is_open):
+    assert bool(Talk().shell("python3 -c 'print(open(log).read())' | head", output).blockers()) is is_open

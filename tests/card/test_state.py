@@ -131,7 +131,8 @@ def test_the_text_of_a_file_is_no_last_output_but_the_end_of_a_log_is():
 
 
 def after_other_work(older, request="Now the totals."):
-    return Talk().edit("page.css").reply(older).user("Restyle it.").reply("Done. " * 100).user(request)
+    talk = Talk().edit("page.css").reply(older).user("Hm.").user("Well.").user("Restyle it.")
+    return talk.reply("Done. " * 100).user(request)
 
 
 def mentions(talk):
@@ -152,7 +153,8 @@ def test_an_older_reply_gives_only_the_lines_that_name_what_is_now_worked_on():
 
 def test_of_older_lines_on_one_name_the_newest_is_given():
     talk = Talk().reply("As I read it, split_total rounds each share.").user("Sure?")
-    talk.reply("No, I was wrong: split_total floors each share.").user("Restyle it.").reply("Done. " * 100)
+    talk.reply("No, I was wrong: split_total floors each share.").user("Hm.").user("Well.").user("Restyle it.")
+    talk.reply("Done. " * 100)
     last = talk.user("Now the totals.").shell("rg split_total").card()["last"]
     assert "split_total floors" in last
     assert "split_total rounds" not in last
@@ -275,8 +277,7 @@ def test_what_it_said_while_it_only_repeated_a_call_is_counted():
 @pytest.mark.parametrize(
     ("command", "output"),
     [
-        ("ls src", "cart.py\ntax.py"),
-        ("rg total", "No matches found"),
+        ("ls src", "cart.py\n" + "tax.py\n" * 200),
         ("git merge main || true", "CONFLICT (content): a.py\nCONFLICT (content): b.py\nCONFLICT (content): c.py"),
     ],
 )
@@ -291,10 +292,10 @@ def test_a_report_comes_without_its_code():
 
 
 def test_a_last_listing_is_short_but_a_last_failure_is_not():
-    output = "".join(f"entry-{number}\n" for number in range(120))
+    output = "".join(f"entry-{number}\n" for number in range(200))
     assert "entry-30\n" not in Talk().shell("ls -la", output).card()["last"]
     assert "entry-30\n" in Talk().shell("ls -la", output, 2).card()["last"]
-    assert "entry-30\n" in Talk().shell("ls -la", output[:600]).card()["last"]
+    assert "entry-30\n" in Talk().shell("ls -la", output[:1000]).card()["last"]
 
 
 def test_the_last_output_that_tells_something_is_shown_though_a_read_came_after_it():
@@ -384,12 +385,42 @@ def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
     assert "import tax" not in last("+import tax\n" * 200)
 
 
-def test_each_of_the_last_calls_has_its_output_if_that_is_a_few_words():
-    last = (
-        Talk().shell("ruff --version", "ruff 2.8.0").shell("ls docs", "a.md " * 40).shell("ls", "b.py").card()["last"]
+def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():
+    talk = Talk().shell("git diff --name-only", "cart.py").shell("ls docs", "a.md " * 400).shell("ls", "b.py")
+    assert "gave: `cart.py`" in talk.card()["last"]
+    assert "a.md" not in talk.card()["last"]
+    assert "cart.py" not in talk.edit("tax.py").card()["last"]
+
+
+def test_the_output_of_a_check_that_passed_earlier_is_not_quoted():
+    assert "green" not in Talk().shell("make test", "All green.").shell("ls", "b.py").card()["last"]
+
+
+def test_lines_that_the_last_edit_left_as_they_were_are_not_quoted():
+    kept = "".join(f"line {number} of the cart\n" for number in range(60))
+    last = Talk().call(Edited("cart.py"), text=f"old:\n{kept}tax = 1\nnew:\n{kept}tax = 2").card()["last"]
+    assert "old:\n[…]\ntax = 1\nnew:\n[…]\ntax = 2" in last
+
+
+def test_a_short_reply_that_ended_a_turn_tells_how_that_request_came_out():
+    talk = Talk("File an issue.").reply("Filing it now.").look("a.py").reply("Filed as 263.").user("Now the tax.")
+    last = talk.reply("The tax is added. " * 30).user("Now the totals.").look("b.py").card()["last"]
+    assert "Earlier reply (t1): `Filed as 263.`" in last
+    assert "Filing it now." not in last
+
+
+def test_commands_that_are_left_out_are_found_in_their_own_turns():
+    talk = Talk()
+    for number in range(11):
+        talk.shell(f"./step{number}.sh").reply("Done.").user("Go on to the next.")
+    assert '- Left out: 2 commands (turns="1-2")' in talk.look("a.py").card()["last"]
+
+
+def test_a_last_call_is_not_set_after_words_that_it_came_before():
+    assert (
+        "Its last calls, before those words:"
+        in Talk().look("a.py").reply("Next, the tax.").todos(tax="pending").card()["last"]
     )
-    assert "gave: `ruff 2.8.0`" in last
-    assert "a.md" not in last
 
 
 def test_short_remarks_on_the_way_to_a_commit_are_only_counted():

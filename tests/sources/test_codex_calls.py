@@ -161,6 +161,14 @@ def test_calls_after_the_one_that_threw_were_never_made(chat):
     assert [outcome for _, outcome, _ in calls(load(chat))] == [OK, FAILED, STOPPED]
 
 
+def test_a_file_that_one_patch_deletes_and_adds_is_not_new(chat):
+    patch = "*** Begin Patch\n*** Delete File: a.py\n*** Add File: a.py\n+x\n*** Add File: b.py\n+y\n*** End Patch"
+    chat.script(f"await tools.apply_patch({json.dumps(patch)});")
+    changes = {f"{chat.cwd}/{name}": {"type": "add"} for name in ("a.py", "b.py")}
+    chat.item("FileChange", changes=changes, status="completed").printed("{}")
+    assert [edit.change for edit in actions(load(chat).messages, Edited)] == ["modified", "added"]
+
+
 def test_a_todo_list_survives_as_script_text(chat):
     chat.script("await tools.update_plan({plan: [\n  {step: '写测试', status: 'in_progress'},\n]})").printed("{}")
     conversation = load(chat)

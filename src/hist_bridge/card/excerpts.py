@@ -35,6 +35,12 @@ def without_pasted_output(text: str) -> str:
     return "\n".join(kept)
 
 
+def without_twins(edit: str) -> str:
+    """An edit that gives the old text and the new has each unchanged line twice."""
+    lines = [line if edit.count(f"\n{line}\n") < 2 else "[…]" for line in edit[:_SCANNED_CHARS].split("\n")]
+    return "\n".join(line for line, _ in groupby(lines))
+
+
 def chosen_options(reply: str, answer: str) -> list[str]:
     """The lines of the reply's last list that have a number or a letter which the answer names."""
     labels = {choice.lower().translate(_NUMERALS) for choice in _CHOICE.findall(answer[:200])}

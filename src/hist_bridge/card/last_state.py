@@ -14,7 +14,7 @@ from hist_bridge.shell.steps import Step, steps_of
 from hist_bridge.shell.table import Nature
 from hist_bridge.sources.turns import ending
 
-_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4, 2
+_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 12, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 TURNS_STUDIED, _SHORT_OUTPUT_CHARS, _ENOUGH_CHARS = 12, 1200, 300
 PlacedCall = tuple[int, Call]
@@ -33,7 +33,7 @@ class LastState:
     last_calls: list[PlacedCall] = field(default_factory=list)  # the last few after its words, or else the last,
     findings: list[PlacedCall] = field(default_factory=list)  # and those of them whose output matters.
     studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
-    steps: list[Step] = field(default_factory=list)  # and what it ran there.
+    steps: dict[Step, int] = field(default_factory=dict)  # and what it ran there, with the turn.
     running: list[PlacedCall] = field(default_factory=list)
     refused: list[PlacedCall] = field(default_factory=list)
     replies: list[int] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
@@ -48,19 +48,22 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
     state = LastState(_start_of_work(conversation), last_change)
     command = state.start if messages and messages[state.start].text.read().startswith("/") else None
-    worked = {place.turn for _, place in ledger.files.proved_changes}
+    worked, later = {place.turn for _, place in ledger.files.proved_changes}, list[Message]()
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= state.start
         is_current = at > last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and is_open:
             state.said.insert(0, at)
-        elif message.kind is Kind.REPLY and len(later := [messages[each] for each in state.replies]) < _MAX_REPLIES:
+        elif message.kind is Kind.REPLY and later and message.text.size < _LEAST_REPORT_CHARS:
+            is_outcome = messages[at + 1].kind is Kind.PROMPT and message.turn > later[0].turn - RECENT_TURNS
+            state.replies[:0] = [at] * is_outcome  # Such as "Filed as 263."
+        elif message.kind is Kind.REPLY and len(later) < _MAX_REPLIES:
             # After the newest, each turn's last long reply counts; before unfinished work, only until enough is told.
             # But a recent turn that changed nothing left what it found nowhere else.
             is_answer = len(later) == 1 and message.turn not in worked and message.turn > later[0].turn - RECENT_TURNS
             told = sum(each.text.size for each in later if each.turn == message.turn or not (is_finished or is_answer))
-            is_wanted = told < (_LEAST_REPORT_CHARS if is_finished else _ENOUGH_CHARS)
-            state.replies[:0] = [at] if not later or (is_wanted and message.text.size >= _LEAST_REPORT_CHARS) else []
+            if told < (_LEAST_REPORT_CHARS if is_finished else _ENOUGH_CHARS):
+                state.replies, later = [at, *state.replies], [*later, message]
         elif message.kind is Kind.SUMMARY and message.text.size and (is_current or (is_open and at > last_commit)):
             state.summary = state.summary or at
         elif message.kind is Kind.RECAP and is_current and message.turn == conversation.turns:
@@ -80,7 +83,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])
     studied = dict.fromkeys(state.studied[::-1])  # Of an agent's own files, only its plans and notes bear on the work.
     state.studied = [path for path in studied if path.endswith(".md") or not ledger.files.is_scratch(path)][::-1]
-    state.steps = [step for step in state.steps if not (step.program.code or ledger.files.is_temporary(step.folder))]
+    state.steps = {e: n for e, n in state.steps.items() if not (e.program.code or ledger.files.is_temporary(e.folder))}
     return state
 
 
@@ -110,7 +113,7 @@ def _add_calls(state: LastState, conversation: Conversation) -> None:
     calls = [(at, m.call) for at, m in enumerate(messages[first:], first) if m.call and m.kind is Kind.CALL]
     last_hop = conversation.hops[-1].start if conversation.hops else 0
     for at, call in calls[-_MAX_CALLS_STUDIED:]:
-        age, is_open = conversation.turns - messages[at].turn, conversation.ending is not Ending.COMPLETED
+        age, is_open = conversation.turns - (turn := messages[at].turn), conversation.ending is not Ending.COMPLETED
         steps = _steps(call, project) if is_open or call.outcome is Outcome.RUNNING else []
         if call.outcome is Outcome.RUNNING:
             # Only a subagent or a command that was put in the background outlives the agent's next words.
@@ -125,7 +128,7 @@ def _add_calls(state: LastState, conversation: Conversation) -> None:
         if is_open and not any(type(action) is Ran and action.by_user for action in call.actions):
             state.studied += _files_read(call, steps, project)
             runs = [e for e in steps if e.nature in (Nature.RUNS, Nature.CHECKS) or e.program.row.files == "formatted"]
-            state.steps += [each for each in steps if each in runs or (_asks_a_tool(each) and age < RECENT_TURNS)]
+            state.steps |= {e: turn for e in steps if e in runs or (_asks_a_tool(e) and age < RECENT_TURNS)}
 
 
 def _steps(call: Call, project: str) -> list[Step]:
@@ -155,9 +158,10 @@ def has_news(call: Call) -> bool:
 def _worth(call: Call, is_current: bool) -> int:
     """Of an output. What a program did is nowhere else. What was looked up was acted on, if a change has followed."""
     steps, output = _steps(call, ""), call.output.read() if call.output and call.outcome is Outcome.OK else ""
-    if not output or _files_read(call, steps, ""):
+    if not output or _files_read(call, steps, "") or not has_news(call):
         return 0
     if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
         return 2
     is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
-    return is_fetched and is_current and len(output) > 2 * _LEAST_REPORT_CHARS
+    is_look_up = all(step.nature is Nature.READS for step in steps) and len(output) <= _SHORT_OUTPUT_CHARS
+    return is_current and (is_fetched or is_look_up)

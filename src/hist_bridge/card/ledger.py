@@ -65,12 +65,8 @@ class Ledger:
 
     def _reset(self, target: int | str, earlier: list[Commit], certain: bool) -> None:
         hashes = [commit.made.hash[:7] for commit in earlier]
-        if isinstance(target, int):
-            self._undo(earlier[-target:], certain)
-        elif target[:7] in hashes:
-            self._undo(earlier[hashes.index(target[:7]) + 1 :], certain)
-        else:
-            self._undo(earlier, certain=False)
+        start = -target if isinstance(target, int) else hashes.index(target[:7]) + 1 if target[:7] in hashes else None
+        self._undo(earlier[start:], certain and start is not None)
 
     def _undo(self, commits: list[Commit], certain: bool) -> None:
         for commit in commits:

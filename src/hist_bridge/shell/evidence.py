@@ -210,7 +210,7 @@ def _complaints(program: Program, row: Row, portion: Portion) -> dict[int, str]:
         return {}
     end = portion.text[-_END_CHARS:].rstrip()
     last_line = end[end.rfind("\n") :] if program.nature > Nature.RUNS else ""
-    return _lines(wording("crash"), end) or _lines(wording("error"), last_line)
+    return _lines(wording("script-crash" if program.code else "crash"), end) or _lines(wording("error"), last_line)
 
 
 def _is_proof(invocation: Invocation, portion: Portion, signs: Signs) -> bool:

@@ -9,7 +9,7 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, gist
+from hist_bridge.card.excerpts import CODE_BLOCK, gist, without_twins
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news
 from hist_bridge.card.mentions import mentions_of
@@ -23,6 +23,7 @@ from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
 
 _SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
+_WHOLE_BYTES = 1200  # Of an output that is worth more uncut than its two ends are.
 _MENTIONS = "Earlier lines of its own on what it handled last (they may be out of date):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
@@ -126,16 +127,16 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    spent = _spent_remarks(facts)
-    worths = [(at, weights.ONLY_COUNTED if at in spent else weights.SAID) for at in last.said[::-1]]
-    said = [_quoted(facts, lead, *each, calls, rank) for rank, each in enumerate(worths)]
+    spent = dict.fromkeys(_spent_remarks(facts), weights.ONLY_COUNTED)
+    said = [_quoted(facts, lead, at, spent.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
     retold = [at for at in last.said if not fits(facts.passage(at), _OUTPUT_BYTES)]
     used = max([0, *retold, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     sent = [(at, weights.REPORT if at > used else weights.ONLY_COUNTED) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
-    of_many = f", of {count} after those words" if last.said and last_calls and last_calls[0][0] > last.said[-1] else ""
+    are_after = bool(last_calls) and last_calls[0][0] > max([0, *last.said])
+    of_many = (f", of {count} after those words" if are_after else ", before those words") * bool(last.said)
     findings = [each for each in last.findings if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
@@ -177,7 +178,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
             kinds.add(kind(step))
             line = command_span(facts.command_text(step), _COMMAND_BYTES)
             line += " (it failed then)" if step.result == "failed" else ""
-            items.append(item(weights.COMMAND_RUN, f"- {line}", facts.conversation.turns, len(items)))
+            items.append(item(weights.COMMAND_RUN, f"- {line}", facts.last.steps[step], len(items)))
     return items[::-1]
 
 
@@ -192,9 +193,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         is_finding, is_last = (at, call) in facts.last.findings, call is last
-        if output_size and at == last_edit and fits(asked := messages[at].text.read(), _OUTPUT_BYTES):
+        if at == last_edit and fits(asked := without_twins(facts.passage(at)), min(output_size, _WHOLE_BYTES)):
             return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
-        is_told = weight != weights.LAST_CALL or is_last or is_finding or (call.output and call.output.size < 100)
+        is_told = weight != weights.LAST_CALL or is_last or is_finding
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
@@ -205,8 +206,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         elif output.count("\n") > 2 * len(lines := dict.fromkeys(output.split("\n"))) + 20:
             output = "\n".join([*lines, "[… repeats of these lines left out]"])  # As from a program that watches.
-        is_routine = not is_finding and call.outcome is Outcome.OK and not fits(output, _OUTPUT_BYTES)
-        is_whole = is_last and is_finding and call.does(Ran)
+        is_routine = not is_finding and call.outcome is Outcome.OK
+        is_whole = (is_last and is_finding and call.does(Ran)) or fits(output, _WHOLE_BYTES)
         most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, min(output_size, most), calls.message(result)).replace(prefix, ""))

@@ -148,12 +148,11 @@ def blockers(facts: Facts) -> Part:
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
-    lines = [_headline(facts, blocker)]
+    text = _headline(facts, blocker)
     if most_lines and (why := cause(blocker, most_lines)):
-        lines = [f"{lines[0]}. Picked from its output:", fence("\n".join(clip(line, 240) for line in why))]
-    if most_lines and (comment := said_next(blocker, facts.conversation, facts.events)):
-        lines.append(f"The agent said next: {span(clip(comment, 300))}")
-    return "\n".join(lines)
+        text += ". Picked from its output:\n" + fence("\n".join(clip(line, 240) for line in why))
+    comment = said_next(blocker, facts.conversation, facts.events) if most_lines else ""
+    return f"{text}\nThe agent said next: {span(clip(comment, 300))}" if comment else text
 
 
 def _headline(facts: Facts, blocker: Failure) -> str:

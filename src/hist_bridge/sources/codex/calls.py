@@ -273,7 +273,7 @@ class Calls:
         return use
 
     def patch_item(self, line: Line, item: Record, use: Use | None) -> Use:
-        edits = tools.reported_edits(mapping(item.get("changes")))
+        edits = tools.reported_edits(mapping(item.get("changes")), use.call.actions if use else ())
         use = use or self._unasked(tools.PATCH, line.text(_changes_text))
         use.call.actions = edits or use.call.actions
         status = item.get("status") or {True: "completed", False: "failed"}.get(item.get("success", ""))

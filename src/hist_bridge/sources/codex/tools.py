@@ -144,12 +144,15 @@ def local_path(location: str) -> str:
     return path[1:].replace("/", "\\") if path[2:3] == ":" else path
 
 
-def reported_edits(changes: Record) -> tuple[Action, ...]:
+def reported_edits(changes: Record, asked: tuple[Action, ...]) -> tuple[Action, ...]:
+    """A file that a patch deletes and adds again is reported as added, though it is only rewritten."""
+    deleted = {each.path for each in asked if type(each) is Edited and each.change is Change.DELETED}
     edits = []
     for path, change in sorted(changes.items()):
         type_ = change.get("type") or next(iter(change))
         moved_to = string(mapping(change.get(type_, change)).get("move_path"))
-        edits.append(Edited(local_path(path), CHANGES.get(type_, Change.MODIFIED), local_path(moved_to) or None))
+        edit = Edited(local_path(path), CHANGES.get(type_, Change.MODIFIED), local_path(moved_to) or None)
+        edits.append(Edited(edit.path) if edit.change is Change.ADDED and edit.path in deleted else edit)
     return tuple(edits)
 
 
