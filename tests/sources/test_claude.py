@@ -55,6 +55,22 @@ def test_a_rewound_turn_is_gone_but_its_edit_is_remembered(agent, chat):
     assert [aside.message.call.actions for aside in load(chat).undone_work] == [(Edited("/srv/app/style.css"),)]
 
 
+@pytest.mark.parametrize("subtype", ["api_error", "stop_hook_summary"])
+def test_a_note_that_was_written_late_drops_no_work(agent, chat, subtype):
+    early = chat.user("Start.").reply("Starting.").leaf
+    chat.edit("cart.py").reply("The cart is done.")
+    chat.rewind(early).record("system", subtype=subtype, timestamp="2020-01-01T00:00:00Z").user("Next.").reply("Yes.")
+    replies = [m["text"] for m in agent.messages(**chat.ref) if m["role"] == "assistant"]
+    assert replies == ["Starting.", "The cart is done.", "Yes."]
+    assert load(chat).undone_work == []
+
+
+def test_a_rewind_holds_though_a_note_comes_before_the_new_prompt(agent, chat):
+    kept = chat.user("Start.").reply("Started.").leaf
+    chat.user("Use tabs.").reply("Tabs.").rewind(kept).record("system", subtype="stop_hook_summary").user("Use spaces.")
+    assert agent.said(**chat.ref) == ["Start.", "Use spaces."]
+
+
 def test_a_rewind_to_the_very_start(agent, chat):
     chat.user("Wrong idea.").reply("Oh.").rewind(None).user("Right idea.").reply("Yes.")
     assert agent.said(**chat.ref) == ["Right idea."]

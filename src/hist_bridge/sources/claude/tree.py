@@ -31,7 +31,9 @@ class Tree:
             live[place] = True
             node = self.nodes[place]
             parent = self.by_uuid.get(node.parent) if node.parent else None
-            if parent and not live[parent.place]:
+            if parent and self._was_written_late(node, parent):
+                place -= 1
+            elif parent and not live[parent.place]:
                 place = parent.place
             elif (partial and node.parent) or (node.parent is None and self._starts_over(node)):
                 break
@@ -40,6 +42,17 @@ class Tree:
                     place -= 1
         self._add_siblings(live)
         return live
+
+    def _was_written_late(self, node: Node, parent: Node) -> bool:
+        """The client can write a result, or a note of a retry, long after the record that it names as its parent.
+
+        What comes next then hangs off it. That is no rewind: a rewind drops turns from a prompt on.
+        """
+        if node.reply_id or any(message.kind is not Kind.RESULT for message in node.messages):
+            return False
+        skipped = (m for at in range(parent.place + 1, node.place) for m in self.nodes[at].messages)
+        first = next((message for message in skipped if message.kind is not Kind.RESULT), None)
+        return first is not None and first.kind in (Kind.REASONING, Kind.REPLY, Kind.CALL)
 
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
