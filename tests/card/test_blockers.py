@@ -536,3 +536,21 @@ def test_a_check_on_another_machine_is_not_this_projects(command, is_check):
 )
 def test_inline_code_that_prints_a_log_is_not_blamed_for_the_crash_in_it(output, is_open):
     assert bool(Talk().shell("python3 -c 'print(open(log).read())' | head", output).blockers()) is is_open
+
+
+@pytest.mark.parametrize(
+    ("command", "tests", "is_open"),
+    [
+        ("pytest tests/test_cart.py", PASSES, False),
+        ("pytest", PASSES, True),
+        ("pytest tests/test_cart.py", FAILS, True),
+    ],
+)
+def test_a_part_of_the_tests_need_not_reach_the_coverage_of_all(command, tests, is_open):
+    output = f"FAIL Required test coverage of 80% not reached. Total coverage: 9%\n{tests}"
+    assert bool(Talk().shell(command, output, 1).blockers()) is is_open
+
+
+def test_a_check_that_passed_in_another_folder_has_a_known_pass():
+    talk = Talk().shell("mise run lint", "a.go:3:1: unused", 1).edit("cart/a.go")
+    assert "no known pass" not in talk.shell("mise run lint", "0 issues.", cwd="/srv/app/cart").card()["blockers"]

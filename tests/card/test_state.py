@@ -413,7 +413,7 @@ def test_commands_that_are_left_out_are_found_in_their_own_turns():
     talk = Talk()
     for number in range(11):
         talk.shell(f"./step{number}.sh").reply("Done.").user("Go on to the next.")
-    assert '- Left out: 2 commands (turns="1-2")' in talk.look("a.py").card()["last"]
+    assert '- Left out: at least 2 commands (turns="1-2")' in talk.look("a.py").card()["last"]
 
 
 def test_a_last_call_is_not_set_after_words_that_it_came_before():
@@ -462,3 +462,18 @@ def test_the_instructions_of_a_command_are_to_do_until_its_turn_is_finished():
     assert "What its command stands for (t1): `Write the release notes" in card["todo"]
     assert "release notes" not in card["goal"] + card["last"]
     assert "release notes" not in talk.reply("Written.").text()
+
+
+def test_every_report_of_the_turn_is_quoted_or_counted():
+    talk = Talk()
+    for number in range(30):
+        talk.call(Delegated(), output=f"Review {number}. " + "It rounds twice. " * 20)
+    last = talk.card()["last"]
+    assert last.count("A report that it received") == 6
+    assert "- Left out: 24 reports" in last
+
+
+def test_a_report_has_more_room_on_a_small_card_and_a_short_tally_is_not_taken_for_its_gist():
+    findings = "".join(f"Method {number} is missing from the second reader.\n" for number in range(200))
+    last = Talk().call(Delegated(), output=f"{findings}## Summary\n24 files.").card()["last"]
+    assert "Method 30 is" in last

@@ -310,3 +310,13 @@ def test_a_file_that_was_committed_is_no_longer_new():
 
 def test_a_hook_is_a_file_though_the_rest_of_gits_folder_is_not():
     assert Talk().shell("rm .git/hooks/pre-push .git/index.lock").files() == {".git/hooks/pre-push": "deleted"}
+
+
+def test_a_file_that_was_deleted_twice_was_not_changed():
+    done = Talk().shell("rm REVIEW.md").turns(1).shell("rm REVIEW.md").card()["done"]
+    assert "t2: `REVIEW.md` (deleted)" in done
+
+
+def test_a_temporary_script_is_no_test_whatever_its_name():
+    assert Talk().shell("ruby /tmp/add_cart_test.rb").data()["done"]["checks"] == []
+    assert Talk().shell("ruby test/cart_test.rb").data()["done"]["checks"] != []

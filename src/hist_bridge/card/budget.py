@@ -37,7 +37,7 @@ def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: 
 
 
 class Block(NamedTuple):
-    """Items of one kind. What is left out of it is counted."""
+    """Items of one kind. What is left out of it is counted, but one command may stand for several that look alike."""
 
     items: list[Item]
     title: str = ""
@@ -55,7 +55,7 @@ class Block(NamedTuple):
         turns = [each.turn for each in self.items if not each.shown]
         if self.noun and turns:
             where = f" ({calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if min(turns) else ""
-            lines.append(f"- Left out: {counted(len(turns), self.noun)}{where}")
+            lines.append(f"- Left out: {'at least ' * (self.noun == 'command')}{counted(len(turns), self.noun)}{where}")
         return [self.title, *lines] if self.title and lines else lines
 
 

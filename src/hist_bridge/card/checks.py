@@ -1,7 +1,5 @@
 """The last result of each test, build or lint."""
 
-from math import inf
-
 from hist_bridge.card.events import Command, Event
 from hist_bridge.card.files import Files
 from hist_bridge.model import Outcome
@@ -50,6 +48,10 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
     step, unmended, named = failed.step, reruns.failing_tests(failed.step), failed.step.cause()
     if unmended and any(e.step.is_setback and unmended <= reruns.failing_tests(e.step) for e in later):
         return "a later check fails in the same tests"
+    if not (reruns.scope_of(step).is_whole or unmended or step.summary) and wording("coverage-gate").search(
+        step.output
+    ):
+        return "a part of the tests cannot reach the coverage that is asked of all"
     gone = [f"/{path}/" for path, place in files.taken_away.items() if place > failed.place]
     paths = wording("error-file").findall(cause := " ".join(named))
     if paths and all(any(path in f"/{each}/" for path in gone) for each in paths):
@@ -61,7 +63,7 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
     if any(reruns.mends(each, step) for each in others):
         return "the formatter that it asked for was run, or a commit's hook passed it"
     edits = (each for each in work if not isinstance(each, Command) or each.step.nature is Nature.EDITS)
-    changed = min((each.place.order for each in edits), default=inf)
+    changed = min((each.place.order for each in edits), default=float("inf"))
     for each in filter(_shows_no_failure, later):
         rerun, follows_change = reruns.names_tests(each.step, step), each.place.order > changed
         failed.retry = each if rerun else failed.retry

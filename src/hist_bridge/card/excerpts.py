@@ -18,8 +18,8 @@ _NUMERALS = str.maketrans("一二三四五", "12345")
 
 
 def gist(report: str, limit: int, where: str) -> str:
-    """From the last heading that sums it up. Its ends are mostly a greeting and a list of files."""
-    start = 0 if fits(report, limit) else max((found.start() for found in _CONCLUSION.finditer(report)), default=0)
+    """From the last heading that sums it up at some length. Its ends are mostly a greeting and a list of files."""
+    start = 0 if fits(report, limit) else max([0, *(at.start() for at in _CONCLUSION.finditer(report[: -limit // 2]))])
     gap = f"[… {start:,} characters left out: {where}]\n" if start else ""
     return gap + both_ends(CODE_BLOCK.sub("[…]", report[start:]), limit, "" if start else where, 0.8 if start else 0.6)
 

@@ -85,10 +85,10 @@ class Files:
         else:
             was_never_committed = known.fate is Touch.CREATED and known.changes[0].place.order > self.last_commit
             known.is_incidental = is_incidental or (touch in GONE and was_never_committed)
+            known.changes[len(known.changes) - (known.fate in GONE and touch in GONE) :] = [event]  # Not gone twice.
             if touch in GONE or known.fate in GONE or (known.fate is Touch.CREATED and not was_never_committed):
                 known.fate = Touch.WRITTEN if touch is Touch.CREATED else touch
             known.possibly = None
-            known.changes.append(event)
 
     def _inside(self, pattern: str, touch: Touch) -> list[str]:
         """The listed files in a folder, or that match a glob. Git restores no new file, and no committed change."""

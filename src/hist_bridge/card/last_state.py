@@ -14,7 +14,7 @@ from hist_bridge.shell.steps import Step, steps_of
 from hist_bridge.shell.table import Nature
 from hist_bridge.sources.turns import ending
 
-_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_REPORTS, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 12, 4, 4
+_MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
 TURNS_STUDIED, _SHORT_OUTPUT_CHARS, _ENOUGH_CHARS = 12, 1200, 300
 PlacedCall = tuple[int, Call]
@@ -72,7 +72,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.cause = state.cause or message.text.read()
         elif is_open and message.kind is Kind.NOTICE and at - 1 == command:
             state.instructions = at
-        elif is_open and len(state.reports) < _MAX_REPORTS and _is_report(message):
+        elif is_open and _is_report(message):
             state.reports.insert(0, at)
     _add_calls(state, conversation)
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]

@@ -85,7 +85,7 @@ def _look_up(words: list[str]) -> Program:
         return verb
     if program and (program.row.name == "git" or role == "manager") and program.action == name and program.operands:
         program.action = f"{name} {program.operands.pop(0)}"
-    row = row_named("any-test") if wording("test-script").fullmatch(name) else _UNKNOWN
+    row = row_named("any-test") if wording("test-script").fullmatch(name) and "/tmp/" not in words[0] else _UNKNOWN
     return program or Program(name, arguments, row, _operands(arguments, row), name, row.nature, row.purpose)
 
 

@@ -24,7 +24,7 @@ _BEFORE_COMMIT = " at some time before its last commit (see git for what it hold
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
-_NO_BLOCKER = "None recorded, not counting probes, overtaken failures, or errors that a script only prints."
+_NO_BLOCKER = "None recorded among commands and edits, not counting probes, overtaken failures or errors only printed."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -143,7 +143,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 def blockers(facts: Facts) -> Part:
     items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
-    is_unsure = not all(run.step.passed for run in facts.checks)
+    is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
     return Block(items, _BLOCKERS, "failure") if items else _NO_BLOCKER + " Some checks have no known pass." * is_unsure
 
 
