@@ -71,6 +71,13 @@ def test_a_rewind_holds_though_a_note_comes_before_the_new_prompt(agent, chat):
     assert agent.said(**chat.ref) == ["Start.", "Use spaces."]
 
 
+def test_a_paste_that_has_the_clients_words_on_a_plan_is_kept_whole(agent, chat):
+    words = (
+        "Why this error?\n\nIf you need specific details from before exiting plan mode, read a/b.jsonl\nexit status 1"
+    )
+    assert [m["text"] for m in agent.messages(**chat.user(words).ref)] == [words]
+
+
 def test_a_rewind_to_the_very_start(agent, chat):
     chat.user("Wrong idea.").reply("Oh.").rewind(None).user("Right idea.").reply("Yes.")
     assert agent.said(**chat.ref) == ["Right idea."]

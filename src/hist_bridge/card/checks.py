@@ -79,6 +79,6 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
 
 
 def _shows_no_failure(run: Command) -> bool:
-    has_ended = run.call.outcome not in (Outcome.INTERRUPTED, Outcome.RUNNING)
-    is_unknown = has_ended and run.step.verdict.status in (Status.RAN, Status.MAY_HAVE_RUN)
-    return run.step.passed or (is_unknown and not run.step.is_setback and not run.step.signs.failures)
+    step, has_ended = run.step, run.call.outcome not in (Outcome.INTERRUPTED, Outcome.RUNNING)
+    is_unknown = has_ended and step.verdict.status in (Status.RAN, Status.MAY_HAVE_RUN)
+    return step.passed or (is_unknown and not step.is_setback and not step.signs.failures)

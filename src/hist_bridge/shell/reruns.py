@@ -160,9 +160,8 @@ def likely_covers(later: Step, failed: Step) -> bool:
 def stands_in(later: Step, failed: Step, cause: str) -> bool:
     """For a check that names no fault in the code. There are many ways to build or to lint, and few to test."""
     is_another_way = Purpose.TEST not in (later.purpose, failed.purpose) and failed.result == "failed"
-    is_same_task = later.action.split()[-1:] == failed.action.split()[-1:]
-    has_run = later.nature in (Nature.RUNS, Nature.CHECKS)
-    return has_run and (is_another_way or is_same_task or bool(wording("nothing-to-check").search(cause)))
+    is_moot = later.action.split()[-1:] == failed.action.split()[-1:] or wording("nothing-to-check").search(cause)
+    return later.nature in (Nature.RUNS, Nature.CHECKS) and bool(is_another_way or is_moot)
 
 
 def mends(later: Step, failed: Step) -> bool:

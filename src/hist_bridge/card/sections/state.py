@@ -74,9 +74,8 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
     conversation, last = facts.conversation, facts.last
     is_open = conversation.ending is not Ending.COMPLETED and bool(conversation.messages)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words, mentions = dict(replies), {}
-    for rank, (position, number, text) in enumerate(mentions_of(facts)):
-        mentions[position, number] = item(weights.MENTION, f"- t{facts.turn(position)}: {span(text)}", rank=rank)
+    words, lines = dict(replies), mentions_of(facts)
+    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[2])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
@@ -89,7 +88,7 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
         Block(running, "Calls that were not seen to end:", "call"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
-        Block([each for _, each in sorted(mentions.items())], _MENTIONS),
+        Block([mentions[line] for line in sorted(lines)], _MENTIONS),
     ]
 
 

@@ -21,6 +21,7 @@ _NEWS = re.compile(
     r"<(?:[a-z-]{1,40}-(?:notification|event|message|task|report)|channel(?= source=))[ >]"
 )
 _CHAT = re.compile(r"<channel source=[^>]{0,500}?(?: user=| chat_id=|telegram|discord|imessage)[^>]{0,500}>")
+_PLAN_LEAD = "Implement the following plan:"
 _PLAN_POINTER = "If you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "User feedback on this plan:"
 
@@ -120,7 +121,7 @@ class HandedPlan(NamedTuple):
 def split_handed_plan(words: str) -> HandedPlan:
     """A plan that is carried into a new conversation is followed by a pointer to the old one."""
     plan, found, rest = words.rpartition(_PLAN_POINTER)
-    if not found:
+    if not (found and plan.startswith(_PLAN_LEAD)):  # The person may have pasted the same words.
         return HandedPlan(words)
     plan, _, earlier_feedback = plan.partition(f"\n\n{_PLAN_FEEDBACK}")
     pointer, _, feedback = rest.partition(_PLAN_FEEDBACK)
