@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Delegated, Edited, Kind, Outcome, Planned, Ran
+from hist_bridge.model import Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -411,9 +411,9 @@ def test_a_short_reply_that_ended_a_turn_tells_how_that_request_came_out():
 
 def test_commands_that_are_left_out_are_found_in_their_own_turns():
     talk = Talk()
-    for number in range(11):
-        talk.shell(f"./step{number}.sh").reply("Done.").user("Go on to the next.")
-    assert '- Left out: at least 2 commands (turns="1-2")' in talk.look("a.py").card()["last"]
+    for number in range(7):
+        talk.shell(f"./step{number}.sh; ./try{number}.sh").reply("Done.").user("Go on to the next.")
+    assert '- Left out: at least 2 commands (turns="1")' in talk.look("a.py").card()["last"]
 
 
 def test_a_last_call_is_not_set_after_words_that_it_came_before():
@@ -423,15 +423,9 @@ def test_a_last_call_is_not_set_after_words_that_it_came_before():
     )
 
 
-def test_short_remarks_on_the_way_to_a_commit_are_only_counted():
-    finding = "The total is rounded twice, once for each line and again for the cart. " * 4
-    talk = Talk().reply("First the import.").edit("a.py").reply(finding).edit("b.py")
-    for number in range(4):
-        talk.reply(f"Step {number}.").edit(f"part{number}.py")
-    assert "First the import." in talk.card()["last"]
-    last = commit(talk).card()["last"]
-    assert "First the import." not in last
-    assert all(text in last for text in (finding.strip(), "Step 0.", "- Left out: 1 passage"))
+def test_one_search_does_not_hide_what_another_found():
+    talk = Talk().call(Searched(), text="old_name", output="a.py:3: old_name")
+    assert "a.py:3: old_name" in talk.call(Searched(), text="older_name", output="No matches").card()["last"]
 
 
 def test_a_notice_of_an_earlier_turn_does_not_make_remarks_into_waiting():

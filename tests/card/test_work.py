@@ -320,3 +320,10 @@ def test_a_file_that_was_deleted_twice_was_not_changed():
 def test_a_temporary_script_is_no_test_whatever_its_name():
     assert Talk().shell("ruby /tmp/add_cart_test.rb").data()["done"]["checks"] == []
     assert Talk().shell("ruby test/cart_test.rb").data()["done"]["checks"] != []
+
+
+def test_code_in_a_heredoc_is_not_taken_for_what_set_a_command_up():
+    line = "cat > a.ts <<'E'\nexport function total(\nsource = 1\n)\nE\nexport TZ=UTC\nnpx vitest run"
+    assert [run["command"] for run in Talk().shell(line).data()["done"]["checks"]] == [
+        "export TZ=UTC && npx vitest run"
+    ]

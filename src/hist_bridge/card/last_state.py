@@ -78,7 +78,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     # What it has not yet put into words is only in the outputs. Of a tool that it polls, the newest says all.
     reported = max((at for at in state.said if messages[at].text.size >= _LEAST_REPORT_CHARS), default=-1)
-    unreported = {call if call.does(Ran) else call.name: (at, call) for at, call in state.calls[-40:] if at > reported}
+    unreported = {call if call.actions else call.name: (at, call) for at, call in state.calls[-40:] if at > reported}
     worths = {each: _worth(each[1], each[0] > last_change) for each in unreported.values()}
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])
     studied = dict.fromkeys(state.studied[::-1])  # Of an agent's own files, only its plans and notes bear on the work.

@@ -17,7 +17,7 @@ from hist_bridge.card.sections.work import command_span, path_span, telling_chan
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo, Viewed
 from hist_bridge.render.calls import CallSyntax
-from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, size, span
+from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
@@ -126,8 +126,8 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    spent = dict.fromkeys(_spent_remarks(facts), weights.ONLY_COUNTED)
-    said = [_quoted(facts, lead, at, spent.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
+    waits = dict.fromkeys(_said_while_waiting(facts), weights.ONLY_COUNTED)
+    said = [_quoted(facts, lead, at, waits.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
     retold = [at for at in last.said if not fits(facts.passage(at), _OUTPUT_BYTES)]
     used = max([0, *retold, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     sent = [(at, weights.REPORT if at > used else weights.ONLY_COUNTED) for at in last.reports[::-1]]
@@ -151,16 +151,15 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     ]
 
 
-def _spent_remarks(facts: Facts) -> set[int]:
-    """Short ones that were made while it waited, or on the way to a commit. The newest stays."""
+def _said_while_waiting(facts: Facts) -> set[int]:
+    """Short remarks between repeats of one call."""
     said, messages = facts.last.said, facts.conversation.messages
     firsts = {at if call.does(Edited, Viewed) else facts.passage(at): at for at, call in reversed(facts.last.calls)}
     notices = (at for at in range(facts.last.start, len(messages)) if messages[at].kind is Kind.NOTICE)
     news = sorted([*firsts.values(), *notices])
     steps = [bisect(news, at) for at in said]  # How many different calls and notices came before each passage.
     waits = [at for at, before, now in zip(said[2:-1], steps, steps[2:], strict=False) if 0 < before == now]
-    committed = [at for commit in facts.ledger.commits[-1:] for at in said[:-4] if at < commit.place.position]
-    return {at for at in (*waits, *committed) if size(facts.passage(at)) < _SHORT_BYTES}
+    return {at for at in waits if fits(facts.passage(at), _SHORT_BYTES)}
 
 
 def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
