@@ -1,6 +1,7 @@
 """Choosing the parts of what was said. What is kept is verbatim and in order, and every gap is marked."""
 
 import re
+from collections import Counter
 from itertools import groupby
 
 from hist_bridge.render.quoting import both_ends, fits, size
@@ -37,8 +38,8 @@ def without_pasted_output(text: str) -> str:
 
 def without_twins(edit: str) -> str:
     """An edit that gives the old text and the new has each unchanged line twice."""
-    lines = [line if edit.count(f"\n{line}\n") < 2 else "[…]" for line in edit[:_SCANNED_CHARS].split("\n")]
-    return "\n".join(line for line, _ in groupby(lines))
+    counts = Counter((lines := edit.split("\n"))[1:-1])
+    return "\n".join(line for line, _ in groupby("[…]" if counts[line] > 1 else line for line in lines))
 
 
 def chosen_options(reply: str, answer: str) -> list[str]:
