@@ -36,7 +36,7 @@ class LastState:
     steps: dict[Step, int] = field(default_factory=dict)  # and what it ran there, with the turn.
     running: list[PlacedCall] = field(default_factory=list)
     refused: list[PlacedCall] = field(default_factory=list)
-    replies: list[int] = field(default_factory=list)  # Of finished turns: the last, and longer earlier ones.
+    replies: list[int] = field(default_factory=list)  # Of finished turns: the last, and some earlier ones.
     instructions: int | None = None  # What the client added to the unfinished turn's command.
     summary: int | None = None
     recap: int | None = None

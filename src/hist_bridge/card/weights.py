@@ -30,4 +30,5 @@ def __getattr__(name: str) -> Weight:
     whole, forms = row.pop("whole", 0), [Form(*each) for each in row.pop("forms", [])]
     forms += [Form(value, size, True) for value, size in row.pop("extra", [])]
     forms += [Form(whole - max(size - 10_000, 0) / 200, size, True) for size in range(4000, 15_000, 500) if whole]
-    return Weight(sorted(forms, key=lambda form: form.size), **row)
+    globals()[name] = weight = Weight(sorted(forms, key=lambda form: form.size), **row)  # So it is built once.
+    return weight

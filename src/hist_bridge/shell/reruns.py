@@ -143,9 +143,8 @@ def likely_covers(later: Step, failed: Step) -> bool:
     """The same words in a folder above or below, `test:ci`, a task beside a tool, or one for the failed package."""
     mine, theirs = scope_of(later), scope_of(failed)
     if later.text == failed.text:
-        return _is_inside(f"{later.folder}/", f"{failed.folder}/") or _is_inside(
-            f"{failed.folder}/", f"{later.folder}/"
-        )
+        here, there = f"{later.folder}/", f"{failed.folder}/"
+        return _is_inside(here, there) or _is_inside(there, here)
     if mine.names & _OF_EVERY_PURPOSE and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
