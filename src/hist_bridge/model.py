@@ -248,7 +248,9 @@ class Message:
     loaded: Address | None = None  # The conversation or thread that this message brought in from hist-bridge.
     turn: int = 1
     answers: tuple[Answer, ...] = ()  # Of a dialog's ANSWER message, whose text shows the same.
-    plan: Text | None = None  # Of a PROMPT that hands the agent an approved plan to carry out: that part of its text.
+    # Of a PROMPT that hands the agent an approved plan: that part of its text. Of the last CALL that changed a plan's
+    # file: all of the file.
+    plan: Text | None = None
 
     @property
     def role(self) -> str:

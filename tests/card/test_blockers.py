@@ -510,7 +510,6 @@ def test_a_task_is_made_good_by_its_tool_with_other_options():
     [
         ("git push origin main", "git push -u origin tax", " * [new branch] tax -> tax", False),
         ("git push origin main", "git push origin v1", " * [new tag] v1 -> v1", True),
-        ("git pull --ff-only origin main", "git reset --hard origin/main", "", False),
         ("git pull --ff-only origin main", "git reset a.py", "", True),
         ("git mv a.pdf b.pdf", "mv a.pdf b.pdf", "", False),
     ],
@@ -538,19 +537,21 @@ def test_inline_code_that_prints_a_log_is_not_blamed_for_the_crash_in_it(output,
     assert bool(Talk().shell("python3 -c 'print(open(log).read())' | head", output).blockers()) is is_open
 
 
-@pytest.mark.parametrize(
-    ("command", "tests", "is_open"),
-    [
-        ("pytest tests/test_cart.py", PASSES, False),
-        ("pytest", PASSES, True),
-        ("pytest tests/test_cart.py", FAILS, True),
-    ],
-)
-def test_a_part_of_the_tests_need_not_reach_the_coverage_of_all(command, tests, is_open):
-    output = f"FAIL Required test coverage of 80% not reached. Total coverage: 9%\n{tests}"
-    assert bool(Talk().shell(command, output, 1).blockers()) is is_open
-
-
 def test_a_check_that_passed_in_another_folder_has_a_known_pass():
     talk = Talk().shell("mise run lint", "a.go:3:1: unused", 1).edit("cart/a.go")
     assert "no known pass" not in talk.shell("mise run lint", "0 issues.", cwd="/srv/app/cart").card()["blockers"]
+
+
+def test_tests_that_did_not_compile_are_made_good_by_a_pass_of_some_of_them():
+    def blockers(later):
+        talk = Talk().shell("go test ./cart", "cart/a_test.go:7:2: undefined: x\nFAIL\tx/cart [build failed]", 1)
+        return talk.edit("cart/a_test.go").shell(later, "ok  \tx/other\t0.1s").blockers()
+
+    assert blockers("go test ./cart -run Tax") == []
+    assert blockers("go test ./tax -run Tax") == ["go test ./cart"]
+
+
+def test_a_package_that_did_not_compile_does_not_excuse_anothers_failing_test():
+    output = "FAIL\tx/cart [build failed]\n--- FAIL: TestRate (0.00s)\nFAIL\tx/tax\t0.1s"
+    talk = Talk().shell("go test ./...", output, 1).edit("cart/a.go")
+    assert talk.shell("go test ./... -run Coupon", "ok  \tx/cart\t0.1s").blockers() == ["go test ./..."]

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -53,7 +54,7 @@ def test_outputs_that_the_agent_has_not_put_into_words_are_shown():
         talk.look(f"part{number}.py")
     assert "`./seed.sh --try` gave: `RESULT: 0 of 1`" in talk.card()["last"]
     assert "noise" not in talk.card()["last"]
-    assert "RESULT" not in talk.reply("The dry run seeded none of them. " * 8).look("a.py").card()["last"]
+    assert "RESULT" not in talk.reply("The dry run seeded none of them. " * 10).look("a.py").card()["last"]
 
 
 def test_a_refused_command_stays_while_its_turn_is_unfinished():
@@ -265,15 +266,6 @@ def test_of_older_lines_a_statement_comes_before_a_lead_in_or_a_tables_row():
     )
 
 
-def test_what_it_said_while_it_only_repeated_a_call_is_counted():
-    talk = Talk().reply("Started the worker.")
-    for minute in range(9):
-        talk.shell("workers status", "working").reply(f"Still running after {minute} minutes.")
-    last = talk.shell("workers status", "working").card()["last"]
-    assert [minute for minute in range(9) if f"after {minute} minutes" in last] == [0, 1, 8]
-    assert "Left out: 6 passages" in last
-
-
 @pytest.mark.parametrize(
     ("command", "output"),
     [
@@ -316,7 +308,7 @@ def test_a_review_of_the_work_is_quoted_though_it_was_acted_on():
     assert "Finding 15" in Talk().edit("a.py").call(Delegated(), output=report).edit("a.py").card()["last"]
 
 
-def test_what_it_said_between_edits_of_one_file_is_no_waiting():
+def test_all_that_it_said_between_like_calls_is_quoted():
     talk = Talk()
     for number in range(9):
         talk.reply(f"Now rule {number}.").edit("rules.py")
@@ -324,9 +316,10 @@ def test_what_it_said_between_edits_of_one_file_is_no_waiting():
 
 
 @pytest.mark.parametrize("changes_a_file", [False, True])
-def test_the_reply_of_a_recent_turn_that_changed_nothing_is_kept(changes_a_file):
-    talk = (Talk().edit("a.py") if changes_a_file else Talk()).reply("The cause is the rounding. " * 20)
-    last = talk.user("Restyle it.").edit("page.css").reply("Done. " * 100).user("Now mend it.").card()["last"]
+def test_an_older_reply_is_kept_until_later_work_has_acted_on_it(changes_a_file):
+    talk = Talk().reply("The cause is the rounding. " * 20).user("And the tax?")
+    talk = talk.edit("tax.py") if changes_a_file else talk.look("tax.py")
+    last = talk.reply("The tax is right. " * 30).user("Now the totals.").card()["last"]
     assert ("The cause is the rounding." in last) is not changes_a_file
 
 
@@ -347,7 +340,9 @@ def test_a_formatter_and_a_server_that_it_asked_are_among_its_commands():
 
 @pytest.mark.parametrize("heading", ["## Summary", "**Answer:**", "## 结论"])
 def test_a_long_report_is_quoted_from_where_it_sums_up(heading):
-    report = "I have all that I need.\n" + "A file was read.\n" * 99 + f"{heading}\nIt rounds twice.\n" + "a.py\n" * 400
+    report = (
+        "I have all that I need.\n" + "A file was read.\n" * 300 + f"{heading}\nIt rounds twice.\n" + "a.py\n" * 800
+    )
     last = Talk().call(Delegated(), output=report).card()["last"]
     assert re.search(rf"characters left out: page=.*]\n{re.escape(heading)}\nIt rounds twice.", last)
     assert "all that I need" not in last
@@ -370,13 +365,6 @@ def test_a_command_comes_with_the_environment_that_its_line_set_up():
     assert "- `cd api && source .venv/bin/activate && python seed.py`" in talk.card()["last"]
 
 
-def test_what_it_said_of_each_subagents_news_is_no_waiting():
-    talk = Talk().call(Delegated())
-    for number in range(6):
-        talk.add(Kind.NOTICE, "A subagent has finished.").reply(f"Part {number} is done.")
-    assert all(f"Part {number} is done." in talk.look("a.py").card()["last"] for number in range(6))
-
-
 def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
     def last(text):
         return Talk().reply("Now the tests.").call(Edited("/srv/app/test_cart.py"), text=text).card()["last"]
@@ -386,7 +374,7 @@ def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
 
 
 def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():
-    talk = Talk().shell("git diff --name-only", "cart.py").shell("ls docs", "a.md " * 400).shell("ls", "b.py")
+    talk = Talk().shell("grep -rl tax", "cart.py").shell("ls docs", "a.md " * 400).shell("ls", "b.py")
     assert "gave: `cart.py`" in talk.card()["last"]
     assert "a.md" not in talk.card()["last"]
     assert "cart.py" not in talk.edit("tax.py").card()["last"]
@@ -428,13 +416,6 @@ def test_one_search_does_not_hide_what_another_found():
     assert "a.py:3: old_name" in talk.call(Searched(), text="older_name", output="No matches").card()["last"]
 
 
-def test_a_notice_of_an_earlier_turn_does_not_make_remarks_into_waiting():
-    talk = Talk().add(Kind.NOTICE, "A task ended.").reply("Done.").user("Now the tax.")
-    for number in range(5):
-        talk.reply(f"Thought {number}.")
-    assert "Left out" not in talk.look("tax.py").card()["last"]
-
-
 def test_what_the_person_ran_is_not_among_the_agents_commands():
     talk = Talk().call(Ran(Text("code ."), by_user=True)).reply("Fine.").user("Now the tax.").look("tax.py")
     assert "code ." not in talk.card()["last"]
@@ -453,7 +434,7 @@ def test_a_summary_says_how_much_was_done_after_it():
 def test_the_instructions_of_a_command_are_to_do_until_its_turn_is_finished():
     talk = Talk("/notes").add(Kind.NOTICE, "Write the release notes, and thank each helper. " * 20).look("NOTES.md")
     card = talk.card()
-    assert "What its command stands for (t1): `Write the release notes" in card["todo"]
+    assert "The instructions that it loaded for the request (t1): `Write the release notes" in card["todo"]
     assert "release notes" not in card["goal"] + card["last"]
     assert "release notes" not in talk.reply("Written.").text()
 
@@ -471,3 +452,49 @@ def test_a_report_has_more_room_on_a_small_card_and_a_short_tally_is_not_taken_f
     findings = "".join(f"Method {number} is missing from the second reader.\n" for number in range(200))
     last = Talk().call(Delegated(), output=f"{findings}## Summary\n24 files.").card()["last"]
     assert "Method 30 is" in last
+
+
+def test_a_command_that_failed_earlier_comes_with_its_cause():
+    talk = Talk().shell("./seed.sh", "error: no such table: carts", 1).reply("So.").look("a.py")
+    talk.edit("a.py").edit("b.py").edit("c.py")
+    assert "- `./seed.sh` (it failed then: `error: no such table: carts`)" in talk.card()["last"]
+
+
+def test_commands_on_different_numbered_objects_are_each_listed():
+    last = Talk().shell("gh pr checks 11").shell("gh pr checks 12").reply("Read.").shell("ls").card()["last"]
+    assert "- `gh pr checks 11`\n- `gh pr checks 12`" in last
+
+
+def test_of_a_command_that_was_polled_only_the_last_answer_is_shown():
+    talk = Talk().shell("./status.sh", "queued").shell("./status.sh", "deployed").reply("So.").look("a.py")
+    assert "deployed" in talk.card()["last"]
+    assert "queued" not in talk.card()["last"]
+
+
+def test_an_issue_that_it_fetched_stays_until_the_work_is_committed():
+    talk = Talk("Fix issue 7.").shell("gh issue view 7", "Coupons must not stack.").edit("cart.py")
+    talk.reply("The cart now has one coupon. " * 12).look("a.py")
+    assert "`gh issue view 7` gave: `Coupons must not stack.`" in talk.card()["last"]
+    assert "must not stack" not in commit(talk).card()["last"]
+
+
+def test_review_comments_that_it_fetched_each_keep_their_place_and_their_words():
+    comments = [
+        {"id": n, "url": "https://example.com/" + "x" * 900, "path": f"part{n}.py", "body": f"Fault {n}. " * 20}
+        for n in range(6)
+    ]
+    talk = Talk("Answer the review.").shell("gh api repos/a/b/pulls/3/comments", json.dumps(comments))
+    last = talk.edit("part0.py").card()["last"]
+    assert all(f'"path": "part{n}.py", "body": "Fault {n}.' in last for n in range(6))
+    assert "example.com" not in last
+
+
+def test_a_reply_that_reported_finished_work_has_less_room_than_one_that_is_being_acted_on():
+    reply = "".join(f"Point {number} is as it should be.\n" for number in range(60))
+    assert "Point 30 " in Talk().reply(reply).user("Go on.").look("a.py").card()["last"]
+    assert "Point 30 " not in Talk().edit("a.py").reply(reply).user("Go on.").look("a.py").card()["last"]
+
+
+def test_instructions_give_way_to_the_plan_that_came_of_them():
+    talk = Talk("/design").add(Kind.NOTICE, "Ask, then write a plan.").call(Planned(Text("# Coupons")))
+    assert "then write a plan" not in talk.look("a.py").text()

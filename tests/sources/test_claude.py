@@ -109,6 +109,34 @@ def test_a_command_comes_with_what_it_stands_for_but_that_is_not_the_persons(age
     ]
 
 
+def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_the_way(agent, chat):
+    chat.user("Ship it.").tool("Skill", {"skill": "ship"})
+    chat.user("Tag, then push.", isMeta=True, sourceToolUseID=chat.call_id).tool("Skill", {"skill": "style"})
+    chat.user("Write briefly.", isMeta=True, sourceToolUseID=chat.call_id)
+    card = agent.text("summarize_conversation", **chat.ref)
+    assert "The instructions that it loaded for the request (t1): `Tag, then push.`" in card
+    assert "Write briefly." not in card
+
+
+def test_words_that_were_still_queued_at_a_stop_are_shown_and_said_to_be_unseen(agent, chat):
+    chat.user("Add coupons.").edit("cart.py")
+    for words in ("Leave the tax alone.", "/compact"):
+        chat.raw({"type": "queue-operation", "operation": "enqueue", "content": words})
+    card = agent.text("summarize_conversation", **chat.quota().ref)
+    assert agent.said(**chat.ref) == ["Add coupons.", "Leave the tax alone."]
+    assert "never saw them" in card
+    assert "Ended: usage limit" in card
+    chat.raw({"type": "queue-operation", "operation": "dequeue"}).user("Leave the tax alone.")
+    assert agent.said(**chat.ref) == ["Add coupons.", "Leave the tax alone."]
+    assert "never saw them" not in agent.text("summarize_conversation", **chat.ref)
+
+
+def test_plan_mode_is_known_from_a_refused_plan_and_ends_with_an_edit_of_the_project(chat):
+    chat.user("Plan it.").tool("ExitPlanMode", {"plan": "# A"}, "The user doesn't want to proceed with this.", True)
+    assert load(chat.edit("plans/a.md")).plan_mode
+    assert not load(chat.edit("cart.py")).plan_mode
+
+
 def test_only_the_persons_words_are_theirs_and_only_prompts_start_turns(agent, chat):
     chat.user("<command-name>/effort</command-name><command-args>high</command-args>")
     chat.user("<local-command-stdout>\x1b[1mSet\x1b[0m</local-command-stdout>").user("Skill body", isMeta=True)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from hist_bridge.render.quoting import both_ends, fits, size
+from hist_bridge.render.quoting import both_ends, clip, fits, size
 
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
@@ -15,6 +15,7 @@ _CHOICE = re.compile(
     r"(?a)(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]"
 )
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
+_FIELD = re.compile(r'"(?:title|path|body|description)": ?"[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
 _NUMERALS = str.maketrans("一二三四五", "12345")
 
 
@@ -36,9 +37,19 @@ def without_pasted_output(text: str) -> str:
     return "\n".join(kept)
 
 
+def records(output: str, limit: int, where: str) -> str:
+    """Of issues or comments as JSON, the fields that say what is asked and where. Each text has an even share."""
+    fields = [] if fits(output, limit // 2) else _FIELD.findall(output[: _SCANNED_CHARS * 2])
+    if not (texts := sum(len(field) > 100 for field in fields)):
+        return both_ends(output, limit, where)
+    kept = ", ".join(clip(field, max(limit // texts - 100, 200)) for field in fields)
+    return f"{clip(kept, limit)}\n[… other fields left out: {where}]"
+
+
 def without_twins(edit: str) -> str:
     """An edit that gives the old text and the new has each unchanged line twice."""
-    counts = Counter((lines := edit.split("\n"))[1:-1])
+    lines = [line for line in edit.split("\n") if not re.match(r"\w*[pP]ath: |replace_?[aA]ll: False", line)]
+    counts = Counter(line.removeprefix("old_string: ").removeprefix("new_string: ") for line in lines)
     return "\n".join(line for line, _ in groupby("[…]" if counts[line] > 1 else line for line in lines))
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice
 
 from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
@@ -11,12 +11,12 @@ from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kin
 from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.steps import Step, steps_of
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import Nature, wording
 from hist_bridge.sources.turns import ending
 
 _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-TURNS_STUDIED, _SHORT_OUTPUT_CHARS, _ENOUGH_CHARS = 12, 1200, 300
+TURNS_STUDIED, _SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS = 12, 1200, 300, 700
 PlacedCall = tuple[int, Call]
 
 
@@ -26,6 +26,8 @@ class LastState:
 
     start: int  # The request that was being worked on, or that was answered last.
     last_change: int  # Of a file, or a commit.
+    last_work: int  # The last commit, or the last change in a finished turn.
+    used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
@@ -37,54 +39,68 @@ class LastState:
     running: list[PlacedCall] = field(default_factory=list)
     refused: list[PlacedCall] = field(default_factory=list)
     replies: list[int] = field(default_factory=list)  # Of finished turns: the last, and some earlier ones.
-    instructions: int | None = None  # What the client added to the unfinished turn's command.
+    instructions: int | None = None  # Of the command or the skill that the unfinished turn's request stands for.
     summary: int | None = None
     recap: int | None = None
 
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
-    messages, is_finished = conversation.messages, conversation.ending is Ending.COMPLETED
+    messages, is_finished, start = conversation.messages, conversation.ending is Ending.COMPLETED, _start(conversation)
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
-    last_change = max([last_commit, *(place.position for _, place in ledger.files.proved_changes[-1:])])
-    state = LastState(_start_of_work(conversation), last_change)
-    command = state.start if messages and messages[state.start].text.read().startswith("/") else None
-    worked, later = {place.turn for _, place in ledger.files.proved_changes}, list[Message]()
+    changes = [last_commit, *(place.position for _, place in ledger.files.proved_changes)]
+    state = LastState(start, max(changes), max(at for at in changes if at < start or at == last_commit))
     for at in range(len(messages) - 1, -1, -1):
-        message, is_open = messages[at], not is_finished and at >= state.start
-        is_current = at > last_change and message.turn >= conversation.turns - 1
-        if message.kind is Kind.REPLY and is_open:
-            state.said.insert(0, at)
-        elif message.kind is Kind.REPLY and later and message.text.size < _LEAST_REPORT_CHARS:
-            is_outcome = messages[at + 1].kind is Kind.PROMPT and message.turn > later[0].turn - RECENT_TURNS
-            state.replies[:0] = [at] * is_outcome  # Such as "Filed as 263."
-        elif message.kind is Kind.REPLY and len(later) < _MAX_REPLIES:
-            # After the newest, each turn's last long reply counts; before unfinished work, only until enough is told.
-            # But a recent turn that changed nothing left what it found nowhere else.
-            is_answer = len(later) == 1 and message.turn not in worked and message.turn > later[0].turn - RECENT_TURNS
-            told = sum(each.text.size for each in later if each.turn == message.turn or not (is_finished or is_answer))
-            if told < (_LEAST_REPORT_CHARS if is_finished else _ENOUGH_CHARS):
-                state.replies, later = [at, *state.replies], [*later, message]
+        message, is_open = messages[at], not is_finished and at >= start
+        is_current = at > state.last_change and message.turn >= conversation.turns - 1
+        if message.kind is Kind.REPLY and (is_open or _adds_news(at, state, conversation)):
+            (state.said if is_open else state.replies).insert(0, at)
         elif message.kind is Kind.SUMMARY and message.text.size and (is_current or (is_open and at > last_commit)):
             state.summary = state.summary or at
         elif message.kind is Kind.RECAP and is_current and message.turn == conversation.turns:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
-        elif is_open and message.kind is Kind.NOTICE and at - 1 == command:
-            state.instructions = at
+        elif is_open and message.kind is Kind.NOTICE and _asks_for_instructions(messages[at - 1]):
+            state.instructions = state.instructions or at
         elif is_open and _is_report(message):
             state.reports.insert(0, at)
     _add_calls(state, conversation)
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     # What it has not yet put into words is only in the outputs. Of a tool that it polls, the newest says all.
-    reported = max((at for at in state.said if messages[at].text.size >= _LEAST_REPORT_CHARS), default=-1)
-    unreported = {call if call.actions else call.name: (at, call) for at, call in state.calls[-40:] if at > reported}
-    worths = {each: _worth(each[1], each[0] > last_change) for each in unreported.values()}
+    told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
+    reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
+    state.used = max([state.last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
+    news = [(at, call) for at, call in state.calls[-40:] if at > (state.used if sets_task(call) else reported)]
+    newest = {messages[at].text.read() if call.actions else call.name: (at, call) for at, call in news}
+    worths = {each: _worth(*each, state) for each in newest.values()}
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])
     studied = dict.fromkeys(state.studied[::-1])  # Of an agent's own files, only its plans and notes bear on the work.
     state.studied = [path for path in studied if path.endswith(".md") or not ledger.files.is_scratch(path)][::-1]
     state.steps = {e: n for e, n in state.steps.items() if not (e.program.code or ledger.files.is_temporary(e.folder))}
     return state
+
+
+def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:
+    """Of a finished turn's reply, given the newer ones. What later work acted on is told again by that work's reply."""
+    message, newer = conversation.messages[at], [conversation.messages[each] for each in state.replies]
+    is_recent, told = newer and message.turn > newer[-1].turn - RECENT_TURNS, sum(each.text.size for each in newer)
+    if not newer or message.text.size < _LEAST_REPORT_CHARS:  # Such as "Filed as 263."
+        return not newer or bool(is_recent and conversation.messages[at + 1].kind is Kind.PROMPT)
+    is_unused = conversation.ending is Ending.COMPLETED or (is_recent and at > state.last_work)
+    is_its_report = all(each.turn > message.turn or each.text.size < _LEAST_REPORT_CHARS for each in newer)
+    return told < _ENOUGH_CHARS or bool(is_unused and is_its_report and len(newer) < _MAX_REPLIES)
+
+
+def sets_task(call: Call) -> bool:
+    """Whether it fetched an issue, a review or the log of a failed run, which a short request only points to."""
+    commands = [action.command.read()[:400] for action in call.actions if type(action) is Ran]
+    return call.outcome is Outcome.OK and any(map(wording("sets-task").search, commands or [call.name]))
+
+
+def _asks_for_instructions(message: Message) -> bool:
+    return (
+        message.call.name == "Skill" if message.call else message.kind is Kind.PROMPT and message.text.read()[:1] == "/"
+    )
 
 
 def _is_report(message: Message) -> bool:
@@ -95,7 +111,7 @@ def _is_report(message: Message) -> bool:
     return message.kind is Kind.NOTICE and size >= 3 * _LEAST_REPORT_CHARS
 
 
-def _start_of_work(conversation: Conversation) -> int:
+def _start(conversation: Conversation) -> int:
     """A prompt that was typed mid-turn, or after a stop, goes on with the turn before it."""
     messages, first = conversation.messages, conversation.hops[-1].start if conversation.hops else 0
     prompts = (at for at in range(len(messages) - 1, first - 1, -1) if messages[at].kind is Kind.PROMPT)
@@ -155,13 +171,14 @@ def has_news(call: Call) -> bool:
     return bool(call.output and call.output.read().strip()) and (call.outcome is Outcome.FAILED or not is_routine)
 
 
-def _worth(call: Call, is_current: bool) -> int:
-    """Of an output. What a program did is nowhere else. What was looked up was acted on, if a change has followed."""
+def _worth(at: int, call: Call, state: LastState) -> int:
+    """Of an output. What a program did is nowhere else. What was looked up is spent once it has been acted on."""
     steps, output = _steps(call, ""), call.output.read() if call.output and call.outcome is Outcome.OK else ""
     if not output or _files_read(call, steps, "") or not has_news(call):
         return 0
-    if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
+    if sets_task(call) or any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
         return 2
     is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
-    is_look_up = all(step.nature is Nature.READS for step in steps) and len(output) <= _SHORT_OUTPUT_CHARS
-    return is_current and (is_fetched or is_look_up)
+    is_look_up = all(e.nature is Nature.READS and e.program.name != "git" for e in steps)  # Git is asked anew anyway.
+    is_fresh = len(output) <= _SHORT_OUTPUT_CHARS and at > max([-1, *state.said])
+    return at > state.last_change and (is_fetched or (is_look_up and is_fresh))

@@ -102,7 +102,6 @@ def covers(later: Step, earlier: Step) -> bool:
     if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
         missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
     is_same |= later.program.row.role == earlier.program.row.role == "merge" and not later.program.row.files
-    is_same |= earlier.action == "git pull" and later.action == "git reset" and "--hard" in later.program.arguments
     return not missing and (is_same or (earlier.action, later.action) == ("git add", "git commit"))
 
 
@@ -115,10 +114,10 @@ def makes_good(later: Step, failed: Step) -> bool:
         is_filtered = mine[0].filters and not names_tests(later, failed) >= failing_tests(failed) > set()
         if packages <= set(wording("passed-package").findall(later.output)) and not is_filtered:
             return True
-    is_unbuilt = failed.purpose is Purpose.BUILD or line_pattern(own.row.unbuilt).search(failed.output)
+    is_unbuilt = line_pattern(own.row.unbuilt).search(failed.output) and not failing_tests(failed)
     builders = [each._replace(filters=set()) for each in mine if each.row.builds == (own.row.builds or own.row.name)]
-    if is_unbuilt and any(each.spans(own) for each in builders):  # Tests that pass were compiled.
-        return True
+    if (is_unbuilt or failed.purpose is Purpose.BUILD) and any(each.spans(own) for each in builders):
+        return True  # Tests that pass were compiled.
     parts = _tools_run(failed)  # Those that are seen to have failed are enough.
     ways = ([own], [e for e in parts if e.row.purpose and e.row in failed.signs.failing_tools] or parts or [own])
     return any(all(any(each.includes(tool) for each in mine) for tool in tools) for tools in ways)

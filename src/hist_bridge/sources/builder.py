@@ -27,6 +27,7 @@ from hist_bridge.sources.actions import ToolTable, changed_nothing, native_shell
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.drift import Drift
 from hist_bridge.sources.failures import failure_kind
+from hist_bridge.sources.plan_files import PlanFiles
 from hist_bridge.text import Text
 
 _MAX_FOLDERS = 1000
@@ -73,6 +74,7 @@ class ConversationBuilder:
 
         self._began_in: str | None = None
         self._folders: dict[str, None] = {}
+        self._plan_files = PlanFiles()
 
     def work_in(self, folder: str | None) -> None:
         """Later calls run here. The first such folder is the project."""
@@ -138,6 +140,7 @@ class ConversationBuilder:
         call = Call(name or "tool", self.tools.actions(name, arguments, text, self.cwd))
         if not call.actions and self.tools.hides_work(name, arguments):
             self.drift.count(f"tool {name}", arguments)
+        self._plan_files.note(call, arguments)
         if id_:
             self.waiting[id_] = call
         self.add(Kind.CALL, text, call)
@@ -201,6 +204,7 @@ class ConversationBuilder:
         messages = list(self.messages) if messages is None else messages
         turns.number_turns(messages)
         _close_unanswered_calls(messages)
+        self._plan_files.replay(messages)
         ending = turns.ending(messages)
         return Conversation(
             self.ref.source,

@@ -27,6 +27,10 @@ def number_turns(messages: Sequence[Message]) -> None:
         message.turn = turn or 1
 
 
+def ends_in_a_stop(messages: Sequence[Message]) -> bool:
+    return bool(messages) and messages[-1].kind in (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
+
+
 def ending(messages: Sequence[Message]) -> Ending:
     """How the last turn ended, as far as the messages show. An adapter whose records say more overrides it."""
     for place in range(len(messages) - 1, -1, -1):

@@ -91,7 +91,7 @@ def _occasion(utterance: Utterance, size: int) -> str:
             return "turning down a plan"
         return f"refusing {inline(call.title)} {span(brief(utterance.refused.text.read(), 80))}"
     if not utterance.question:
-        return "" if utterance.is_prompt else "answering"
+        return "" if utterance.is_prompt else "said within the turn"
     if not utterance.is_prompt:
         options = f", with the options {span(clip(' | '.join(utterance.options), size))}" if utterance.options else ""
         return f"asked {span(both_ends(utterance.question, size))}{options}"

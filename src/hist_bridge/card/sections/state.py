@@ -1,6 +1,5 @@
 """The card's To do and Last state."""
 
-from bisect import bisect
 from functools import partial
 from itertools import groupby
 
@@ -9,13 +8,13 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, gist, without_twins
+from hist_bridge.card.excerpts import CODE_BLOCK, gist, records, without_twins
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news
+from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo, Viewed
+from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
@@ -34,8 +33,16 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
         return f"- {progress}{span(clip(todo.text.read(), size))}"
 
     todos, plan = facts.todos, [_plan(facts, facts.plan, calls)] if facts.plan else []
-    if (at := facts.last.instructions) is not None:
-        plan += [Block([_quoted(facts, "What its command stands for ({}):", at, weights.INSTRUCTIONS, calls)])]
+    if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
+        plan += [
+            Block(
+                [
+                    _quoted(
+                        facts, "The instructions that it loaded for the request ({}):", at, weights.INSTRUCTIONS, calls
+                    )
+                ]
+            )
+        ]
     if not todos or not todos.open:
         nothing = "none recorded in a plan or a list" + ("; see the summary below" if facts.last.summary else "")
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
@@ -66,8 +73,10 @@ def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
         is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
         is_left_behind = since.turns >= RECENT_TURNS and since.commits and not is_in_use
         weight = weights.OLD_PLAN if is_left_behind else weights.EARLIER_PLAN
-    text = item(weight, lambda size: fence(both_ends(plan.text, size, calls.message(plan.position))), plan.turn)
-    return Block([text], f"The latest plan (t{plan.turn}, {plan.status}{_age(facts, plan)}):", "plan")
+    where = "see the file" if plan.path else calls.message(plan.position)
+    status = f"as it last wrote it to {path_span(facts.ledger.files.shown(plan.path))}" if plan.path else plan.status
+    text = item(weight, lambda size: fence(both_ends(plan.text, size, where)), plan.turn)
+    return Block([text], f"The latest plan (t{plan.turn}, {status}{_age(facts, plan)}):", "plan")
 
 
 def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> list[Part]:
@@ -79,7 +88,8 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
-        weight = weights.SUMMARY_OF_THIS_TURN if is_open and at > last.start else weights.SUMMARY
+        is_fresh = is_open and at > last.start and sum(placed[0] > at for placed in last.calls) < 20
+        weight = weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY
         words[at] = item(weight, partial(_summary, facts, at, calls.message(at)))
     return [
         f"Ended: {conversation.ending}{last.cause and f'; the client said {span(clip(last.cause, 300))}'}",
@@ -108,9 +118,12 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     requests = (each for each in facts.utterances if each.position == last.start)
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    lead, ranked = "Last reply ({}):" if is_finished else "Earlier reply ({}):", enumerate(reversed(last.replies[:-1]))
-    older = {at: _quoted(facts, "Earlier reply ({}):", at, weights.OLDER_REPLY, calls, rank) for rank, at in ranked}
-    return older | {at: _quoted(facts, lead, at, newest, calls) for at in last.replies[-1:]}
+    worked, items = facts.turn(last.last_work) if last.last_work >= 0 and not is_finished else 0, dict[int, Item]()
+    for rank, at in enumerate(reversed(last.replies)):
+        weight = weights.SPENT_REPLY if facts.turn(at) <= worked else weights.OLDER_REPLY if rank else newest
+        lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"
+        items[at] = _quoted(facts, lead, at, weight, calls, max(rank - 1, 0))
+    return items
 
 
 def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax, rank: int = 0) -> Item:
@@ -126,10 +139,8 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    waits = dict.fromkeys(_said_while_waiting(facts), weights.ONLY_COUNTED)
-    said = [_quoted(facts, lead, at, waits.get(at, weights.SAID), calls, n) for n, at in enumerate(last.said[::-1])]
-    retold = [at for at in last.said if not fits(facts.passage(at), _OUTPUT_BYTES)]
-    used = max([0, *retold, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
+    said = [_quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])]
+    used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     sent = [(at, weights.REPORT if at > used else weights.ONLY_COUNTED) for at in last.reports[::-1]]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
@@ -151,22 +162,12 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     ]
 
 
-def _said_while_waiting(facts: Facts) -> set[int]:
-    """Short remarks between repeats of one call."""
-    said, messages = facts.last.said, facts.conversation.messages
-    firsts = {at if call.does(Edited, Viewed) else facts.passage(at): at for at, call in reversed(facts.last.calls)}
-    notices = (at for at in range(facts.last.start, len(messages)) if messages[at].kind is Kind.NOTICE)
-    news = sorted([*firsts.values(), *notices])
-    steps = [bisect(news, at) for at in said]  # How many different calls and notices came before each passage.
-    waits = [at for at, before, now in zip(said[2:-1], steps, steps[2:], strict=False) if 0 < before == now]
-    return {at for at in waits if fits(facts.passage(at), _SHORT_BYTES)}
-
-
 def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     """The newest of each kind that no other part of the card has."""
 
-    def kind(step: Step) -> str:
-        return " ".join((step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()[:3])
+    def kind(step: Step) -> tuple[str, ...]:
+        words = (step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()
+        return (*words[:3], *filter(str.isdigit, step.program.operands))
 
     told = [*telling_checks(facts)[: weights.CHECK.most], *telling_changes(facts)[: weights.CHANGE.most]]
     kinds, items = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}, list[Item]()
@@ -175,7 +176,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
         if has_run and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
             line = command_span(facts.command_text(step), _COMMAND_BYTES)
-            line += " (it failed then)" if step.result == "failed" else ""
+            line += f" (it failed then: {span(clip(' '.join(step.cause(2)), 200))})" if step.result == "failed" else ""
             items.append(item(weights.COMMAND_RUN, f"- {line}", facts.last.steps[step], len(items)))
     return items[::-1]
 
@@ -184,6 +185,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
     last = next((call for _, call in reversed(placed) if has_news(call)), None)
     last_edit = max((at for at, call in placed if call.does(Edited) and call.outcome is Outcome.OK), default=None)
+    tasks = [each for each in facts.last.findings if sets_task(each[1])]
 
     def line(at: int, call: Call, output_size: int) -> str:
         # A search that finds nothing "fails" too, so an exit code says more than the word.
@@ -198,16 +200,18 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
             return f"{text}, whose failure is under Blockers"
-        result = next(position for position in range(len(messages) - 1, -1, -1) if messages[position].call is call)
+        where = calls.message(next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call))
         output = call.output.read().strip("\r\n")
         if is_finding and not fits(output, _OUTPUT_BYTES) and "FAIL" in output:  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         elif output.count("\n") > 2 * len(lines := dict.fromkeys(output.split("\n"))) + 20:
             output = "\n".join([*lines, "[… repeats of these lines left out]"])  # As from a program that watches.
+        if (at, call) in tasks:
+            return quotation(f"{text} gave:", records(output, min(output_size, _WHOLE_BYTES) * 3 // len(tasks), where))
         is_routine = not is_finding and call.outcome is Outcome.OK
         is_whole = (is_last and is_finding and call.does(Ran)) or fits(output, _WHOLE_BYTES)
         most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
-        return quotation(lead, both_ends(output, min(output_size, most), calls.message(result)).replace(prefix, ""))
+        return quotation(lead, both_ends(output, min(output_size, most), where).replace(prefix, ""))
 
     return [item(weight, partial(line, *e), facts.turn(e[0]), len(placed) - n) for n, e in enumerate(placed, 1)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Call, Delegated, Kind, Message, Outcome, SetTodos
+from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, SetTodos
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import dialogs, tools
 from hist_bridge.sources.claude.about import record_time
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.claude.tree import Tree
+from hist_bridge.sources.plan_files import is_plan_file
 from hist_bridge.storage.fields import Record, mapping, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.text import Text
@@ -18,11 +19,16 @@ _POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
 _PLAN_MODE_AFTER = {"EnterPlanMode": True, "ExitPlanMode": False}
 
 
+def _edits_the_project(call: Call) -> bool:
+    return any(type(action) is Edited and not is_plan_file(action.path) for action in call.actions)
+
+
 class Calls:
     def __init__(self, builder: ConversationBuilder, tree: Tree) -> None:
         self._builder = builder
         self._tree = tree
         self.cancelled: set[Call] = set()  # Stopped, but not by the person.
+        self.first_id = ""  # Of the calls since the last prompt.
         self._waiting: dict[str, list[Call]] = {}  # A scrubbed export can repeat an id.
         self._early: dict[str, tuple[Line, int]] = {}
         self._background: dict[str, Call] = {}
@@ -35,6 +41,7 @@ class Calls:
         text = line.picked(tools.TOOLS.text(name, arguments), tools.arguments_text, index)
         call = self._builder.call(name, arguments, text)
         self._waiting.setdefault(id_, []).append(call)
+        self.first_id = self.first_id or id_
         if name in ("TaskCreate", "TaskUpdate"):
             self._task_changes[call] = tools.TaskChange.of(mapping(arguments))
         elif name in _POLLS:
@@ -67,6 +74,10 @@ class Calls:
             self._polled(call, body, text, mapping(entry.get("toolUseResult")))
         elif call.name in _PLAN_MODE_AFTER and call.outcome is Outcome.OK:
             builder.plan_mode = _PLAN_MODE_AFTER[call.name]
+        elif call.name == "ExitPlanMode" and call.outcome is Outcome.REFUSED:
+            builder.plan_mode = True
+        elif builder.plan_mode and call.outcome is Outcome.OK and _edits_the_project(call):
+            builder.plan_mode = False  # A key leaves the mode, and older clients do not record that.
         dialogs.add_what_was_said(builder, call, entry, body)
 
     def _place_early_result(self, call_id: str) -> None:

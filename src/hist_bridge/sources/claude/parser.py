@@ -6,6 +6,7 @@ import os
 from bisect import bisect_left
 
 from hist_bridge.model import Address, Aside, Conversation, Ending, Kind, Message
+from hist_bridge.sources import turns
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import about, cowork, kinds, person, speech, tools
@@ -22,6 +23,7 @@ from hist_bridge.text import Text
 _LOST = "?"  # As a parent, it means the record before.
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _THINKS, _STOPS_THINKING = "<thinking>", "</thinking>"  # A model may write its reasoning before its reply.
+_UNSENT = "The person's last words were still in the client's queue, so the agent never saw them."
 _PLAN_MODE_AFTER = {"plan_mode": True, "plan_mode_reentry": True, "plan_mode_exit": False}
 
 
@@ -333,6 +335,10 @@ class ClaudeParser(Parser):
             else:
                 builder.undone_work += [Aside(len(messages), m) for m in node.messages if m.kind is Kind.CALL]
         messages += [delivered.prompt for delivered in self._queue.delivered]
+        unsent = [speech.chat_message(words) or words for words in self._queue.unsent()]
+        end = len(messages) - turns.ends_in_a_stop(messages)
+        messages[end:end] = [Message(Kind.ANSWER, Text(words), builder.time) for words in unsent]
+        builder.notes = [_UNSENT] if unsent else []
         self._calls.replay_tasks(messages)
         builder.subagent_work = [Aside(bisect_left(places, place), message) for place, message in self._subagent_work]
         builder.name = cowork.task_of(self.ref).title or self._titles.best(self._tree.by_uuid)

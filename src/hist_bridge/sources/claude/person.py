@@ -51,7 +51,9 @@ class Person:
         if form is TextKind.CHAT:
             return self._prompt(speech.chat_message(words))
         if flags.get("isMeta") and form is not TextKind.NOTIFICATION:
-            if words and self._command and self._command.kind is Kind.PROMPT:  # What the command stands for.
+            # What the request stands for: its command, or the skill that the agent answered it with.
+            is_skill = flags.get("sourceToolUseID") == self._calls.first_id
+            if words and (is_skill or (self._command and self._command.kind is Kind.PROMPT)):
                 builder.add(Kind.NOTICE, line.picked(words, said))
             return None
         if form is TextKind.SPEECH and not is_client and origin in ("", "human"):
@@ -85,7 +87,7 @@ class Person:
             self.hear(line, line.record)
 
     def _prompt(self, words: str, text: Text | None = None) -> Message:
-        self._command, self._model_is_idle = None, False
+        self._command, self._model_is_idle, self._calls.first_id = None, False, ""
         return self._builder.prompt(words, text)
 
     def _typed(self, line: Line, words: str) -> Message:
@@ -100,6 +102,7 @@ class Person:
     def _typed_command(self, typed: str) -> Message:
         """It counts as sent to the model until output from the client shows that it was not."""
         command, name = self._builder.prompt(typed), typed.partition(" ")[0]
+        self._calls.first_id = ""
         if name == "/clear":
             self._titles.note_clear()
         if name in _LOCAL_COMMANDS:

@@ -49,6 +49,9 @@ class Queue:
         self.waiting.remove(words)
         return "" if _BARE_COMMAND.fullmatch(words) else words
 
+    def unsent(self) -> list[str]:
+        return [words for words in self.waiting if not _BARE_COMMAND.fullmatch(words)]
+
     def take_back(self, named: str) -> None:
         if named in self.waiting:
             self.waiting.remove(named)

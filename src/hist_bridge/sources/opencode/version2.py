@@ -10,6 +10,7 @@ from hist_bridge.model import Kind, Message, Outcome
 from hist_bridge.sources.base import Ref
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.opencode import speech, tools
+from hist_bridge.sources.turns import ends_in_a_stop
 from hist_bridge.storage.bodies import Bodies
 from hist_bridge.storage.fields import IMAGE, Record, integer, mapping, moment, string
 from hist_bridge.storage.sql import WHOLE, JsonFields, Select, among, json_list, json_object, none_of
@@ -28,7 +29,6 @@ _MESSAGE = JsonFields(
     "metadata.schedule.id", "metadata.shellID", "metadata.childID", "metadata.state", "metadata.exit", *_FILE_TYPES,
 )  # fmt: skip
 _PART = JsonFields("type", "text", "name", "time.created", "time.completed", "state.content", *tools.FIELDS)
-_STOPS = (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
 _JOB_OUTCOMES = {"completed": Outcome.OK, "error": Outcome.FAILED, "cancelled": Outcome.INTERRUPTED}
 _SHELL_OUTCOMES = {"running": Outcome.RUNNING, "timeout": Outcome.FAILED, "killed": Outcome.INTERRUPTED}
 _UNDELIVERED = "The person's last words were still in OpenCode's queue, so the agent never saw them."
@@ -137,7 +137,7 @@ class Reader:
     def _add_undelivered(self) -> None:
         """They were typed before the turn stopped, and started none of their own."""
         builder = self._builder
-        stop = builder.take(len(builder.messages) - 1) if self._has_stopped() else []
+        stop = builder.take(len(builder.messages) - 1) if ends_in_a_stop(builder.messages) else []
         count = len(builder.messages)
         for created, fields in self._copy.rows("inbox"):
             if "metadata.schedule.id" not in (message := _MESSAGE.read(fields) or {}):
@@ -145,9 +145,6 @@ class Reader:
                 builder.note(_typed(message))
         builder.notes += [_UNDELIVERED] * (len(builder.messages) > count)
         builder.messages += stop
-
-    def _has_stopped(self) -> bool:
-        return bool(self._builder.messages) and self._builder.messages[-1].kind in _STOPS
 
     def _user(self, id_: str, message: Record) -> None:
         if not (words := _typed(message)):
@@ -235,7 +232,7 @@ class Reader:
 
     def _idle(self, id_: str, message: Record) -> None:
         """It repeats why the last step stopped, unless that came between two steps."""
-        if self._has_stopped():
+        if ends_in_a_stop(self._builder.messages):
             return
         if message.get("outcome") == "interrupted":
             self._builder.interruption()
