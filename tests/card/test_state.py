@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 from support.cards import Talk
@@ -338,26 +337,11 @@ def test_a_formatter_and_a_server_that_it_asked_are_among_its_commands():
     assert "gofmt -w a.go" not in talk.card()["last"]
 
 
-@pytest.mark.parametrize("heading", ["## Summary", "**Answer:**", "## 结论"])
-def test_a_long_report_is_quoted_from_where_it_sums_up(heading):
-    report = (
-        "I have all that I need.\n" + "A file was read.\n" * 300 + f"{heading}\nIt rounds twice.\n" + "a.py\n" * 800
-    )
-    last = Talk().call(Delegated(), output=report).card()["last"]
-    assert re.search(rf"characters left out: page=.*]\n{re.escape(heading)}\nIt rounds twice.", last)
-    assert "all that I need" not in last
-
-
 def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
     talk = Talk().call(Delegated(), output="It was started. " * 20).add(Kind.NOTICE, "It rounds twice. " * 40)
     talk.conversation.messages[1].call.output = talk.conversation.messages[-1].text
     assert "It rounds twice." in talk.card()["last"]
     assert "It was started." not in talk.card()["last"]
-
-
-def test_an_output_that_mostly_repeats_itself_has_each_line_once():
-    last = Talk().shell("./watch.sh", "build: running\nlint: done\n" * 40 + "build: done").card()["last"]
-    assert "build: running\nlint: done\nbuild: done\n[… repeats of these lines left out]" in last
 
 
 def test_a_command_comes_with_the_environment_that_its_line_set_up():
@@ -448,7 +432,7 @@ def test_every_report_of_the_turn_is_quoted_or_counted():
     assert "- Left out: 24 reports" in last
 
 
-def test_a_report_has_more_room_on_a_small_card_and_a_short_tally_is_not_taken_for_its_gist():
+def test_a_report_has_more_room_on_a_small_card():
     findings = "".join(f"Method {number} is missing from the second reader.\n" for number in range(200))
     last = Talk().call(Delegated(), output=f"{findings}## Summary\n24 files.").card()["last"]
     assert "Method 30 is" in last
@@ -498,3 +482,10 @@ def test_a_reply_that_reported_finished_work_has_less_room_than_one_that_is_bein
 def test_instructions_give_way_to_the_plan_that_came_of_them():
     talk = Talk("/design").add(Kind.NOTICE, "Ask, then write a plan.").call(Planned(Text("# Coupons")))
     assert "then write a plan" not in talk.look("a.py").text()
+
+
+def test_of_a_log_that_it_fetched_through_two_filters_the_newest_is_shown():
+    talk = Talk().shell("gh run view 25 --log-failed | head", "Runner 2.3")
+    last = talk.shell("gh run view 25 --log-failed | tail", "It timed out.").reply("So.").look("a.py").card()["last"]
+    assert "It timed out." in last
+    assert "Runner" not in last

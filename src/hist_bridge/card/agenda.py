@@ -33,15 +33,12 @@ def agenda_of(conversation: Conversation) -> tuple[Plan | None, TodoList | None]
                 if type(action) is Planned:
                     status = _STATUS.get(call.outcome, "approval not recorded")
                     plan = Plan(message.turn, at, action.plan.read().strip(), status)
-                elif type(action) is Edited and message.plan and _gives_way(plan, message.turn, message.plan.read()):
-                    plan = Plan(message.turn, at, message.plan.read().strip(), "written as a file", action.path)
+                elif type(action) is Edited and message.plan and (text := message.plan.read().strip()):
+                    # Another plan that is written while an agreed one is carried out is a part of that work.
+                    is_agreed = plan and plan.turn == message.turn and plan.status in ("approved", "given by the user")
+                    if not (plan and is_agreed) or text.startswith(plan.text.partition("\n")[0]):
+                        plan = Plan(message.turn, at, text, "written as a file", action.path)
                 elif type(action) is SetTodos and call.outcome not in (Outcome.FAILED, Outcome.REFUSED):
                     left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
                     todos = TodoList(message.turn, at, left, len(action.todos) - len(left))
     return plan, todos
-
-
-def _gives_way(plan: Plan | None, turn: int, file: str) -> bool:
-    """Another plan that is written while an agreed one is carried out is a part of that work."""
-    is_agreed = plan and plan.turn == turn and plan.status in ("approved", "given by the user")
-    return not (plan and is_agreed) or file.lstrip().startswith(plan.text.partition("\n")[0])

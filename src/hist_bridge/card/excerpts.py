@@ -8,7 +8,6 @@ from hist_bridge.render.quoting import both_ends, clip, fits, size
 
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
-_CONCLUSION = re.compile(r"(?im)^(?:#|\*\*).{0,20}(?:answer|verdict|conclusion|summary|findings|结论|总结)")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
 _OPTION = re.compile(r"(?i)[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
 _CHOICE = re.compile(
@@ -17,13 +16,6 @@ _CHOICE = re.compile(
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _FIELD = re.compile(r'"(?:title|path|body|description)": ?"[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
 _NUMERALS = str.maketrans("一二三四五", "12345")
-
-
-def gist(report: str, limit: int, where: str) -> str:
-    """From the last heading that sums it up at some length. Its ends are mostly a greeting and a list of files."""
-    start = 0 if fits(report, limit) else max([0, *(at.start() for at in _CONCLUSION.finditer(report[: -limit // 2]))])
-    gap = f"[… {start:,} characters left out: {where}]\n" if start else ""
-    return gap + both_ends(CODE_BLOCK.sub("[…]", report[start:]), limit, "" if start else where, 0.8 if start else 0.6)
 
 
 def without_pasted_output(text: str) -> str:

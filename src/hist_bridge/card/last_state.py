@@ -66,12 +66,12 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.reports.insert(0, at)
     _add_calls(state, conversation)
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
-    # What it has not yet put into words is only in the outputs. Of a tool that it polls, the newest says all.
+    # What it has not yet put into words is only in the outputs. Of a call that it repeats, the newest says all.
     told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
     reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
     state.used = max([state.last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
     news = [(at, call) for at, call in state.calls[-40:] if at > (state.used if sets_task(call) else reported)]
-    newest = {messages[at].text.read() if call.actions else call.name: (at, call) for at, call in news}
+    newest = {messages[at].text.read().split(" | ")[0] if call.actions else call.name: (at, call) for at, call in news}
     worths = {each: _worth(*each, state) for each in newest.values()}
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])
     studied = dict.fromkeys(state.studied[::-1])  # Of an agent's own files, only its plans and notes bear on the work.
@@ -98,9 +98,8 @@ def sets_task(call: Call) -> bool:
 
 
 def _asks_for_instructions(message: Message) -> bool:
-    return (
-        message.call.name == "Skill" if message.call else message.kind is Kind.PROMPT and message.text.read()[:1] == "/"
-    )
+    is_command = message.kind is Kind.PROMPT and message.text.read().startswith("/")
+    return is_command or bool(message.call and message.call.name == "Skill")
 
 
 def _is_report(message: Message) -> bool:

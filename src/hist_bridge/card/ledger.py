@@ -6,7 +6,7 @@ from hist_bridge.model import Outcome
 from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
-from hist_bridge.shell.steps import Status
+from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
 
 _MAX_COMMITS_UNDONE = 200
@@ -19,28 +19,22 @@ class Ledger:
     def __init__(self, events: list[Event], project: str | None) -> None:
         self.files = Files(join_path("", project or ""))
         self.commits: list[Commit] = []  # Those that stand.
-        self.pull_requests: list[PullRequest] = []
+        self.pull_requests = [event for event in events if isinstance(event, PullRequest)]
         self.commands: dict[str, Command] = {}  # The latest run of each that did not fail.
         self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
         for event in events:
-            self._add(event)
+            if isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
+                for touched in event.touches:
+                    self.files.add(touched, event)
+            elif isinstance(event, Command) and not event.step.purpose:
+                self._add_command(event, event.step)
 
-    def _add(self, event: Event) -> None:
-        if isinstance(event, PullRequest):
-            self.pull_requests.append(event)
-        elif isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
-            for touched in event.touches:
-                self.files.add(touched, event)
-        elif isinstance(event, Command) and not event.step.purpose:
-            touches = [each for each in touches_of(event.step) if each.touch is not Touch.READ]
-            are_named = [self.files.add_by_command(each, event) for each in touches]
-            only_formats = event.step.program.row.files == "formatted" or bool(event.step.program.tasks)
-            event.hides_files = not all(are_named) and not only_formats
-            if not self.files.is_temporary(event.step.folder):
-                self._add_command(event, is_told_by_files=all(are_named))
-
-    def _add_command(self, event: Command, is_told_by_files: bool) -> None:
-        step, status = event.step, event.step.verdict.status
+    def _add_command(self, event: Command, step: Step) -> None:
+        are_named = [self.files.add_by_command(e, event) for e in touches_of(step) if e.touch is not Touch.READ]
+        event.hides_files = not (all(are_named) or step.program.row.files == "formatted" or step.program.tasks)
+        if self.files.is_temporary(step.folder):
+            return
+        status = step.verdict.status
         if step.program.row.role == "merge" and "--continue" in step.text and status is not Status.NOT_RUN:
             self.files.last_commit = event.place.order  # It commits what was resolved, even if it then stops again.
         if isinstance(event, Commit):
@@ -54,7 +48,7 @@ class Ledger:
                 self._reset(target, self._on_this_branch(step.folder), step.passed)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
-            if (is_news or not is_told_by_files) and not step.is_setback:
+            if (is_news or not all(are_named)) and not step.is_setback:
                 self.commands.pop(key := step.action if step.action in _LATEST_SAYS_ALL else step.text, None)
                 self.commands[key] = event
                 self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed

@@ -8,7 +8,7 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, gist, records, without_twins
+from hist_bridge.card.excerpts import CODE_BLOCK, records, without_twins
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
 from hist_bridge.card.mentions import mentions_of
@@ -24,6 +24,7 @@ from hist_bridge.shell.table import Nature
 _SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
 _WHOLE_BYTES = 1200  # Of an output that is worth more uncut than its two ends are.
 _MENTIONS = "Earlier lines of its own on what it handled last (they may be out of date):"
+_INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
@@ -34,15 +35,7 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
 
     todos, plan = facts.todos, [_plan(facts, facts.plan, calls)] if facts.plan else []
     if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
-        plan += [
-            Block(
-                [
-                    _quoted(
-                        facts, "The instructions that it loaded for the request ({}):", at, weights.INSTRUCTIONS, calls
-                    )
-                ]
-            )
-        ]
+        plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weights.INSTRUCTIONS, calls)]))
     if not todos or not todos.open:
         nothing = "none recorded in a plan or a list" + ("; see the summary below" if facts.last.summary else "")
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
@@ -65,14 +58,12 @@ def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
 
 def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
     """A plan is shortened once its list was all closed, or turns and commits have left it behind, in earlier work."""
-    since, todos, weight = facts.since(plan), facts.todos, weights.PLAN
-    if todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open:
-        weight = weights.OLD_PLAN
-    elif _is_old(facts, plan):
-        is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
-        is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
-        is_left_behind = since.turns >= RECENT_TURNS and since.commits and not is_in_use
-        weight = weights.OLD_PLAN if is_left_behind else weights.EARLIER_PLAN
+    since, todos = facts.since(plan), facts.todos
+    is_closed = todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open
+    is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
+    is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
+    is_spent = is_closed or (since.turns >= RECENT_TURNS and since.commits and not is_in_use)
+    weight = weights.OLD_PLAN if is_spent else weights.EARLIER_PLAN if _is_old(facts, plan) else weights.PLAN
     where = "see the file" if plan.path else calls.message(plan.position)
     status = f"as it last wrote it to {path_span(facts.ledger.files.shown(plan.path))}" if plan.path else plan.status
     text = item(weight, lambda size: fence(both_ends(plan.text, size, where)), plan.turn)
@@ -83,8 +74,8 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
     conversation, last = facts.conversation, facts.last
     is_open = conversation.ending is not Ending.COMPLETED and bool(conversation.messages)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words, lines = dict(replies), mentions_of(facts)
-    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[2])}", rank=n) for n, e in enumerate(lines)}
+    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in replies.values()])
+    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
@@ -130,8 +121,8 @@ def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax,
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
     where = calls.speech(facts.turn(at)) if is_reply else calls.message(at)
-    text, shortened = facts.passage(at), gist if at in facts.last.reports else both_ends
-    return item(weight, lambda size: quotation(lead, shortened(text, size, where)), facts.turn(at), rank)
+    text = CODE_BLOCK.sub("[…]", facts.passage(at)) if at in facts.last.reports else facts.passage(at)
+    return item(weight, lambda size: quotation(lead, both_ends(text, size, where)), facts.turn(at), rank)
 
 
 def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
@@ -204,8 +195,6 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         output = call.output.read().strip("\r\n")
         if is_finding and not fits(output, _OUTPUT_BYTES) and "FAIL" in output:  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
-        elif output.count("\n") > 2 * len(lines := dict.fromkeys(output.split("\n"))) + 20:
-            output = "\n".join([*lines, "[… repeats of these lines left out]"])  # As from a program that watches.
         if (at, call) in tasks:
             return quotation(f"{text} gave:", records(output, min(output_size, _WHOLE_BYTES) * 3 // len(tasks), where))
         is_routine = not is_finding and call.outcome is Outcome.OK
