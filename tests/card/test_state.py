@@ -489,3 +489,8 @@ def test_of_a_log_that_it_fetched_through_two_filters_the_newest_is_shown():
     last = talk.shell("gh run view 25 --log-failed | tail", "It timed out.").reply("So.").look("a.py").card()["last"]
     assert "It timed out." in last
     assert "Runner" not in last
+
+
+def test_long_instructions_are_whole_where_there_is_room():
+    steps = "".join(f"{number}. Do part {number} of the release.\n" for number in range(200)).strip()
+    assert steps in Talk("/release").add(Kind.NOTICE, steps).look("a.py").card()["todo"]

@@ -109,6 +109,15 @@ def test_a_command_comes_with_what_it_stands_for_but_that_is_not_the_persons(age
     ]
 
 
+def test_a_task_that_someone_else_closed_is_known_from_the_listing(agent, chat):
+    chat.user("Do both.")
+    for id_, subject in (("1", "Add the table"), ("2", "Add the route")):
+        chat.tool("TaskCreate", {"subject": subject}, toolUseResult={"task": {"id": id_}})
+    tasks = [{"id": "1", "subject": "Add the table", "status": "completed"}, {"id": "3", "subject": "Add the page"}]
+    card = agent.text("summarize_conversation", **chat.tool("TaskList", {}, toolUseResult={"tasks": tasks}).ref)
+    assert "(t1, 1 more closed):\n- `Add the route`\n- `Add the page`" in card
+
+
 def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_the_way(agent, chat):
     chat.user("Ship it.").tool("Skill", {"skill": "ship"})
     chat.user("Tag, then push.", isMeta=True, sourceToolUseID=chat.call_id).tool("Skill", {"skill": "style"})

@@ -109,9 +109,10 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     requests = (each for each in facts.utterances if each.position == last.start)
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    worked, items = facts.turn(last.last_work) if last.last_work >= 0 and not is_finished else 0, dict[int, Item]()
+    items: dict[int, Item] = {}
     for rank, at in enumerate(reversed(last.replies)):
-        weight = weights.SPENT_REPLY if facts.turn(at) <= worked else weights.OLDER_REPLY if rank else newest
+        is_spent = not is_finished and (rank or (last.last_work >= 0 and facts.turn(at) <= facts.turn(last.last_work)))
+        weight = weights.SPENT_REPLY if is_spent else weights.OLDER_REPLY if rank else newest
         lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"
         items[at] = _quoted(facts, lead, at, weight, calls, max(rank - 1, 0))
     return items

@@ -33,7 +33,7 @@ class Calls:
         self._early: dict[str, tuple[Line, int]] = {}
         self._background: dict[str, Call] = {}
         self._polls: dict[Call, str] = {}
-        self._task_changes: dict[Call, tools.TaskChange] = {}
+        self._task_changes: dict[Call, list[tools.TaskChange]] = {}
         self._delegations: dict[str, Delegated] = {}  # By the id of the call.
 
     def request(self, line: Line, index: int, block: Record) -> None:
@@ -43,7 +43,7 @@ class Calls:
         self._waiting.setdefault(id_, []).append(call)
         self.first_id = self.first_id or id_
         if name in ("TaskCreate", "TaskUpdate"):
-            self._task_changes[call] = tools.TaskChange.of(mapping(arguments))
+            self._task_changes[call] = [tools.TaskChange.of(mapping(arguments))]
         elif name in _POLLS:
             self._polls[call] = tools.polled_task(arguments)
         elif call.actions and type(action := call.actions[0]) is Delegated:
@@ -68,8 +68,10 @@ class Calls:
             self.cancelled.add(call)
         elif verdict.task:
             self._background[verdict.task] = call
-        elif change := self._task_changes.get(call):
-            change.learn_id(entry, body)
+        elif call.name == "TaskList":
+            self._task_changes[call] = tools.TaskChange.listed(entry)
+        elif changes := self._task_changes.get(call):
+            changes[0].learn_id(entry, body)
         elif call in self._polls:
             self._polled(call, body, text, mapping(entry.get("toolUseResult")))
         elif call.name in _PLAN_MODE_AFTER and call.outcome is Outcome.OK:
@@ -124,8 +126,9 @@ class Calls:
         last = None
         for message in messages:
             call = message.call
-            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and call in self._task_changes:
-                self._task_changes[call].apply(tasks)
+            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and self._task_changes.get(call):
+                for change in self._task_changes[call]:
+                    change.apply(tasks)
                 call.actions, last = (SetTodos([]),), call
         if last:
             last.actions = (SetTodos([task.todo() for task in tasks.values()]),)

@@ -177,6 +177,12 @@ class TaskChange:
         subject, description = string(arguments.get("subject")), string(arguments.get("description"))
         return cls(str(arguments.get("taskId", "")), subject, description, status)
 
+    @classmethod
+    def listed(cls, record: Record) -> list[TaskChange]:
+        """TaskList also knows what subagents and other sessions did to the list."""
+        tasks = mappings(mapping(record.get("toolUseResult")).get("tasks"))
+        return [cls.of(task | {"taskId": task.get("id", "")}) for task in tasks]
+
     def learn_id(self, record: Record, body: str) -> None:
         created = re.match(r"Task #(\w+)", body)
         given = mapping(mapping(record.get("toolUseResult")).get("task")).get("id")
