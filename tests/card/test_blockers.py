@@ -235,12 +235,6 @@ def test_work_that_goes_on_overtakes_a_failure_but_not_of_a_delivery(command, is
     assert bool(talk.shell("pytest", PASSES).blockers()) is is_open
 
 
-@pytest.mark.parametrize(("number", "is_open"), [(153, False), (154, True)])
-def test_another_command_may_change_the_same_object(number, is_open):
-    talk = Talk().shell("gh pr edit 153 --body x", "It broke.", 1).edit("a.py")
-    assert bool(talk.shell(f"gh api repos/shop/pulls/{number} -X PATCH -f body=x").blockers()) is is_open
-
-
 @pytest.mark.parametrize(("failed", "is_open"), [("ruff format --check .", False), ("ruff check .", True)])
 def test_a_formatter_makes_good_only_its_own_check(failed, is_open):
     assert bool(Talk().shell(failed, "Would reformat: a.py", 1).shell("ruff format .").blockers()) is is_open

@@ -253,7 +253,8 @@ def test_a_finished_conversation_has_its_earlier_replies_newest_first():
 
 
 def test_the_agents_own_plan_file_was_studied_but_not_its_other_files():
-    talk = Talk().look("~/.agent/plans/coupons.md").look("~/.agent/results/1.txt").reply("So.").look("a.py")
+    talk = Talk().look("~/.agent/plans/coupons.md").look("~/.agent/results/1.txt")
+    talk.look("node_modules/cart/1.txt").reply("So.").look("a.py")
     assert "coupons.md" in talk.card()["last"]
     assert "1.txt" not in talk.card()["last"]
 

@@ -148,12 +148,6 @@ def test_the_names_of_failing_tests_are_read(output, name):
     assert not reruns.names_tests(run("tsc cart")[0], failed)
 
 
-def test_a_task_run_for_the_package_that_had_failed_is_likely_the_same():
-    failed = run("cd apps/till && pnpm test", "> @shop/till@1.0.0 test\nError: no", 1)[0]
-    assert reruns.likely_covers(run("pnpm --filter @shop/till test")[0], failed)
-    assert not reruns.likely_covers(run("pnpm --filter @shop/web test")[0], failed)
-
-
 def test_the_command_that_a_task_printed_covers_it():
     printed = "$ bun test src/\n 1 fail"
     assert covers("bun test src/ --timeout 9000", "bun run test", " 3 pass\n 0 fail", printed)

@@ -48,25 +48,25 @@ class Files:
     def is_scratch(self, path: str) -> bool:
         return self.shown(path) == path and bool(wording("temporary").match(path) or wording("tools-own").match(path))
 
-    def _is_byproduct(self, path: str) -> bool:
+    def is_byproduct(self, path: str) -> bool:
         is_generated = bool(wording("generated").search(f"/{self.shown(path)}"))
         return path not in self.by_path and (self.is_temporary(path) or is_generated)
 
     def add_by_command(self, touched: FileTouched, event: Event) -> bool:
         """Whether the list now tells all that happened, as it cannot for a folder, a glob or a variable."""
-        if touched.origin and self._is_byproduct(touched.origin):
+        if touched.origin and self.is_byproduct(touched.origin):
             touched = FileTouched(touched.path, Touch.WRITTEN, certain=touched.certain)
-        elif touched.origin and self._is_byproduct(touched.path):
+        elif touched.origin and self.is_byproduct(touched.path):
             touched = FileTouched(touched.origin, Touch.DELETED, certain=touched.certain)
         path, touch = touched.origin or touched.path, touched.touch
         inside = self._inside(path, touch) if path and touch is not Touch.WRITTEN else []
         is_folder = bool(inside) or (touched.is_folder and path not in self.by_path) or path in (".", self.project)
         self.taken_away |= {self.shown(path): event.place} if path and touch in GONE and touched.certain else {}
         is_file = bool(path) and not is_folder and "*" not in path
-        for each in [path] if is_file and not self._is_byproduct(path) else inside:
+        for each in [path] if is_file and not self.is_byproduct(path) else inside:
             moved = touched._replace(path=touched.path + each[len(path) :], origin=each)
             self.add(moved if touched.origin else touched._replace(path=each), event)
-        return is_file or self._is_byproduct(path)
+        return is_file or self.is_byproduct(path)
 
     def add(self, touched: FileTouched, event: Event) -> None:
         if touched.origin:

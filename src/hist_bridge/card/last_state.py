@@ -74,9 +74,9 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     newest = {messages[at].text.read().split(" | ")[0] if call.actions else call.name: (at, call) for at, call in news}
     worths = {each: _worth(*each, state) for each in newest.values()}
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])
-    studied = dict.fromkeys(state.studied[::-1])  # Of an agent's own files, only its plans and notes bear on the work.
-    state.studied = [path for path in studied if path.endswith(".md") or not ledger.files.is_scratch(path)][::-1]
-    state.steps = {e: n for e, n in state.steps.items() if not (e.program.code or ledger.files.is_temporary(e.folder))}
+    files, studied = ledger.files, [*dict.fromkeys(state.studied[::-1])][::-1]  # Markdown may be a plan or a note.
+    state.studied = [e for e in studied if e.endswith(".md") or not (files.is_scratch(e) or files.is_byproduct(e))]
+    state.steps = {e: n for e, n in state.steps.items() if not (e.program.code or files.is_temporary(e.folder))}
     return state
 
 

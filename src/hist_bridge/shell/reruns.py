@@ -94,8 +94,6 @@ def covers(later: Step, earlier: Step) -> bool:
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.nature <= Nature.READS or later.program.has("dry-run"):
         return False
-    if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
-        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
     if is_same and later.action == "git push" and "* [new branch]" in later.output:  # The way round a protected one.
         return True
     missing = _targets(earlier) - _targets(later)
@@ -139,7 +137,7 @@ def repeats_files(later: Step, failed: Step) -> bool:
 
 
 def likely_covers(later: Step, failed: Step) -> bool:
-    """The same words in a folder above or below, `test:ci`, a task beside a tool, or one for the failed package."""
+    """The same words in a folder above or below, `test:ci`, or a task beside a tool."""
     mine, theirs = scope_of(later), scope_of(failed)
     if later.text == failed.text:
         here, there = f"{later.folder}/", f"{failed.folder}/"
@@ -147,8 +145,7 @@ def likely_covers(later: Step, failed: Step) -> bool:
     if mine.names & _OF_EVERY_PURPOSE and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
-        is_there = (later.program.option("--filter") or "\0") in failed.output + failed.folder
-        return is_there and mine.names == theirs.names and len(mine.filters) == 1 and not later.program.operands
+        return False
     mine, is_all = mine._replace(filters=set()), any(re.search(r"\b(?:ci|all|full)$", task) for task in mine.names)
     tasks = [each for each, step in ((mine, later), (theirs, failed)) if step.program.tasks]
     is_alike = mine.names == theirs.names or (len(tasks) == 1 and tasks[0].is_whole)
