@@ -31,6 +31,7 @@ def test_the_opening_and_the_latest_request_are_whole():
     ("reply", "answer", "shown"),
     [
         ("It works.\n\nI could cache the rates in SQLite.\n\nShall I?", "ok, do that", "cache the rates in SQLite"),
+        ("Two points: (1) warn first; (2) keep tags.\n\n" + "More. " * 90, "1: yes", "(1) warn first;"),
         ("1. Use a lock\n2. Use a queue\n\n" + "More words. " * 90 + "\n\nWhich?", "option 2", "2. Use a queue"),
         ("方案一：加锁\n方案二：用队列\n\n" + "还有很多话。" * 90 + "\n\n选哪个？", "方案二", "方案二：用队列"),
         ("**A) Build a release**\n**B) Build from source**\n\n" + "Words. " * 90, "can we have B here?", "from source"),

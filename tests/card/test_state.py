@@ -371,8 +371,9 @@ def test_the_output_of_a_check_that_passed_earlier_is_not_quoted():
 
 def test_lines_that_the_last_edit_left_as_they_were_are_not_quoted():
     kept = "".join(f"line {number} of the cart\n" for number in range(60))
-    last = Talk().call(Edited("cart.py"), text=f"old:\n{kept}tax = 1\nnew:\n{kept}tax = 2").card()["last"]
-    assert "old:\n[…]\ntax = 1\nnew:\n[…]\ntax = 2" in last
+    text = f"old_string: {kept}tax = 1\nnew_string: import tax\n{kept}tax = 2\nfile_path: cart.py"
+    last = Talk().call(Edited("cart.py"), text=text).card()["last"]
+    assert "```\n+import tax\n line 0 of the cart\n[…]\n line 59 of the cart\n-tax = 1\n+tax = 2\n```" in last
 
 
 def test_a_short_reply_that_ended_a_turn_tells_how_that_request_came_out():

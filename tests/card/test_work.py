@@ -327,3 +327,8 @@ def test_code_in_a_heredoc_is_not_taken_for_what_set_a_command_up():
     assert [run["command"] for run in Talk().shell(line).data()["done"]["checks"]] == [
         "export TZ=UTC && npx vitest run"
     ]
+
+
+def test_a_commit_that_the_shell_could_not_read_was_not_made():
+    complaint = "/bin/bash: eval: line 9: syntax error: unexpected end of file"
+    assert Talk().shell("git commit -m 'Add coupons'", complaint, 1).data()["done"]["commits"] == []

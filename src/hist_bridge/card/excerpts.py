@@ -1,7 +1,7 @@
 """Choosing the parts of what was said. What is kept is verbatim and in order, and every gap is marked."""
 
 import re
-from collections import Counter
+from difflib import unified_diff
 from itertools import groupby
 
 from hist_bridge.render.quoting import both_ends, clip, fits, size
@@ -9,12 +9,13 @@ from hist_bridge.render.quoting import both_ends, clip, fits, size
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
-_OPTION = re.compile(r"(?i)[#*\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
+_OPTION = re.compile(r"(?i)[#*(\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
 _CHOICE = re.compile(
     r"(?a)(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]"
 )
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _FIELD = re.compile(r'"(?:title|path|body|description)": ?"[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
+_EDIT_TEXT = re.compile(r"(?ims)^(old|new)_?string: (.*?)(?=\n(?:(?:old|new)_?string|file_?path|replace_?all): |\Z)")
 _NUMERALS = str.maketrans("一二三四五", "12345")
 
 
@@ -38,18 +39,18 @@ def records(output: str, limit: int, where: str) -> str:
     return f"{clip(kept, limit)}\n[… other fields left out: {where}]"
 
 
-def without_twins(edit: str) -> str:
+def as_diff(edit: str) -> str:
     """An edit that gives the old text and the new has each unchanged line twice."""
-    lines = [line for line in edit.split("\n") if not re.match(r"\w*[pP]ath: |replace_?[aA]ll: False", line)]
-    counts = Counter(line.removeprefix("old_string: ").removeprefix("new_string: ") for line in lines)
-    return "\n".join(line for line, _ in groupby("[…]" if counts[line] > 1 else line for line in lines))
+    texts = {name.lower(): text.split("\n") for name, text in _EDIT_TEXT.findall(edit if fits(edit, 8000) else "")}
+    diff = list(unified_diff(texts["old"], texts["new"], n=1, lineterm=""))[3:] if len(texts) == 2 else []
+    return "\n".join("[…]" if line.startswith("@@") else line for line in diff) or edit
 
 
 def chosen_options(reply: str, answer: str) -> list[str]:
     """The lines of the reply's last list that have a number or a letter which the answer names."""
     labels = {choice.lower().translate(_NUMERALS) for choice in _CHOICE.findall(answer[:200])}
     options: dict[str, tuple[int, str]] = {}
-    for at, line in enumerate(reply[-_SCANNED_CHARS:].split("\n") if labels else ()):
+    for at, line in enumerate(re.split(r"\n| (?=\(\d\) )", reply[-_SCANNED_CHARS:]) if labels else ()):
         if (option := _OPTION.match(line)) and (label := option[1].lower().translate(_NUMERALS)) in labels:
             options[label] = at, line.strip()
     return [line for _, line in sorted(options.values())]

@@ -8,7 +8,7 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, records, without_twins
+from hist_bridge.card.excerpts import CODE_BLOCK, as_diff, records
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
 from hist_bridge.card.mentions import mentions_of
@@ -105,11 +105,10 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     """The replies of finished turns, by position."""
-    last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
+    last, is_finished, items = facts.last, facts.conversation.ending is Ending.COMPLETED, dict[int, Item]()
     requests = (each for each in facts.utterances if each.position == last.start)
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    items: dict[int, Item] = {}
     for rank, at in enumerate(reversed(last.replies)):
         is_spent = not is_finished and (rank or (last.last_work >= 0 and facts.turn(at) <= facts.turn(last.last_work)))
         weight = weights.SPENT_REPLY if is_spent else weights.OLDER_REPLY if rank else newest
@@ -185,7 +184,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         is_finding, is_last = (at, call) in facts.last.findings, call is last
-        if at == last_edit and fits(asked := without_twins(facts.passage(at)), min(output_size, _WHOLE_BYTES)):
+        if at == last_edit and fits(asked := as_diff(facts.passage(at)), min(output_size, _WHOLE_BYTES)):
             return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
         is_told = weight != weights.LAST_CALL or is_last or is_finding
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
