@@ -549,3 +549,22 @@ def test_a_package_that_did_not_compile_does_not_excuse_anothers_failing_test():
     output = "FAIL\tx/cart [build failed]\n--- FAIL: TestRate (0.00s)\nFAIL\tx/tax\t0.1s"
     talk = Talk().shell("go test ./...", output, 1).edit("cart/a.go")
     assert talk.shell("go test ./... -run Coupon", "ok  \tx/cart\t0.1s").blockers() == ["go test ./..."]
+
+
+@pytest.mark.parametrize(("number", "is_open"), [(153, False), (154, True)])
+def test_another_command_may_change_the_same_object(number, is_open):
+    talk = Talk().shell("gh pr edit 153 --body x", "It broke.", 1).edit("a.py")
+    assert bool(talk.shell(f"gh api repos/shop/pulls/{number} -X PATCH -f body=x").blockers()) is is_open
+
+
+@pytest.mark.parametrize(
+    ("command", "tests", "is_open"),
+    [
+        ("pytest tests/test_cart.py", PASSES, False),
+        ("pytest", PASSES, True),
+        ("pytest tests/test_cart.py", FAILS, True),
+    ],
+)
+def test_a_part_of_the_tests_need_not_reach_the_coverage_of_all(command, tests, is_open):
+    output = f"FAIL Required test coverage of 80% not reached. Total coverage: 9%\n{tests}"
+    assert bool(Talk().shell(command, output, 1).blockers()) is is_open

@@ -48,6 +48,8 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
     step, unmended, named = failed.step, reruns.failing_tests(failed.step), failed.step.cause()
     if unmended and any(e.step.is_setback and unmended <= reruns.failing_tests(e.step) for e in later):
         return "a later check fails in the same tests"
+    if not (reruns.scope_of(step).is_whole or unmended or step.summary) and wording("coverage").search(step.output):
+        return "a part of the tests cannot reach the coverage that is asked of all"
     gone = [f"/{path}/" for path, place in files.taken_away.items() if place > failed.place]
     paths = wording("error-file").findall(cause := " ".join(named))
     if paths and all(any(path in f"/{each}/" for path in gone) for each in paths):

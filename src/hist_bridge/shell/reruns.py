@@ -94,6 +94,8 @@ def covers(later: Step, earlier: Step) -> bool:
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.nature <= Nature.READS or later.program.has("dry-run"):
         return False
+    if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
+        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
     if is_same and later.action == "git push" and "* [new branch]" in later.output:  # The way round a protected one.
         return True
     missing = _targets(earlier) - _targets(later)
