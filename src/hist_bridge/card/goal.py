@@ -111,8 +111,7 @@ def _picked_up(conversation: Conversation, seen: set[Address]) -> Address | None
     found = None
     end = conversation.hops[1].start if len(conversation.hops) > 1 else len(conversation.messages)
     for message in conversation.messages[:end]:
-        call = message.call
-        edited = call and call.outcome is Outcome.OK and call.does(Edited)
+        edited = (call := message.call) and call.outcome is Outcome.OK and call.does(Edited)
         if edited or message.turn > _OPENING_TURNS:
             break
         if message.loaded and message.loaded not in seen:

@@ -34,8 +34,7 @@ class Ledger:
         event.hides_files = not (all(are_named) or step.program.row.files == "formatted" or step.program.tasks)
         if self.files.is_temporary(step.folder):
             return
-        status = step.verdict.status
-        if step.program.row.role == "merge" and "--continue" in step.text and status is not Status.NOT_RUN:
+        if step.program.row.role == "merge" and "--continue" in step.text and step.verdict.status is not Status.NOT_RUN:
             self.files.last_commit = event.place.order  # It commits what was resolved, even if it then stops again.
         if isinstance(event, Commit):
             if "--amend" in step.program.arguments and (earlier := self._on_this_branch(step.folder)):
@@ -43,7 +42,7 @@ class Ledger:
                 self._undo(earlier[-1:], event.made.certain)
             self.commits.append(event)
             self.files.last_commit = event.place.order if event.made.certain else self.files.last_commit
-        elif status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
+        elif step.verdict.status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
             if target := reset_of(step):
                 self._reset(target, self._on_this_branch(step.folder), step.passed)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.

@@ -158,9 +158,8 @@ class Flow:
         return succeeded + exits[0], failed + exits[1]
 
     def _redirected(self, node: Redirected, setting: Setting) -> Setting:
-        stdout = setting.stdout
-        if node.stdout and not node.stdout.startswith("/dev/std"):
-            stdout = Stream((), join_path(self._state.folders[-1], node.stdout))
+        is_to_file = node.stdout and not node.stdout.startswith("/dev/std")
+        stdout = Stream((), join_path(self._state.folders[-1], node.stdout)) if is_to_file else setting.stdout
         stderr = stdout if node.stderr == syntax.TO_STDOUT else Stream((), NOWHERE) if node.stderr else setting.stderr
         return setting._replace(stdin=node.stdin or setting.stdin, stdout=stdout, stderr=stderr)
 

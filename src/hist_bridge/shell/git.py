@@ -45,11 +45,10 @@ def commit_of(step: Step) -> Committed | None:
 
 
 def _subject_given(step: Step) -> str:
-    program = step.program
-    short = next((word for word in program.arguments if re.fullmatch(r"-[a-z]{0,3}[mF]", word)), "")
-    attached = (found[1] for word in program.arguments if (found := re.fullmatch(r"(?s)-[aqs]*m(.+)", word)))
-    message = program.option("--message", "--file", short) or next(attached, "")
-    if short.endswith("F") or program.option("--file"):
+    short = next((word for word in step.program.arguments if re.fullmatch(r"-[a-z]{0,3}[mF]", word)), "")
+    attached = (found[1] for word in step.program.arguments if (found := re.fullmatch(r"(?s)-[aqs]*m(.+)", word)))
+    message = step.program.option("--message", "--file", short) or next(attached, "")
+    if short.endswith("F") or step.program.option("--file"):
         file, message = message, step.invocation.setting.stdin if message in ("-", "/dev/stdin") else ""
         for each in step.run.flow.invocations[: step.run.flow.invocations.index(step.invocation)]:
             if each.writes == join_path(step.invocation.folder, file) or file in each.program.operands:
