@@ -56,11 +56,11 @@ def test_going_on_after_a_stop_answers_nothing():
 
 
 def test_a_dialogs_answer_has_its_question_and_the_options_that_it_leans_on():
-    options = (Text("SQLite"), Text("Redis"))
+    options = (Text("SQLite"), Text("Redis\nNeeds a server."))
     answers = (Answer(Text("Which store?"), Text("SQLite"), options), Answer(Text("And cache?"), Text("both"), options))
     assert Talk().add(Kind.ANSWER, "", answers=answers).card()["goal"].split("\n")[1:3] == [
         "- t1 (asked `Which store?`): `SQLite`",
-        "- t1 (asked `And cache?`, with the options `SQLite | Redis`): `both`",
+        "- t1 (asked `And cache?`, offering `SQLite | Redis`): `both`",
     ]
 
 

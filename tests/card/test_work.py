@@ -332,3 +332,13 @@ def test_code_in_a_heredoc_is_not_taken_for_what_set_a_command_up():
 def test_a_commit_that_the_shell_could_not_read_was_not_made():
     complaint = "/bin/bash: eval: line 9: syntax error: unexpected end of file"
     assert Talk().shell("git commit -m 'Add coupons'", complaint, 1).data()["done"]["commits"] == []
+
+
+def test_a_substitution_is_not_shown_as_a_stage_of_the_pipe_around_it():
+    talk = Talk().shell('cat a.json | ./count.sh "by `eslint`"', "bash: line 1: eslint: command not found")
+    assert [check["command"] for check in talk.data()["done"]["checks"]] == ["eslint"]
+
+
+def test_a_commit_that_a_hook_turned_down_was_not_made():
+    output = "no commit to main......Failed\n- hook id: no-commit-to-branch\n- exit code: 1\nM  a.py"
+    assert Talk().shell("git commit -m x; git status --short", output).data()["done"]["commits"] == []

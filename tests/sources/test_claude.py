@@ -118,6 +118,18 @@ def test_a_task_that_someone_else_closed_is_known_from_the_listing(agent, chat):
     assert "(t1, 1 more closed):\n- `Add the route`\n- `Add the page`" in card
 
 
+def test_a_chosen_option_comes_with_what_it_stood_for(agent, chat):
+    options = [
+        {"label": "Purge", "description": "Daily, after 30 days."},
+        {"label": "Keep", "description": "For ever."},
+    ]
+    details = {"questions": [{"question": "Old runs?", "options": options}], "answers": {"Old runs?": "Purge"}}
+    chat.user("Tidy up.").tool("AskUserQuestion", {}, toolUseResult=details).reply("I will.")
+    card = agent.text("summarize_conversation", **chat.ref)
+    assert "(asked `Old runs?`, offering `Purge: Daily, after 30 days.`): `Purge`" in card
+    assert "For ever." not in card
+
+
 def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_the_way(agent, chat):
     chat.user("Ship it.").tool("Skill", {"skill": "ship"})
     chat.user("Tag, then push.", isMeta=True, sourceToolUseID=chat.call_id).tool("Skill", {"skill": "style"})

@@ -66,8 +66,8 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
     message = messages[position]
     for answer in message.answers:
         text, options = answer.answer.read().strip(), [option.read() for option in answer.options]
-        is_own_words = not any(option and option.split(":")[0] in text for option in options)
-        options = [clip(option, _OPTION_BYTES) for option in options if is_own_words]
+        chosen = [option.replace("\n", ": ", 1) for option in options if option and option.split("\n")[0] in text]
+        options = [e for e in chosen if e not in text] if chosen else [option.split("\n")[0] for option in options]
         yield Utterance(message.turn, position, text, is_prompt=False, question=answer.question.read(), options=options)
     if not message.answers:
         before = messages[max(position - _MAX_MESSAGES_BACK, 0) : position]

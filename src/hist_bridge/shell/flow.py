@@ -153,7 +153,7 @@ class Flow:
 
     def _subshell(self, body: Node, entries: list[int], setting: Setting) -> _Ways:
         outer, self._state = self._state, replace(self._state, exits=([], []))
-        succeeded, failed = self._walk(body, entries, setting)
+        succeeded, failed = self._walk(body, entries, setting._replace(source=""))  # `a | b $(c)` is no `a | c`.
         exits, self._state = self._state.exits, outer
         return succeeded + exits[0], failed + exits[1]
 

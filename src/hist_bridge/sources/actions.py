@@ -57,6 +57,12 @@ _NOTHING_TO_CHANGE = Lazy(
 )
 
 
+def options_of(question: Record) -> list[str]:
+    """Those of a dialog. Each is its label, and on further lines what the agent said that it stands for."""
+    texts = (map(option.get, ("label", "description", "preview")) for option in mappings(question.get("options")))
+    return ["\n".join(filter(None, map(string, each))) for each in texts]
+
+
 def first_string(arguments: object, fields: Fields) -> str:
     """The first of these fields that holds any text."""
     if isinstance(arguments, dict):

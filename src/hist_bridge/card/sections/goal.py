@@ -93,7 +93,7 @@ def _occasion(utterance: Utterance, size: int) -> str:
     if not utterance.question:
         return "" if utterance.is_prompt else "said within the turn"
     if not utterance.is_prompt:
-        options = f", with the options {span(clip(' | '.join(utterance.options), size))}" if utterance.options else ""
+        options = f", offering {span(clip(' | '.join(utterance.options), size))}" if utterance.options else ""
         return f"asked {span(both_ends(utterance.question, size))}{options}"
     question = utterance.question if fits(utterance.question, size) else f"…{last_bytes(utterance.question, size)}"
     options = " … ".join(option for option in utterance.options if option not in question)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hist_bridge.model import Call, Outcome
 from hist_bridge.redact.patterns import Lazy
+from hist_bridge.sources.actions import options_of
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.storage.fields import Record, flatten, mapping, mappings, string
 
@@ -31,10 +32,7 @@ def add_what_was_said(builder: ConversationBuilder, call: Call, entry: Record, b
 
 def _answers(details: Record) -> list[tuple[str, str, list[str]]]:
     chosen, annotations = mapping(details.get("answers")), mapping(details.get("annotations"))
-    options = {
-        string(asked.get("question")): [string(option.get("label")) for option in mappings(asked.get("options"))]
-        for asked in mappings(details.get("questions"))
-    }
+    options = {string(asked.get("question")): options_of(asked) for asked in mappings(details.get("questions"))}
     rows = []
     for question in chosen | annotations:
         said = (flatten(chosen.get(question)), string(mapping(annotations.get(question)).get("notes")))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from hist_bridge.sources.actions import options_of
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.codex.records import item_of, payload_of
 from hist_bridge.sources.codex.tools import parts_of
@@ -77,7 +78,7 @@ def questions_of(arguments: object) -> Questions:
     return {
         string(asked.get("id")): (
             string(asked.get("question")),
-            [string(option.get("label")) for option in mappings(asked.get("options"))],
+            options_of(asked),
         )
         for asked in mappings(mapping(arguments).get("questions"))
     }

@@ -7,7 +7,7 @@ import re
 from functools import partial
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Outcome, Planned, SetTodos
-from hist_bridge.sources.actions import Searches, ToolTable, todos_of
+from hist_bridge.sources.actions import Searches, ToolTable, options_of, todos_of
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.gemini.speech import parts_of
 from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, moment, string
@@ -171,7 +171,7 @@ def _answers(tool: Record, body: str) -> list[tuple[str, str, list[str]]]:
         (
             string(question.get("question")),
             flatten(given.get(str(number))),
-            [string(option.get("label")) for option in mappings(question.get("options"))],
+            options_of(question),
         )
         for number, question in enumerate(mappings(mapping(tool.get("args")).get("questions")))
     ]

@@ -5,7 +5,17 @@ from __future__ import annotations
 import re
 
 from hist_bridge.model import Call, Edited, Outcome, Ran, Shell
-from hist_bridge.sources.actions import Actions, Delegates, Edits, Runs, Searches, SetsTodos, ToolTable, Views
+from hist_bridge.sources.actions import (
+    Actions,
+    Delegates,
+    Edits,
+    Runs,
+    Searches,
+    SetsTodos,
+    ToolTable,
+    Views,
+    options_of,
+)
 from hist_bridge.storage.fields import Record, embedded, mapping, mappings, string
 from hist_bridge.text import Text
 
@@ -102,10 +112,7 @@ def chosen_approach(body: str) -> str:
 def answer_rows(asked: object, response: object) -> list[tuple[str, str, list[str]]]:
     """For `ConversationBuilder.answers`."""
     questions: list[Record] = mappings(mapping(asked).get("questions"))
-    options = {
-        string(each.get("question")): [string(option.get("label")) for option in mappings(each.get("options"))]
-        for each in questions
-    }
+    options = {string(each.get("question")): options_of(each) for each in questions}
     answers = mapping(embedded(response).get("answers"))
     return [(question, string(answer), options.get(question, [])) for question, answer in answers.items()]
 

@@ -7,7 +7,7 @@ import re
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Message, Outcome, Ran
 from hist_bridge.sources import own_replies
-from hist_bridge.sources.actions import Runs, Searches, Tool, ToolTable
+from hist_bridge.sources.actions import Runs, Searches, Tool, ToolTable, options_of
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.database import Hold
 from hist_bridge.sources.patches import resolved
@@ -155,7 +155,7 @@ def _answers(part: Record) -> list[tuple[str, str, list[str]]]:
         (
             string(question.get("question")),
             "; ".join(map(flatten, answer)) if isinstance(answer, list) else flatten(answer),
-            [string(option.get("label")) for option in mappings(question.get("options"))],
+            options_of(question),
         )
         for question, answer in zip(questions, given if isinstance(given, list) else [], strict=False)
     ]

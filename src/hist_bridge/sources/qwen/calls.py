@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from hist_bridge.model import Call, Change, Delegated, Edited, Outcome
+from hist_bridge.sources.actions import options_of
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.qwen import speech, tools
@@ -84,7 +85,7 @@ def _answers(questions: list[Record], body: str) -> list[tuple[str, str, list[st
         header = string(asked.get("header")) or f"Question {number}"
         before, found, answer = body.rpartition(f"\n**{header}**: ")
         if found:
-            options = [string(option.get("label")) for option in mappings(asked.get("options"))]
+            options = options_of(asked)
             rows.append((string(asked.get("question")), answer, options))
             body = before
     return rows[::-1]
