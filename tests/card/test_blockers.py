@@ -241,7 +241,7 @@ def test_a_formatter_makes_good_only_its_own_check(failed, is_open):
 
 
 def test_a_short_output_is_quoted_whole():
-    output = "[mod] go.mod was modified, please commit it\n[go] 0 issues.\nFinished in 1s\n[mod] ERROR task failed"
+    output = "[mod] go.mod was modified, please commit it\n[go] 0 issues.\nChecked 3 files\n[mod] ERROR task failed"
     assert (
         re.sub(r"\[(?:mod|go)\] (?!ERROR)", "", output) in Talk().shell("mise run lint", output, 1).card()["blockers"]
     )
@@ -567,4 +567,20 @@ def test_another_command_may_change_the_same_object(number, is_open):
 )
 def test_a_part_of_the_tests_need_not_reach_the_coverage_of_all(command, tests, is_open):
     output = f"FAIL Required test coverage of 80% not reached. Total coverage: 9%\n{tests}"
+    assert bool(Talk().shell(command, output, 1).blockers()) is is_open
+
+
+@pytest.mark.parametrize(
+    ("command", "branch", "is_open"),
+    [
+        ("git push", "   1234567..89abcde  tax -> tax", False),
+        ("git push origin tax", " * [new branch]      tax -> tax", False),
+        ("git push", " ! [rejected]        tax -> tax (fetch first)", True),
+        ("git push origin tax main", "   1234567..89abcde  tax -> tax\n ! [rejected]   main -> main (stale)", True),
+        ("git push --follow-tags", "   1234567..89abcde  tax -> tax", True),
+        ("git push origin tax v1.1", "   1234567..89abcde  tax -> tax", True),
+    ],
+)
+def test_a_push_is_done_though_tags_that_it_did_not_ask_for_were_refused(command, branch, is_open):
+    output = f"To shop.git\n{branch}\n ! [remote rejected]   v1.1 -> v1.1 (denied)\nerror: failed to push some refs"
     assert bool(Talk().shell(command, output, 1).blockers()) is is_open

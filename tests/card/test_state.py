@@ -356,6 +356,7 @@ def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
 
     assert "`test_cart.py`, as: `test_cart.py: +import tax`" in last("/srv/app/test_cart.py: +import tax")
     assert "import tax" not in last("+import tax\n" * 200)
+    assert "import tax" not in last("file_path: /srv/app/test_cart.py\ncontent: import tax")
 
 
 def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():

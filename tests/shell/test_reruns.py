@@ -204,8 +204,24 @@ NOISE = "".join(f"log line {number}\n" for number in range(9000))
             'Traceback (most recent call last):\n  File "a.py", line 1\n    x\nKeyError: 1',
             ['File "a.py", line 1', "KeyError: 1"],
         ),
+        (
+            "go test ./...",
+            "a_test.go:7:6: too many errors\nok  \tshop/tax\t1s\nok  \tshop/pay\t1s\nFAIL",
+            ["a_test.go:7:6: too many errors", "FAIL"],
+        ),
+        ("bun test", "(pass) it shows an error\n(fail) it adds tax", ["(fail) it adds tax"]),
+        (
+            "eslint .",
+            "/srv/app/a.ts\n  1:1  warning  Unused\n/srv/app/b.ts\n  2:5  error  No var",
+            ["/srv/app/b.ts", "2:5  error  No var"],
+        ),
     ],
-    ids=["long log", "passing tests log too", "numbered", "after a search", "traceback"],
+    ids=["long log", "passing tests log too", "numbered", "after a search", "traceback", "ok", "pass", "heading"],
 )
 def test_the_lines_that_name_the_cause(line, output, expected):
     assert run(line, f"{NOISE[:999]}\n{output}", 1)[-1].cause() == expected
+
+
+def test_a_runners_word_that_its_script_failed_does_not_displace_the_cause():
+    output = f'{NOISE[:999]}\nStyle issues found in 2 files.\nerror: script "lint" exited with code 1'
+    assert run("bun run lint", output, 1)[-1].cause()[-1] == "Style issues found in 2 files."

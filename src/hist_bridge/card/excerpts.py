@@ -40,10 +40,10 @@ def records(output: str, limit: int, where: str) -> str:
 
 
 def as_diff(edit: str) -> str:
-    """An edit that gives the old text and the new has each unchanged line twice."""
+    """An edit that gives the old text and the new has each unchanged line twice. A whole file is on the disk."""
     texts = {name.lower(): text.split("\n") for name, text in _EDIT_TEXT.findall(edit if fits(edit, 8000) else "")}
     diff = list(unified_diff(texts["old"], texts["new"], n=1, lineterm=""))[3:] if len(texts) == 2 else []
-    return "\n".join("[…]" if line.startswith("@@") else line for line in diff) or edit
+    return "\n".join("[…]" if e.startswith("@@") else e for e in diff) or ("" if "\ncontent: " in f"\n{edit}" else edit)
 
 
 def chosen_options(reply: str, answer: str) -> list[str]:

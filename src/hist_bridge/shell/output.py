@@ -26,11 +26,12 @@ def cause_lines(output: str, summary: str, most: int) -> list[str]:
     if len(lines) <= 2 * most and sum(map(len, lines)) <= _SHORT_CHARS:
         return lines
     tests = [at for at, line in enumerate(lines) if wording("failed-test").match(line)]
-    errors = [at for at, line in enumerate(lines) if wording("cause").match(line) and at not in tests]
-    troubles = [at for at, line in enumerate(lines) if wording("trouble").search(line) and at not in tests]
+    passes = [at for at, line in enumerate(lines) if wording("passed-test").match(line)]
+    rest = sorted({at for at, line in enumerate(lines) if not wording("passed-on").match(line)} - {*tests, *passes})
+    errors = [at for at in rest if wording("cause").match(lines[at])]
+    troubles = [at for at in rest if wording("trouble").search(lines[at])]
     if tests:
         # Tests log as they go, passing ones too. Of the lines of failing ones, complaints come first, then the nearest.
-        passes = [at for at, line in enumerate(lines) if wording("passed-test").match(line)]
         failing, tests = {bisect(passes, at) for at in tests}, tests[:50]
         errors = [at for at in errors or troubles if bisect(passes, at) in failing]
         errors = [at for at in errors if wording("complaint").search(lines[at])] or errors
@@ -39,9 +40,10 @@ def cause_lines(output: str, summary: str, most: int) -> list[str]:
     elif "Traceback (most recent call last):" in lines:
         tests, errors = [at for at, line in enumerate(lines) if line.startswith('File "')][-1:], errors[::-1]
     elif errors:
-        errors += range(errors[0] + 1, errors[0] + 4)  # Its particulars follow it.
+        files = [at for at in range(errors[0]) if lines[errors[0]][0].isdigit() and wording("heading").match(lines[at])]
+        errors = [errors[0], *files[-1:], *errors[1:], *(at for at in rest if 0 < at - errors[0] < 4)]  # Particulars.
     else:
-        errors = [*troubles[:-4:-1], *range(len(lines) - 1, -1, -1)]
+        errors = [*troubles[:-4:-1], *rest[::-1]]
     count = [lines.index(summary)] if summary in lines else []
     best = dict.fromkeys([*tests[:1], *errors[:1], *count, *errors[1:2], *tests[1:3], *errors[2:], *tests[3:]])
     return [lines[at] for at in sorted(list(best)[:most]) if at < len(lines)]

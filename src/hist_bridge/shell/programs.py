@@ -65,7 +65,7 @@ def identify(*words: str, stdin: str = "") -> Program:
     elif "tasks" in role:
         _name_tasks(program)
     is_told = len(operands) > (program.action == "git config") or "--unset" in program.arguments
-    only_lists = role == "lists unless told" and (not is_told or program.has("listing"))
+    only_lists = program.action == "git" or (role == "lists unless told" and (not is_told or program.has("listing")))
     asks_for_help = program.has("help") or program.arguments[-1:] == ["-h"] or program.arguments in (["-v"], ["-V"])
     if program.nature > Nature.READS and (only_lists or asks_for_help):
         program.nature, program.purpose = Nature.READS, None

@@ -184,7 +184,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         is_finding, is_last = (at, call) in facts.last.findings, call is last
-        if at == last_edit and fits(asked := as_diff(facts.passage(at)), min(output_size, _WHOLE_BYTES)):
+        if at == last_edit and (asked := as_diff(facts.passage(at))) and fits(asked, min(output_size, _WHOLE_BYTES)):
             return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
         is_told = weight != weights.LAST_CALL or is_last or is_finding
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
