@@ -342,3 +342,8 @@ def test_a_substitution_is_not_shown_as_a_stage_of_the_pipe_around_it():
 def test_a_commit_that_a_hook_turned_down_was_not_made():
     output = "no commit to main......Failed\n- hook id: no-commit-to-branch\n- exit code: 1\nM  a.py"
     assert Talk().shell("git commit -m x; git status --short", output).data()["done"]["commits"] == []
+
+
+def test_a_long_folder_does_not_cut_off_the_command_that_ran_in_it():
+    command = f"cd /srv/worktrees/{'tax-' * 30}fix && pytest {'tests/test_cart.py ' * 4}-k vouchers"
+    assert f"`{command}` → passed" in Talk().shell(command, "1 passed in 0.1s").card()["done"]

@@ -43,6 +43,7 @@ def path_span(path: str) -> str:
 
 
 def command_span(text: str, size: int) -> str:
+    size += min(len(text.partition(" && ")[0]), size) if text.startswith("cd ") else 0  # A long folder would hide it.
     return span(clip(brief(text.replace("\\\n", " ").strip().replace("\n", " ⏎ "), size), size))
 
 
