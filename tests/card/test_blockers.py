@@ -7,6 +7,7 @@ from hist_bridge.model import Edited, Kind, Outcome
 from hist_bridge.text import Text
 
 FAILS = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s"
+WHY = "`FAILED tests/test_cart.py::test_total 1 failed in 0.1s`"
 PASSES = "3 passed in 0.1s"
 GO_PASSES = "ok  \tshop/cart\t0.1s"
 
@@ -193,7 +194,7 @@ def test_what_passing_tests_logged_is_not_quoted():
 def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(failed, passed):
     card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
     assert "None recorded" in card["blockers"]
-    assert f"`{failed}` → failed; files changed since, and then `{passed}` → passed (t1)" in card["done"]
+    assert f"`{failed}` → failed {WHY}; files changed since, and then `{passed}` → passed (t1)" in card["done"]
 
 
 @pytest.mark.parametrize(("command", "is_open"), [("git checkout shop/", False), ("git restore shop/a.go", True)])
@@ -455,7 +456,7 @@ def test_a_failure_is_out_of_date_once_the_code_was_changed_checked_and_committe
     card = talk.shell(*COMMIT).card()
     assert "None recorded" in card["blockers"]
     assert "Some checks have no known pass." in card["blockers"]
-    assert "`pytest` → failed; files changed since, and then `npm run test:unit -- tax` → passed" in card["done"]
+    assert f"`pytest` → failed {WHY}; files changed since, and then `npm run test:unit -- tax` → passed" in card["done"]
 
 
 @pytest.mark.parametrize(
@@ -584,3 +585,9 @@ def test_a_part_of_the_tests_need_not_reach_the_coverage_of_all(command, tests, 
 def test_a_push_is_done_though_tags_that_it_did_not_ask_for_were_refused(command, branch, is_open):
     output = f"To shop.git\n{branch}\n ! [remote rejected]   v1.1 -> v1.1 (denied)\nerror: failed to push some refs"
     assert bool(Talk().shell(command, output, 1).blockers()) is is_open
+
+
+def test_a_check_that_never_began_is_not_left_to_look_like_a_fault_in_the_code():
+    output = 'npm error Missing script: "lint"\nnpm error To see the scripts, run:\nnpm error   npm run'
+    card = Talk().shell("npm run lint", output, 1).shell("pytest", PASSES).card()
+    assert '`npm run lint` → failed `npm error Missing script: "lint"`' in card["done"]

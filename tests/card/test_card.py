@@ -88,7 +88,7 @@ def test_a_thread_has_the_first_goal_and_the_last_state():
     assert "- t1: `Add coupon codes" in card["goal"]
     assert (
         card["blockers"].strip()
-        == "None recorded among commands and edits, not counting probes, overtaken failures or errors only printed."
+        == "None recorded in commands or edits, not counting probes, refusals, overtaken failures or printed errors."
     )
     assert "npm run dev" not in card["last"]
 

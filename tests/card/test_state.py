@@ -497,3 +497,10 @@ def test_of_a_log_that_it_fetched_through_two_filters_the_newest_is_shown():
 def test_long_instructions_are_whole_where_there_is_room():
     steps = "".join(f"{number}. Do part {number} of the release.\n" for number in range(200)).strip()
     assert steps in Talk("/release").add(Kind.NOTICE, steps).look("a.py").card()["todo"]
+
+
+def test_markdown_that_the_shell_ran_by_accident_is_no_command_of_the_agents():
+    talk = Talk().shell('perl -pi -e "s/old/Set `policy` first/" a.md', "zsh:1: command not found: policy")
+    last = talk.shell("./seed").reply("So. " * 100).look("a.py").card()["last"]
+    assert "- `./seed`" in last
+    assert "- `policy`" not in last

@@ -28,7 +28,7 @@ def cause_lines(output: str, summary: str, most: int) -> list[str]:
     tests = [at for at, line in enumerate(lines) if wording("failed-test").match(line)]
     passes = [at for at, line in enumerate(lines) if wording("passed-test").match(line)]
     rest = sorted({at for at, line in enumerate(lines) if not wording("passed-on").match(line)} - {*tests, *passes})
-    errors = [at for at in rest if wording("cause").match(lines[at])]
+    errors = [at for at in rest if wording("cause").match(lines[at]) or wording("nothing-to-check").search(lines[at])]
     troubles = [at for at in rest if wording("trouble").search(lines[at])]
     if tests:
         # Tests log as they go, passing ones too. Of the lines of failing ones, complaints come first, then the nearest.

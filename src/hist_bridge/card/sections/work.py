@@ -24,7 +24,7 @@ _BEFORE_COMMIT = " at some time before its last commit (see git for what it hold
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
-_NO_BLOCKER = "None recorded among commands and edits, not counting probes, overtaken failures or errors only printed."
+_NO_BLOCKER = "None recorded in commands or edits, not counting probes, refusals, overtaken failures or printed errors."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -130,8 +130,8 @@ def _pull_line(request: PullRequest, size: int) -> str:
 
 def check_line(facts: Facts, run: Command, size: int) -> str:
     line = f"{command_span(facts.command_text(run.step), size)} → {run.step.result}"
-    if run.step.passed and " " in run.step.summary:
-        line += f" {span(brief(run.step.summary, 70))}"
+    words = " ".join(run.step.cause(1)) if run.overtaken_by else run.step.summary if run.step.passed else ""
+    line += f" {span(brief(words, 100))}" if " " in words else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
@@ -162,10 +162,9 @@ def _headline(facts: Facts, blocker: Failure) -> str:
         return f"an edit to {', '.join(map(path_span, paths[:3]))}{' and more' * (len(paths) > 3)} failed"
     command = facts.command_text(blocker.step) if culprit(blocker) else blocker.step.run.line
     text = f"{command_span(command, 240)} failed"
-    since = "; files changed since" if facts.edits_after(blocker.place) else ""
-    if met_conflict(blocker.step):
-        return f"{text} with a conflict, and was not seen to be finished or aborted{since}"
+    text += " with a conflict, and was not seen to be finished or aborted" if met_conflict(blocker.step) else ""
+    text += "; files changed since" if facts.edits_after(blocker.place) else ""
     if (retry := blocker.retry) is None:
-        return text + since
+        return text
     rerun = f"{command_span(retry.step.text, 160)} → {retry.step.result} (t{retry.place.turn})"
-    return f"{text}{since}; a later run, which does not prove it mended: {rerun}"
+    return f"{text}; a later run, which does not prove it mended: {rerun}"
