@@ -123,6 +123,12 @@ def test_a_file_that_git_was_told_to_restore_after_a_commit_is_in_doubt():
     assert "`a.py` (may have been restored by git since)" in talk.card()["done"]
 
 
+@pytest.mark.parametrize("restore", ["git checkout a.py", "git reset --hard"])
+def test_taking_back_a_trial_leaves_the_change_that_was_committed_before_it(restore):
+    talk = Talk().edit("a.py").shell("git commit -am A", "[main 1234567] A").edit("a.py").shell(restore)
+    assert "before its last commit (see git for what it holds):\n- t1: `a.py`" in talk.card()["done"]
+
+
 def test_work_in_a_scratch_repository_is_not_the_projects():
     talk = Talk().shell("git -C /tmp/demo commit -m Seed; cd $(mktemp -d); git -C /srv/app/api rm a.py")
     assert talk.data()["done"]["commits"] == []
