@@ -5,6 +5,7 @@ from difflib import unified_diff
 from itertools import groupby
 
 from hist_bridge.render.quoting import both_ends, clip, fits, size
+from hist_bridge.sources.edit_texts import gives_whole_file, old_and_new
 
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
@@ -15,7 +16,6 @@ _CHOICE = re.compile(
 )
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _FIELD = re.compile(r'"(?:title|path|body|description)": ?"[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
-_EDIT_TEXT = re.compile(r"(?ims)^(old|new)_?string: (.*?)(?=\n(?:(?:old|new)_?string|file_?path|replace_?all): |\Z)")
 _NUMERALS = str.maketrans("一二三四五", "12345")
 
 
@@ -41,9 +41,9 @@ def records(output: str, limit: int, where: str) -> str:
 
 def as_diff(edit: str) -> str:
     """An edit that gives the old text and the new has each unchanged line twice. A whole file is on the disk."""
-    texts = {name.lower(): text.split("\n") for name, text in _EDIT_TEXT.findall(edit if fits(edit, 8000) else "")}
-    diff = list(unified_diff(texts["old"], texts["new"], n=1, lineterm=""))[3:] if len(texts) == 2 else []
-    return "\n".join("[…]" if e.startswith("@@") else e for e in diff) or ("" if "\ncontent: " in f"\n{edit}" else edit)
+    texts = old_and_new(edit) if fits(edit, 8000) else None
+    diff = list(unified_diff(texts[0].split("\n"), texts[1].split("\n"), n=1, lineterm=""))[3:] if texts else []
+    return "\n".join("[…]" if e.startswith("@@") else e for e in diff) or ("" if gives_whole_file(edit) else edit)
 
 
 def chosen_options(reply: str, answer: str) -> list[str]:

@@ -12,7 +12,7 @@ from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.steps import Step, steps_of
 from hist_bridge.shell.table import Nature, wording
-from hist_bridge.sources.turns import ending
+from hist_bridge.sources.turns import asks_for_instructions, ending
 
 _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
@@ -60,7 +60,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
-        elif is_open and message.kind is Kind.NOTICE and _asks_for_instructions(messages[at - 1]):
+        elif is_open and message.kind is Kind.NOTICE and asks_for_instructions(messages[at - 1]):
             state.instructions = state.instructions or at
         elif is_open and _is_report(message):
             state.reports.insert(0, at)
@@ -95,11 +95,6 @@ def sets_task(call: Call) -> bool:
     """Whether it fetched an issue, a review or the log of a failed run, which a short request only points to."""
     commands = [action.command.read()[:400] for action in call.actions if type(action) is Ran]
     return call.outcome is Outcome.OK and any(map(wording("sets-task").search, commands or [call.name]))
-
-
-def _asks_for_instructions(message: Message) -> bool:
-    is_command = message.kind is Kind.PROMPT and message.text.read().startswith("/")
-    return is_command or bool(message.call and message.call.name == "Skill")
 
 
 def _is_report(message: Message) -> bool:
