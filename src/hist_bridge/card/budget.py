@@ -12,11 +12,12 @@ from hist_bridge.render.quoting import counted, size
 
 _SHORTEST_BYTES, _MAX_RANGES = 32, 6
 Part: TypeAlias = "str | Block"
+Offer = tuple[Form, str]  # A form, with its value for this item, and its text.
 
 
 @dataclass(slots=True, eq=False)
 class Item:
-    offers: list[tuple[Form, str]]  # Each form, valued for this item, and its text. With none, it is only counted.
+    offers: list[Offer]  # With none, it is only ever counted.
     turn: int = 0  # Where it can be read; 0 if no call leads to it.
     group: str = ""  # Neighbours with the same group share a line, which starts with it.
     shown: str = ""
@@ -25,7 +26,7 @@ class Item:
 
 def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: int = 0, group: str = "") -> Item:
     """`draw` is its text, or gives it for a size, and `rank` counts the newer items of its kind."""
-    offers: list[tuple[Form, str]] = []
+    offers: list[Offer] = []
     for form in weight.forms if rank < weight.most else ():
         text = draw if isinstance(draw, str) else draw(form.size)
         if not offers or text != offers[-1][1]:  # Two sizes may cut a text at the same paragraph, and a third not.

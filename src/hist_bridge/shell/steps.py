@@ -187,10 +187,13 @@ class Step:
 
 
 def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list[Step]:
-    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say."""
+    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say.
+
+    Without `reads`, a line that plainly only reads may give none, which saves parsing half of all lines.
+    """
     line = ran.command.read()
     if call.outcome is Outcome.REFUSED or (not reads and plain_reads().fullmatch(_INERT.sub("", line))):
-        return []  # Half of all lines plainly only read, and need no parsing.
+        return []
     run, cwd = Run(line, ran, call), join_path(folder, ran.cwd or "")
     # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
     folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
