@@ -144,7 +144,7 @@ def test_an_older_reply_gives_only_the_lines_that_name_what_is_now_worked_on():
     older = "\n".join(
         [*lines[:45], "注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。", *lines[45:]]
     )
-    expected = "- t1: `注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。`"
+    expected = "- t1, the agent: `注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。`"
     assert mentions(after_other_work(older, "Now mend split_total.").look("a.py")).startswith(expected)
     assert mentions(after_other_work(older).shell("./find.sh", "a.py: def split_total")).startswith(expected)
     assert "page_" not in after_other_work(older).shell("rg split_total").card()["last"]
@@ -158,6 +158,28 @@ def test_of_older_lines_on_one_name_the_newest_is_given():
     last = talk.user("Now the totals.").shell("rg split_total").card()["last"]
     assert "split_total floors" in last
     assert "split_total rounds" not in last
+
+
+def test_a_plan_that_is_cut_gives_the_line_on_what_is_worked_on_again_and_a_whole_one_does_not():
+    steps = [f"Step {number} gives the next page its new colours." for number in range(40)]
+    plan = "\n".join([*steps[:20], "Keep split_total from rounding any share down.", *steps[20:]])
+    talk = Talk().call(Planned(Text(plan))).edit("page.css")
+    assert not mentions(talk.shell("rg split_total"))
+    talk.todos(colours="done").reply("Done.").user("Now the totals.").shell("./find.sh", "x\n" * 9 + "def split_total")
+    talk.reply("I have the place now. " * 20).look("a.py").look("b.py").edit("b.py")
+    assert "- t1, the plan: `Keep split_total from rounding any share down.`" in mentions(talk)
+
+
+def test_a_report_of_finished_work_goes_once_a_full_reply_has_followed_it():
+    talk = Talk().edit("a.py").reply("I changed the rounding. " * 20).user("Why?").reply("For the cents. " * 30)
+    last = talk.user("Now the totals.").look("b.py").card()["last"]
+    assert "For the cents." in last
+    assert "I changed the rounding." not in last
+
+
+def test_a_proposal_that_no_work_has_followed_comes_with_its_revision():
+    talk = Talk().reply("Round each share. " * 20).user("Not down.").reply("Then round up. " * 30)
+    assert "Round each share." in talk.user("Yes.").look("b.py").card()["last"]
 
 
 def test_a_reply_that_says_little_comes_with_the_one_before_it():
@@ -262,7 +284,7 @@ def test_the_agents_own_plan_file_was_studied_but_not_its_other_files():
 def test_of_older_lines_a_statement_comes_before_a_lead_in_or_a_tables_row():
     older = "Let me read split_total in its file:\n| split_total | floors every share |\nIt is split_total that floors."
     assert mentions(after_other_work(older).shell("rg split_total")).startswith(
-        "- t1: `It is split_total that floors.`\n\n"
+        "- t1, the agent: `It is split_total that floors.`\n\n"
     )
 
 

@@ -86,9 +86,10 @@ def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:
     is_recent, told = newer and message.turn > newer[-1].turn - RECENT_TURNS, sum(each.text.size for each in newer)
     if not newer or message.text.size < _LEAST_REPORT_CHARS:  # Such as "Filed as 263."
         return not newer or bool(is_recent and conversation.messages[at + 1].kind is Kind.PROMPT)
-    is_unused = conversation.ending is Ending.COMPLETED or (is_recent and at > state.last_work)
+    is_unused = is_recent and (state.last_work < 0 or message.turn > conversation.messages[state.last_work].turn)
+    most = _MAX_REPLIES if conversation.ending is Ending.COMPLETED else 2 if is_unused else 0
     is_its_report = all(each.turn > message.turn or each.text.size < _LEAST_REPORT_CHARS for each in newer)
-    return told < _ENOUGH_CHARS or bool(is_unused and is_its_report and len(newer) < _MAX_REPLIES)
+    return told < _ENOUGH_CHARS or (is_its_report and len(newer) < most)
 
 
 def sets_task(call: Call) -> bool:

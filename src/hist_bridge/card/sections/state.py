@@ -11,7 +11,6 @@ from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, as_diff, records
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
-from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo
@@ -23,7 +22,6 @@ from hist_bridge.shell.table import Nature
 
 _SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
 _WHOLE_BYTES = 1200  # Of an output that is worth more uncut than its two ends are.
-_MENTIONS = "Earlier lines of its own on what it handled last (they may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
@@ -74,8 +72,7 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
     conversation, last = facts.conversation, facts.last
     is_open = conversation.ending is not Ending.COMPLETED and bool(conversation.messages)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in replies.values()])
-    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
+    words = dict(replies)
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
@@ -89,7 +86,6 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
         Block(running, "Calls that were not seen to end:", "call"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
-        Block([mentions[line] for line in sorted(lines)], _MENTIONS),
     ]
 
 
