@@ -3,12 +3,9 @@
 import pytest
 from support.shell import run
 
-from hist_bridge.model import Call, Ran
 from hist_bridge.shell.git import commit_of
 from hist_bridge.shell.reruns import scope_of
-from hist_bridge.shell.steps import steps_of
 from hist_bridge.shell.table import Nature
-from hist_bridge.text import Text
 
 
 @pytest.mark.parametrize(
@@ -88,18 +85,6 @@ def test_inline_code_keeps_its_lines():
     (step,) = run("python - <<'END' 2>&1 | tail\nfit(2025)\nEND")
     assert step.program.code
     assert "fit(2025)" in step.text
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["cat a > b", "ls; rm a", "ls | xargs rm", "cat $(rm a)", 'cat "`rm a`"', "lsx", "sed -i s/a/b/ c", "git stash"],
-)
-def test_the_shortcut_for_reads_passes_over_nothing_else(line):
-    def steps(line):
-        return steps_of(Ran(Text(line)), Call("shell"), reads=False)
-
-    assert steps(line)
-    assert not steps("grep -n 'a|b' src 2>/dev/null | head -3 && git status")
 
 
 def test_a_wide_character_after_a_brace_never_reaches_the_grammar():

@@ -93,7 +93,7 @@ def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
 def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
     for action in call.actions:
         where = place._replace(by=USER) if type(action) is Ran and action.by_user else place
-        for step in steps_of(action, call, project, reads=False) if type(action) is Ran else ():
+        for step in steps_of(action, call, project) if type(action) is Ran else ():
             if step.program.row.role == "pull request" and step.verdict.status in (Status.PASSED, Status.RAN):
                 yield PullRequest(where, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
             if step.nature > Nature.READS:

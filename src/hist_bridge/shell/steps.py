@@ -10,9 +10,8 @@ from hist_bridge.projects import join_path
 from hist_bridge.shell.evidence import Evidence, Finding, Signs
 from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
 from hist_bridge.shell.output import cause_lines, cleaned
-from hist_bridge.shell.table import Nature, Purpose, line_pattern, plain_reads, wording
+from hist_bridge.shell.table import Nature, Purpose, line_pattern, wording
 
-_INERT = re.compile(r"""'[^']*'|"[^"$`]*(?<!\\)"| 2>(?:&1|/dev/null)| -C [\w./-]+""")
 _KILLED = (-1, 124, 130, 137, 143, 144)
 
 
@@ -32,8 +31,9 @@ class Verdict(NamedTuple):
 class Run:
     """One run of a line. It reads the output only when the exit code leaves a question open, and does not keep it."""
 
-    def __init__(self, line: str, ran: Ran, call: Call) -> None:
-        self.line, self.call, self.flow = line, call, flow_of(line, ran.shell)
+    def __init__(self, ran: Ran, call: Call) -> None:
+        self.line, self.call = ran.command.read(), call
+        self.flow = flow_of(self.line, ran.shell)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
         has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
         has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or not wording("finds").fullmatch(last))
@@ -186,15 +186,11 @@ class Step:
         return cause_lines(self.output if self.output.strip() else self.run.evidence.output, self.summary, most)
 
 
-def steps_of(ran: Ran, call: Call, folder: str = "", reads: bool = True) -> list[Step]:
-    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say.
-
-    Without `reads`, a line that plainly only reads may give none, which saves parsing half of all lines.
-    """
-    line = ran.command.read()
-    if call.outcome is Outcome.REFUSED or (not reads and plain_reads().fullmatch(_INERT.sub("", line))):
+def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
+    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say."""
+    if call.outcome is Outcome.REFUSED:
         return []
-    run, cwd = Run(line, ran, call), join_path(folder, ran.cwd or "")
+    run, cwd = Run(ran, call), join_path(folder, ran.cwd or "")
     # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
     folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
     told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))

@@ -83,20 +83,6 @@ def spellings() -> dict[str, list[tuple[list[str], Row]]]:
 
 
 @cache
-def plain_reads() -> re.Pattern[str]:
-    """Matches the commonest lines that only read, once quoted text and harmless redirections are taken out."""
-    commands = [
-        re.escape(" ".join([name, *subcommands]))
-        for name, known in spellings().items()
-        for subcommands, row in known
-        if not row.role.startswith("wrapper")
-        if all(other.nature <= Nature.READS for words, other in known if words[: len(subcommands)] == subcommands)
-    ]
-    command = rf"(?:{'|'.join(commands)}|sed -n(?! -))(?: [^;&|<>$`(\n]*)?"
-    return re.compile(rf"{command}(?:(?:[;\n]|&&|\|\|?)\s*{command})*")
-
-
-@cache
 def wording(name: str) -> re.Pattern[str]:
     return line_pattern(table("wording")[name]["pattern"])
 
