@@ -364,3 +364,19 @@ def test_reasoning_that_was_written_before_a_reply_is_no_part_of_it(chat):
     chat.user("Why?").reply("<thinking>\nPerhaps the tax.\n</thinking>\n\nIt is the rounding.")
     said = [(message.kind.value, message.text.read()) for message in load(chat).messages[1:]]
     assert said == [("reasoning", "Perhaps the tax."), ("reply", "It is the rounding.")]
+
+
+@pytest.mark.parametrize(
+    ("version", "error", "outcome"),
+    [
+        ("2.1.50", "This session may only run commands in its own worktree.", Outcome.REFUSED),
+        ("2.1.50", "Exit code 1\nnothing to commit", Outcome.FAILED),
+        ("2.1.50", "ENOSPC: no space left on device", Outcome.FAILED),
+        ("2.0.28", "nothing to commit", Outcome.FAILED),
+    ],
+)
+def test_a_command_did_not_run_if_its_error_lacks_the_code_that_its_release_gives(chat, version, error, outcome):
+    chat.user("Commit.").tool(
+        "Bash", {"command": "git commit"}, error, True, version=version, toolUseResult=f"Error: {error}"
+    )
+    assert load(chat).messages[-1].call.outcome is outcome

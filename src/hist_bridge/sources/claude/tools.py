@@ -43,6 +43,9 @@ _REFUSALS = (
 CANCELLATIONS = ("Cancelled: parallel", "Sibling tool")  # By the client, when a call beside this one failed.
 _STOPS = ("[Request interrupted", "Interrupted by user", *CANCELLATIONS)
 _EXIT_CODE = Lazy(r"Exit code (-?\d{1,10})")
+_SHELLS = ("Bash", "PowerShell")
+_GIVES_EXIT_CODES = Lazy(r"2\.[1-9]|[3-9]\.")  # These releases start the error of any command that ran with its code.
+_BREAKDOWN = Lazy(r"E[A-Z]{3,12}: |Command ")  # A full disk, or a time limit: a failure, though it has no code.
 _FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
 _SPILL = Lazy(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
@@ -110,7 +113,9 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutc
     """What a result says of its call. The call's action is completed with what only the result tells."""
     details = mapping(entry.get("toolUseResult"))
     if is_error or details.get("interrupted") is True:
-        return _failure(string(entry.get("toolDenialKind")), body, details.get("interrupted") is True)
+        verdict = _failure(string(entry.get("toolDenialKind")), body, details.get("interrupted") is True)
+        is_unrun = verdict == CallOutcome(Outcome.FAILED) and call.name in _SHELLS and _was_held_back(entry, body)
+        return CallOutcome(Outcome.REFUSED) if is_unrun else verdict
     action = call.actions[0] if call.actions else None
     if type(action) is Ran:
         return _command_verdict(action, details, body)
@@ -136,6 +141,12 @@ def _command_verdict(ran: Ran, details: Record, body: str) -> CallOutcome:
     if meaning and (ran.shell is Shell.POSIX or meaning == "No matches found"):
         return CallOutcome(Outcome.FAILED, 1)
     return CallOutcome(Outcome.OK)
+
+
+def _was_held_back(entry: Record, body: str) -> bool:
+    """Of a command's error without an exit code. Guards, hooks and hosts each word their refusal in their own way."""
+    gives_codes = _GIVES_EXIT_CODES.match(string(entry.get("version")))
+    return bool(gives_codes) and entry.get("toolUseResult") == f"Error: {body}" and not _BREAKDOWN.match(body)
 
 
 def _failure(denial: str, body: str, interrupted: bool) -> CallOutcome:
