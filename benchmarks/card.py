@@ -27,7 +27,7 @@ from hist_bridge.history import History
 from hist_bridge.service.bridge import Bridge
 from hist_bridge.service.reading import View, get_conversation
 from hist_bridge.service.request import Request
-from hist_bridge.shell.flow import _flow
+from hist_bridge.shell.flow import flow_of
 from hist_bridge.shell.programs import identify
 from hist_bridge.sources.base import Ref
 
@@ -93,7 +93,7 @@ def is_json(line: bytes) -> bool:
 
 def seconds(work: Callable[[], object]) -> float:
     # Or each round would find the commands of the round before already parsed.
-    _flow.cache_clear()
+    flow_of.cache_clear()
     identify.cache_clear()
     gc.collect()  # Or a round would pay for freeing the one before.
     start = time.process_time()

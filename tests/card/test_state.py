@@ -526,3 +526,18 @@ def test_markdown_that_the_shell_ran_by_accident_is_no_command_of_the_agents():
     last = talk.shell("./seed").reply("So. " * 100).look("a.py").card()["last"]
     assert "- `./seed`" in last
     assert "- `policy`" not in last
+
+
+def test_a_command_that_failed_in_a_finished_turn_is_not_among_those_to_run():
+    talk = Talk().shell("./seed --wrong", "no such option", 2).shell("./seed --all").turns(4).look("a.py")
+    assert "./seed --all" in talk.card()["last"]
+    assert "--wrong" not in talk.card()["last"]
+
+
+def test_speech_that_is_left_out_is_counted_where_it_was_said():
+    talk = Talk()
+    for number in range(150):
+        talk.reply(f"Step {number}: " + "more of the same work. " * 8).look("a.py")
+    before, _, after = talk.card()["last"].partition("- Left out: ")
+    assert "Step 149:" in after
+    assert "Step 149:" not in before

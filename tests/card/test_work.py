@@ -341,7 +341,7 @@ def test_a_commit_that_the_shell_could_not_read_was_not_made():
 
 
 def test_a_substitution_is_not_shown_as_a_stage_of_the_pipe_around_it():
-    talk = Talk().shell('cat a.json | ./count.sh "by `eslint`"', "bash: line 1: eslint: command not found")
+    talk = Talk().shell('cat a.json | ./count.sh "by $(eslint)"', "bash: line 1: eslint: command not found")
     assert [check["command"] for check in talk.data()["done"]["checks"]] == ["eslint"]
 
 
@@ -353,3 +353,52 @@ def test_a_commit_that_a_hook_turned_down_was_not_made():
 def test_a_long_folder_does_not_cut_off_the_command_that_ran_in_it():
     command = f"cd /srv/worktrees/{'tax-' * 30}fix && pytest {'tests/test_cart.py ' * 4}-k vouchers"
     assert f"`{command}` → passed" in Talk().shell(command, "1 passed in 0.1s").card()["done"]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_doubted"),
+    [
+        ("git -C /srv/app rebase trunk", True),
+        ("git pull origin trunk --rebase", True),
+        ("git rebase --abort", False),
+        ("cd /srv/other && git rebase trunk", False),
+        ("gh pr comment 7 --body 'Please git rebase trunk first'", False),
+    ],
+)
+def test_only_a_rebase_in_their_own_repository_casts_doubt_on_commits(command, is_doubted):
+    assert ("may have rewritten" in three_commits().shell(command).card()["done"]) is is_doubted
+
+
+def call_of(name, outcome=Outcome.OK):
+    talk = Talk().call(text="title: Round the totals", outcome=outcome, output="{}")
+    talk.conversation.messages[-1].call.name = name
+    return talk
+
+
+@pytest.mark.parametrize("name", ["mcp__tracker__save_issue", "mcp__wiki__wiki-update-page", "_add_comment_to_issue"])
+def test_a_call_to_another_tool_is_listed_if_its_name_suggests_a_change(name):
+    assert "`title: Round the totals`" in call_of(name).card()["done"]
+    assert "Round the totals" not in call_of(name, Outcome.FAILED).card()["done"]
+
+
+@pytest.mark.parametrize("name", ["mcp__tracker__list_updates", "mcp__send-mail__search", "write_stdin", "TeamCreate"])
+def test_a_look_up_or_a_clients_own_tool_is_not(name):
+    assert "Round the totals" not in call_of(name).card()["done"]
+
+
+def test_markdown_that_the_shell_ran_is_no_check_but_what_it_changed_is_changed():
+    talk = Talk().shell('gh pr comment 7 --body "Run `eslint` and `rm old.txt`"', "bash: eslint: command not found")
+    assert (talk.data()["done"]["checks"], talk.blockers()) == ([], [])
+    assert "old.txt" in talk.card()["done"]
+    assert "`eslint`" in Talk().shell("found=`eslint`", "bash: eslint: command not found", 127).card()["blockers"]
+
+
+def test_a_rerun_is_shown_with_its_folder():
+    talk = Talk().shell("npm run lint", "a.js:1:1: error: no", 1).edit("a.js").shell("cd web && npm run lint")
+    assert "and then `cd web && npm run lint` → passed" in talk.card()["done"]
+
+
+def test_of_inline_code_with_unknown_effects_only_the_newest_is_shown():
+    done = Talk().shell("node -e 'first()'").shell("node -e 'second()'").reply("Done.").card()["done"]
+    assert "second()" in done
+    assert "first()" not in done

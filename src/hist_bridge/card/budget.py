@@ -55,7 +55,9 @@ class Block(NamedTuple):
         turns = [each.turn for each in self.items if not each.shown]
         if self.noun and turns:
             where = f" ({calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if min(turns) else ""
-            lines.append(f"- Left out: {'at least ' * (self.noun == 'command')}{counted(len(turns), self.noun)}{where}")
+            count = f"{'at least ' * (self.noun == 'command')}{counted(len(turns), self.noun)}"
+            gap = [each.shown for each in self.items].index("") if self.is_speech else len(lines)
+            lines.insert(gap, f"- Left out: {count}{where}")
         return [self.title, *lines] if self.title and lines else lines
 
 

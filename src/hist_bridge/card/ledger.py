@@ -7,7 +7,7 @@ from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import Nature, wording
 
 _MAX_COMMITS_UNDONE = 200
 _LATEST_SAYS_ALL = ("git push", "git pull", "git rebase", "git stash", "git config")
@@ -21,6 +21,7 @@ class Ledger:
         self.commits: list[Commit] = []  # Those that stand.
         self.pull_requests = [event for event in events if isinstance(event, PullRequest)]
         self.commands: dict[str, Command] = {}  # The latest run of each that did not fail.
+        self.rebased_in = 0  # The turn of the last rebase that may have reached one of the commits.
         self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
         for event in events:
             if isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
@@ -37,14 +38,16 @@ class Ledger:
         if step.program.row.role == "merge" and "--continue" in step.text and step.verdict.status is not Status.NOT_RUN:
             self.files.last_commit = event.place.order  # It commits what was resolved, even if it then stops again.
         if isinstance(event, Commit):
-            if "--amend" in step.program.arguments and (earlier := self._on_this_branch(step.folder)):
+            if "--amend" in step.program.arguments and (earlier := self._made_in(step.folder, self._branch_changed)):
                 event.made = event.made._replace(subject=event.made.subject or earlier[-1].made.subject)
                 self._undo(earlier[-1:], event.made.certain)
             self.commits.append(event)
             self.files.last_commit = event.place.order if event.made.certain else self.files.last_commit
         elif step.verdict.status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
+            if step.program.row.role == "merge" and wording("rebases").search(step.text) and self._made_in(step.folder):
+                self.rebased_in = event.place.turn
             if target := reset_of(step):
-                self._reset(target, self._on_this_branch(step.folder), step.passed)
+                self._reset(target, self._made_in(step.folder, self._branch_changed), step.passed)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
@@ -52,8 +55,8 @@ class Ledger:
                 self.commands[key] = event
                 self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed
 
-    def _on_this_branch(self, folder: str) -> list[Commit]:
-        commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= self._branch_changed]
+    def _made_in(self, folder: str, since: int = -1) -> list[Commit]:
+        commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= since]
         return [e for e in commits if is_within(folder, e.step.folder) or is_within(e.step.folder, folder)]
 
     def _reset(self, target: int | str, earlier: list[Commit], certain: bool) -> None:

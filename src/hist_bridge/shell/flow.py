@@ -18,7 +18,7 @@ from hist_bridge.shell.syntax import NOWHERE, Exit, Node, Redirected, SimpleComm
 from hist_bridge.shell.table import Nature
 
 _PARSERS = {Shell.POSIX: parse_posix, Shell.POWERSHELL: parse_powershell, Shell.CMD: parse_cmd}
-_MAX_CACHED_CHARS, _MAX_NODES = 1000, 400
+_MAX_SOURCE_CHARS, _MAX_NODES = 1000, 400
 _NEVER_FAIL_AS_FILTERS = ("tail", "head", "cat", "tee", "wc", "sort", "sed")
 _SCRIPT_OPTION = re.compile(r"(?i)-[a-z]{0,3}c|-command|//?c")
 SUCCEEDS, FAILS = _MAX_NODES + 1, _MAX_NODES + 2  # Where the ways that leave the line lead.
@@ -43,6 +43,7 @@ class Setting(NamedTuple):
     is_tolerated: bool = False  # The line goes on by another way if it fails.
     is_repeated: bool = False
     in_background: bool = False
+    in_prose: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -161,7 +162,8 @@ class Flow:
         is_to_file = node.stdout and not node.stdout.startswith("/dev/std")
         stdout = Stream((), join_path(self._state.folders[-1], node.stdout)) if is_to_file else setting.stdout
         stderr = stdout if node.stderr == syntax.TO_STDOUT else Stream((), NOWHERE) if node.stderr else setting.stderr
-        return setting._replace(stdin=node.stdin or setting.stdin, stdout=stdout, stderr=stderr)
+        stdin, in_prose = node.stdin or setting.stdin, node.in_prose or setting.in_prose
+        return setting._replace(stdin=stdin, stdout=stdout, stderr=stderr, in_prose=in_prose)
 
     def _pipeline(self, stages: list[Node], entries: list[int], setting: Setting) -> _Ways:
         """Its stages run side by side, which for the graph is one after another."""
@@ -179,7 +181,7 @@ class Flow:
             inner = setting._replace(stdin=stdin, stdout=streams.pop(), source=source, is_tested=True)
             ways = self._walk(stage, ways[0] + ways[1], inner)
             for last in self.invocations[-1:]:
-                source, stdin = (f"{source} | {last.text}" if source else last.text)[:_MAX_CACHED_CHARS], last.printed
+                source, stdin = (f"{source} | {last.text}" if source else last.text)[:_MAX_SOURCE_CHARS], last.printed
         return ways[0], ways[1] + broken
 
     def _command(self, command: SimpleCommand, entries: list[int], setting: Setting) -> _Ways:
@@ -226,12 +228,8 @@ def _inner_script(program: Program) -> "Node | None":
     return parse_posix(given[0]) if any(given) else None
 
 
+@lru_cache(maxsize=256)
 def flow_of(line: str, shell: Shell) -> Flow:
-    return (_flow if len(line) <= _MAX_CACHED_CHARS else _flow.__wrapped__)(line, shell)
-
-
-@lru_cache(maxsize=1024)
-def _flow(line: str, shell: Shell) -> Flow:
     try:
         return Flow(_PARSERS[shell](line))
     except RecursionError:  # Too deep or too long to take apart.

@@ -7,7 +7,7 @@ from hist_bridge.redact import ESCAPES
 from hist_bridge.shell.table import wording
 from hist_bridge.text import Text
 
-_HEAD_CHARS, _TAIL_CHARS, _LINE_CHARS, _SHORT_CHARS = 20_000, 40_000, 200, 900
+_HEAD_CHARS, _TAIL_CHARS, _LINE_CHARS, _SHORT_CHARS = 20_000, 40_000, 300, 900
 
 
 def cleaned(text: Text | None) -> str:
@@ -20,8 +20,9 @@ def cleaned(text: Text | None) -> str:
 
 
 def cause_lines(output: str, summary: str, most: int) -> list[str]:
-    """In their order. A short output is its own best account."""
-    shortened = (line.strip("= \t")[:_LINE_CHARS] for line in wording("warning").sub("", output).split("\n"))
+    """In their order. A short output is its own best account. A long line often gives the reason last."""
+    whole = (line.strip("= \t") for line in wording("warning").sub("", output).split("\n"))
+    shortened = (line if len(line) <= _LINE_CHARS else f"{line[:190]} […] {line[-100:]}" for line in whole)
     lines = [line for line in dict.fromkeys(shortened) if re.search(r"\w", line) and not wording("aside").match(line)]
     if len(lines) <= 2 * most and sum(map(len, lines)) <= _SHORT_CHARS:
         return lines

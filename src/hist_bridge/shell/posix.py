@@ -201,8 +201,9 @@ class _PosixReader:
                     return self._heredocs.get(found[1], "")
                 if text.startswith(("$(mktemp", "`mktemp")):
                     return _MADE_UP_PATH
-                inner = self._apart(node.children)
-                self._substitutions.append(syntax.captured(inner))
+                beside = (each.type for each in node.parent.children) if node.parent else ()
+                inner = syntax.captured(self._apart(node.children), text[0] == "`" and "string_content" in beside)
+                self._substitutions.append(inner)
                 return text
         return self._expanded(text)
 

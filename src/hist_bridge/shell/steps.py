@@ -12,7 +12,7 @@ from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.table import Nature, Purpose, line_pattern, wording
 
-_KILLED = (-1, 124, 130, 137, 143, 144)
+_KILLED, _CHANGING = (-1, 124, 130, 137, 143, 144), (Nature.CHANGES, Nature.EDITS)
 
 
 class Status(StrEnum):
@@ -31,9 +31,8 @@ class Verdict(NamedTuple):
 class Run:
     """One run of a line. It reads the output only when the exit code leaves a question open, and does not keep it."""
 
-    def __init__(self, ran: Ran, call: Call) -> None:
-        self.line, self.call = ran.command.read(), call
-        self.flow = flow_of(self.line, ran.shell)
+    def __init__(self, line: str, ran: Ran, call: Call) -> None:
+        self.line, self.call, self.flow = line, call, flow_of(line, ran.shell)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
         has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
         has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or not wording("finds").fullmatch(last))
@@ -187,11 +186,12 @@ class Step:
 
 
 def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
-    """In the order typed, without `cd`, `echo` and filters. `folder` is where the call ran, if `ran` does not say."""
+    """In the order typed, without `cd`, `echo`, filters and harmless accidents. `folder` is for a `ran` without one."""
     if call.outcome is Outcome.REFUSED:
         return []
-    run, cwd = Run(ran, call), join_path(folder, ran.cwd or "")
+    run, cwd = Run(ran.command.read(), ran, call), join_path(folder, ran.cwd or "")
     # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
     folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
     told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
-    return [Step(run, invocation, folder) for invocation in told]
+    kept = (e for e in told if not e.setting.in_prose or e.program.tasks or e.program.nature in _CHANGING)
+    return [Step(run, invocation, folder) for invocation in kept]

@@ -24,6 +24,7 @@ class Redirected:
     stdin: str = ""  # Text, not a file's name.
     stdout: str = ""
     stderr: str = ""
+    in_prose: bool = False  # Markdown's backticks between double quotes, which the shell runs by accident.
 
     def add(self, operator: str, target: str) -> None:
         if operator.startswith("2>"):
@@ -56,5 +57,5 @@ def joined(left: Node, operator: str, right: Node) -> Node:
     return Branch(left, right, Exit.FAILURE) if operator == "&&" else Branch(left, Exit.SUCCESS, right)
 
 
-def captured(node: Node) -> Node:
-    return Redirected(Subshell(node), stdout=NOWHERE)
+def captured(node: Node, in_prose: bool = False) -> Node:
+    return Redirected(Subshell(node), stdout=NOWHERE, in_prose=in_prose)

@@ -160,8 +160,8 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     kinds, items = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}, list[Item]()
     for step in reversed(facts.last.steps):
         has_run = step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN)
-        is_accident = f"`{step.text}`" in step.run.line  # Markdown between double quotes, which the shell ran.
-        if has_run and not is_accident and kind(step) not in kinds and step.text not in shown_calls:
+        is_old_failure = step.result == "failed" and facts.last.steps[step] < facts.turn(facts.last.start)
+        if has_run and not is_old_failure and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
             line = command_span(facts.command_text(step), _COMMAND_BYTES)
             line += f" (it failed then: {span(clip(' '.join(step.cause(2)), 200))})" if step.result == "failed" else ""

@@ -10,8 +10,8 @@ from hist_bridge.card.budget import Block, Item, Part, item
 from hist_bridge.card.events import SUBAGENT, USER, Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import GONE, File
-from hist_bridge.model import Outcome
-from hist_bridge.render.quoting import clip, counted, fence, span
+from hist_bridge.model import Kind, Outcome
+from hist_bridge.render.quoting import clip, counted, fence, inline, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
@@ -66,7 +66,8 @@ def done(facts: Facts) -> list[Part]:
 
     changing = telling_changes(facts)
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
-    others = [*{e.step.text[:60]: e for e in reversed(facts.commands) if e.step.text not in told}.values()][::-1]
+    untold = (each for each in reversed(facts.commands) if each.step.text not in told)
+    others = [*{e.step.action if e.step.program.code else e.step.text[:60]: e for e in untold}.values()][::-1]
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
@@ -75,10 +76,22 @@ def done(facts: Facts) -> list[Part]:
         Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGE, command_line), "Commands that it ran to change something:", "command"),
+        Block(_tool_changes(facts), "Calls to other tools, whose names suggest a change:", "call"),
         Block(ranked(others, weights.OTHER_COMMAND, command_line), "Also ran, with effects unknown:", "command"),
         _INCOMPLETE if any(command.hides_files for command in changing) else "",
         _UNRECORDED.format(counted(missing, "call")) if (missing := facts.conversation.missing_subagents) else "",
     ]
+
+
+def _tool_changes(facts: Facts) -> list[Item]:
+    """Such as to an issue tracker. What such a tool did, only its name and its arguments tell."""
+    items = list[Item]()
+    for at, each in reversed([*enumerate(facts.conversation.messages)]):
+        has_worked = each.kind is Kind.CALL and each.call and each.call.outcome is Outcome.OK and not each.call.actions
+        if each.call and has_worked and wording("changing-tool").match(each.call.title):
+            line = f"- t{each.turn}: {inline(each.call.title)} {command_span(facts.call_text(at), 160)}"
+            items.append(item(weights.CHANGE, line, each.turn, len(items)))
+    return items
 
 
 def _file_blocks(facts: Facts) -> list[Part]:
@@ -111,10 +124,8 @@ def _commits_title(facts: Facts) -> str:
     commits, title = facts.ledger.commits, "Commits that it made, newest first"
     if commits and (branch := commits[-1].made.branch) not in ("", facts.conversation.branch):
         title += f"; the newest is on branch {span(brief(branch, 100))}"
-    rebases = [each.place for each in facts.commands if wording("rebases").search(each.step.text)]
-    if commits and rebases and rebases[0] > commits[0].place:
-        title += f"; a rebase in t{rebases[0].turn} may have rewritten or dropped earlier ones"
-    return f"{title}:"
+    turn = facts.ledger.rebased_in
+    return f"{title}; a rebase in t{turn} may have rewritten or dropped earlier ones:" if turn else f"{title}:"
 
 
 def commit_line(commit: Commit, size: int) -> str:
@@ -137,9 +148,11 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
         line += f"; an earlier run{other} failed (t{failed.place.turn})"
     line += "; files changed since" if facts.edits_after(run.place) else ""
-    if run.overtaken_by and (retry := run.retry):
-        line += f", and then {command_span(retry.step.text, size)} → {retry.step.result} (t{retry.place.turn})"
-    return line
+    return f"{line}, and then {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
+
+
+def _rerun(facts: Facts, run: Command) -> str:
+    return f"{command_span(facts.command_text(run.step), 160)} → {run.step.result} (t{run.place.turn})"
 
 
 def blockers(facts: Facts) -> Part:
@@ -151,7 +164,7 @@ def blockers(facts: Facts) -> Part:
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
     text = _headline(facts, blocker)
     if most_lines and (why := cause(blocker, most_lines)):
-        text += ". Picked from its output:\n" + fence("\n".join(clip(line, 240) for line in why))
+        text += ". Picked from its output:\n" + fence("\n".join(clip(line, 320) for line in why))
     comment = said_next(blocker, facts.conversation, facts.events) if most_lines else ""
     return f"{text}\nThe agent said next: {span(clip(comment, 300))}" if comment else text
 
@@ -164,7 +177,5 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     text = f"{command_span(command, 240)} failed"
     text += " with a conflict, and was not seen to be finished or aborted" if met_conflict(blocker.step) else ""
     text += "; files changed since" if facts.edits_after(blocker.place) else ""
-    if (retry := blocker.retry) is None:
-        return text
-    rerun = f"{command_span(retry.step.text, 160)} → {retry.step.result} (t{retry.place.turn})"
-    return f"{text}; a later run, which does not prove it mended: {rerun}"
+    text += f"; a later run, which does not prove it mended: {_rerun(facts, blocker.retry)}" if blocker.retry else ""
+    return text
