@@ -197,6 +197,13 @@ def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(fail
     assert f"`{failed}` → failed {WHY}; files changed since, and then `{passed}` → passed (t1)" in card["done"]
 
 
+@pytest.mark.parametrize(("command", "is_open"), [("git checkout shop/", False), ("git restore shop/a.go", True)])
+def test_a_failure_goes_with_the_files_that_it_names(command, is_open):
+    talk = Talk().shell("mise run lint", "shop/a.go:1:1: unused\nshop/b.go:1:1: unused\n2 issues:", 1).shell(command)
+    assert bool(talk.blockers()) is is_open
+    assert "→ failed" in talk.card()["done"]
+
+
 def test_inline_code_gives_way_to_one_success_and_a_stash_that_would_not_come_back_to_its_drop():
     assert Talk().shell("node -e 'require(\"yaml\")'", "Cannot find module", 1).shell("npx yaml a.yml").blockers() == []
     talk = Talk().shell("git stash pop", "error: Your local changes would be overwritten", 1)
@@ -586,11 +593,21 @@ def test_a_check_that_never_began_is_not_left_to_look_like_a_fault_in_the_code()
     assert '`npm run lint` → failed `npm error Missing script: "lint"`' in card["done"]
 
 
-def test_restoring_a_file_does_not_mend_a_fault_that_was_committed_in_it():
-    talk = Talk().shell("make lint", "src/cart.go:3:1: returns interface\n1 issues:", 2)
-    assert talk.shell("git checkout -- src/cart.go").blockers() == ["make lint"]
-
-
 def test_a_long_line_of_a_cause_keeps_its_end():
     error = f"shop/cart.go:3:9: cannot use {'a very long type, ' * 30}as Store (missing method Close)"
     assert "(missing method Close)" in Talk().shell("go build ./...", error, 1).card()["blockers"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "is_open"),
+    [
+        ("ruff.....Passed", False),
+        ("ruff.....Failed", True),
+        ("ruff format.....Passed", True),
+        ("black....Passed", True),
+    ],
+)
+def test_a_hook_that_passed_settles_its_tool_though_another_turned_the_commit_down(hook, is_open):
+    talk = Talk().shell("ruff check a.py", "a.py:1:1: F401 unused\nFound 1 error.", 1).edit("a.py")
+    talk.shell("git commit -am Tidy", f"{hook}\nspelling.....Failed\n- hook id: spelling", 1)
+    assert ("ruff check a.py" in talk.blockers()) is is_open

@@ -144,7 +144,7 @@ def test_an_older_reply_gives_only_the_lines_that_name_what_is_now_worked_on():
     older = "\n".join(
         [*lines[:45], "注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。", *lines[45:]]
     )
-    expected = "- t1, the agent: `注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。`"
+    expected = "- t1: `注意 split_total 会把每一份向下取整，所以总额会少一分钱，需要另外补上。`"
     assert mentions(after_other_work(older, "Now mend split_total.").look("a.py")).startswith(expected)
     assert mentions(after_other_work(older).shell("./find.sh", "a.py: def split_total")).startswith(expected)
     assert "page_" not in after_other_work(older).shell("rg split_total").card()["last"]
@@ -158,16 +158,6 @@ def test_of_older_lines_on_one_name_the_newest_is_given():
     last = talk.user("Now the totals.").shell("rg split_total").card()["last"]
     assert "split_total floors" in last
     assert "split_total rounds" not in last
-
-
-def test_a_plan_that_is_cut_gives_the_line_on_what_is_worked_on_again_and_a_whole_one_does_not():
-    steps = [f"Step {number} gives the next page its new colours." for number in range(40)]
-    plan = "\n".join([*steps[:20], "Keep split_total from rounding any share down.", *steps[20:]])
-    talk = Talk().call(Planned(Text(plan))).edit("page.css")
-    assert not mentions(talk.shell("rg split_total"))
-    talk.todos(colours="done").reply("Done.").user("Now the totals.").shell("./find.sh", "x\n" * 9 + "def split_total")
-    talk.reply("I have the place now. " * 20).look("a.py").look("b.py").edit("b.py")
-    assert "- t1, the plan: `Keep split_total from rounding any share down.`" in mentions(talk)
 
 
 def test_a_report_of_finished_work_goes_once_a_full_reply_has_followed_it():
@@ -284,7 +274,7 @@ def test_the_agents_own_plan_file_was_studied_but_not_its_other_files():
 def test_of_older_lines_a_statement_comes_before_a_lead_in_or_a_tables_row():
     older = "Let me read split_total in its file:\n| split_total | floors every share |\nIt is split_total that floors."
     assert mentions(after_other_work(older).shell("rg split_total")).startswith(
-        "- t1, the agent: `It is split_total that floors.`\n\n"
+        "- t1: `It is split_total that floors.`\n\n"
     )
 
 
@@ -541,3 +531,19 @@ def test_speech_that_is_left_out_is_counted_where_it_was_said():
     before, _, after = talk.card()["last"].partition("- Left out: ")
     assert "Step 149:" in after
     assert "Step 149:" not in before
+
+
+def test_the_list_that_a_request_chose_from_stays_whole_after_a_commit():
+    points = "\n".join(f"{number}. Mend the rounding in part {number}, and add a test. " * 3 for number in range(1, 10))
+    talk = commit(Talk().reply(points).user("Skip 2 and do the rest.").edit("a.py")).look("b.py")
+    assert points.strip() in talk.card()["last"]
+
+
+def test_a_tool_that_failed_among_the_last_calls_has_its_error():
+    talk = Talk().call(text="url: docs", outcome=Outcome.FAILED, output="Status 404").shell("./seed", "Seeded.")
+    assert "Status 404" in talk.card()["last"]
+
+
+def test_a_folders_listing_is_shown_only_as_the_last_output():
+    assert "notes.txt" in Talk().shell("ls", "notes.txt").card()["last"]
+    assert "notes.txt" not in Talk().shell("ls", "notes.txt").shell("./seed", "Seeded.").card()["last"]

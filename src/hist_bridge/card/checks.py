@@ -50,9 +50,13 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
         return "a later check fails in the same tests"
     if not (reruns.scope_of(step).is_whole or unmended or step.summary) and wording("coverage").search(step.output):
         return "a part of the tests cannot reach the coverage that is asked of all"
+    gone = [f"/{path}/" for path, place in files.taken_away.items() if place > failed.place]
+    paths = wording("error-file").findall(cause := " ".join(named))
+    if paths and all(any(path in f"/{each}/" for path in gone) for each in paths):
+        return "the files that it names were deleted or restored"
     others = [each.step for each in (*later, *work) if isinstance(each, Command) and each.call is not failed.call]
-    names_a_fault = wording("error-place").search(" ".join(named)) or any(map(wording("failed-test").match, named))
-    if not (step.summary or names_a_fault) and any(reruns.stands_in(each, step, " ".join(named)) for each in others):
+    names_a_fault = any(map(wording("failed-test").match, named)) or wording("error-place").search(cause)
+    if not (step.summary or names_a_fault) and any(reruns.stands_in(each, step, cause) for each in others):
         return "it names no fault in the code, and something has run in its place"
     if any(reruns.mends(each, step) for each in others):
         return "the formatter that it asked for was run, or a commit's hook passed it"

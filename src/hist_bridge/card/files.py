@@ -33,6 +33,7 @@ class Files:
     by_path: dict[str, File] = field(default_factory=dict)
     last_commit: int = -1  # Its order. Git restores no change from before it.
     proved_changes: list[tuple[str, Place]] = field(default_factory=list)
+    taken_away: dict[str, Place] = field(default_factory=dict)  # The paths that a command deleted or restored.
 
     def newest_first(self) -> list[File]:
         return sorted(self.by_path.values(), key=lambda file: -file.place.order)
@@ -60,6 +61,7 @@ class Files:
         path, touch = touched.origin or touched.path, touched.touch
         inside = self._inside(path, touch) if path and touch is not Touch.WRITTEN else []
         is_folder = bool(inside) or (touched.is_folder and path not in self.by_path) or path in (".", self.project)
+        self.taken_away |= {self.shown(path): event.place} if path and touch in GONE and touched.certain else {}
         is_file = bool(path) and not is_folder and "*" not in path
         for each in [path] if is_file and not self.is_byproduct(path) else inside:
             moved = touched._replace(path=touched.path + each[len(path) :], origin=each)

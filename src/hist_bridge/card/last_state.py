@@ -174,6 +174,6 @@ def _worth(at: int, call: Call, state: LastState) -> int:
     if sets_task(call) or any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
         return 2
     is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
-    is_look_up = all(e.nature is Nature.READS and e.program.name != "git" for e in steps)  # Git is asked anew anyway.
+    is_look_up = all(e.nature is Nature.READS and e.program.name not in ("git", "ls") for e in steps)  # Soon redone.
     is_fresh = len(output) <= _SHORT_OUTPUT_CHARS // 2 and at > max([-1, *state.said])
     return at > state.last_change and (is_fetched or (is_look_up and is_fresh))

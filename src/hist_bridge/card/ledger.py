@@ -67,6 +67,5 @@ class Ledger:
     def _undo(self, commits: list[Commit], certain: bool) -> None:
         for commit in commits:
             commit.may_be_undone = True
-            if certain:
-                self.commits.remove(commit)
+        self.commits = [each for each in self.commits if each not in commits] if certain else self.commits
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1

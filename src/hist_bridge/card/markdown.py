@@ -5,13 +5,10 @@ from functools import partial
 from hist_bridge.card import weights
 from hist_bridge.card.budget import Block, Part, fit, item, turn_list
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections import goal, state, work
 from hist_bridge.model import CARD_HEADING, Conversation
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, size, span
-
-_MENTIONS = "Single lines of what is left out, on what it handled last (they may be out of date):"
 
 
 def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
@@ -34,12 +31,10 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
         *state.to_do(facts, calls),
         "\n## 🧭 最后状态 · Last state",
         *state.last_state(facts, calls, replies),
+        f"\n{closing}",
     ]
     # Room is left so that a kept copy, whose header says so, has the same sections as its original.
-    fitted = partial(fit, calls=calls, reserved=0 if conversation.kept else size(f" · {KEPT}"))
-    text = fitted([*parts, f"\n{closing}"])
-    lines = [item(weights.MENTION, f"- t{turn}, {by}: {span(line)}") for turn, by, line in mentions_of(facts, text)]
-    return fitted([*parts, Block(lines, _MENTIONS), f"\n{closing}"]) if lines else text
+    return fit(parts, calls, reserved=0 if conversation.kept else size(f" · {KEPT}"))
 
 
 def _hops(conversation: Conversation, unseen: int) -> Block:

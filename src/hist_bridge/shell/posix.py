@@ -201,9 +201,8 @@ class _PosixReader:
                     return self._heredocs.get(found[1], "")
                 if text.startswith(("$(mktemp", "`mktemp")):
                     return _MADE_UP_PATH
-                beside = (each.type for each in node.parent.children) if node.parent else ()
-                inner = syntax.captured(self._apart(node.children), text[0] == "`" and "string_content" in beside)
-                self._substitutions.append(inner)
+                in_prose = text[0] == "`" and node.parent is not None and node.parent.type == "string"
+                self._substitutions.append(syntax.captured(self._apart(node.children), in_prose))
                 return text
         return self._expanded(text)
 

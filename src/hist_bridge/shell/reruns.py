@@ -163,9 +163,10 @@ def stands_in(later: Step, failed: Step, cause: str) -> bool:
 
 def mends(later: Step, failed: Step) -> bool:
     """Whether it is the formatter that a check asked for, or a commit whose hooks ran the check."""
-    if later.program.row.role == "commit" and later.passed and {"-n", "--no-verify"}.isdisjoint(later.text.split()):
-        rows = (failed.program.row, *failed.signs.failing_tools)
-        return any(row.role == "hooks" or line_pattern(row.passed).search(later.output) for row in rows)
+    if later.program.row.role == "commit" and {"-n", "--no-verify"}.isdisjoint(later.text.split()):
+        is_named = failed.program.name in wording("passed-hook").findall(later.output)  # Though another hook failed.
+        rows = (failed.program.row, *failed.signs.failing_tools) if later.passed else ()
+        return is_named or any(row.role == "hooks" or line_pattern(row.passed).search(later.output) for row in rows)
     asked = (f"{later.program.name} check",) if later.action.endswith(" fix") else (later.program.name, " --check")
     is_asked = all(map((failed.text + failed.output).count, asked)) or wording("format-check").search(failed.text)
     return later.program.row.files == "formatted" and later.result != "failed" and bool(is_asked)

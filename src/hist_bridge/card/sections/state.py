@@ -11,6 +11,7 @@ from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, as_diff, records
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
+from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo
@@ -22,6 +23,7 @@ from hist_bridge.shell.table import Nature
 
 _SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
 _WHOLE_BYTES = 1200  # Of an output that is worth more uncut than its two ends are.
+_MENTIONS = "Earlier lines of its own on what it handled last (they may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
@@ -72,7 +74,8 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
     conversation, last = facts.conversation, facts.last
     is_open = conversation.ending is not Ending.COMPLETED and bool(conversation.messages)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words = dict(replies)
+    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in replies.values()])
+    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
@@ -86,6 +89,7 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> lis
         Block(running, "Calls that were not seen to end:", "call"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
+        Block([mentions[line] for line in sorted(lines)], _MENTIONS),
     ]
 
 
@@ -102,12 +106,13 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     """The replies of finished turns, by position."""
     last, is_finished, items = facts.last, facts.conversation.ending is Ending.COMPLETED, dict[int, Item]()
-    requests = (each for each in facts.utterances if each.position == last.start)
+    requests = [each for each in facts.utterances if each.position == last.start]
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
     for rank, at in enumerate(reversed(last.replies)):
         is_spent = not is_finished and (rank or (last.last_work >= 0 and facts.turn(at) <= facts.turn(last.last_work)))
-        weight = weights.SPENT_REPLY if is_spent else weights.OLDER_REPLY if rank else newest
+        is_chosen_from = any(each.follows == at and each.options for each in requests)  # Its list is the task.
+        weight = weights.SPENT_REPLY if is_spent and not is_chosen_from else weights.OLDER_REPLY if rank else newest
         lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"
         items[at] = _quoted(facts, lead, at, weight, calls, max(rank - 1, 0))
     return items
@@ -183,7 +188,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         is_finding, is_last = (at, call) in facts.last.findings, call is last
         if at == last_edit and (asked := as_diff(facts.passage(at))) and fits(asked, min(output_size, _WHOLE_BYTES)):
             return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
-        is_told = weight != weights.LAST_CALL or is_last or is_finding
+        is_told = weight != weights.LAST_CALL or is_last or is_finding or outcome == _OUTCOMES[Outcome.FAILED]
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
