@@ -27,6 +27,7 @@ class LastState:
     start: int  # The request that was being worked on, or that was answered last.
     last_change: int  # Of a file, or a commit.
     last_work: int  # The last commit, or the last change in a finished turn.
+    last_work_turn: int  # Its turn, or 0.
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
@@ -48,7 +49,8 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     messages, is_finished, start = conversation.messages, conversation.ending is Ending.COMPLETED, _start(conversation)
     last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     changes = [last_commit, *(place.position for _, place in ledger.files.proved_changes)]
-    state = LastState(start, max(changes), max(at for at in changes if at < start or at == last_commit))
+    last_work = max(at for at in changes if at < start or at == last_commit)
+    state = LastState(start, max(changes), last_work, messages[last_work].turn if last_work >= 0 else 0)
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], not is_finished and at >= start
         is_current = at > state.last_change and message.turn >= conversation.turns - 1
@@ -86,7 +88,7 @@ def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:
     is_recent, told = newer and message.turn > newer[-1].turn - RECENT_TURNS, sum(each.text.size for each in newer)
     if not newer or message.text.size < _LEAST_REPORT_CHARS:  # Such as "Filed as 263."
         return not newer or bool(is_recent and conversation.messages[at + 1].kind is Kind.PROMPT)
-    is_unused = is_recent and (state.last_work < 0 or message.turn > conversation.messages[state.last_work].turn)
+    is_unused = is_recent and message.turn > state.last_work_turn
     most = _MAX_REPLIES if conversation.ending is Ending.COMPLETED else 2 if is_unused else 0
     is_its_report = all(each.turn > message.turn or each.text.size < _LEAST_REPORT_CHARS for each in newer)
     return told < _ENOUGH_CHARS or (is_its_report and len(newer) < most)

@@ -67,5 +67,6 @@ class Ledger:
     def _undo(self, commits: list[Commit], certain: bool) -> None:
         for commit in commits:
             commit.may_be_undone = True
-        self.commits = [each for each in self.commits if each not in commits] if certain else self.commits
+            if certain:
+                self.commits.remove(commit)
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1

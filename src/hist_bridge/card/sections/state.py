@@ -110,7 +110,7 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
     for rank, at in enumerate(reversed(last.replies)):
-        is_spent = not is_finished and (rank or (last.last_work >= 0 and facts.turn(at) <= facts.turn(last.last_work)))
+        is_spent = not is_finished and (rank or facts.turn(at) <= last.last_work_turn)
         is_chosen_from = any(each.follows == at and each.options for each in requests)  # Its list is the task.
         weight = weights.SPENT_REPLY if is_spent and not is_chosen_from else weights.OLDER_REPLY if rank else newest
         lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"

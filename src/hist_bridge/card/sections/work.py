@@ -10,12 +10,13 @@ from hist_bridge.card.budget import Block, Item, Part, item
 from hist_bridge.card.events import SUBAGENT, USER, Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import GONE, File
-from hist_bridge.model import Kind, Outcome
+from hist_bridge.model import Outcome
 from hist_bridge.render.quoting import clip, counted, fence, inline, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import Nature
+from hist_bridge.sources.tool_names import suggests_a_change
 from hist_bridge.text import brief
 
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
@@ -85,13 +86,9 @@ def done(facts: Facts) -> list[Part]:
 
 def _tool_changes(facts: Facts) -> list[Item]:
     """Such as to an issue tracker. What such a tool did, only its name and its arguments tell."""
-    items = list[Item]()
-    for at, each in reversed([*enumerate(facts.conversation.messages)]):
-        has_worked = each.kind is Kind.CALL and each.call and each.call.outcome is Outcome.OK and not each.call.actions
-        if each.call and has_worked and wording("changing-tool").match(each.call.title):
-            line = f"- t{each.turn}: {inline(each.call.title)} {command_span(facts.call_text(at), 160)}"
-            items.append(item(weights.CHANGE, line, each.turn, len(items)))
-    return items
+    made = [(at, e.call) for at, e in enumerate(facts.conversation.messages) if e.call and suggests_a_change(e)][::-1]
+    lines = ((facts.turn(at), f"{inline(call.title)} {command_span(facts.call_text(at), 160)}") for at, call in made)
+    return [item(weights.CHANGE, f"- t{turn}: {text}", turn, rank) for rank, (turn, text) in enumerate(lines)]
 
 
 def _file_blocks(facts: Facts) -> list[Part]:

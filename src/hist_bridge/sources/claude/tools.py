@@ -113,9 +113,7 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutc
     """What a result says of its call. The call's action is completed with what only the result tells."""
     details = mapping(entry.get("toolUseResult"))
     if is_error or details.get("interrupted") is True:
-        verdict = _failure(string(entry.get("toolDenialKind")), body, details.get("interrupted") is True)
-        is_unrun = verdict == CallOutcome(Outcome.FAILED) and call.name in _SHELLS and _was_held_back(entry, body)
-        return CallOutcome(Outcome.REFUSED) if is_unrun else verdict
+        return _failure(call, entry, body, details.get("interrupted") is True)
     action = call.actions[0] if call.actions else None
     if type(action) is Ran:
         return _command_verdict(action, details, body)
@@ -149,14 +147,14 @@ def _was_held_back(entry: Record, body: str) -> bool:
     return bool(gives_codes) and entry.get("toolUseResult") == f"Error: {body}" and not _BREAKDOWN.match(body)
 
 
-def _failure(denial: str, body: str, interrupted: bool) -> CallOutcome:
-    code = _EXIT_CODE.match(body)
+def _failure(call: Call, entry: Record, body: str, interrupted: bool) -> CallOutcome:
+    code, denial = _EXIT_CODE.match(body), string(entry.get("toolDenialKind"))
     # Esc on a running call is recorded as a rejection, with this correction after it.
     interrupted = interrupted or (body.startswith(_REFUSALS) and "stopped while running" in body)
     interrupted = interrupted or bool(code and _STOPS[0] in body[:100] + body[-200:])
     if interrupted or "interrupt" in denial or body.startswith(_STOPS):
         return CallOutcome(Outcome.INTERRUPTED)
-    if denial or body.startswith(_REFUSALS):
+    if denial or body.startswith(_REFUSALS) or (not code and call.name in _SHELLS and _was_held_back(entry, body)):
         return CallOutcome(Outcome.REFUSED)
     return CallOutcome(Outcome.FAILED, int(code[1]) if code else None)
 
