@@ -181,3 +181,21 @@ def test_a_lint_rule_is_quoted_with_its_place():
     place = "at src/cart.ts:3:7 lint/style/useConst ━━━━"
     (step,) = run("biome check", f" {place}\n\n  ! Never reassigned.\n\nFound 1 error.", 1)
     assert place in step.cause()
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("git add b.py && git commit -m Tax", "fatal: pathspec 'b.py' did not match any files", ["failed", "not run"]),
+        ("git stash && git pull && git stash pop", "The stash entry is kept", ["passed", "passed", "failed"]),
+        ("git tag v1 && git push", "error: the hook refused\nerror: failed to push", ["ran", "may have run"]),
+        ("cargo test --lib && cargo check", "error: no library targets found", ["ran", "may have run"]),
+    ],
+)
+def test_a_failure_is_not_blamed_on_a_neighbour_that_words_its_errors_alike(line, output, expected):
+    assert list(states(line, output, 1).values()) == expected
+
+
+def test_the_last_line_of_black_proves_its_pass():
+    output = "All checks passed!\n4 files would be left unchanged."
+    assert states("ruff check | tail -1; black --check . 2>&1 | tail -1", output, 0)["black --check ."] == "passed"

@@ -191,12 +191,14 @@ class Evidence:
 
     def own_failures(self, invocation: Invocation) -> list[str]:
         """Its lines of failure that no other program can have printed instead."""
-        failures, program = self.signs(invocation).failures, invocation.program
-        rivals = self.portion(invocation).others if program.row.failed else self._invocations
-        for rival in rivals if failures else ():
+        failures, program, text = self.signs(invocation).failures, invocation.program, self.portion(invocation).text
+        rivals = (each for each in self._invocations if not program.row.failed or self.portion(each).text is text)
+        for rival in rivals if failures else ():  # Those that succeed in silence too: they do not fail in silence.
             if rival is not invocation and (theirs := self.signs(rival).failures):
                 if _succeeds_in_silence(program) and not _succeeds_in_silence(rival.program):
                     return []  # A compiler's errors are also printed by the tests and the linter that run it.
+                is_kin = program.row.complains and program.name == rival.program.name  # Git's errors all begin alike.
+                theirs = [*theirs, *(line for line in failures if is_kin and _reports_error(f"\n{line}"))]
                 failures = [line for line in failures if line not in theirs or _is_about(line, program, rival.program)]
         return failures
 
