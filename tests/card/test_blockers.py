@@ -57,9 +57,9 @@ def test_the_latest_run_counts_though_its_result_is_unknown():
 
 
 def test_a_failure_comes_with_what_the_agent_said_next():
-    talk = Talk().shell("./shop harvest", "The barn is full.", 1).reply("That is the new hint.").reply("Anything else?")
+    talk = Talk().shell("./shop harvest", "Error: no barn.", 1).reply("That is the new hint.").reply("Anything else?")
     assert "The agent said next: `That is the new hint.`" in talk.card()["blockers"]
-    assert "said next" not in Talk().shell("./shop", "Crashed.", 1).user("Hm.").reply("Sorry.").card()["blockers"]
+    assert "said next" not in Talk().shell("./shop", "Crashed.", 2).user("Hm.").reply("Sorry.").card()["blockers"]
 
 
 def test_only_the_very_next_call_corrects_a_mistyped_one():
@@ -611,3 +611,37 @@ def test_a_hook_that_passed_settles_its_tool_though_another_turned_the_commit_do
     talk = Talk().shell("ruff check a.py", "a.py:1:1: F401 unused\nFound 1 error.", 1).edit("a.py")
     talk.shell("git commit -am Tidy", f"{hook}\nspelling.....Failed\n- hook id: spelling", 1)
     assert ("ruff check a.py" in talk.blockers()) is is_open
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "code", "is_open"),
+    [
+        ("./next_task.sh", "NO_TASK", 1, False),
+        ("python -c 'import numpy'", "ImportError: no numpy", 1, False),
+        ("./shop", "Segmentation fault", 139, True),
+        ("python seed.py", "KeyError: 'sku'", 1, True),
+        ("python seed.py", "无法连接数据库", 1, True),
+        ("./deploy.sh", "Stopped.", 1, True),
+    ],
+)
+def test_what_may_be_a_probe_blocks_only_until_its_turn_is_over(command, output, code, is_open):
+    talk = Talk().shell(command, output, code)
+    assert talk.blockers() == [command]
+    assert bool(talk.reply("That is all.").blockers()) is is_open
+
+
+def test_an_unknown_program_that_a_finished_turn_worked_past_is_no_blocker():
+    talk = Talk().shell("valid8 a.md", "valid8: command not found", 127).shell("python validate.py a.md")
+    assert talk.blockers() == ["valid8 a.md"]
+    assert talk.reply("It is valid.").blockers() == []
+
+
+def test_a_merge_that_only_left_its_branch_behind_is_no_blocker():
+    output = "failed to delete remote branch coupons: HTTP 404"
+    assert Talk().shell("gh pr merge 7 --delete-branch", output, 1).blockers() == []
+
+
+def test_a_cause_has_each_file_that_does_not_compile():
+    errors = "".join(f"cart/cart.go:{number}:2: undefined: rate{number}\n" for number in range(30))
+    talk = Talk().shell("go build ./...", f"{errors}tax/tax.go:4:2: undefined: levy", 1)
+    assert "tax/tax.go:4:2" in talk.card()["blockers"]

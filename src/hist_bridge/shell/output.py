@@ -42,9 +42,10 @@ def cause_lines(output: str, summary: str, most: int) -> list[str]:
         tests, errors = [at for at, line in enumerate(lines) if line.startswith('File "')][-1:], errors[::-1]
     elif errors:
         files = [at for at in range(errors[0]) if lines[errors[0]][0].isdigit() and wording("heading").match(lines[at])]
-        errors = [errors[0], *files[-1:], *errors[1:], *(at for at in rest if 0 < at - errors[0] < 4)]  # Particulars.
+        firsts = sorted({re.split(r"[:(]", lines[at])[0]: at for at in errors[::-1]}.values())  # Of each file.
+        errors = [errors[0], *files[-1:], *firsts[1:], *errors[1:], *(at for at in rest if 0 < at - errors[0] < 4)]
     else:
         errors = [*troubles[:-4:-1], *rest[::-1]]
     count = [lines.index(summary)] if summary in lines else []
-    best = dict.fromkeys([*tests[:1], *errors[:1], *count, *errors[1:2], *tests[1:3], *errors[2:], *tests[3:]])
+    best = dict.fromkeys([*tests[:1], *errors[:1], *count, *errors[1:2], *tests[1:5], *errors[2:], *tests[5:]])
     return [lines[at] for at in sorted(list(best)[:most]) if at < len(lines)]
