@@ -143,3 +143,11 @@ def test_a_request_of_long_paragraphs_has_all_the_room():
 
 def test_an_opening_that_was_sent_again_is_one_line():
     assert Talk("Add coupons.").user("Add coupons.").card()["goal"].strip() == "- t2 (also t1): `Add coupons.`"
+
+
+def test_an_older_message_of_decisions_outranks_the_lists_of_finished_work():
+    decisions = "\n".join(f"{number}. Yes, keep the rule for part {number} as it is now." for number in range(1, 19))
+    talk = Talk().user(decisions).turns(3)
+    for number in range(200):
+        talk.edit(f"{'checkout/' * 12}part_{number}.py")
+    assert decisions in talk.card()["goal"]

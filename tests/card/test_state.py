@@ -3,7 +3,7 @@ import json
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
+from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -95,7 +95,7 @@ def test_a_prompt_after_a_stop_goes_on_with_the_turn_before():
 
 def test_a_request_with_no_answer_says_so():
     last = Talk().reply("Done.").user("Now the docs.").card()["last"]
-    assert "The agent said and did nothing in t2.\nEarlier reply (t1): `Done.`" in last
+    assert "The agent did nothing in t2.\nEarlier reply (t1): `Done.`" in last
 
 
 def test_a_long_reply_keeps_its_start_and_its_question():
@@ -236,7 +236,7 @@ def test_the_failure_in_a_log_that_it_fetched_is_shown():
 def test_a_summary_in_the_unfinished_turn_keeps_its_pending_tasks():
     card = Talk().add(Kind.SUMMARY, "Long ago. " * 900 + "\nPending: remove the logging").edit("a.py").card()
     assert "Pending: remove the logging" in card["last"]
-    assert "see the summary below" in card["todo"]
+    assert "its last summary may have some" in card["todo"]
 
 
 def test_calls_between_the_last_words_and_the_last_calls_are_counted():
@@ -362,15 +362,6 @@ def test_a_command_comes_with_the_environment_that_its_line_set_up():
     assert "- `cd api && source .venv/bin/activate && python seed.py`" in talk.card()["last"]
 
 
-def test_a_small_last_edit_is_quoted_since_it_may_be_half_of_a_step():
-    def last(text):
-        return Talk().reply("Now the tests.").call(Edited("/srv/app/test_cart.py"), text=text).card()["last"]
-
-    assert "`test_cart.py`, as: `test_cart.py: +import tax`" in last("/srv/app/test_cart.py: +import tax")
-    assert "import tax" not in last("+import tax\n" * 200)
-    assert "import tax" not in last("file_path: /srv/app/test_cart.py\ncontent: import tax")
-
-
 def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():
     talk = Talk().shell("grep -rl tax", "cart.py").shell("ls docs", "a.md " * 400).shell("ls", "b.py")
     assert "gave: `cart.py`" in talk.card()["last"]
@@ -380,13 +371,6 @@ def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on(
 
 def test_the_output_of_a_check_that_passed_earlier_is_not_quoted():
     assert "green" not in Talk().shell("make test", "All green.").shell("ls", "b.py").card()["last"]
-
-
-def test_lines_that_the_last_edit_left_as_they_were_are_not_quoted():
-    kept = "".join(f"line {number} of the cart\n" for number in range(60))
-    text = f"old_string: {kept}tax = 1\nnew_string: import tax\n{kept}tax = 2\nfile_path: cart.py"
-    last = Talk().call(Edited("cart.py"), text=text).card()["last"]
-    assert "```\n+import tax\n line 0 of the cart\n[…]\n line 59 of the cart\n-tax = 1\n+tax = 2\n```" in last
 
 
 def test_a_short_reply_that_ended_a_turn_tells_how_that_request_came_out():
@@ -547,3 +531,34 @@ def test_a_tool_that_failed_among_the_last_calls_has_its_error():
 def test_a_folders_listing_is_shown_only_as_the_last_output():
     assert "notes.txt" in Talk().shell("ls", "notes.txt").card()["last"]
     assert "notes.txt" not in Talk().shell("ls", "notes.txt").shell("./seed", "Seeded.").card()["last"]
+
+
+def test_a_turn_in_which_it_only_wrote_its_list_is_not_called_empty():
+    assert "did nothing" not in Talk().todos(route="pending").card()["last"]
+
+
+def test_a_skill_that_the_agent_chose_is_shortened():
+    advice = "".join(f"{number}. Weigh remark {number} of the review.\n" for number in range(200))
+    talk = Talk().add(Kind.CALL, "skill: review", call=Call("Skill", (), Outcome.OK)).add(Kind.NOTICE, advice)
+    todo = talk.look("a.py").card()["todo"]
+    assert "Weigh remark 0 " in todo
+    assert "characters left out: page=" in todo
+    assert len(todo) < 1800
+
+
+def test_a_report_is_shortened_once_the_agent_has_had_words_on_it():
+    report = "".join(f"Module {number} rounds its prices.\n" for number in range(150))
+    talk = Talk().call(Delegated(), output=report)
+    assert report.strip() in talk.card()["last"]
+    last = talk.reply("Each module rounds by itself. " * 12).look("a.py").card()["last"]
+    assert "Module 149 rounds" in last
+    assert "Module 75 rounds" not in last
+
+
+def test_a_last_check_that_passed_or_a_list_of_records_is_not_quoted_whole():
+    passes = "".join(f"ok  \tshop/part{number}\t0.1s\n" for number in range(40))
+    assert "shop/part20" not in Talk().shell("go test ./...", passes).card()["last"]
+    runs = json.dumps([{"run": number, "state": "completed"} for number in range(100)])
+    last = Talk().shell("gh run list --json run,state", runs).card()["last"]
+    assert '"run": 0,' in last
+    assert '"run": 50,' not in last

@@ -1,11 +1,9 @@
 """Choosing the parts of what was said. What is kept is verbatim and in order, and every gap is marked."""
 
 import re
-from difflib import unified_diff
 from itertools import groupby
 
 from hist_bridge.render.quoting import both_ends, clip, fits, size
-from hist_bridge.sources.edit_texts import gives_whole_file, old_and_new
 
 _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
@@ -32,18 +30,11 @@ def without_pasted_output(text: str) -> str:
 
 def records(output: str, limit: int, where: str) -> str:
     """Of issues or comments as JSON, the fields that say what is asked and where. Each text has an even share."""
-    fields = [] if fits(output, limit // 2) else _FIELD.findall(output[: _SCANNED_CHARS * 2])
+    fields = [] if fits(output, limit // 4) else _FIELD.findall(output[: _SCANNED_CHARS * 2])
     if not (texts := sum(len(field) > 100 for field in fields)):
         return both_ends(output, limit, where)
     kept = ", ".join(clip(field, max(limit // texts - 100, 200)) for field in fields)
     return f"{clip(kept, limit)}\n[… other fields left out: {where}]"
-
-
-def as_diff(edit: str) -> str:
-    """An edit that gives the old text and the new has each unchanged line twice. A whole file is on the disk."""
-    texts = old_and_new(edit) if fits(edit, 8000) else None
-    diff = list(unified_diff(texts[0].split("\n"), texts[1].split("\n"), n=1, lineterm=""))[3:] if texts else []
-    return "\n".join("[…]" if e.startswith("@@") else e for e in diff) or ("" if gives_whole_file(edit) else edit)
 
 
 def chosen_options(reply: str, answer: str) -> list[str]:

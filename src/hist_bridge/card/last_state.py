@@ -28,6 +28,7 @@ class LastState:
     last_change: int  # Of a file, or a commit.
     last_work: int  # The last commit, or the last change in a finished turn.
     last_work_turn: int  # Its turn, or 0.
+    reported: int = -1  # What it received before this, it has had some words on.
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
@@ -70,9 +71,9 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     # What it has not yet put into words is only in the outputs. Of a call that it repeats, the newest says all.
     told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
-    reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
+    state.reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
     state.used = max([state.last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
-    news = [(at, call) for at, call in state.calls[-40:] if at > (state.used if sets_task(call) else reported)]
+    news = [(at, call) for at, call in state.calls[-40:] if at > (state.used if sets_task(call) else state.reported)]
     newest = {messages[at].text.read().split(" | ")[0] if call.actions else call.name: (at, call) for at, call in news}
     worths = {each: _worth(*each, state) for each in newest.values()}
     state.findings = sorted(sorted(filter(worths.get, worths), key=worths.__getitem__)[-_MAX_FINDINGS:])

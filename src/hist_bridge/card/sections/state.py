@@ -8,13 +8,13 @@ from hist_bridge.card.agenda import Plan, TodoList
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
-from hist_bridge.card.excerpts import CODE_BLOCK, as_diff, records
+from hist_bridge.card.excerpts import CODE_BLOCK, records
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Edited, Ending, Kind, Outcome, Progress, Ran, Todo
+from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Ran, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
@@ -35,9 +35,10 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
 
     todos, plan = facts.todos, [_plan(facts, facts.plan, calls)] if facts.plan else []
     if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
-        plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weights.INSTRUCTIONS, calls)]))
+        weight = weights.SKILL if facts.conversation.messages[at - 1].call else weights.SLASH_COMMAND
+        plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
     if not todos or not todos.open:
-        nothing = "none recorded in a plan or a list" + ("; see the summary below" if facts.last.summary else "")
+        nothing = "none recorded in a plan or a list" + "; its last summary may have some" * bool(facts.last.summary)
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
         return [*(plan or [nothing]), closed]
     weight = weights.OLD_TODO if _is_old(facts, todos) else weights.TODO
@@ -133,7 +134,8 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     lead = "-" if when == f"t{turns}" else "- {}:"
     said = [_quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])]
     used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
-    sent = [(at, weights.REPORT if at > used else weights.ONLY_COUNTED) for at in last.reports[::-1]]
+    worths = {at: weights.REPORT if at > last.reported else weights.SPOKEN_OF_REPORT for at in last.reports[::-1]}
+    sent = [(at, worth if at > used else weights.ONLY_COUNTED) for at, worth in worths.items()]
     reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
@@ -150,7 +152,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
         Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
         Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last calls{of_many}:"),
-        "" if last.said or last.calls or last.running or last.refused else f"The agent said and did nothing in {when}.",
+        "" if said or any(each.call for each in messages[last.start :]) else f"The agent did nothing in {when}.",
     ]
 
 
@@ -177,7 +179,6 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
 def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: Weight) -> list[Item]:
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
     last = next((call for _, call in reversed(placed) if has_news(call)), None)
-    last_edit = max((at for at, call in placed if call.does(Edited) and call.outcome is Outcome.OK), default=None)
     tasks = [each for each in facts.last.findings if sets_task(each[1])]
 
     def line(at: int, call: Call, output_size: int) -> str:
@@ -186,8 +187,6 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         is_finding, is_last = (at, call) in facts.last.findings, call is last
-        if at == last_edit and (asked := as_diff(facts.passage(at))) and fits(asked, min(output_size, _WHOLE_BYTES)):
-            return quotation(f"{text}, as:", asked.replace(prefix, ""))  # It may be half of a step.
         is_told = weight != weights.LAST_CALL or is_last or is_finding or outcome == _OUTCOMES[Outcome.FAILED]
         if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
             return text
@@ -200,7 +199,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         if (at, call) in tasks:
             return quotation(f"{text} gave:", records(output, min(output_size, _WHOLE_BYTES) * 3 // len(tasks), where))
         is_routine = not is_finding and call.outcome is Outcome.OK
-        is_whole = (is_last and is_finding and call.does(Ran)) or fits(output, _WHOLE_BYTES)
+        is_whole = (is_last and is_finding and call.does(Ran) and output[:2] != "[{") or fits(output, _WHOLE_BYTES)
+        is_whole &= not (is_routine and any(run.call is call and run.step.passed for run in facts.checks))  # In Done.
         most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, min(output_size, most), where).replace(prefix, ""))
