@@ -617,7 +617,7 @@ def test_a_hook_that_passed_settles_its_tool_though_another_turned_the_commit_do
     ("command", "output", "code", "is_open"),
     [
         ("./next_task.sh", "NO_TASK", 1, False),
-        ("python -c 'import numpy'", "ImportError: no numpy", 1, False),
+        ("python -c 'import numpy'", "ImportError: no numpy", 1, True),
         ("./shop", "Segmentation fault", 139, True),
         ("python seed.py", "KeyError: 'sku'", 1, True),
         ("python seed.py", "无法连接数据库", 1, True),

@@ -83,9 +83,8 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, turns
     step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()
     delivers = step and wording("delivers").search(step.action)
     may_be_probe = step and failure.place.turn <= turns_over and step.nature is Nature.RUNS and not delivers
-    is_answer = step and failure.call.exit_code == 1 and not wording("trouble").search(step.output)  # As grep's is.
-    if step and may_be_probe and (step.program.code or is_answer):
-        return "it may have been a probe, and its turn is over"
+    if step and may_be_probe and failure.call.exit_code == 1 and not wording("trouble").search(step.output):
+        return "it names no trouble, so its exit code may be its answer, and its turn is over"
     # An agent works around most failures, in ways that no rule can match: at once, for inline code or a file.
     enough = 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 9 if delivers else 3
     for event in later:
