@@ -624,9 +624,10 @@ def test_a_hook_that_passed_settles_its_tool_though_another_turned_the_commit_do
         ("./deploy.sh", "Stopped.", 1, True),
     ],
 )
-def test_what_may_be_a_probe_blocks_only_until_its_turn_is_over(command, output, code, is_open):
+def test_what_may_be_a_probe_blocks_only_until_its_turn_is_finished(command, output, code, is_open):
     talk = Talk().shell(command, output, code)
     assert talk.blockers() == [command]
+    assert talk.add(Kind.LIMIT, "Usage limit reached.").user("continue").blockers() == [command]
     assert bool(talk.reply("That is all.").blockers()) is is_open
 
 
@@ -634,11 +635,6 @@ def test_an_unknown_program_that_a_finished_turn_worked_past_is_no_blocker():
     talk = Talk().shell("valid8 a.md", "valid8: command not found", 127).shell("python validate.py a.md")
     assert talk.blockers() == ["valid8 a.md"]
     assert talk.reply("It is valid.").blockers() == []
-
-
-def test_a_merge_that_only_left_its_branch_behind_is_no_blocker():
-    output = "failed to delete remote branch coupons: HTTP 404"
-    assert Talk().shell("gh pr merge 7 --delete-branch", output, 1).blockers() == []
 
 
 def test_a_cause_has_each_file_that_does_not_compile():

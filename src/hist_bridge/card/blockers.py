@@ -5,7 +5,7 @@ import posixpath
 from hist_bridge.card.checks import MAX_RIVALS
 from hist_bridge.card.events import SUBAGENT, Command, Commit, Edit, Event
 from hist_bridge.card.files import Files
-from hist_bridge.model import Call, Conversation, Ending, Kind, Outcome
+from hist_bridge.model import Call, Conversation, Kind, Outcome
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import ends_merge, met_conflict
 from hist_bridge.shell.output import cleaned
@@ -17,9 +17,8 @@ RECENT_TURNS, _MAX_MESSAGES_TO_COMMENT = 3, 12
 Failure = Command | Edit
 
 
-def failures_of(events: list[Event], checks: list[Command], files: Files, conversation: Conversation) -> list[Failure]:
-    """Newest first. Those that are no blockers say why."""
-    turns, turns_over = conversation.turns, conversation.turns - (conversation.ending is not Ending.COMPLETED)
+def failures_of(events: list[Event], checks: list[Command], files: Files, turns: int, finished: int) -> list[Failure]:
+    """Newest first. Those that are no blockers say why. `finished` is how many messages are of finished turns."""
     failures: list[Failure] = [run for run in checks if run.step.is_setback and not _is_trial(run.step, files)]
     recent = [each for each in events if each.place.turn > turns - RECENT_TURNS and isinstance(each, Failure)]
     for at, event in enumerate(recent):
@@ -28,7 +27,7 @@ def failures_of(events: list[Event], checks: list[Command], files: Files, conver
         else:
             has_failed = event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
         if has_failed and event.place.by != SUBAGENT:
-            event.overtaken_by = _overtaking_rule(event, recent[at + 1 : at + MAX_RIVALS], files, turns_over)
+            event.overtaken_by = _overtaking_rule(event, recent[at + 1 : at + MAX_RIVALS], files, finished)
             failures.append(event)
     # Where the culprit is not known, the line stands for all its suspects, and any that was overtaken may be the one.
     kept = {culprit(each) or each.call: each for each in sorted(failures, key=lambda each: bool(each.overtaken_by))}
@@ -75,16 +74,16 @@ def _is_trial(step: Step, files: Files) -> bool:
     return files.is_temporary(step.folder) or any(map(files.is_scratch, named))
 
 
-def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, turns_over: int) -> str:
+def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finished: int) -> str:
     if isinstance(failure, Command) and met_conflict(failure.step):
         steps = [event.step for event in later if isinstance(event, Command)]
         has_ended = any(isinstance(e, Commit) for e in later) or any(ends_merge(s) or met_conflict(s) for s in steps)
         return "the merge or rebase ended or went on" if has_ended else ""
     step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()
     delivers = step and wording("delivers").search(step.action)
-    may_be_probe = step and failure.place.turn <= turns_over and step.nature is Nature.RUNS and not delivers
+    may_be_probe = step and failure.place.position < finished and step.nature is Nature.RUNS and not delivers
     if step and may_be_probe and failure.call.exit_code == 1 and not wording("trouble").search(step.output):
-        return "it names no trouble, so its exit code may be its answer, and its turn is over"
+        return "it names no trouble, so its exit code may be its answer, and its turn was finished"
     # An agent works around most failures, in ways that no rule can match: at once, for inline code or a file.
     enough = 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 9 if delivers else 3
     for event in later:

@@ -10,7 +10,7 @@ from hist_bridge.card.events import Place, events_of
 from hist_bridge.card.goal import Lookup, origins_of, utterances_of
 from hist_bridge.card.last_state import last_state_of
 from hist_bridge.card.ledger import Ledger
-from hist_bridge.model import Conversation, Edited, Ran, Viewed
+from hist_bridge.model import Conversation, Edited, Ending, Ran, Viewed
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
 
@@ -38,7 +38,8 @@ class Facts:
         self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)
-        self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation)
+        finished = len(conversation.messages) if conversation.ending is Ending.COMPLETED else self.last.start
+        self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns, finished)
         self.blockers = [failure for failure in self.failures if not failure.overtaken_by]
 
     def _without_plan(self, text: str) -> str:
