@@ -151,3 +151,11 @@ def test_an_older_message_of_decisions_outranks_the_lists_of_finished_work():
     for number in range(200):
         talk.edit(f"{'checkout/' * 12}part_{number}.py")
     assert decisions in talk.card()["goal"]
+
+
+def test_a_task_that_came_as_a_notice_is_the_goal_once_and_after_a_continue_too():
+    task = "".join(f"Build part {number} of the payouts page. " for number in range(100)) + "Do not touch orders.go."
+    talk = Talk(None).add(Kind.NOTICE, task).look("a.py")
+    assert talk.text().count("Do not touch orders.go.") == 1
+    assert task in talk.add(Kind.LIMIT, "Usage limit reached.").user("continue").card()["goal"]
+    assert "payouts" not in Talk(None).add(Kind.NOTICE, task).user("Add coupons.").look("a.py").text()

@@ -402,3 +402,9 @@ def test_of_inline_code_with_unknown_effects_only_the_newest_is_shown():
     done = Talk().shell("node -e 'first()'").shell("node -e 'second()'").reply("Done.").card()["done"]
     assert "second()" in done
     assert "first()" not in done
+
+
+def test_listing_the_items_of_a_board_changes_nothing():
+    done = Talk().shell("gh project item-edit --id 7").shell("gh project item-list 3").reply("Moved.").card()["done"]
+    assert "item-edit" in done
+    assert "item-list" not in done

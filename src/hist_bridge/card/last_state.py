@@ -65,7 +65,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.cause = state.cause or message.text.read()
         elif is_open and message.kind is Kind.NOTICE and asks_for_instructions(messages[at - 1]):
             state.instructions = state.instructions or at
-        elif is_open and _is_report(message):
+        elif is_open and at and _is_report(message):  # The first message is the task.
             state.reports.insert(0, at)
     _add_calls(state, conversation)
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]

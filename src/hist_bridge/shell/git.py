@@ -53,6 +53,7 @@ def _subject_given(step: Step) -> str:
         for each in step.run.flow.invocations[: step.run.flow.invocations.index(step.invocation)]:
             if each.writes == join_path(step.invocation.folder, file) or file in each.program.operands:
                 message = each.printed or each.program.option("-value") or each.setting.stdin or message
+    message = re.sub(r"(?s)\A\$\(printf '([^'%\\]+)(?:\\n|'\)).*", r"\1", message)
     subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
     return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
 

@@ -36,12 +36,12 @@ def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[P
 
 def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
     """A subagent's task comes as a notice from its parent, and a continued conversation's as a summary."""
-    first = next(iter(facts.conversation.messages), None)
-    is_summary = first and first.kind is Kind.SUMMARY and facts.last.summary != 0
-    if first and first.text.size and (is_summary or (first.kind is Kind.NOTICE and not facts.utterances)):
-        text = first.text.read().strip()
-        lead, where = "- It began with these words, which are not the person's:", calls.message(0)
-        return [Block([item(weights.ORIGIN_REQUEST, lambda size: quotation(lead, both_ends(text, size, where)))])]
+    early = facts.conversation.messages[: facts.utterances[0].position if facts.utterances else None]
+    is_task = early and early[0].kind is Kind.NOTICE and (not facts.utterances or any(each.call for each in early))
+    if (is_task or (early and early[0].kind is Kind.SUMMARY and facts.last.summary != 0)) and early[0].text.size:
+        lead, text = "- It began with these words, which are not the person's:", early[0].text.read().strip()
+        weight, where = weights.OPENING if is_task else weights.ORIGIN_REQUEST, calls.message(0)
+        return [Block([item(weight, lambda size: quotation(lead, both_ends(text, size, where)))])]
     return [] if facts.utterances else ["No request recorded."]
 
 

@@ -128,7 +128,7 @@ def _commits_title(facts: Facts) -> str:
 def commit_line(commit: Commit, size: int) -> str:
     subject, hash_, _, certain = commit.made
     doubts = " (may have been made)" * (not certain) + " (may have been undone since)" * commit.may_be_undone
-    return f"{hash_[:10]} {span(clip(subject, size)) if subject else '(message not recorded)'}{doubts}".lstrip()
+    return f"{hash_[:10]} {span(clip(subject, size)) if subject else '(message not known)'}{doubts}".lstrip()
 
 
 def _pull_line(request: PullRequest, size: int) -> str:
