@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Answer, Kind, Outcome, Planned
+from hist_bridge.model import Answer, Call, Kind, Outcome, Planned
 from hist_bridge.render.quoting import both_ends
 from hist_bridge.text import Text
 
@@ -157,5 +157,7 @@ def test_a_task_that_came_as_a_notice_is_the_goal_once_and_after_a_continue_too(
     task = "".join(f"Build part {number} of the payouts page. " for number in range(100)) + "Do not touch orders.go."
     talk = Talk(None).add(Kind.NOTICE, task).look("a.py")
     assert talk.text().count("Do not touch orders.go.") == 1
+    loading = Talk(None).add(Kind.NOTICE, task).add(Kind.CALL, "skill: pay", call=Call("Skill", (), Outcome.RUNNING))
+    assert loading.text().count("Do not touch orders.go.") == 1
     assert task in talk.add(Kind.LIMIT, "Usage limit reached.").user("continue").card()["goal"]
     assert "payouts" not in Talk(None).add(Kind.NOTICE, task).user("Add coupons.").look("a.py").text()

@@ -38,6 +38,7 @@ def test_wrappers_are_taken_off(line):
         ("git config user.name", Nature.READS),
         ("git stash list", Nature.READS),
         ("git --exec-path", Nature.READS),
+        ("aws elbv2 delete-listener --listener-arn web", Nature.CHANGES),
         ("gh pr view 3 --json title | python -c 'import sys'", Nature.READS),
         ("find . -name '*.py' | xargs grep -l x", Nature.READS),
         ("gofmt -l .", Nature.READS),
