@@ -57,9 +57,34 @@ def test_the_latest_run_counts_though_its_result_is_unknown():
 
 
 def test_a_failure_comes_with_what_the_agent_said_next():
-    talk = Talk().shell("./shop harvest", "Error: no barn.", 1).reply("That is the new hint.").reply("Anything else?")
-    assert "The agent said next: `That is the new hint.`" in talk.card()["blockers"]
+    talk = Talk().shell("./shop harvest", "Error: no barn.", 1).reply("That is the new hint.")
+    assert "The agent said next: `That is the new hint.`" in talk.look("a.py").reply("More?").card()["blockers"]
     assert "said next" not in Talk().shell("./shop", "Crashed.", 2).user("Hm.").reply("Sorry.").card()["blockers"]
+
+
+def test_words_that_were_said_while_it_waited_are_not_what_was_said_next():
+    talk = Talk().shell("pytest", FAILS, 1).reply("Still running.").reply("One failed.").edit("a.py").reply("Mended.")
+    assert talk.data()["blockers"][0]["saidNext"] == "One failed."
+
+
+def test_a_failure_of_the_unfinished_turn_keeps_its_lines_on_a_crowded_card():
+    talk = Talk()
+    for number in range(12):
+        talk.reply("So.").user(f"Rule {number}: " + "keep the old names as they are. " * 28)
+    errors = [
+        f"shop/part{number}.go:3:1: the result of the call is not checked, though it may fail" for number in range(11)
+    ]
+    talk.shell("golangci-lint run", "\n".join([*errors, "11 issues:"]), 1)
+    assert all(error in talk.card()["blockers"] for error in errors)
+    assert errors[9] not in talk.reply("I leave them.").card()["blockers"]
+
+
+def test_edits_of_the_unfinished_turn_that_no_check_followed_are_said_to_be_unchecked():
+    unchecked, talk = "No check is recorded after its last edit.", Talk().shell("pytest", PASSES)
+    assert unchecked not in talk.edit("README.md").card()["blockers"]
+    assert unchecked in talk.edit("cart.py").card()["blockers"]
+    assert unchecked in Talk().edit("cart.py").card()["blockers"]
+    assert unchecked not in talk.shell("pytest", PASSES).card()["blockers"]
 
 
 def test_only_the_very_next_call_corrects_a_mistyped_one():

@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Answer, Call, Kind, Outcome, Planned
+from hist_bridge.model import Answer, Call, Change, Edited, Kind, Outcome, Planned
 from hist_bridge.render.quoting import both_ends
 from hist_bridge.text import Text
 
@@ -161,3 +161,13 @@ def test_a_task_that_came_as_a_notice_is_the_goal_once_and_after_a_continue_too(
     assert loading.text().count("Do not touch orders.go.") == 1
     assert task in talk.add(Kind.LIMIT, "Usage limit reached.").user("continue").card()["goal"]
     assert "payouts" not in Talk(None).add(Kind.NOTICE, task).user("Add coupons.").look("a.py").text()
+
+
+def test_a_question_is_no_answer_to_the_one_before_it():
+    talk = Talk().reply("Shall I merge it?").user("Where is the tax worked out?").reply("In the cart.").user("Hm.")
+    assert "- t2: `Where is the tax worked out?`" in talk.card()["goal"]
+
+
+def test_the_note_on_a_refused_edit_names_its_file():
+    talk = Talk().call(Edited("web/cart.py", Change.MODIFIED), outcome=Outcome.REFUSED, text="replace_all: False")
+    assert "(refusing tool `web/cart.py`): `Not there.`" in talk.add(Kind.ANSWER, "Not there.").card()["goal"]

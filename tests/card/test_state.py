@@ -136,7 +136,7 @@ def after_other_work(older, request="Now the totals."):
 
 
 def mentions(talk):
-    return talk.card()["last"].partition("(they may be out of date):\n")[2].strip()
+    return talk.card()["last"].partition("(this may be out of date):\n")[2].strip()
 
 
 def test_an_older_reply_gives_only_the_lines_that_name_what_is_now_worked_on():
@@ -299,7 +299,7 @@ def test_a_last_listing_is_short_but_a_last_failure_is_not():
     output = "".join(f"entry-{number}\n" for number in range(200))
     assert "entry-30\n" not in Talk().shell("ls -la", output).card()["last"]
     assert "entry-30\n" in Talk().shell("ls -la", output, 2).card()["last"]
-    assert "entry-30\n" in Talk().shell("ls -la", output[:1000]).card()["last"]
+    assert "entry-30\n" in Talk().shell("ls -la", output[:700]).card()["last"]
 
 
 def test_the_last_output_that_tells_something_is_shown_though_a_read_came_after_it():
@@ -562,3 +562,61 @@ def test_a_last_check_that_passed_or_a_list_of_records_is_not_quoted_whole():
     last = Talk().shell("gh run list --json run,state", runs).card()["last"]
     assert '"run": 0,' in last
     assert '"run": 50,' not in last
+
+
+def test_of_older_words_only_the_sentence_that_names_it_is_given_and_none_that_leads_to_a_call():
+    talk = Talk().reply(
+        "The tax is in order, e.g. For now. It is split_total that floors each share. I will read load_rates next."
+    )
+    talk.edit("page.css").reply("So.").user("Hm.").user("Well.").user("Restyle it.").reply("Done. " * 100)
+    found = mentions(talk.user("Now the totals.").shell("rg 'split_total|load_rates'"))
+    assert found.startswith("- t1: `It is split_total that floors each share.`\n\n")
+
+
+def test_a_shortened_plan_gives_what_it_said_of_the_work_in_hand():
+    step = "Let split_total keep the spare cent for the first payer."
+    talk = commit(Talk().call(Planned(Text(f"{PLAN[:3000]}\n{step}\n{PLAN[3000:]}"))))
+    assert step not in talk.turns(3).look("a.py").text()
+    assert step in mentions(talk.shell("rg split_total"))
+
+
+def test_replies_that_led_up_to_an_approved_plan_give_way_to_it():
+    proposal = "We could move one table at a time. " * 10
+    for outcome, is_kept in ((Outcome.OK, False), (Outcome.REFUSED, True)):
+        talk = Talk().reply(proposal).user("Plan it.").call(Planned(Text(PLAN)), outcome=outcome).look("a.py")
+        assert (proposal.strip() in talk.card()["last"]) is is_kept
+
+
+def test_a_long_proposal_comes_without_the_reply_before_it():
+    talk = Talk().reply("The old answer. " * 30).user("And the totals?").reply("The proposal. " * 150).user("Do it.")
+    assert "The proposal." in talk.look("a.py").card()["last"]
+    assert "The old answer." not in talk.card()["last"]
+
+
+def test_a_file_outside_the_project_is_listed_as_read_only_in_the_unfinished_turn():
+    talk = Talk().look("/opt/library/old.py").look("tax.py").reply("Done.").user("Now the totals.")
+    last = talk.look("/opt/library/new.py").reply("So.").shell("ls").card()["last"]
+    assert "`tax.py`, `/opt/library/new.py`" in last
+    assert "old.py" not in last
+
+
+def test_a_task_of_the_project_that_failed_and_was_made_good_is_listed_without_its_old_cause():
+    talk = Talk().shell("make test", "--- FAIL: TestTax\nFAIL\tshop\t1s", 1).edit("tax.go")
+    last = talk.shell("go test ./...", "ok  \tshop\t1s").reply("Done.").user("More.").look("a.go").card()["last"]
+    assert "- `make test` (it failed then)\n" in last
+
+
+def test_a_script_of_the_project_is_among_its_commands_though_it_was_only_asked_for_help():
+    talk = Talk().shell("go run ./cmd/shop --help", "Usage").shell("rsync --help", "Usage").reply("So.").look("a.go")
+    assert "go run ./cmd/shop --help" in talk.card()["last"]
+    assert "rsync" not in talk.card()["last"]
+
+
+def test_a_last_answer_of_a_registry_is_not_quoted_whole():
+    output = "".join(f'"1.{number}.0": "2025-01-01",\n' for number in range(150))
+    assert '"1.70.0"' not in Talk().shell("npm view cart time --json", output).card()["last"]
+    assert '"1.70.0"' in Talk().shell("./versions.sh", output).card()["last"]
+
+
+def test_a_searchs_folder_is_given_from_the_project():
+    assert "path: web/cart`" in Talk().call(Searched(), text="pattern: tax\npath: /srv/app/web/cart").card()["last"]

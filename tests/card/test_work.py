@@ -408,3 +408,14 @@ def test_listing_the_items_of_a_board_changes_nothing():
     done = Talk().shell("gh project item-edit --id 7").shell("gh project item-list 3").reply("Moved.").card()["done"]
     assert "item-edit" in done
     assert "item-list" not in done
+
+
+def test_a_new_file_that_changed_again_says_when_it_was_made():
+    talk = Talk().edit("a.py", change=Change.ADDED).turns(1).edit("a.py").edit("b.py", change=Change.ADDED)
+    assert "- t2: `b.py` (new), `a.py` (new in t1)" in talk.card()["done"]
+
+
+def test_a_check_in_another_project_is_put_out_of_date_only_by_files_outside_this_one():
+    talk = Talk().shell("cd /srv/library && go test ./...", "ok  \tlibrary\t1s").edit("cart.go")
+    assert "files changed since" not in talk.card()["done"]
+    assert "files changed since" in talk.edit("/srv/library/tax.go").card()["done"]

@@ -1,6 +1,7 @@
 """The failures that nothing later made good: of checks at any age, and of other commands and edits of late."""
 
 import posixpath
+from itertools import zip_longest
 
 from hist_bridge.card.checks import MAX_RIVALS
 from hist_bridge.card.events import SUBAGENT, Command, Commit, Edit, Event
@@ -54,14 +55,14 @@ def paths_at_fault(edit: Edit, files: Files) -> list[str]:
 
 
 def said_next(failure: Failure, conversation: Conversation, events: list[Event]) -> str:
-    """Before it did more work, which its words would then be about."""
+    """Before it did more work, which they would then be about. Of words in a row, the first were said as it waited."""
     place, has_result, work = failure.place, False, {event.place.position for event in events}
     output = failure.call.output.read() if failure.call.output else ""
     following = conversation.messages[place.position : place.position + _MAX_MESSAGES_TO_COMMENT]
-    for at, message in enumerate(following, place.position):
+    for at, (message, after) in enumerate(zip_longest(following, following[1:]), place.position):
         if place.by == SUBAGENT or message.turn != place.turn or (has_result and at in work):
             break
-        if has_result and message.kind is Kind.REPLY:
+        if has_result and message.kind is Kind.REPLY and not (after and after.kind is Kind.REPLY):
             return message.text.read().strip()
         is_news = message.kind is Kind.NOTICE or (message.kind is Kind.RESULT and message.call is failure.call)
         has_result |= is_news and message.text.read().strip()[-40:] in output  # A background call's first is not.

@@ -9,15 +9,15 @@ from hist_bridge.card.events import Command, Commit, Edit, Event
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import File
 from hist_bridge.card.goal import Utterance
-from hist_bridge.card.last_state import PlacedCall, has_news
+from hist_bridge.card.last_state import PlacedCall, news_of
 from hist_bridge.card.weights import CARD_BYTES
-from hist_bridge.model import Ending, iso
+from hist_bridge.model import Outcome, iso
 from hist_bridge.render.quoting import both_ends, clip, notes_of, span
 from hist_bridge.shell.reruns import scope_of
 from hist_bridge.shell.table import Nature
 
 Json = dict[str, Any]
-_MAX_ITEMS = 100
+_MAX_ITEMS, _SHOWN = 100, "git shows the commit"
 _line = partial(clip, limit=4000)
 
 
@@ -89,8 +89,10 @@ def _done(facts: Facts) -> dict[str, list[Json]]:
     }
 
 
-def _fact(event: Event, **keys: object) -> Json:
-    return {"turn": event.place.turn, "by": event.place.by, **keys, "rule": event.rule}
+def _fact(event: Event, own_rule: str = "", /, **keys: object) -> Json:
+    unproved = " is not recorded" * (event.call.outcome is Outcome.UNKNOWN)
+    rule = event.step.verdict.rule if isinstance(event, Command) else f"the tool's result{unproved}"
+    return {"turn": event.place.turn, "by": event.place.by, **keys, "rule": own_rule or rule}
 
 
 def _file(file: File) -> Json:
@@ -101,7 +103,7 @@ def _file(file: File) -> Json:
 
 def _commit(commit: Commit) -> Json:
     made, doubts = commit.made, {"mayBeUndone": commit.may_be_undone, "confirmed": commit.made.certain}
-    return _fact(commit, subject=made.subject, hash=made.hash, branch=made.branch, **doubts)
+    return _fact(commit, made.hash and _SHOWN, subject=made.subject, hash=made.hash, branch=made.branch, **doubts)
 
 
 def _command(facts: Facts, command: Command) -> Json:
@@ -113,7 +115,7 @@ def _command(facts: Facts, command: Command) -> Json:
 def _check(facts: Facts, run: Command) -> Json:
     step = run.step
     outcome = {"purpose": str(step.purpose), "result": step.result, "summary": step.summary}
-    reach = {"whole": scope_of(step).is_whole, "editsAfter": facts.edits_after(run.place)}
+    reach = {"whole": scope_of(step).is_whole, "editsAfter": facts.edits_after(run)}
     return _fact(run, command=_line(facts.command_text(step)), **outcome, **reach)
 
 
@@ -121,6 +123,7 @@ def _blocker(facts: Facts, failure: Failure) -> Json:
     command = failure if isinstance(failure, Command) else None
     return _fact(
         failure,
+        failure.overtaken_by,
         command=_line(command.step.run.line) if command else "",
         parts=[_line(step.text)] if (step := culprit(failure)) else [],
         paths=paths_at_fault(failure, facts.ledger.files) if isinstance(failure, Edit) else [],
@@ -128,9 +131,9 @@ def _blocker(facts: Facts, failure: Failure) -> Json:
         lines=list(map(_line, cause(failure))),
         saidNext=_line(said_next(failure, facts.conversation, facts.events)),
         isCheck=bool(command and command.step.purpose),
-        editsAfter=facts.edits_after(failure.place),
+        editsAfter=facts.edits_after(failure),
         retry=command and command.retry and _check(facts, command.retry),
-    ) | {"rule": failure.overtaken_by or failure.rule}
+    )
 
 
 def _last_state(facts: Facts) -> Json:
@@ -142,9 +145,8 @@ def _last_state(facts: Facts) -> Json:
         text, call = clip(facts.call_text(placed[0]), 200), placed[1]
         return {"turn": facts.turn(placed[0]), "name": call.title, "text": text, "outcome": call.outcome.value}
 
-    last, is_finished = facts.last, facts.conversation.ending is Ending.COMPLETED
-    replies = reversed(last.replies if is_finished else last.replies + last.said[-1:])
-    outputs = (passage(at, call.output.read()) for at, call in last.calls[-1:] if call.output and has_news(call))
+    last, replies = facts.last, reversed(facts.last.replies + facts.last.said[-1:])
+    outputs = (passage(at, call.output.read()) for at, call in last.calls[-1:] if call.output and news_of(call))
     return {
         "cause": _line(last.cause),
         "planMode": facts.conversation.plan_mode,

@@ -30,10 +30,6 @@ class Event:
     _: KW_ONLY
     overtaken_by: str = ""  # Of a failure: the rule by which it is no blocker.
 
-    @property
-    def rule(self) -> str:
-        return "the tool's result is not recorded" if self.call.outcome is Outcome.UNKNOWN else "the tool's result"
-
 
 @dataclass(slots=True, eq=False)
 class Edit(Event):
@@ -58,10 +54,6 @@ class Command(Event):
     retry: "Command | None" = None  # Of a failed check: a later run that bears on it, and does not settle it.
 
     @property
-    def rule(self) -> str:
-        return self.step.verdict.rule
-
-    @property
     def certain(self) -> bool:
         return self.step.verdict.status is not Status.MAY_HAVE_RUN
 
@@ -70,10 +62,6 @@ class Command(Event):
 class Commit(Command):
     made: Committed
     may_be_undone: bool = False  # A reset came after it, and the record does not show how far that went.
-
-    @property
-    def rule(self) -> str:
-        return "git shows the commit" if self.made.hash else self.step.verdict.rule
 
 
 def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:

@@ -1,20 +1,18 @@
 """All that a card can say. Every string is masked, and none is yet quoted."""
 
-from itertools import takewhile
 from typing import NamedTuple
 
 from hist_bridge.card.agenda import Plan, TodoList, agenda_of
 from hist_bridge.card.blockers import failures_of
 from hist_bridge.card.checks import latest_checks
-from hist_bridge.card.events import Place, events_of
+from hist_bridge.card.events import Command, Event, events_of
 from hist_bridge.card.goal import Lookup, origins_of, utterances_of
 from hist_bridge.card.last_state import last_state_of
 from hist_bridge.card.ledger import Ledger
-from hist_bridge.model import Conversation, Edited, Ending, Ran, Viewed
+from hist_bridge.model import Conversation, Edited, Ran, Viewed
+from hist_bridge.projects import is_within
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
-
-_PROSE = (".md", ".mdx", ".rst")  # A change to these does not put a check out of date.
 
 
 class Since(NamedTuple):
@@ -38,7 +36,7 @@ class Facts:
         self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)
-        finished = len(conversation.messages) if conversation.ending is Ending.COMPLETED else self.last.start
+        finished = self.last.start if self.last.is_open else len(conversation.messages)
         self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns, finished)
         self.blockers = [failure for failure in self.failures if not failure.overtaken_by]
 
@@ -58,7 +56,8 @@ class Facts:
         actions = message.call.actions if message.call else ()
         paths = [self.ledger.files.shown(action.path) for action in actions if isinstance(action, Edited | Viewed)]
         commands = "; ".join(action.command.read() for action in actions if type(action) is Ran)
-        return commands.removeprefix(f"cd {self.conversation.project} && ") or ", ".join(paths) or message.text.read()
+        others = ", ".join(paths) or message.text.read().replace(f": {self.conversation.project}/", ": ")
+        return commands.removeprefix(f"cd {self.conversation.project} && ") or others
 
     def command_text(self, step: Step) -> str:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
@@ -72,7 +71,9 @@ class Facts:
         files = sum(file.place.position > written.position and not file.is_incidental for file in self.files)
         return Since(self.conversation.turns - written.turn, commits, files)
 
-    def edits_after(self, place: Place) -> int:
-        """How many files changed later, documentation aside."""
-        later = takewhile(lambda file: file.place > place, self.files)
-        return sum(file.certain and not file.is_incidental and not file.path.endswith(_PROSE) for file in later)
+    def edits_after(self, event: Event | None) -> int:
+        """How many files changed later, documentation aside. The project's do not bear on a run in another one."""
+        project, folder = self.ledger.files.project, event.step.folder if isinstance(event, Command) else ""
+        is_elsewhere = folder and project and not (is_within(folder, project) or is_within(project, folder))
+        later = (e for e in self.files if (not event or e.place > event.place) and (e.is_outside or not is_elsewhere))
+        return sum(file.certain and not file.is_incidental and not wording("prose").search(file.path) for file in later)

@@ -87,7 +87,7 @@ def _add_question(prompt: Utterance, messages: list[Message]) -> None:
     reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""
     closing, asks = closing_words(reply)
     options = chosen_options(reply, prompt.text if is_short else prompt.text[:20])
-    if options or agrees or (asks and is_short):
+    if options or agrees or (asks and is_short and not closing_words(prompt.text)[1]):  # A question answers none.
         prompt.question, prompt.follows = closing, at
         prompt.options = [clip(option, _OPTION_BYTES) for option in options]
 

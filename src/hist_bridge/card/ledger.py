@@ -7,10 +7,9 @@ from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import WORDS, Nature, wording
 
 _MAX_COMMITS_UNDONE = 200
-_LATEST_SAYS_ALL = ("git push", "git pull", "git rebase", "git stash", "git config")
 
 
 class Ledger:
@@ -40,18 +39,18 @@ class Ledger:
         if isinstance(event, Commit):
             if "--amend" in step.program.arguments and (earlier := self._made_in(step.folder, self._branch_changed)):
                 event.made = event.made._replace(subject=event.made.subject or earlier[-1].made.subject)
-                self._undo(earlier[-1:], event.made.certain)
+                self._undo(earlier, 1, event.made.certain)
             self.commits.append(event)
             self.files.last_commit = event.place.order if event.made.certain else self.files.last_commit
         elif step.verdict.status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
             if step.program.row.role == "merge" and wording("rebases").search(step.text) and self._made_in(step.folder):
                 self.rebased_in = event.place.turn
             if target := reset_of(step):
-                self._reset(target, self._made_in(step.folder, self._branch_changed), step.passed)
+                self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
-                self.commands.pop(key := step.action if step.action in _LATEST_SAYS_ALL else step.text, None)
+                self.commands.pop(key := step.action if step.action in WORDS["repeated"] else step.text, None)
                 self.commands[key] = event
                 self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed
 
@@ -59,14 +58,12 @@ class Ledger:
         commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= since]
         return [e for e in commits if is_within(folder, e.step.folder) or is_within(e.step.folder, folder)]
 
-    def _reset(self, target: int | str, earlier: list[Commit], certain: bool) -> None:
+    def _undo(self, earlier: list[Commit], target: int | str, certain: bool) -> None:
+        """Goes back by a number of commits, or to a revision."""
         hashes = [commit.made.hash[:7] for commit in earlier]
         start = -target if isinstance(target, int) else hashes.index(target[:7]) + 1 if target[:7] in hashes else None
-        self._undo(earlier[start:], certain and start is not None)
-
-    def _undo(self, commits: list[Commit], certain: bool) -> None:
-        for commit in commits:
+        for commit in earlier[start:]:
             commit.may_be_undone = True
-            if certain:
+            if certain and start is not None:
                 self.commits.remove(commit)
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1

@@ -15,12 +15,10 @@ from hist_bridge.shell.posix import parse_cmd, parse_posix
 from hist_bridge.shell.powershell import parse_powershell
 from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.syntax import NOWHERE, Exit, Node, Redirected, SimpleCommand
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import WORDS, Nature, wording
 
 _PARSERS = {Shell.POSIX: parse_posix, Shell.POWERSHELL: parse_powershell, Shell.CMD: parse_cmd}
 _MAX_SOURCE_CHARS, _MAX_NODES = 1000, 400
-_NEVER_FAIL_AS_FILTERS = ("tail", "head", "cat", "tee", "wc", "sort", "sed")
-_SCRIPT_OPTION = re.compile(r"(?i)-[a-z]{0,3}c|-command|//?c")
 SUCCEEDS, FAILS = _MAX_NODES + 1, _MAX_NODES + 2  # Where the ways that leave the line lead.
 _Ways = tuple[list[int], list[int]]  # Those out of a piece of code that lead nowhere yet: on success, and on failure.
 
@@ -203,7 +201,7 @@ class Flow:
         self.invocations.append(Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes))
         if program.nature is Nature.IDLE:
             self._apply(program)
-        is_plain_filter = setting.source and program.name in _NEVER_FAIL_AS_FILTERS and not program.wrappers
+        is_plain_filter = setting.source and program.name in WORDS["plain-filters"] and not program.wrappers
         if (program.row.name == "idle" and not writes) or is_plain_filter:
             self.closed.update(fails)
         return succeeds, fails
@@ -221,7 +219,7 @@ class Flow:
 
 def _inner_script(program: Program) -> "Node | None":
     """The line in `bash -c LINE`, `cmd /c LINE` or a heredoc."""
-    at = next((at for at, word in enumerate(program.arguments) if _SCRIPT_OPTION.fullmatch(word)), None)
+    at = next((at for at, word in enumerate(program.arguments) if wording("gives-line").fullmatch(word)), None)
     given = [program.code] if at is None else program.arguments[at + 1 :]
     if any(given) and program.name in ("cmd", "pwsh", "powershell"):
         return (parse_cmd if program.name == "cmd" else parse_powershell)(" ".join(given))

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from hist_bridge.projects import join_path
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import wording
+from hist_bridge.shell.table import WORDS, wording
 from hist_bridge.text import brief
 
 _SUBJECT_CHARS = 200
-_MAKE_COMMITS = ("git commit", "git cherry-pick", "git revert")
 _BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
-_REVISION = re.compile(r"[0-9a-f]{7,40}(?:[~^]\d*)?|(?:origin|upstream)/.+|ORIG_HEAD|HEAD@.+")
 
 
 class Committed(NamedTuple):
@@ -23,10 +21,10 @@ class Committed(NamedTuple):
 
 def commit_of(step: Step) -> Committed | None:
     """The commit as git printed it, or as a later `git log` of the same line did, or else as it was typed."""
-    if step.action not in _MAKE_COMMITS or "--dry-run" in step.program.arguments:
+    if step.action not in WORDS["commit"] or "--dry-run" in step.program.arguments:
         return None
     evidence, invocations, subject = step.run.evidence, step.run.flow.invocations, _subject_given(step)
-    commits = [each for each in invocations if each.program.action in _MAKE_COMMITS]
+    commits = [each for each in invocations if each.program.action in WORDS["commit"]]
     printed = wording("committed").findall(evidence.output)
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if own or len(printed) == len(commits):
@@ -66,7 +64,7 @@ def reset_of(step: Step) -> int | str:
     if back := _BACK.fullmatch(operands[0]):
         return int(back[1] or len(back[2]))
     has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(arguments)
-    return operands[0] if has_mode or _REVISION.fullmatch(operands[0]) else 0
+    return operands[0] if has_mode or wording("revision").fullmatch(operands[0]) else 0
 
 
 def met_conflict(step: Step) -> bool:

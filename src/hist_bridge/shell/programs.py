@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from hist_bridge.shell.table import ANY, Nature, Purpose, Row, row_named, spellings, table, wording
+from hist_bridge.shell.table import ANY, WORDS, Nature, Purpose, Row, row_named, spellings, table, wording
 
-_VERSIONED = re.compile(r"(python|pip)[\d.]*|(py)|g(sed|awk|make)")
-_CODE_OPTIONS = ("-c", "-e", "-p", "-r", "--eval", "eval", "-pe", "-ne")
-_PACKAGE_OPTIONS = {"--directory", "--project", "--filter"}
 _UNKNOWN = Row("unknown")
 _MAX_WRAPPERS, _MAX_WRAPPER_WORDS, MAX_CODE_CHARS = 8, 16, 50_000
 
@@ -42,8 +39,8 @@ class Program:
 
 def program_name(word: str) -> str:
     name = re.sub(r"\.(?:exe|cmd|bat)$", "", word[-300:].replace("\\", "/").rpartition("/")[2].lower())
-    found = _VERSIONED.fullmatch(name)
-    return (found[1] or found[3] or "python") if found else name.partition("@")[0] or name
+    found = wording("versioned").fullmatch(name)
+    return (found[1] or found[2] or "python") if found else name.partition("@")[0] or name
 
 
 @lru_cache(maxsize=256)
@@ -52,10 +49,10 @@ def identify(*words: str, stdin: str = "") -> Program:
     while len(program.wrappers) < _MAX_WRAPPERS and (inner := _wrapped(program)):
         wrapper, program = program, _look_up(inner)
         program.wrappers = (*wrapper.wrappers, wrapper.name)
-        program.package = wrapper.option(*wrapper.row.valued & _PACKAGE_OPTIONS) or wrapper.package
+        program.package = wrapper.option(*wrapper.row.valued & WORDS["package"]) or wrapper.package
     role, operands = program.row.role, program.operands
     if role in ("interpreter", "shell") or program.name == "bun":
-        program.code = program.option(*_CODE_OPTIONS) or (stdin if operands in ([], ["-"], ["/dev/stdin"]) else "")
+        program.code = program.option(*WORDS["code"]) or (stdin if operands in ([], ["-"], ["/dev/stdin"]) else "")
     if role == "database":
         is_writing = wording("writing-sql").search(" ".join([stdin, *program.arguments])[:MAX_CODE_CHARS])
         program.nature = Nature.CHANGES if is_writing else Nature.READS
@@ -124,7 +121,7 @@ def _wrapped(program: Program) -> list[str]:
     options = {word.lower() for word in arguments[:at]}
     is_tool = role == "tasks or programs" and any(row.purpose for _, row in spellings().get(operands[0], ()))
     is_script = is_tool or program.name in ("go", "php") or "-m" in options or wording("script").fullmatch(operands[0])
-    return arguments[at:] if is_script and options.isdisjoint((*_CODE_OPTIONS, "-lc", "-command")) else []
+    return arguments[at:] if is_script and options.isdisjoint((*WORDS["code"], "-lc", "-command")) else []
 
 
 def _name_tasks(program: Program) -> None:

@@ -13,12 +13,7 @@ from hist_bridge.projects import join_path
 from hist_bridge.shell.flow import flow_of
 from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.steps import Step
-from hist_bridge.shell.table import ANY, Nature, Purpose, Row, line_pattern, wording
-
-_TEST_FOLDERS = ("test", "tests", "spec", "__tests__")
-_GENERAL_TASKS = {"test", "tests", "lint", "build", "check", "ci", "verify", "all"}
-_OF_EVERY_PURPOSE = {"ci", "verify", "tox", "nox"}
-_BY_PART_OF_NAME = ("-run", "-k", "-t", "-g", "--grep", "--testNamePattern")
+from hist_bridge.shell.table import ANY, WORDS, Nature, Purpose, Row, line_pattern, wording
 
 
 class Scope(NamedTuple):
@@ -35,10 +30,10 @@ class Scope(NamedTuple):
         """Whether its paths and options leave out nothing that the other's take in. `-run Cart` takes in `CartTax`."""
         for option, _, own in (each.partition("=") for each in self.filters - other.filters):
             theirs = next((each.partition("=")[2] for each in other.filters if each.startswith(f"{option}=")), "")
-            is_by_name = option in _BY_PART_OF_NAME and "not " not in own + theirs
+            is_by_name = option in WORDS["by-name"] and "not " not in own + theirs
             if not is_by_name or not all(any(part in name for part in own.split("|")) for name in theirs.split("|")):
                 return False
-        are_all_tests = other.is_whole and any(self.paths == {f"{p}{n}/"} for p in other.paths for n in _TEST_FOLDERS)
+        are_all_tests = other.is_whole and any(self.paths == {f"{p}{n}/"} for p in other.paths for n in WORDS["tests"])
         are_inside = all(any(_is_inside(path, own) for own in self.paths) for path in other.paths)
         return self.modes >= other.modes and (are_all_tests or are_inside)
 
@@ -68,7 +63,7 @@ def _scope(program: Program, folder: str) -> Scope:
         path = path.replace(".", "/") if row.name == "unittest" and re.fullmatch(r"\w[\w.]*", path) else path
         is_one_package = row.role == "go packages" and not word.endswith("...")
         paths.add(posixpath.join(join_path(folder, path or "."), "." * is_one_package))
-    is_general = not program.tasks or not _GENERAL_TASKS.isdisjoint(program.tasks)
+    is_general = not program.tasks or not WORDS["general"].isdisjoint(program.tasks)
     is_whole = is_general and not filters and paths == {f"{folder}/"}
     return Scope(row, {name.lstrip(":") for name in program.tasks or [program.action]}, paths, filters, modes, is_whole)
 
@@ -131,7 +126,7 @@ def repeats_files(later: Step, failed: Step) -> bool:
     named = wording("file").findall(later.text + is_test * later.output)[:2000]
     named += filter(wording("file").search, later.program.operands)  # With any characters, such as `[id].tsx`.
     is_alike = later.purpose is failed.purpose and (is_test or failed.program.tasks or later.action == failed.action)
-    if not is_alike or "::" in later.text or later.program.option(*_BY_PART_OF_NAME) or not 0 < len(files) < 50:
+    if not is_alike or "::" in later.text or later.program.option(*WORDS["by-name"]) or not 0 < len(files) < 50:
         return False
     # A linter is run again on just those of its files that it did not like.
     enough = all if blamed or is_test or not all(map(wording("file").search, files)) else any
@@ -144,7 +139,7 @@ def likely_covers(later: Step, failed: Step) -> bool:
     if later.text == failed.text:
         here, there = f"{later.folder}/", f"{failed.folder}/"
         return _is_inside(here, there) or _is_inside(there, here)
-    if mine.names & _OF_EVERY_PURPOSE and (not mine.filters or f"{failed.purpose}" in later.text):
+    if mine.names & WORDS["any-purpose"] and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:
         return False
@@ -178,7 +173,7 @@ def failing_tests(failed: Step) -> set[str]:
 
 def names_tests(later: Step, failed: Step) -> set[str]:
     """The failing tests that a later run asked for, by their file or by a part of their names."""
-    asked = (each.partition("=")[2] for each in scope_of(later).filters if each.partition("=")[0] in _BY_PART_OF_NAME)
+    asked = (each.partition("=")[2] for each in scope_of(later).filters if each.partition("=")[0] in WORDS["by-name"])
     parts = re.findall(r"\w[\w ]{2,}\w", "|".join(asked).replace(" or ", "|")) or later.program.operands
     tests = failing_tests(failed) or {" ".join([*failed.program.operands, *failed.cause()])}  # If they were cut off.
     return {test for test in tests if later.purpose is failed.purpose is Purpose.TEST and any(map(test.count, parts))}

@@ -56,6 +56,9 @@ def table(name: str = "programs") -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
 
 
+WORDS: dict[str, frozenset[str]] = {name: frozenset(words) for name, words in table()["words"].items()}
+
+
 def _columns(name: str) -> dict[str, Any]:
     own = {key: value for key, value in table()["program"][name].items() if key != "example"}
     return _columns(own.pop("like")) | {"when": ""} | own if "like" in own else own

@@ -42,7 +42,7 @@ _OPENINGS = (
     *("Its last calls", "The last of them", "Still running", "Calls that were", "Last reply", "Earlier reply"),
     *("Something may be missing", "Recent calls that", "Last calls", "An earlier reply", "From the agent's summary"),
     *("Latest plan (", "Left out: ", "The client said: ", "The outcome is unknown", "What it looked up"),
-    *("Some earlier calls", "Earlier lines", "No rerun is seen", "Calls to other tools", "-"),
+    *("Some earlier calls", "Said earlier of", "No rerun is seen", "Calls to other tools", "Commands run to", "-"),
 )
 
 

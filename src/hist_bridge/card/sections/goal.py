@@ -9,7 +9,7 @@ from hist_bridge.card.excerpts import without_pasted_output
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.goal import Utterance
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Address, Kind, Planned
+from hist_bridge.model import Address, Edited, Kind, Planned
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes, quotation, span
 from hist_bridge.text import brief
@@ -89,7 +89,8 @@ def _occasion(utterance: Utterance, size: int) -> str:
     if utterance.refused and (call := utterance.refused.call):
         if call.does(Planned):
             return "turning down a plan"
-        return f"refusing {inline(call.title)} {span(brief(utterance.refused.text.read(), 80))}"
+        files = brief(", ".join(action.path for action in call.actions if type(action) is Edited), 300)
+        return f"refusing {inline(call.title)} {span(files or brief(utterance.refused.text.read(), 80))}"
     if not utterance.question:
         return "" if utterance.is_prompt else "said within the turn"
     if not utterance.is_prompt:

@@ -10,20 +10,20 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, records
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, PlacedCall, has_news, sets_task
+from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.card.weights import Weight
-from hist_bridge.model import Call, Ending, Kind, Outcome, Progress, Ran, Todo
+from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
 
-_SHORT_BYTES, _COMMAND_BYTES, _OUTPUT_BYTES, _ROUTINE_BYTES, _MESSAGES_COMPARED = 200, 160, 700, 300, 80
-_WHOLE_BYTES = 1200  # Of an output that is worth more uncut than its two ends are.
-_MENTIONS = "Earlier lines of its own on what it handled last (they may be out of date):"
+_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED = 200, 160, 80
+_TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
+_MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
@@ -33,7 +33,7 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
         progress = "" if todo.progress is Progress.PENDING else f"{todo.progress}: "
         return f"- {progress}{span(clip(todo.text.read(), size))}"
 
-    todos, plan = facts.todos, [_plan(facts, facts.plan, calls)] if facts.plan else []
+    todos, plan = facts.todos, list[Part]([_plan(facts, facts.plan, calls)] if facts.plan else [])
     if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
         weight = weights.SKILL if facts.conversation.messages[at - 1].call else weights.SLASH_COMMAND
         plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
@@ -57,7 +57,7 @@ def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
     return written.position < facts.last.start and (since.turns >= RECENT_TURNS or since.commits > 0)
 
 
-def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
+def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Block:
     """A plan is shortened once its list was all closed, or turns and commits have left it behind, in earlier work."""
     since, todos = facts.since(plan), facts.todos
     is_closed = todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open
@@ -73,20 +73,20 @@ def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Part:
 
 def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> list[Part]:
     conversation, last = facts.conversation, facts.last
-    is_open = conversation.ending is not Ending.COMPLETED and bool(conversation.messages)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in replies.values()])
+    quoted = [*replies.values(), *(_plan(facts, facts.plan, calls).items if facts.plan else ())]
+    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in quoted])
     mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
-        is_fresh = is_open and at > last.start and sum(placed[0] > at for placed in last.calls) < 20
+        is_fresh = last.is_open and at > last.start and sum(placed[0] > at for placed in last.calls) < 20
         weight = weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY
         words[at] = item(weight, partial(_summary, facts, at, calls.message(at)))
     return [
         f"Ended: {conversation.ending}{last.cause and f'; the client said {span(clip(last.cause, 300))}'}",
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
-        *(_unfinished_turn(facts, calls) if is_open else ()),
+        *(_unfinished_turn(facts, calls) if last.is_open and conversation.messages else ()),
         Block(running, "Calls that were not seen to end:", "call"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
@@ -106,11 +106,12 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     """The replies of finished turns, by position."""
-    last, is_finished, items = facts.last, facts.conversation.ending is Ending.COMPLETED, dict[int, Item]()
+    last, is_finished, items = facts.last, not facts.last.is_open, dict[int, Item]()
     requests = [each for each in facts.utterances if each.position == last.start]
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
-    for rank, at in enumerate(reversed(last.replies)):
+    agreed = facts.plan.position if facts.plan and facts.plan.status == "approved" and not is_finished else -1
+    for rank, at in enumerate(at for at in reversed(last.replies) if at > agreed):  # The plan has what came of them.
         is_spent = not is_finished and (rank or facts.turn(at) <= last.last_work_turn)
         is_chosen_from = any(each.follows == at and each.options for each in requests)  # Its list is the task.
         weight = weights.SPENT_REPLY if is_spent and not is_chosen_from else weights.OLDER_REPLY if rank else newest
@@ -141,7 +142,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
     are_after = bool(last_calls) and last_calls[0][0] > max([0, *last.said])
     of_many = (f", of {count} after those words" if are_after else ", before those words") * bool(last.said)
-    findings = [each for each in last.findings if each not in last_calls]
+    findings = [each for each in sorted(last.findings) if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
     studied = [item(weights.STUDIED_FILE, path_span(path), 0, rank, "- ") for rank, path in enumerate(paths[::-1])]
@@ -168,41 +169,42 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     for step in reversed(facts.last.steps):
         has_run = step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN)
         is_old_failure = step.result == "failed" and facts.last.steps[step] < facts.turn(facts.last.start)
-        if has_run and not is_old_failure and kind(step) not in kinds and step.text not in shown_calls:
+        is_dead_end = is_old_failure and not (step.purpose and step.program.tasks)  # That is how the project checks.
+        if has_run and not is_dead_end and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
             line = command_span(facts.command_text(step), _COMMAND_BYTES)
-            line += f" (it failed then: {span(clip(' '.join(step.cause(2)), 200))})" if step.result == "failed" else ""
+            if step.result == "failed":  # A check is only here once a later one has settled it.
+                line += f" (it failed then{'' if step.purpose else ': ' + span(clip(' '.join(step.cause(2)), 200))})"
             items.append(item(weights.COMMAND_RUN, f"- {line}", facts.last.steps[step], len(items)))
     return items[::-1]
 
 
 def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: Weight) -> list[Item]:
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
-    last = next((call for _, call in reversed(placed) if has_news(call)), None)
-    tasks = [each for each in facts.last.findings if sets_task(each[1])]
+    with_news, findings = [call for _, call in placed if news_of(call)], facts.last.findings
 
     def line(at: int, call: Call, output_size: int) -> str:
         # A search that finds nothing "fails" too, so an exit code says more than the word.
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, "")
         when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        is_finding, is_last = (at, call) in facts.last.findings, call is last
-        is_told = weight != weights.LAST_CALL or is_last or is_finding or outcome == _OUTCOMES[Outcome.FAILED]
-        if not (output_size and is_told and call.output and has_news(call)) or call.outcome is Outcome.REFUSED:
+        news, is_last = findings.get((at, call)), call in with_news[-1:]
+        is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
+        if not (output_size and is_told and call.output and call in with_news) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
             return f"{text}, whose failure is under Blockers"
         where = calls.message(next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call))
-        output = call.output.read().strip("\r\n")
-        if is_finding and not fits(output, _OUTPUT_BYTES) and "FAIL" in output:  # The log of a failed run.
+        output = call.output.read().strip("\r\n").replace(prefix, "")
+        if news and not fits(output, _TELLING_SIZES[0]) and "FAIL" in output:  # The log of a failed run.
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
-        if (at, call) in tasks:
-            return quotation(f"{text} gave:", records(output, min(output_size, _WHOLE_BYTES) * 3 // len(tasks), where))
-        is_routine = not is_finding and call.outcome is Outcome.OK
-        is_whole = (is_last and is_finding and call.does(Ran) and output[:2] != "[{") or fits(output, _WHOLE_BYTES)
-        is_whole &= not (is_routine and any(run.call is call and run.step.passed for run in facts.checks))  # In Done.
-        most = output_size if is_whole else _ROUTINE_BYTES if is_routine else _OUTPUT_BYTES
+        if news is News.TASK:
+            share = min(output_size, _TELLING_SIZES[1]) * 3 // [*findings.values()].count(news)
+            return quotation(f"{text} gave:", records(output, share, where))
+        most, whole = _TELLING_SIZES if news or call.outcome is not Outcome.OK else _ROUTINE_SIZES
+        has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
+        is_whole = (is_last and news is News.RESULT) or (fits(output, whole) and not has_passed)
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
-        return quotation(lead, both_ends(output, min(output_size, most), where).replace(prefix, ""))
+        return quotation(lead, both_ends(output, output_size if is_whole else min(output_size, most), where))
 
     return [item(weight, partial(line, *e), facts.turn(e[0]), len(placed) - n) for n, e in enumerate(placed, 1)]

@@ -26,6 +26,7 @@ _INCOMPLETE = "The file list may be incomplete: some commands do not name the fi
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded in commands or edits, not counting probes, refusals, overtaken failures or printed errors."
+_UNSURE, _UNCHECKED = " Some checks have no known pass.", " No check is recorded after its last edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -50,7 +51,7 @@ def command_span(text: str, size: int) -> str:
 
 def telling_checks(facts: Facts) -> list[Command]:
     """A narrow run that passed before later changes says least."""
-    stale = {e for e in facts.checks[:30] if e.step.passed and facts.edits_after(e.place)}
+    stale = {e for e in facts.checks[:30] if e.step.passed and facts.edits_after(e)}
     return sorted(facts.checks, key=lambda run: run in stale and not scope_of(run.step).is_whole)
 
 
@@ -62,7 +63,7 @@ def telling_changes(facts: Facts) -> list[Command]:
 
 
 def done(facts: Facts) -> list[Part]:
-    def command_line(command: Command, size: int) -> str:
+    def line(command: Command, size: int) -> str:
         return command_span(facts.command_text(command.step), size) + ("" if command.certain else " (may have run)")
 
     changing = telling_changes(facts)
@@ -76,9 +77,9 @@ def done(facts: Facts) -> list[Part]:
         Block(ranked(facts.ledger.commits[::-1], weights.COMMIT, commit_line), _commits_title(facts), "commit"),
         Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
-        Block(ranked(changing, weights.CHANGE, command_line), "Commands that it ran to change something:", "command"),
+        Block(ranked(changing, weights.CHANGE, line), "Commands run to change something, newest first:", "command"),
         Block(_tool_changes(facts), "Calls to other tools, whose names suggest a change:", "call"),
-        Block(ranked(others, weights.OTHER_COMMAND, command_line), "Also ran, with effects unknown:", "command"),
+        Block(ranked(others, weights.OTHER_COMMAND, line), "Also ran, with effects unknown:", "command"),
         _INCOMPLETE if any(command.hides_files for command in changing) else "",
         _UNRECORDED.format(counted(missing, "call")) if (missing := facts.conversation.missing_subagents) else "",
     ]
@@ -104,15 +105,16 @@ def _file_blocks(facts: Facts) -> list[Part]:
 def file_items(newest_first: list[File], group: str = "") -> list[Item]:
     """Files that were last changed in the same turn share a line."""
     items = []
-    for rank, file in enumerate(newest_first):
+    for rank, (file, turn) in enumerate((each, each.place.turn) for each in newest_first):
         fate = f"moved from {path_span(file.moved_from)}" if file.fate is Touch.MOVED else str(file.fate)
         if file.fate in GONE and len(file.changes) > 1:
             fate = f"changed in t{file.changes[-2].place.turn}, then {fate}"
+        fate += f" in t{n}" if file.fate is Touch.CREATED and (n := file.changes[0].place.turn) < turn else ""
         notes = [] if file.fate is Touch.WRITTEN else [fate if file.certain else f"may have been {fate}"]
         notes += [f"may have been {file.possibly} since"] if file.possibly else []
         text = f"{path_span(file.path)} ({'; '.join(notes)})" if notes else path_span(file.path)
         weight = weights.INCIDENTAL_FILE if file.is_incidental else weights.FILE
-        items.append(item(weight, text, file.place.turn, rank, group or f"- t{file.place.turn}: "))
+        items.append(item(weight, text, turn, rank, group or f"- t{turn}: "))
     return items
 
 
@@ -144,7 +146,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
         line += f"; an earlier run{other} failed (t{failed.place.turn})"
-    line += "; files changed since" if facts.edits_after(run.place) else ""
+    line += "; files changed since" if facts.edits_after(run) else ""
     return f"{line}, and then {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
 
 
@@ -153,9 +155,13 @@ def _rerun(facts: Facts, run: Command) -> str:
 
 
 def blockers(facts: Facts) -> Part:
-    items = ranked(facts.blockers, weights.BLOCKER, partial(_blocker_text, facts))
+    last, draw, newest = facts.last, partial(_blocker_text, facts), facts.blockers
+    fresh = sum(last.is_open and each.place.position >= last.start for each in newest)
+    if items := ranked(newest[:fresh], weights.FRESH_BLOCKER, draw) + ranked(newest[fresh:], weights.BLOCKER, draw):
+        return Block(items, _BLOCKERS, "failure")
     is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
-    return Block(items, _BLOCKERS, "failure") if items else _NO_BLOCKER + " Some checks have no known pass." * is_unsure
+    is_unchecked = last.is_open and facts.edits_after(next(iter(facts.checks), None)) > 0
+    return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
@@ -173,6 +179,6 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     command = facts.command_text(blocker.step) if culprit(blocker) else blocker.step.run.line
     text = f"{command_span(command, 240)} failed"
     text += " with a conflict, and was not seen to be finished or aborted" if met_conflict(blocker.step) else ""
-    text += "; files changed since" if facts.edits_after(blocker.place) else ""
+    text += "; files changed since" if facts.edits_after(blocker) else ""
     text += f"; a later run, which does not prove it mended: {_rerun(facts, blocker.retry)}" if blocker.retry else ""
     return text
