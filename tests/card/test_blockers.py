@@ -85,6 +85,7 @@ def test_edits_of_the_unfinished_turn_that_no_check_followed_are_said_to_be_unch
     assert unchecked in talk.edit("cart.py").card()["blockers"]
     assert unchecked in Talk().edit("cart.py").card()["blockers"]
     assert unchecked not in talk.shell("pytest", PASSES).card()["blockers"]
+    assert unchecked not in talk.edit("cart.py").shell("./try.sh --dry-run", "Fine.").card()["blockers"]
 
 
 def test_only_the_very_next_call_corrects_a_mistyped_one():
@@ -219,7 +220,7 @@ def test_what_passing_tests_logged_is_not_quoted():
 def test_a_failure_that_seems_mended_leaves_the_blockers_but_not_the_record(failed, passed):
     card = Talk().shell(failed, FAILS, 1).edit("cart.py").shell(passed).card()
     assert "None recorded" in card["blockers"]
-    assert f"`{failed}` → failed {WHY}; files changed since, and then `{passed}` → passed (t1)" in card["done"]
+    assert f"`{failed}` → failed {WHY}; files changed since; a later check: `{passed}` → passed (t1)" in card["done"]
 
 
 @pytest.mark.parametrize(("command", "is_open"), [("git checkout shop/", False), ("git restore shop/a.go", True)])
@@ -481,7 +482,10 @@ def test_a_failure_is_out_of_date_once_the_code_was_changed_checked_and_committe
     card = talk.shell(*COMMIT).card()
     assert "None recorded" in card["blockers"]
     assert "Some checks have no known pass." in card["blockers"]
-    assert f"`pytest` → failed {WHY}; files changed since, and then `npm run test:unit -- tax` → passed" in card["done"]
+    assert (
+        f"`pytest` → failed {WHY}; files changed since; a later check: `npm run test:unit -- tax` → passed"
+        in card["done"]
+    )
 
 
 @pytest.mark.parametrize(

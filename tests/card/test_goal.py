@@ -171,3 +171,9 @@ def test_a_question_is_no_answer_to_the_one_before_it():
 def test_the_note_on_a_refused_edit_names_its_file():
     talk = Talk().call(Edited("web/cart.py", Change.MODIFIED), outcome=Outcome.REFUSED, text="replace_all: False")
     assert "(refusing tool `web/cart.py`): `Not there.`" in talk.add(Kind.ANSWER, "Not there.").card()["goal"]
+
+
+def test_a_request_whose_turn_the_person_stopped_says_so():
+    talk = Talk(None).add(Kind.INTERRUPTION, "").user("Mend the tax.").reply("Done.").user("Commit this.")
+    goal = talk.add(Kind.INTERRUPTION, "").user("Wait, the totals first.").card()["goal"]
+    assert "- t1: `Mend the tax.`\n- t2 (then interrupted): `Commit this.`\n- t3: " in goal

@@ -620,3 +620,20 @@ def test_a_last_answer_of_a_registry_is_not_quoted_whole():
 
 def test_a_searchs_folder_is_given_from_the_project():
     assert "path: web/cart`" in Talk().call(Searched(), text="pattern: tax\npath: /srv/app/web/cart").card()["last"]
+
+
+def test_a_scratch_file_does_not_overtake_a_refused_edit():
+    talk = Talk().edit("cart.py", outcome=Outcome.REFUSED).edit("/tmp/probe.py").look("a.py")
+    assert "Calls that were not allowed:\n- tool `cart.py`" in talk.card()["last"]
+    assert "not allowed" not in talk.edit("tax.py").card()["last"]
+
+
+def test_a_scripts_output_keeps_its_end_though_it_has_the_word_of_a_failed_test():
+    output = "error: no update server\n" + "working\n" * 200 + "RESULT: FAIL (0 of 1)"
+    assert "RESULT: FAIL" in Talk().shell("./grade.sh", output).shell("cat answer.md", "42").card()["last"]
+
+
+def test_a_short_answer_of_git_is_quoted_but_not_its_status():
+    talk = Talk().shell("git branch --contains 1234567", "tax-fix").shell("git status", "clean").shell("ls", "a.py")
+    assert "`tax-fix`" in talk.card()["last"]
+    assert "clean" not in talk.card()["last"]

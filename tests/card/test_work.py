@@ -395,7 +395,7 @@ def test_markdown_that_the_shell_ran_is_no_check_but_what_it_changed_is_changed(
 
 def test_a_rerun_is_shown_with_its_folder():
     talk = Talk().shell("npm run lint", "a.js:1:1: error: no", 1).edit("a.js").shell("cd web && npm run lint")
-    assert "and then `cd web && npm run lint` → passed" in talk.card()["done"]
+    assert "a later check: `cd web && npm run lint` → passed" in talk.card()["done"]
 
 
 def test_of_inline_code_with_unknown_effects_only_the_newest_is_shown():

@@ -199,3 +199,14 @@ def test_a_failure_is_not_blamed_on_a_neighbour_that_words_its_errors_alike(line
 def test_the_last_line_of_black_proves_its_pass():
     output = "All checks passed!\n4 files would be left unchanged."
     assert states("ruff check | tail -1; black --check . 2>&1 | tail -1", output, 0)["black --check ."] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("./test.sh unit && ./test.sh e2e", ["failed", "not run"]),
+        ("./test.sh unit; ./test.sh e2e", ["failed", "failed"]),
+    ],
+)
+def test_a_program_that_the_shell_cannot_find_failed_where_it_was_first_called(line, expected):
+    assert list(states(line, "zsh:1: no such file or directory: ./test.sh", 127).values()) == expected

@@ -1,5 +1,6 @@
 import json
 import random
+from functools import partial
 
 import pytest
 from support.claude import ClaudeChat
@@ -232,6 +233,61 @@ def test_a_background_command_is_running_until_it_is_seen_to_end(chat):
         "<summary>Background command failed with exit code 2</summary></task-notification>"
     )
     assert (calls(chat)[0].outcome, calls(chat)[0].exit_code) == (Outcome.FAILED, 2)
+
+
+def ended_in_the_background(chat):
+    chat.user("Test.").tool("Bash", {"command": "pytest | tail"}, "Started.", toolUseResult={"backgroundTaskId": "b1"})
+    return chat.user(
+        "<task-notification><task-id>b1</task-id><status>completed</status>"
+        '<summary>Background command "Test" completed (exit code 0)</summary></task-notification>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        ("cat /tmp/x/tasks/b1.output", "failed"),
+        ("tail -n 20 /tmp/x/tasks/b1.output 2>&1", "failed"),
+        ("cat /tmp/x/tasks/b2.output", "unknown"),
+        ("grep -v x /tmp/x/tasks/b1.output", "unknown"),
+        ("cat /tmp/x/tasks/b1.output; cat old.log", "unknown"),
+    ],
+)
+def test_a_background_commands_output_is_its_file_where_the_agent_printed_just_that(agent, chat, command, result):
+    ended_in_the_background(chat).tool("Bash", {"command": command}, "1 failed, 2 passed in 0.1s").reply("One failed.")
+    card = agent.text("summarize_conversation", source="claude", id=chat.id)
+    assert f"`pytest` → {result}" in card
+    assert ("said next: `One failed.`" in card) is (result == "failed")
+
+
+@pytest.mark.parametrize(
+    ("first", "count", "output"), [(1, 9, "3 passed"), (5, 5, "[… lines truncated]\n3 passed"), (1, 4, "Background")]
+)
+def test_a_background_commands_file_counts_if_it_was_read_to_its_end(chat, first, count, output):
+    path = "C:\\Temp\\tasks\\b1.output"
+    file = {"filePath": path, "content": "3 passed", "startLine": first, "numLines": count, "totalLines": 9}
+    ended_in_the_background(chat).tool("Read", {"file_path": path}, "1→3 passed", toolUseResult={"file": file})
+    assert calls(chat)[0].output.read().startswith(output)
+
+
+def test_an_empty_file_of_a_background_command_is_not_taken_for_its_silence(chat):
+    ended_in_the_background(chat).tool(
+        "Bash", {"command": "cat /tmp/tasks/b1.output"}, "(Bash completed with no output)"
+    )
+    assert calls(chat)[0].output.read().startswith("Background")
+
+
+def test_a_background_subagents_report_is_one_though_it_came_through_a_poll(agent, chat):
+    chat.user("Review.").tool(
+        "Agent", {"prompt": "Review."}, "Launched.", toolUseResult={"isAsync": True, "agentId": "a7"}
+    )
+    report = "<status>completed</status>\n" + "The totals are rounded twice. " * 10
+    card = partial(agent.text, "summarize_conversation", source="claude", id=chat.id)
+    chat.tool("TaskOutput", {"task_id": "a7"}, "<status>running</status>" + " Reading." * 40)
+    assert "A report that it received" not in card()
+    chat.tool("TaskOutput", {"task_id": "a7"}, report)
+    assert "A report that it received" in card()
+    assert card().count("rounded twice") == 10
 
 
 def test_a_subagent_is_unlisted_loads_by_id_and_works_for_its_parent(agent, chat):

@@ -64,8 +64,8 @@ def said_next(failure: Failure, conversation: Conversation, events: list[Event])
             break
         if has_result and message.kind is Kind.REPLY and not (after and after.kind is Kind.REPLY):
             return message.text.read().strip()
-        is_news = message.kind is Kind.NOTICE or (message.kind is Kind.RESULT and message.call is failure.call)
-        has_result |= is_news and message.text.read().strip()[-40:] in output  # A background call's first is not.
+        end = message.text.read().strip()[-40:] if message.kind in (Kind.NOTICE, Kind.RESULT) else None
+        has_result |= end is not None and end in output and bool(end or message.call is failure.call)  # Not a receipt.
     return ""
 
 

@@ -18,7 +18,7 @@ from hist_bridge.shell.table import Nature
 
 Json = dict[str, Any]
 _MAX_ITEMS, _SHOWN = 100, "git shows the commit"
-_line = partial(clip, limit=4000)
+_line, _passage = partial(clip, limit=4000), partial(both_ends, limit=CARD_BYTES)
 
 
 def card_data(facts: Facts) -> Json:
@@ -62,7 +62,7 @@ def _requests(utterances: list[Utterance]) -> list[Json]:
     """The opening and the newest."""
     kept = sorted(utterances, key=lambda each: each.is_opening)[-_MAX_ITEMS:]
     return [
-        {"turn": each.turn, "text": both_ends(each.text, CARD_BYTES), "opening": each.is_opening}
+        {"turn": each.turn, "text": _passage(each.text), "opening": each.is_opening}
         | {"inReplyTo": _line("\n".join([*each.options, each.question])) or None}
         | {"loaded": each.loaded and str(each.loaded)}
         for each in sorted(kept, key=lambda each: each.position)
@@ -138,8 +138,7 @@ def _blocker(facts: Facts, failure: Failure) -> Json:
 
 def _last_state(facts: Facts) -> Json:
     def passage(at: int | None, text: str = "") -> Json | None:
-        text = "" if at is None else both_ends(text or facts.passage(at), CARD_BYTES)
-        return None if at is None else {"turn": facts.turn(at), "text": text}
+        return None if at is None else {"turn": facts.turn(at), "text": _passage(text or facts.passage(at))}
 
     def made(placed: PlacedCall) -> Json:
         text, call = clip(facts.call_text(placed[0]), 200), placed[1]

@@ -9,11 +9,10 @@ _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
 _OPTION = re.compile(r"(?i)[#*(\- ]{0,8}(?:option |方案 ?|选项 ?)?(\d|[a-f]|[一二三四五])(?:[.):：、*]| [-—–(])")
-_CHOICE = re.compile(
-    r"(?a)(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])|(?<=[案第项选])[\d一二三四五A-F]"
-)
+_LONE_LABEL = r"(?<![\w./#-])(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-])"
+_CHOICE = re.compile(rf"(?a){_LONE_LABEL}|(?<=[案第项选])[\d一二三四五A-F]")
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
-_FIELD = re.compile(r'"(?:title|path|body|description)": ?"[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
+_FIELD = re.compile(r'"(?:title|path|body|description)": ?"(?!")[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
 _NUMERALS = str.maketrans("一二三四五", "12345")
 
 
@@ -30,7 +29,7 @@ def without_pasted_output(text: str) -> str:
 
 def records(output: str, limit: int, where: str) -> str:
     """Of issues or comments as JSON, the fields that say what is asked and where. Each text has an even share."""
-    fields = [] if fits(output, limit // 4) else _FIELD.findall(output[: _SCANNED_CHARS * 2])
+    fields = [] if fits(output, limit // 4) else [e for e, _ in groupby(_FIELD.findall(output[: _SCANNED_CHARS * 2]))]
     if not (texts := sum(len(field) > 100 for field in fields)):
         return both_ends(output, limit, where)
     kept = ", ".join(clip(field, max(limit // texts - 100, 200)) for field in fields)

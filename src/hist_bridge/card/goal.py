@@ -34,7 +34,7 @@ class Utterance:
     follows: int | None = None  # The position of that reply.
     refused: Message | None = None  # The call that it turned down.
     loaded: Address | None = None
-    is_said_again: bool = False  # Later, after another question.
+    was_interrupted: bool = False  # The person stopped the turn that it began.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
@@ -42,11 +42,13 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
     """In order. The last saying of a repeat stands for all, since order decides between requests that disagree."""
     messages, opening = conversation.messages, conversation.opening
     loads = {message.turn: message.loaded for message in messages if message.loaded}
+    stops = {message.turn: at for at, message in enumerate(messages) if message.kind is Kind.INTERRUPTION}
     kept: dict[object, Utterance] = {}
     for position, message in enumerate(messages):
         if message.kind is Kind.PROMPT:
-            prompt = Utterance(message.turn, position, message.text.read().strip(), loaded=loads.get(message.turn))
-            if message.turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
+            prompt = Utterance(turn := message.turn, position, message.text.read().strip(), loaded=loads.get(turn))
+            prompt.was_interrupted = stops.get(turn, 0) > position
+            if turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
             prompt.is_opening = message is opening or (len(kept) == 1 and "" in kept and kept[""].text == prompt.text)
             key = "" if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
@@ -56,9 +58,6 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
             kept[key] = prompt
         elif message.kind is Kind.ANSWER:
             kept.update(((position, at), answer) for at, answer in enumerate(_answers(messages, position)))
-    last_sayings = {each.text: each for each in kept.values()}
-    for each in kept.values():
-        each.is_said_again = last_sayings[each.text] is not each
     return list(kept.values())
 
 

@@ -12,12 +12,12 @@ from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kin
 from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.steps import Step, steps_of
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import WORDS, Nature, wording
 from hist_bridge.sources.turns import asks_for_instructions, ending
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS, _FULL_REPLY_CHARS = 300, 300, 700, 1500
+_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS, _FULL_REPLY_CHARS = 300, 300, 600, 1500
 PlacedCall = tuple[int, Call]
 
 
@@ -25,7 +25,7 @@ class News(IntEnum):
     """What a call's output can tell the next agent, in rising order."""
 
     NONE = 0  # A file can be read again, an edit says only that it worked, and a report has its own place.
-    ROUTINE = 1  # A failure or a check, which the card has elsewhere; or what `git` or `ls` soon says again.
+    ROUTINE = 1  # A failure or a check, which the card has elsewhere; or a survey, as by `ls`, soon redone.
     LOOK_UP = 2  # A short one in the working tree.
     FETCHED = 3
     RESULT = 4  # What a program did is nowhere else.
@@ -61,8 +61,8 @@ class LastState:
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     messages, is_open, start = conversation.messages, conversation.ending is not Ending.COMPLETED, _start(conversation)
-    last_commit = max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
-    changes = [last_commit, *(place.position for _, place in ledger.files.proved_changes)]
+    files, last_commit = ledger.files, max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
+    changes = [last_commit, *(place.position for path, place in files.proved_changes if not files.is_scratch(path))]
     last_work = max(at for at in changes if at < start or at == last_commit)
     state = LastState(is_open, start, max(changes), last_work, messages[last_work].turn if last_work >= 0 else 0)
     for at in range(len(messages) - 1, -1, -1):
@@ -186,5 +186,5 @@ def news_of(call: Call) -> News:
     if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
         return News.RESULT
     is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
-    is_look_up = is_short and all(e.nature is Nature.READS and e.program.name not in ("git", "ls") for e in steps)
+    is_look_up = is_short and all(e.nature is Nature.READS and e.action not in WORDS["surveys"] for e in steps)
     return News.FETCHED if is_fetched else News.LOOK_UP if is_look_up else News.ROUTINE

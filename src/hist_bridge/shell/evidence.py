@@ -138,7 +138,8 @@ class Evidence:
     def finding(self, invocation: Invocation) -> Finding | None:
         program, portions = invocation.program, self._portions
         if self._is_named_by_shell(invocation):
-            return Finding(SHELL_COMPLAINS, True, False)
+            first = next(e for e in self._invocations if e.folder == invocation.folder and self._is_named_by_shell(e))
+            return Finding(SHELL_COMPLAINS, first is invocation or None, False)  # A later one may not have run.
         if label := portions.labels.get(invocation):
             is_missing = portions.is_whole and label.strip() not in self.output
             return Finding("its echo", not is_missing) if is_missing or portions.surplus[label] >= 0 else None

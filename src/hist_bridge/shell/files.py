@@ -13,7 +13,6 @@ from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
 _MAX_PATHS = 200
-_FILE_NAME = re.compile(r"[^*]*\w\.\w{1,8}")
 _LITERAL = r"""r?'[^'\n]{1,300}'|r?"[^"\n]{1,300}\""""
 
 
@@ -75,7 +74,7 @@ def _named(program: Program) -> Iterator[FileTouched]:
         yield from (_transfer(source, paths[-1], kind, len(paths) > 2) for source in paths[:-1])
     elif kind == "restored":
         yield from _restorations(program)
-    elif kind in ("read", "written", "deleted") or (kind == "formatted" and all(map(_FILE_NAME.fullmatch, paths))):
+    elif kind in ("read", "written", "deleted") or (kind == "formatted" and all(map(wording("name").fullmatch, paths))):
         yield from (FileTouched(path, Touch.__members__.get(kind.upper(), Touch.WRITTEN)) for path in paths)
 
 
@@ -94,7 +93,7 @@ def _restorations(program: Program) -> Iterator[FileTouched]:
     arguments, paths = program.arguments, program.operands
     if "--" in arguments:
         paths = arguments[arguments.index("--") + 1 :]
-    elif program.action == "git checkout" and paths[1:] and not _FILE_NAME.fullmatch(paths[0]):
+    elif program.action == "git checkout" and paths[1:] and not wording("name").fullmatch(paths[0]):
         paths = paths[1:]
     source = program.option("--source", "-s") or next((word for word in program.operands if word not in paths), "HEAD")
     is_restored = source == "HEAD" and {"--ours", "--theirs"}.isdisjoint(arguments)

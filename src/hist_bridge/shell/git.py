@@ -9,7 +9,6 @@ from hist_bridge.shell.table import WORDS, wording
 from hist_bridge.text import brief
 
 _SUBJECT_CHARS = 200
-_BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]+))")
 
 
 class Committed(NamedTuple):
@@ -61,7 +60,7 @@ def reset_of(step: Step) -> int | str:
     arguments, operands = step.program.arguments, step.program.operands
     if step.program.row.role != "reset" or len(operands) != 1 or operands == ["HEAD"] or "--" in arguments[:-1]:
         return 0
-    if back := _BACK.fullmatch(operands[0]):
+    if back := wording("back").fullmatch(operands[0]):
         return int(back[1] or len(back[2]))
     has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(arguments)
     return operands[0] if has_mode or wording("revision").fullmatch(operands[0]) else 0

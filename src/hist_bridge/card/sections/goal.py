@@ -21,12 +21,13 @@ _ASKED_BYTES = 600  # Of that question.
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
     parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth)], []
+    last_sayings = {said.text: said for said in facts.utterances}
     for rank, said in enumerate(reversed(facts.utterances)):
-        where = calls.speech(said.turn)
+        where, is_repeat = calls.speech(said.turn), last_sayings[said.text] is not said
         if said.position >= facts.last.start:
             each = _whole(said, weights.REQUEST, facts.conversation.turns - said.turn, where)
         else:
-            each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where)
+            each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where, is_repeat)
         if said.follows is not None and said.follows in replies and fits(said.text, _ANSWER_BYTES):
             each.instead = partial(_without_question, said, replies[said.follows])
         items.append(each)
@@ -60,7 +61,7 @@ def _whole(said: Utterance, weight: Weight, rank: int, where: str) -> Item:
     return item(weight, lambda size: _line(said, both_ends(said.text, size, where), _ASKED_BYTES), said.turn, rank)
 
 
-def _other(utterance: Utterance, rank: int, where: str) -> Item:
+def _other(utterance: Utterance, rank: int, where: str, is_repeat: bool = False) -> Item:
     """When space is short it loses its pasted output, and then the question that it followed."""
     text, follows_question = utterance.text, utterance.follows is not None
     own_words = text if fits(text, weights.MESSAGE.forms[0].size) else without_pasted_output(text)
@@ -71,7 +72,7 @@ def _other(utterance: Utterance, rank: int, where: str) -> Item:
 
     each = item(weights.MESSAGE, line, utterance.turn, rank)
     if follows_question and fits(text, _ANSWER_BYTES):
-        alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
+        alone = [] if is_repeat else each.offers  # One more "go on" says nothing without its question.
         rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
         each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
     return each
@@ -80,7 +81,8 @@ def _other(utterance: Utterance, rank: int, where: str) -> Item:
 def _line(utterance: Utterance, words: str, question_size: int, note: str = "") -> str:
     repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
     loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
-    label = "; ".join(filter(None, (repeats, loaded, _occasion(utterance, question_size) if question_size else note)))
+    notes = (repeats, loaded, _occasion(utterance, question_size) if question_size else note)
+    label = "; ".join(filter(None, (*notes, "then interrupted" * utterance.was_interrupted)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
 
 

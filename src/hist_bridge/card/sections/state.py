@@ -101,7 +101,7 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
     text = "\n".join(line for line, _ in groupby("[…]" if any(map(line.count, said)) else line for line in lines))
     since = counted(sum(each.kind is Kind.CALL for each in facts.conversation.messages[at:]), "call")
     lead = f"The agent's own summary (t{facts.turn(at)}; {since} followed):"
-    return quotation(lead, both_ends(text, size, where, head_share=0.3))
+    return quotation(lead, both_ends(text, size, where, head_share=0.2))
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
@@ -181,22 +181,23 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
 
 def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: Weight) -> list[Item]:
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
-    with_news, findings = [call for _, call in placed if news_of(call)], facts.last.findings
+    telling, findings, turns = [e for _, e in placed if news_of(e)], facts.last.findings, facts.conversation.turns
 
     def line(at: int, call: Call, output_size: int) -> str:
         # A search that finds nothing "fails" too, so an exit code says more than the word.
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, "")
-        when = "" if facts.turn(at) == facts.conversation.turns else f"t{facts.turn(at)}: "
+        when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        news, is_last = findings.get((at, call)), call in with_news[-1:]
+        news, is_last = findings.get((at, call)), call in telling[-1:]
         is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
-        if not (output_size and is_told and call.output and call in with_news) or call.outcome is Outcome.REFUSED:
+        if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
             return f"{text}, whose failure is under Blockers"
-        where = calls.message(next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call))
+        own = next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call)  # Or only its receipt.
+        where = calls.message(own) if messages[own].text.size >= call.output.size else calls.turns(turn, turns)
         output = call.output.read().strip("\r\n").replace(prefix, "")
-        if news and not fits(output, _TELLING_SIZES[0]) and "FAIL" in output:  # The log of a failed run.
+        if news in (News.TASK, News.FETCHED) and not fits(output, _TELLING_SIZES[0]) and "FAIL" in output:
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         if news is News.TASK:
             share = min(output_size, _TELLING_SIZES[1]) * 3 // [*findings.values()].count(news)

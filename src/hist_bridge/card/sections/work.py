@@ -19,7 +19,7 @@ from hist_bridge.shell.table import Nature
 from hist_bridge.sources.tool_names import suggests_a_change
 from hist_bridge.text import brief
 
-_BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
+_BY, _CHANGING = {USER: " (by the user)", SUBAGENT: " (subagent)"}, (Nature.CHANGES, Nature.EDITS)
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
@@ -147,7 +147,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
         line += f"; an earlier run{other} failed (t{failed.place.turn})"
     line += "; files changed since" if facts.edits_after(run) else ""
-    return f"{line}, and then {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
+    return f"{line}; a later check: {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
 
 
 def _rerun(facts: Facts, run: Command) -> str:
@@ -160,7 +160,8 @@ def blockers(facts: Facts) -> Part:
     if items := ranked(newest[:fresh], weights.FRESH_BLOCKER, draw) + ranked(newest[fresh:], weights.BLOCKER, draw):
         return Block(items, _BLOCKERS, "failure")
     is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
-    is_unchecked = last.is_open and facts.edits_after(next(iter(facts.checks), None)) > 0
+    runs = (e for e in reversed(facts.events) if isinstance(e, Command) and e.step.nature not in _CHANGING)
+    is_unchecked = last.is_open and facts.edits_after(next(runs, None)) > 0
     return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked
 
 

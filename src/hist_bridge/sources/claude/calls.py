@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, SetTodos
+from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran, SetTodos
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import dialogs, tools
 from hist_bridge.sources.claude.about import record_time
 from hist_bridge.sources.claude.speech import inside
+from hist_bridge.sources.claude.task_logs import log_read_by
 from hist_bridge.sources.claude.tree import Tree
 from hist_bridge.sources.plan_files import is_plan_file
 from hist_bridge.storage.fields import Record, mapping, string
@@ -32,6 +33,7 @@ class Calls:
         self._waiting: dict[str, list[Call]] = {}  # A scrubbed export can repeat an id.
         self._early: dict[str, tuple[Line, int]] = {}
         self._background: dict[str, Call] = {}
+        self._ended: dict[str, Call] = {}  # Background commands, whose output may yet be read from its file.
         self._polls: dict[Call, str] = {}
         self._task_changes: dict[Call, list[tools.TaskChange]] = {}
         self._delegations: dict[str, Delegated] = {}  # By the id of the call.
@@ -80,6 +82,10 @@ class Calls:
             builder.plan_mode = True
         elif builder.plan_mode and call.outcome is Outcome.OK and _edits_the_project(call):
             builder.plan_mode = False  # A key leaves the mode, and older clients do not record that.
+        elif self._ended and call.outcome is Outcome.OK:
+            task, output = log_read_by(call, mapping(entry.get("toolUseResult")), body) or ("", "")
+            if task in self._ended and output.strip() and not output.endswith("no output)"):  # Silence proves nothing.
+                self._ended[task].output = Text(output)
         dialogs.add_what_was_said(builder, call, entry, body)
 
     def _place_early_result(self, call_id: str) -> None:
@@ -103,8 +109,11 @@ class Calls:
 
     def _polled(self, poll: Call, body: str, text: Text, details: Record) -> None:
         task = self._polls.pop(poll)
+        polled = self._background.get(task)
         if poll.outcome is Outcome.OK:
             self._end_background(task, body, details if "Output" in poll.name else details | {"status": "killed"}, text)
+        if polled and polled.does(Delegated) and polled.outcome is Outcome.OK:
+            poll.actions = (Delegated(needs_transcript=False),)  # Its result is the subagent's report.
 
     def notified(self, words: str) -> str:
         """A notification may say that a background call has ended. Gives what it reports."""
@@ -117,6 +126,7 @@ class Calls:
         if (call := self._background.get(task)) and (verdict := tools.verdict_on_background(news, details)):
             del self._background[task]
             call.outcome, call.exit_code, call.output = verdict.outcome, verdict.exit_code, output
+            self._ended |= {task: call} if call.does(Ran) else {}
 
     def replay_tasks(self, messages: list[Message]) -> None:
         """Only the last change carries the list: a copy on each would cost the square of its length."""
