@@ -543,7 +543,13 @@ def test_a_skill_that_the_agent_chose_is_shortened():
     todo = talk.look("a.py").card()["todo"]
     assert "Weigh remark 0 " in todo
     assert "characters left out: page=" in todo
-    assert len(todo) < 1800
+    assert len(todo) < 900
+
+
+def test_a_short_skill_is_whole():
+    steps = "".join(f"{number}. Do step {number} of the release.\n" for number in range(80))
+    talk = Talk().add(Kind.CALL, "skill: ship", call=Call("Skill", (), Outcome.OK)).add(Kind.NOTICE, steps)
+    assert steps in talk.look("a.py").card()["todo"]
 
 
 def test_a_report_is_shortened_once_the_agent_has_had_words_on_it():
@@ -637,3 +643,16 @@ def test_a_short_answer_of_git_is_quoted_but_not_its_status():
     talk = Talk().shell("git branch --contains 1234567", "tax-fix").shell("git status", "clean").shell("ls", "a.py")
     assert "`tax-fix`" in talk.card()["last"]
     assert "clean" not in talk.card()["last"]
+
+
+def test_a_dialog_that_was_answered_is_not_among_the_last_calls():
+    talk = Talk().look("a.py").call(output="User has answered: the first payer")
+    assert "first payer" in talk.card()["last"]
+    talk.conversation.messages[-1].call.name = "AskUserQuestion"
+    assert "first payer" not in talk.card()["last"]
+
+
+def test_a_program_that_failed_again_and_again_is_listed_once():
+    talk = Talk().shell("vet tax", "No key.", 2).shell("vet total", "No key.", 2).edit("a.py").edit("b.py").edit("c.py")
+    talk.reply("So.").look("a.py")
+    assert talk.card()["last"].count("vet ") == 1

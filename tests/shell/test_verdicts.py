@@ -210,3 +210,12 @@ def test_the_last_line_of_black_proves_its_pass():
 )
 def test_a_program_that_the_shell_cannot_find_failed_where_it_was_first_called(line, expected):
     assert list(states(line, "zsh:1: no such file or directory: ./test.sh", 127).values()) == expected
+
+
+def test_a_check_whose_output_a_wrapper_rewords_does_not_pass_by_not_failing_in_its_own_words():
+    found = states("rtk tsc --noEmit; rtk bun test", "TypeScript: 2 errors in 1 files\n 3 pass\n 0 fail")
+    assert found["rtk tsc --noEmit"] == "ran"
+
+
+def test_a_script_that_is_not_there_does_not_pass_its_syntax_check():
+    assert states("bash -n a.sh; ls", "bash: a.sh: No such file or directory\nb.sh")["bash -n a.sh"] == "failed"

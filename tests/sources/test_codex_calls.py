@@ -225,6 +225,13 @@ def test_a_patch_whose_failure_the_script_caught_changed_no_file(home, agent, pr
     assert "a.py" not in done
 
 
+def test_a_command_that_the_sandbox_timed_out_was_not_refused_though_codex_calls_it_declined(chat):
+    chat.script('await tools.exec_command({cmd: "./launch.sh"})')
+    chat.ran("./launch.sh", "sandbox error: command timed out", code=-1, status="declined")
+    chat.printed("Script error:\nsandbox error: command timed out", status="failed")
+    assert calls(load(chat))[0][1] is FAILED
+
+
 def test_a_declined_command_is_refused_once_and_is_no_failure_of_its_script(chat):
     chat.script('await tools.exec_command({cmd: "git push"}); await tools.exec_command({cmd: "gh pr create"})')
     chat.ran("git push", code=-1, status="declined")

@@ -13,7 +13,7 @@ from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.steps import Step, steps_of
 from hist_bridge.shell.table import WORDS, Nature, wording
-from hist_bridge.sources.turns import asks_for_instructions, ending
+from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
@@ -76,7 +76,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
-        elif is_open and at and message.kind is Kind.NOTICE and asks_for_instructions(messages[at - 1]):
+        elif is_open and at and message.kind is Kind.NOTICE and turns.asks_for_instructions(messages[at - 1]):
             state.instructions = state.instructions or at
         elif is_open and at and _is_report(message):  # The first message is the task.
             state.reports.insert(0, at)
@@ -120,7 +120,7 @@ def _start(conversation: Conversation) -> int:
     prompts = (at for at in range(len(messages) - 1, first - 1, -1) if messages[at].kind is Kind.PROMPT)
     start = next(prompts, first)
     for before in islice(prompts, RECENT_TURNS - 1):
-        if Ending.COMPLETED in (conversation.ending, ending(messages[before:start])):
+        if Ending.COMPLETED in (conversation.ending, turns.ending(messages[before:start])):
             break
         start = before
     return start
@@ -143,7 +143,7 @@ def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> 
         elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited):
             state.refused += [(at, call)] if at > state.last_change or (state.is_open and call.does(Ran)) else []
         elif state.is_open and at > state.start and not call.does(model.SetTodos, model.Planned, model.Bridged):
-            state.calls.append((at, call))
+            state.calls += [] if tool_names.is_housekeeping(call) else [(at, call)]
         if state.is_open and not any(type(action) is Ran and action.by_user for action in call.actions):
             read += [e for e in _files_read(call, steps, project) if at > state.start or files.shown(e) != e]
             runs = (e for e in steps if not (e.program.code or files.is_temporary(e.folder)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hist_bridge.projects import join_path
 from hist_bridge.shell.flow import Invocation, Stream
 from hist_bridge.shell.programs import Program, program_name
-from hist_bridge.shell.table import Nature, Purpose, Row, line_pattern, row_named, table, wording
+from hist_bridge.shell.table import WORDS, Nature, Purpose, Row, line_pattern, row_named, table, wording
 
 SHELL_COMPLAINS = "the shell's complaint"
 _MAX_LINES, _END_CHARS = 400, 1500
@@ -249,7 +249,7 @@ def _is_silent(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
 
 
 def _may_be_cut_short(invocation: Invocation) -> bool:
-    return invocation.setting.in_background or "timeout" in invocation.program.wrappers
+    return invocation.setting.in_background or not WORDS["shortening"].isdisjoint(invocation.program.wrappers)
 
 
 def _reports_error(text: str) -> bool:

@@ -1,8 +1,8 @@
-"""What the name of a tool says, where no adapter knows the tool."""
+"""What the name of a tool says, where its actions say nothing."""
 
 from __future__ import annotations
 
-from hist_bridge.model import Kind, Message, Outcome
+from hist_bridge.model import Call, Kind, Message, Outcome
 from hist_bridge.redact.patterns import Lazy
 
 # An MCP tool as clients spell one, and not a browser's. The verb is not in the server's part of the name.
@@ -10,6 +10,12 @@ _CHANGES_SOMETHING = Lazy(
     r"(?i)(?=mcp|_|.*__)(?!.*(?:tabs?|browser)_).*(?<![a-z])"
     r"(?:create|update|save|delete|remove|add|write|edit|replace|insert|rename|apply|merge|send|reply)(?![a-z])(?!.*__)"
 )
+_HOUSEKEEPING = Lazy(r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill")
+
+
+def is_housekeeping(call: Call) -> bool:
+    """Whether it only dealt with the client: it held a dialog, changed the mode, or loaded a tool or a skill."""
+    return call.outcome is Outcome.OK and bool(_HOUSEKEEPING.fullmatch(call.name))
 
 
 def suggests_a_change(message: Message) -> bool:

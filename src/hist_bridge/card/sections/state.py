@@ -21,7 +21,7 @@ from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature
 
-_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED = 200, 160, 80
+_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
@@ -30,12 +30,12 @@ _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)",
 
 def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
     def line(todo: Todo, size: int) -> str:
-        progress = "" if todo.progress is Progress.PENDING else f"{todo.progress}: "
-        return f"- {progress}{span(clip(todo.text.read(), size))}"
+        return f"- {f'{todo.progress}: ' * (todo.progress is not Progress.PENDING)}{span(clip(todo.text.read(), size))}"
 
-    todos, plan = facts.todos, list[Part]([_plan(facts, facts.plan, calls)] if facts.plan else [])
+    todos, messages = facts.todos, facts.conversation.messages
+    plan: list[Part] = [_plan(facts, facts.plan, calls)] if facts.plan else []
     if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
-        weight = weights.SKILL if facts.conversation.messages[at - 1].call else weights.SLASH_COMMAND
+        weight = weights.SKILL if messages[at - 1].call and messages[at].text.size > _SKILL_CHARS else weights.STEPS
         plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
     if not todos or not todos.open:
         nothing = "none recorded in a plan or a list" + "; its last summary may have some" * bool(facts.last.summary)
@@ -161,8 +161,8 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
     """The newest of each kind that no other part of the card has."""
 
     def kind(step: Step) -> tuple[str, ...]:
-        words = (step.action if step.nature in (Nature.READS, Nature.EDITS) else step.text).split()
-        return (*words[:3], *filter(str.isdigit, step.program.operands))
+        is_one = step.nature in (Nature.READS, Nature.EDITS) or (step.nature is Nature.RUNS and step.result == "failed")
+        return (*(step.action if is_one else step.text).split()[:3], *filter(str.isdigit, step.program.operands))
 
     told = [*telling_checks(facts)[: weights.CHECK.most], *telling_changes(facts)[: weights.CHANGE.most]]
     kinds, items = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}, list[Item]()

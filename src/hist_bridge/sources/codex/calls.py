@@ -255,7 +255,8 @@ class Calls:
             ran.shell = tools.shell_of(item["command"], "", ran.cwd)
         session = self.sessions.get(string(item.get("process_id")))
         session = session if session and session.use is use else None
-        if item.get("status") == "declined":
+        # Codex also says "declined" of a command that ran, until the sandbox stopped it.
+        if item.get("status") == "declined" and not string(item.get("aggregated_output")).startswith("sandbox error:"):
             call.outcome = Outcome.REFUSED
         elif code is not None:
             self.exited(call, code, bool(session and session.stopped))
