@@ -16,7 +16,8 @@ def commit(talk):
 def test_open_items_come_with_what_happened_after_them():
     talk = Talk().todos(schema="done", route="in progress", docs="pending", cache="dropped")
     assert talk.card()["todo"] == "Open on the agent's list (t1, 2 more closed):\n- in progress: `route`\n- `docs`\n\n"
-    assert "4 turns and 1 commit of its own followed" in commit(talk.turns(4)).card()["todo"]
+    todo = commit(talk.turns(4).edit("route.py")).card()["todo"]
+    assert "4 turns and 1 commit of its own followed, and 1 file changed" in todo
 
 
 def test_the_plan_is_whole_beside_the_list_and_has_its_status():

@@ -48,8 +48,8 @@ def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
 
 
 def _age(facts: Facts, written: Plan | TodoList) -> str:
-    turns, commits, _ = facts.since(written)
-    return f"; {counted(turns, 'turn')} and {counted(commits, 'commit')} of its own followed" * bool(turns or commits)
+    turns, commits, files = map(counted, since := facts.since(written), ("turn", "commit", "file"))
+    return f"; {turns} and {commits} of its own followed, and {files} changed" * bool(since.turns or since.commits)
 
 
 def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
