@@ -416,6 +416,12 @@ def test_a_new_file_that_changed_again_says_when_it_was_made():
 
 
 def test_a_check_in_another_project_is_put_out_of_date_only_by_files_outside_this_one():
-    talk = Talk().shell("cd /srv/library && go test ./...", "ok  \tlibrary\t1s").edit("cart.go")
+    talk = Talk().edit("/srv/library/a.go").shell("cd /srv/library && go test ./...", "ok  \tlib\t1s").edit("cart.go")
     assert "files changed since" not in talk.card()["done"]
     assert "files changed since" in talk.edit("/srv/library/tax.go").card()["done"]
+
+
+@pytest.mark.parametrize("folder", ["~/app", "/c/srv/App/web", "$ROOT", "/srv", "~/linked"])
+def test_a_check_in_what_may_be_the_project_under_another_name_is_put_out_of_date(folder):
+    talk = Talk().shell(f"cd {folder} && go test ./...", "ok  \tshop\t1s").edit("cart.go")
+    assert "files changed since" in talk.card()["done"]

@@ -10,7 +10,6 @@ from hist_bridge.card.goal import Lookup, origins_of, utterances_of
 from hist_bridge.card.last_state import last_state_of
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Edited, Ran, Viewed
-from hist_bridge.projects import is_within
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
 
@@ -74,6 +73,7 @@ class Facts:
     def edits_after(self, event: Event | None) -> int:
         """How many files changed later, documentation aside. The project's do not bear on a run in another one."""
         project, folder = self.ledger.files.project, event.step.folder if isinstance(event, Command) else ""
-        is_elsewhere = folder and project and not (is_within(folder, project) or is_within(project, folder))
+        may_be_here = not folder or project.rpartition("/")[2].lower() in folder.lower() or project.startswith(folder)
+        is_elsewhere = not may_be_here and any(e.path.startswith(f"{folder}/") for e in self.files)
         later = (e for e in self.files if (not event or e.place > event.place) and (e.is_outside or not is_elsewhere))
         return sum(file.certain and not file.is_incidental and not wording("prose").search(file.path) for file in later)
