@@ -270,6 +270,15 @@ def test_a_background_commands_file_counts_if_it_was_read_to_its_end(chat, first
     assert calls(chat)[0].output.read().startswith(output)
 
 
+def test_a_secret_in_a_background_commands_file_is_masked_on_the_card(agent, chat):
+    output = "E   DB_PASSWORD=quince-4471-marmalade was refused\n1 failed in 0.1s"
+    file = {"filePath": "/tmp/tasks/b1.output", "content": output, "startLine": 1, "numLines": 2, "totalLines": 2}
+    ended_in_the_background(chat).tool("Read", {"file_path": file["filePath"]}, "Read.", toolUseResult={"file": file})
+    card = agent.text("summarize_conversation", source="claude", id=chat.id)
+    assert "was refused" in card
+    assert "quince" not in card
+
+
 def test_an_empty_file_of_a_background_command_is_not_taken_for_its_silence(chat):
     ended_in_the_background(chat).tool(
         "Bash", {"command": "cat /tmp/tasks/b1.output"}, "(Bash completed with no output)"

@@ -27,6 +27,7 @@ class Facts:
         self.ledger = Ledger(self.events, conversation.project)
         self.plan, self.todos = agenda_of(conversation)
         self.last = last_state_of(conversation, self.ledger)
+        self.open_from = self.last.start if self.last.is_open else len(conversation.messages)  # The unfinished turn.
         self.origins, self.utterances = origins_of(conversation, lookup), utterances_of(conversation)
         for each in self.utterances:
             each.text = self._without_plan(each.text)
@@ -35,8 +36,7 @@ class Facts:
         self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)
-        finished = self.last.start if self.last.is_open else len(conversation.messages)
-        self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns, finished)
+        self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns, self.open_from)
         self.blockers = [failure for failure in self.failures if not failure.overtaken_by]
 
     def _without_plan(self, text: str) -> str:
@@ -51,12 +51,11 @@ class Facts:
 
     def call_text(self, position: int) -> str:
         """Its command, its files or its arguments."""
-        message = self.conversation.messages[position]
+        message, project = self.conversation.messages[position], self.conversation.project
         actions = message.call.actions if message.call else ()
         paths = [self.ledger.files.shown(action.path) for action in actions if isinstance(action, Edited | Viewed)]
-        commands = "; ".join(action.command.read() for action in actions if type(action) is Ran)
-        others = ", ".join(paths) or message.text.read().replace(f": {self.conversation.project}/", ": ")
-        return commands.removeprefix(f"cd {self.conversation.project} && ") or others
+        commands = "; ".join(e.command.read() for e in actions if type(e) is Ran).removeprefix(f"cd {project} && ")
+        return commands or ", ".join(paths) or message.text.read().replace(f": {project}/", ": ")
 
     def command_text(self, step: Step) -> str:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
@@ -76,4 +75,4 @@ class Facts:
         may_be_here = not folder or project.rpartition("/")[2].lower() in folder.lower() or project.startswith(folder)
         is_elsewhere = not may_be_here and any(e.path.startswith(f"{folder}/") for e in self.files)
         later = (e for e in self.files if (not event or e.place > event.place) and (e.is_outside or not is_elsewhere))
-        return sum(file.certain and not file.is_incidental and not wording("prose").search(file.path) for file in later)
+        return sum(file.certain and not file.is_incidental and not wording("docs").search(file.path) for file in later)

@@ -50,7 +50,7 @@ class Ledger:
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
-                self.commands.pop(key := step.action if step.action in WORDS["repeated"] else step.text, None)
+                self.commands.pop(key := step.action if step.action in WORDS["latest-says-all"] else step.text, None)
                 self.commands[key] = event
                 self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed
 

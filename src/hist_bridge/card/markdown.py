@@ -13,7 +13,7 @@ from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, 
 
 def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
     """`notices` and `closing` are our own lines. `unseen` is the first message that the caller has not seen."""
-    conversation, replies = facts.conversation, state.reply_items(facts, calls)
+    conversation, replies, plan = facts.conversation, state.reply_items(facts, calls), state.plan_block(facts, calls)
     parts = [
         header(CARD_HEADING, conversation),
         f"{RECORD_NOTICE} t7 means turn 7. To read it: {calls.read(calls.turns(7, 7))}; "
@@ -28,9 +28,9 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
         "\n## ⚠️ 卡点 · Blockers",
         work.blockers(facts),
         "\n## 📋 待办 · To do",
-        *state.to_do(facts, calls),
+        *state.to_do(facts, calls, plan),
         "\n## 🧭 最后状态 · Last state",
-        *state.last_state(facts, calls, replies),
+        *state.last_state(facts, calls, replies, plan),
         f"\n{closing}",
     ]
     # Room is left so that a kept copy, whose header says so, has the same sections as its original.

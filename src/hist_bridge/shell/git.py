@@ -60,7 +60,7 @@ def reset_of(step: Step) -> int | str:
     arguments, operands = step.program.arguments, step.program.operands
     if step.program.row.role != "reset" or len(operands) != 1 or operands == ["HEAD"] or "--" in arguments[:-1]:
         return 0
-    if back := wording("back").fullmatch(operands[0]):
+    if back := wording("commits-back").fullmatch(operands[0]):
         return int(back[1] or len(back[2]))
     has_mode = not {"--soft", "--hard", "--mixed", "--keep", "--merge"}.isdisjoint(arguments)
     return operands[0] if has_mode or wording("revision").fullmatch(operands[0]) else 0

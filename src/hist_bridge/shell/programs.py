@@ -49,7 +49,7 @@ def identify(*words: str, stdin: str = "") -> Program:
     while len(program.wrappers) < _MAX_WRAPPERS and (inner := _wrapped(program)):
         wrapper, program = program, _look_up(inner)
         program.wrappers = (*wrapper.wrappers, wrapper.name)
-        program.package = wrapper.option(*wrapper.row.valued & WORDS["package"]) or wrapper.package
+        program.package = wrapper.option(*wrapper.row.valued & WORDS["package-options"]) or wrapper.package
     role, operands = program.row.role, program.operands
     if role in ("interpreter", "shell") or program.name == "bun":
         program.code = program.option(*WORDS["code"]) or (stdin if operands in ([], ["-"], ["/dev/stdin"]) else "")

@@ -10,9 +10,9 @@ from hist_bridge.projects import join_path
 from hist_bridge.shell.evidence import Evidence, Finding, Signs
 from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
 from hist_bridge.shell.output import cause_lines, cleaned
-from hist_bridge.shell.table import Nature, Purpose, line_pattern, wording
+from hist_bridge.shell.table import CHANGING, Nature, Purpose, line_pattern, wording
 
-_KILLED, _CHANGING = (-1, 124, 130, 137, 143, 144), (Nature.CHANGES, Nature.EDITS)
+_KILLED = (-1, 124, 130, 137, 143, 144)
 
 
 class Status(StrEnum):
@@ -193,5 +193,5 @@ def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
     # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
     folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
     told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
-    kept = (e for e in told if not e.setting.in_prose or e.program.tasks or e.program.nature in _CHANGING)
+    kept = (e for e in told if not e.setting.in_prose or e.program.tasks or e.program.nature in CHANGING)
     return [Step(run, invocation, folder) for invocation in kept]

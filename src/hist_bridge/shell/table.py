@@ -56,6 +56,7 @@ def table(name: str = "programs") -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
 
 
+CHANGING = (Nature.CHANGES, Nature.EDITS)
 WORDS: dict[str, frozenset[str]] = {name: frozenset(words) for name, words in table()["words"].items()}
 
 

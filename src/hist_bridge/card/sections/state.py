@@ -28,23 +28,22 @@ _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
 
 
-def to_do(facts: Facts, calls: CallSyntax) -> list[Part]:
+def to_do(facts: Facts, calls: CallSyntax, plan: Block) -> list[Part]:
     def line(todo: Todo, size: int) -> str:
         return f"- {f'{todo.progress}: ' * (todo.progress is not Progress.PENDING)}{span(clip(todo.text.read(), size))}"
 
-    todos, messages = facts.todos, facts.conversation.messages
-    plan: list[Part] = [_plan(facts, facts.plan, calls)] if facts.plan else []
+    todos, messages, parts = facts.todos, facts.conversation.messages, list[Part]([plan] if plan.items else [])
     if (at := facts.last.instructions) is not None and not (facts.plan and facts.plan.position > at):
         weight = weights.SKILL if messages[at - 1].call and messages[at].text.size > _SKILL_CHARS else weights.STEPS
-        plan.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
+        parts.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
     if not todos or not todos.open:
         nothing = "none recorded in a plan or a list" + "; its last summary may have some" * bool(facts.last.summary)
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
-        return [*(plan or [nothing]), closed]
+        return [*(parts or [nothing]), closed]
     weight = weights.OLD_TODO if _is_old(facts, todos) else weights.TODO
     items = [item(weight, partial(line, todo), todos.turn, rank) for rank, todo in enumerate(todos.open)]
     closed = f", {todos.closed} more closed" if todos.closed else ""
-    return [*plan, Block(items, f"Open on the agent's list (t{todos.turn}{closed}{_age(facts, todos)}):", "item")]
+    return [*parts, Block(items, f"Open on the agent's list (t{todos.turn}{closed}{_age(facts, todos)}):", "item")]
 
 
 def _age(facts: Facts, written: Plan | TodoList) -> str:
@@ -57,8 +56,10 @@ def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
     return written.position < facts.last.start and (since.turns >= RECENT_TURNS or since.commits > 0)
 
 
-def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Block:
+def plan_block(facts: Facts, calls: CallSyntax) -> Block:
     """A plan is shortened once its list was all closed, or turns and commits have left it behind, in earlier work."""
+    if not (plan := facts.plan):
+        return Block([])
     since, todos = facts.since(plan), facts.todos
     is_closed = todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open
     is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
@@ -71,11 +72,10 @@ def _plan(facts: Facts, plan: Plan, calls: CallSyntax) -> Block:
     return Block([text], f"The latest plan (t{plan.turn}, {status}{_age(facts, plan)}):", "plan")
 
 
-def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> list[Part]:
+def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: Block) -> list[Part]:
     conversation, last = facts.conversation, facts.last
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    quoted = [*replies.values(), *(_plan(facts, facts.plan, calls).items if facts.plan else ())]
-    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in quoted])
+    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in (*replies.values(), *plan.items)])
     mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)

@@ -15,11 +15,11 @@ from hist_bridge.render.quoting import clip, counted, fence, inline, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import CHANGING, Nature
 from hist_bridge.sources.tool_names import suggests_a_change
 from hist_bridge.text import brief
 
-_BY, _CHANGING = {USER: " (by the user)", SUBAGENT: " (subagent)"}, (Nature.CHANGES, Nature.EDITS)
+_BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
@@ -155,13 +155,13 @@ def _rerun(facts: Facts, run: Command) -> str:
 
 
 def blockers(facts: Facts) -> Part:
-    last, draw, newest = facts.last, partial(_blocker_text, facts), facts.blockers
-    fresh = sum(last.is_open and each.place.position >= last.start for each in newest)
+    draw, newest = partial(_blocker_text, facts), facts.blockers
+    fresh = sum(each.place.position >= facts.open_from for each in newest)
     if items := ranked(newest[:fresh], weights.FRESH_BLOCKER, draw) + ranked(newest[fresh:], weights.BLOCKER, draw):
         return Block(items, _BLOCKERS, "failure")
     is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
-    runs = (e for e in reversed(facts.events) if isinstance(e, Command) and e.step.nature not in _CHANGING)
-    is_unchecked = last.is_open and facts.edits_after(next(runs, None)) > 0
+    runs = (e for e in reversed(facts.events) if isinstance(e, Command) and e.step.nature not in CHANGING)
+    is_unchecked = facts.last.is_open and facts.edits_after(next(runs, None)) > 0
     return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked
 
 

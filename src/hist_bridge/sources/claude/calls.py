@@ -83,9 +83,9 @@ class Calls:
         elif builder.plan_mode and call.outcome is Outcome.OK and _edits_the_project(call):
             builder.plan_mode = False  # A key leaves the mode, and older clients do not record that.
         elif self._ended and call.outcome is Outcome.OK:
-            task, output = log_read_by(call, mapping(entry.get("toolUseResult")), body) or ("", "")
-            if task in self._ended and output.strip() and not output.endswith("no output)"):  # Silence proves nothing.
-                self._ended[task].output = Text(output)
+            log = log_read_by(call, mapping(entry.get("toolUseResult")), body)
+            if log and log.task in self._ended and not log.is_blank:
+                self._ended[log.task].output = Text(log.output)
         dialogs.add_what_was_said(builder, call, entry, body)
 
     def _place_early_result(self, call_id: str) -> None:
@@ -126,7 +126,8 @@ class Calls:
         if (call := self._background.get(task)) and (verdict := tools.verdict_on_background(news, details)):
             del self._background[task]
             call.outcome, call.exit_code, call.output = verdict.outcome, verdict.exit_code, output
-            self._ended |= {task: call} if call.does(Ran) else {}
+            if call.does(Ran):
+                self._ended[task] = call
 
     def replay_tasks(self, messages: list[Message]) -> None:
         """Only the last change carries the list: a copy on each would cost the square of its length."""
