@@ -80,6 +80,7 @@ def test_what_holds_on_every_path_is_said_and_no_more(line, output, code, expect
         ("npm test 2>&1 | tail", f"{PASSES}\nError: the second half broke", "unknown"),
         ("mise run test 2>&1 | tail", "[test] --- FAIL: TestA (0.00s)", "failed"),
         ("./run_tests.sh", FAILS, "failed"),
+        ("go build ./cart/...", 'go: warning: "./cart/..." matched no packages', "unknown"),
         ("cat old.log; echo '== now =='; pytest | tail", f"{FAILS}\n== now ==\n{PASSES}", "passed"),
         ("cat old.log; pytest | tail", f"{FAILS}\n{PASSES}", "passed"),
         ("ruff check --bad || ruff check", "error: unexpected argument\nAll checks passed!", "unknown"),

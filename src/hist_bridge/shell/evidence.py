@@ -156,7 +156,7 @@ class Evidence:
                 return Finding("its words of success", None if twins else True, True)
         return Finding("its silence", None, True) if _is_silent(invocation, portion, signs) else None
 
-    def ran_no_test(self, invocation: Invocation) -> bool:
+    def checked_nothing(self, invocation: Invocation) -> bool:
         portion, rows = self.portion(invocation), _speakers(invocation.program)
         is_empty = any(line_pattern(row.empty).search(portion.text) for row in rows)
         return is_empty and not self.signs(invocation).successes and not portion.stdout.is_sifted

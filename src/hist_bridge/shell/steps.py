@@ -50,13 +50,13 @@ class Run:
         verdict = self._verdict(invocation, self._open_by_exit, None)
         if verdict.status is not Status.PASSED or self.call.outcome is not Outcome.OK:
             verdict = self.judged[0][invocation]
-        if invocation.program.purpose is not Purpose.TEST or verdict.status is not Status.PASSED:
+        is_test = (program := invocation.program).purpose is Purpose.TEST
+        if not (is_test or program.row.empty) or verdict.status is not Status.PASSED:
             return verdict
-        if self.evidence.ran_no_test(invocation):
-            return Verdict(Status.RAN, "no tests ran")
-        signs, program = self.evidence.signs(invocation), invocation.program
+        if self.evidence.checked_nothing(invocation):
+            return Verdict(Status.RAN, "no tests ran" if is_test else "it found nothing to check")
         may_hide_it = (program.tasks or program.row.role == "any tool") and not self.evidence.portion(invocation).others
-        is_failing = may_hide_it and signs.ends_failing
+        is_failing = may_hide_it and self.evidence.signs(invocation).ends_failing
         return Verdict(Status.FAILED, "its words of failure, despite its exit code") if is_failing else verdict
 
     @cached_property
