@@ -177,3 +177,33 @@ def test_a_request_whose_turn_the_person_stopped_says_so():
     talk = Talk(None).add(Kind.INTERRUPTION, "").user("Mend the tax.").reply("Done.").user("Commit this.")
     goal = talk.add(Kind.INTERRUPTION, "").user("Wait, the totals first.").card()["goal"]
     assert "- t1: `Mend the tax.`\n- t2 (then interrupted): `Commit this.`\n- t3: " in goal
+
+
+def test_a_stop_that_only_hands_a_plan_on_is_no_interruption():
+    talk = Talk().add(Kind.INTERRUPTION, "").add(Kind.PROMPT, "Implement this: 1. Add it.", plan=Text("1. Add it."))
+    assert "interrupted" not in talk.card()["goal"]
+
+
+def test_an_opening_that_follows_a_greeting_and_is_sent_again_is_one_line():
+    request = "The checkout drops the coupon when the cart is changed. Please find out why."
+    talk = Talk("hi").reply("Hello.").user(request).user(request).reply("Found it.").user("Mend it.")
+    assert f"- t3 (also t2): `{request}`" in talk.card()["goal"]
+    assert talk.card()["goal"].count(request) == 1
+
+
+def test_a_long_answer_by_numbers_comes_with_each_question_that_it_names():
+    questions = "1. May coupons be combined?\n2. Do they expire?\n3. Are they logged?\n\n" + "Tell me more.\n\n" * 8
+    answer = "1. no, " + "only one for each order, and the newer wins; " * 3 + "\n3. yes, always"
+    goal = Talk().reply(questions).user(answer).reply("Noted.").turns(5).card()["goal"]
+    assert "1. May coupons be combined? … 3. Are they logged?" in goal
+    assert "expire" not in goal
+
+
+def test_a_repeated_go_on_of_a_picked_up_conversation_goes_first_when_space_is_short():
+    first = Talk(id_="first")
+    for number in range(28):
+        first.reply(f"Shall I move the part number {number} of the checkout to the new table?").user("yes")
+        first.reply("Moved.").user(f"Leave the column number {number} as it is, since the old reports read it. " * 5)
+    goal = Talk("Continue.", "second").load(first).card(first)["goal"]
+    assert "column number 27" in goal
+    assert len(re.findall(r"- t\d+: `yes`", goal)) <= 1

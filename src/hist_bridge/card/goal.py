@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hist_bridge.card.excerpts import chosen_options, closing_words
 from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
@@ -14,6 +14,7 @@ Lookup = Callable[[Address], Conversation | None]
 Origin = tuple[Address, "list[Utterance] | None"]
 
 _MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _OPTION_BYTES = 12, 3, 20, 120, 200
+_LABELS = re.compile(r"\A.{1,20}|(?<=\n)\d[.)、]")  # Where a long answer names the options that it is about.
 _AGREES = re.compile(
     r"(?i)(?:y|yes|yeah|ok(?:ay)?|sure|lgtm|go ahead|sounds good)\b"
     r"|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b|好|可以|行|同意|按你"
@@ -35,6 +36,7 @@ class Utterance:
     refused: Message | None = None  # The call that it turned down.
     loaded: Address | None = None
     was_interrupted: bool = False  # The person stopped the turn that it began.
+    recurs: bool = False  # The same words come again, after another question.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
@@ -43,14 +45,15 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
     messages, opening = conversation.messages, conversation.opening
     loads = {message.turn: message.loaded for message in messages if message.loaded}
     stops = {message.turn: at for at, message in enumerate(messages) if message.kind is Kind.INTERRUPTION}
+    handed_plans = {at for at, message in enumerate(messages) if message.plan}  # The client stops a turn to do that.
     kept: dict[object, Utterance] = {}
     for position, message in enumerate(messages):
         if message.kind is Kind.PROMPT:
             prompt = Utterance(turn := message.turn, position, message.text.read().strip(), loaded=loads.get(turn))
-            prompt.was_interrupted = stops.get(turn, 0) > position
+            prompt.was_interrupted = (stop := stops.get(turn, 0)) > position and stop + 1 not in handed_plans
             if turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
-            prompt.is_opening = message is opening or (len(kept) == 1 and "" in kept and kept[""].text == prompt.text)
+            prompt.is_opening = message is opening or (next(reversed(kept), 0) == "" and kept[""].text == prompt.text)
             key = "" if prompt.is_opening else (prompt.text, prompt.question, prompt.loaded)
             if earlier := kept.pop(key, None):
                 prompt.earlier_turns = earlier.earlier_turns
@@ -58,7 +61,8 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
             kept[key] = prompt
         elif message.kind is Kind.ANSWER:
             kept.update(((position, at), answer) for at, answer in enumerate(_answers(messages, position)))
-    return list(kept.values())
+    last_sayings = {said.text: said for said in kept.values()}
+    return [replace(said, recurs=last_sayings[said.text] is not said) for said in kept.values()]
 
 
 def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
@@ -85,7 +89,7 @@ def _add_question(prompt: Utterance, messages: list[Message]) -> None:
     agrees, is_short = bool(_AGREES.match(prompt.text)), size(prompt.text[:200]) <= _SHORT_ANSWER_BYTES
     reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""
     closing, asks = closing_words(reply)
-    options = chosen_options(reply, prompt.text if is_short else prompt.text[:20])
+    options = chosen_options(reply, prompt.text if is_short else " ".join(_LABELS.findall(prompt.text)))
     if options or agrees or (asks and is_short and not closing_words(prompt.text)[1]):  # A question answers none.
         prompt.question, prompt.follows = closing, at
         prompt.options = [clip(option, _OPTION_BYTES) for option in options]

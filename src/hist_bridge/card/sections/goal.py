@@ -8,7 +8,6 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.excerpts import without_pasted_output
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.goal import Utterance
-from hist_bridge.card.weights import Weight
 from hist_bridge.model import Address, Edited, Kind, Planned
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes, quotation, span
@@ -21,13 +20,12 @@ _ASKED_BYTES = 600  # Of that question.
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
     parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth)], []
-    last_sayings = {said.text: said for said in facts.utterances}
     for rank, said in enumerate(reversed(facts.utterances)):
-        where, is_repeat = calls.speech(said.turn), last_sayings[said.text] is not said
+        where = calls.speech(said.turn)
         if said.position >= facts.last.start:
             each = _whole(said, weights.REQUEST, facts.conversation.turns - said.turn, where)
         else:
-            each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where, is_repeat)
+            each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where)
         if said.follows is not None and said.follows in replies and fits(said.text, _ANSWER_BYTES):
             each.instead = partial(_without_question, said, replies[said.follows])
         items.append(each)
@@ -57,11 +55,11 @@ def _origin(address: Address, utterances: list[Utterance] | None, depth: int) ->
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
 
-def _whole(said: Utterance, weight: Weight, rank: int, where: str) -> Item:
+def _whole(said: Utterance, weight: weights.Weight, rank: int, where: str) -> Item:
     return item(weight, lambda size: _line(said, both_ends(said.text, size, where), _ASKED_BYTES), said.turn, rank)
 
 
-def _other(utterance: Utterance, rank: int, where: str, is_repeat: bool = False) -> Item:
+def _other(utterance: Utterance, rank: int, where: str) -> Item:
     """When space is short it loses its pasted output, and then the question that it followed."""
     text, follows_question = utterance.text, utterance.follows is not None
     own_words = text if fits(text, weights.MESSAGE.forms[0].size) else without_pasted_output(text)
@@ -72,7 +70,7 @@ def _other(utterance: Utterance, rank: int, where: str, is_repeat: bool = False)
 
     each = item(weights.MESSAGE, line, utterance.turn, rank)
     if follows_question and fits(text, _ANSWER_BYTES):
-        alone = [] if is_repeat else each.offers  # One more "go on" says nothing without its question.
+        alone = [] if utterance.recurs else each.offers  # One more "go on" says nothing without its question.
         rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
         each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
     return each
