@@ -670,3 +670,19 @@ def test_a_cause_has_each_file_that_does_not_compile():
     errors = "".join(f"cart/cart.go:{number}:2: undefined: rate{number}\n" for number in range(30))
     talk = Talk().shell("go build ./...", f"{errors}tax/tax.go:4:2: undefined: levy", 1)
     assert "tax/tax.go:4:2" in talk.card()["blockers"]
+
+
+def test_a_last_call_that_failed_is_pointed_out_though_it_is_no_blocker():
+    talk = Talk().shell("./export.sh --dry-run", "error: unknown argument", 1)
+    assert talk.blockers() == []
+    assert "Its last call failed, though." in talk.card()["blockers"]
+    assert "last call" not in talk.look("export.sh").card()["blockers"]
+    assert "last call" not in Talk().shell("grep -r tax", "", 1).card()["blockers"]
+
+
+def test_a_full_card_keeps_the_cause_of_a_fresh_failure_before_the_older_words_of_its_turn():
+    output = "".join(f"--- FAIL: TestPart{number}/{'a_long_case_' * 15} (0.01s)\n" for number in range(6))
+    talk = Talk(None).user("Move the parts, one after another.\n" * 280)
+    for number in range(30):
+        talk.reply(f"Now for part {number}. " + "It has some way to go. " * 16).look("a.go")
+    assert talk.shell("go test ./...", output, 1).card()["blockers"].count("--- FAIL") == 6

@@ -42,10 +42,11 @@ def test_a_plan_that_turns_and_commits_have_left_behind_is_shortened():
     assert "characters left out" in commit(talk).card()["todo"]
 
 
-def test_a_plan_whose_list_was_all_closed_before_the_request_is_shortened():
+def test_a_plan_whose_list_was_all_closed_stays_whole_for_one_more_request():
     talk = Talk(None).add(Kind.PROMPT, PLAN, plan=Text(PLAN)).todos(schema="done", route="done").reply("All done.")
     assert PLAN in talk.card()["todo"]
-    assert "characters left out" in talk.user("Now the docs.").look("a.md").card()["todo"]
+    assert PLAN in talk.user("Review it again.").look("a.py").card()["todo"]
+    assert "characters left out" in talk.reply("Fine.").user("Now the docs.").look("a.md").card()["todo"]
 
 
 def test_outputs_that_the_agent_has_not_put_into_words_are_shown():
@@ -360,7 +361,19 @@ def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
 
 def test_a_command_comes_with_the_environment_that_its_line_set_up():
     talk = Talk().shell("cd api && source .venv/bin/activate && python seed.py").reply("So.").look("a.py")
-    assert "- `cd api && source .venv/bin/activate && python seed.py`" in talk.card()["last"]
+    assert "- in `api`: `source .venv/bin/activate && python seed.py`" in talk.card()["last"]
+
+
+def test_the_folder_of_commands_in_a_row_is_named_once():
+    talk = Talk().shell("./seed.sh", cwd="/srv/tax-fix").shell("./export.sh", cwd="/srv/tax-fix").shell("./report.sh")
+    assert (
+        "\n- in `/srv/tax-fix`: `./seed.sh`, `./export.sh`\n- `./report.sh`\n" in talk.reply("So.").look("a.py").text()
+    )
+
+
+def test_a_last_call_whose_output_is_not_quoted_does_not_seem_to_have_printed_nothing():
+    talk = Talk().shell("git log --merges", "Merge a branch\n" * 40).shell("git stash list").shell("gh pr list", "[]")
+    assert "`git log --merges` (output left out)\n- tool `git stash list`\n" in talk.card()["last"]
 
 
 def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():
@@ -544,7 +557,8 @@ def test_a_skill_that_the_agent_chose_is_shortened():
     todo = talk.look("a.py").card()["todo"]
     assert "Weigh remark 0 " in todo
     assert "characters left out: page=" in todo
-    assert len(todo) < 900
+    assert "Weigh remark 199 " not in todo
+    assert len(todo) < 500
 
 
 def test_a_short_skill_is_whole():

@@ -425,3 +425,18 @@ def test_a_check_in_another_project_is_put_out_of_date_only_by_files_outside_thi
 def test_a_check_in_what_may_be_the_project_under_another_name_is_put_out_of_date(folder):
     talk = Talk().shell(f"cd {folder} && go test ./...", "ok  \tshop\t1s").edit("cart.go")
     assert "files changed since" in talk.card()["done"]
+
+
+@pytest.mark.parametrize(
+    "command", ["git checkout main", "git switch -c tax origin/main", "git rebase main", "git pull"]
+)
+def test_a_check_says_that_git_brought_other_code_after_it(command):
+    assert f"`npm test` → passed; `{command}` followed" in Talk().shell("npm test").shell(command).card()["done"]
+    assert f"failed; `{command}` followed" in Talk().shell("npm test", "1 failing", 1).shell(command).card()["blockers"]
+    assert "followed" not in Talk().shell(command).shell("npm test").card()["done"]
+    assert "followed" not in Talk().shell("npm test").shell(command, "fatal: no", 128).card()["done"]
+
+
+@pytest.mark.parametrize("command", ["git checkout -b tax", "git rebase --abort", "git merge-base main HEAD"])
+def test_a_git_command_that_brings_no_code_leaves_a_check_current(command):
+    assert "followed" not in Talk().shell("npm test").shell(command).card()["done"]

@@ -17,7 +17,7 @@ from hist_bridge.shell.reruns import scope_of
 from hist_bridge.shell.table import Nature
 
 Json = dict[str, Any]
-_MAX_ITEMS, _SHOWN = 100, "git shows the commit"
+_MAX_ITEMS, _SHOWN, _SINCE = 100, "git shows the commit", ("turns", "commits", "files")
 _line, _passage = partial(clip, limit=4000), partial(both_ends, limit=CARD_BYTES)
 
 
@@ -70,7 +70,7 @@ def _requests(utterances: list[Utterance]) -> list[Json]:
 
 
 def _agenda(facts: Facts, written: Plan | TodoList) -> Json:
-    when = {"turn": written.turn, "since": facts.since(written)._asdict()}
+    when = {"turn": written.turn, "since": dict(zip(_SINCE, facts.since(written), strict=True))}
     if isinstance(written, Plan):
         return when | {"text": written.text, "status": written.status}
     items = [{"text": _line(each.text.read()), "progress": each.progress.value} for each in written.open[:_MAX_ITEMS]]

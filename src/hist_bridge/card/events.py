@@ -1,7 +1,7 @@
 """A conversation's calls as events, in order: its own and its subagents'. Each has a certainty and names its rule."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Outcome, Ran, RequestedPull
@@ -27,8 +27,7 @@ class Place(NamedTuple):
 class Event:
     place: Place
     call: Call
-    _: KW_ONLY
-    overtaken_by: str = ""  # Of a failure: the rule by which it is no blocker.
+    overtaken_by: str = field(default="", kw_only=True)  # Of a failure: the rule by which it is no blocker.
 
 
 @dataclass(slots=True, eq=False)

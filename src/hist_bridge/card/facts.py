@@ -1,7 +1,5 @@
 """All that a card can say. Every string is masked, and none is yet quoted."""
 
-from typing import NamedTuple
-
 from hist_bridge.card.agenda import Plan, TodoList, agenda_of
 from hist_bridge.card.blockers import failures_of
 from hist_bridge.card.checks import latest_checks
@@ -12,12 +10,6 @@ from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Edited, Ran, Viewed
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
-
-
-class Since(NamedTuple):
-    turns: int
-    commits: int
-    files: int
 
 
 class Facts:
@@ -63,11 +55,11 @@ class Facts:
         folder = [] if step.folder in ("", files.project) else [f"cd {files.shown(step.folder)}"]
         return " && ".join([*folder, *wording("setting").findall(before)[-2:], step.text])
 
-    def since(self, written: Plan | TodoList) -> Since:
-        """How much happened after it."""
+    def since(self, written: Plan | TodoList) -> tuple[int, int, int]:
+        """How many turns and commits followed it, and how many files changed."""
         commits = sum(commit.place.position > written.position for commit in self.ledger.commits)
         files = sum(file.place.position > written.position and not file.is_incidental for file in self.files)
-        return Since(self.conversation.turns - written.turn, commits, files)
+        return self.conversation.turns - written.turn, commits, files
 
     def edits_after(self, event: Event | None) -> int:
         """How many files changed later, documentation aside. The project's do not bear on a run in another one."""

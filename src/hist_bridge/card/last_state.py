@@ -39,8 +39,7 @@ class LastState:
     is_open: bool  # Its last turn is unfinished.
     start: int  # The request that was being worked on, or that was answered last.
     last_change: int  # Of a file, or a commit.
-    last_work: int  # The last commit, or the last change in a finished turn.
-    last_work_turn: int  # Its turn, or 0.
+    last_work_turn: int  # Of the last commit, or of the last change in a finished turn; or 0.
     reported: int = -1  # What it received before this, it has had some words on.
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
@@ -64,7 +63,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     files, last_commit = ledger.files, max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     changes = [last_commit, *(place.position for path, place in files.proved_changes if not files.is_scratch(path))]
     last_work = max(at for at in changes if at < start or at == last_commit)
-    state = LastState(is_open, start, max(changes), last_work, messages[last_work].turn if last_work >= 0 else 0)
+    state = LastState(is_open, start, max(changes), messages[last_work].turn if last_work >= 0 else 0)
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], state.is_open and at >= start
         is_current = at > state.last_change and message.turn >= conversation.turns - 1
@@ -84,7 +83,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
     state.reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
-    state.used = max([state.last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
+    state.used = max([last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
     # An output matters until it is put into words, or what was asked for is acted on. Of repeats, the newest says all.
     spent = {News.TASK: state.used, News.RESULT: state.reported, News.FETCHED: max(state.reported, state.last_change)}
     spent[News.LOOK_UP] = max([state.last_change, *state.said])

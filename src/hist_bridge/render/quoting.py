@@ -76,7 +76,7 @@ def fits(text: str, limit: int) -> bool:
 
 def last_bytes(text: str, limit: int) -> str:
     """From the start of a line, or else of a word, if one is near."""
-    end = text[-limit:].encode()[-limit:].decode(errors="ignore")
+    end = text[-limit:].encode()[-limit:].decode(errors="ignore") if limit else ""
     starts = (at + 1 for mark in "\n " if (at := end.find(mark, 0, len(end) // 2)) >= 0)
     return end[next(starts, 0) :] if end != text else text
 
@@ -89,7 +89,7 @@ def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -
     head = head[: next((at for mark in "\n " if (at := head.rfind(mark, len(head) // 2)) >= 0), None)]
     cut = text[len(head) : len(text) - len(tail)]  # It may have the marker of an earlier cut.
     gap = f"[… {'over ' * ('[…' in cut)}{len(cut):,} characters left out{where and ': '}{where}]"
-    return ("\n" if "\n" in head + tail else " ").join((head.rstrip(), gap, tail))
+    return ("\n" if "\n" in head + tail else " ").join(filter(None, (head.rstrip(), gap, tail)))
 
 
 def header(heading: str, conversation: Conversation) -> str:

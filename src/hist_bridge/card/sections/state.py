@@ -13,7 +13,6 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.card.weights import Weight
 from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
@@ -48,23 +47,23 @@ def to_do(facts: Facts, calls: CallSyntax, plan: Block) -> list[Part]:
 
 def _age(facts: Facts, written: Plan | TodoList) -> str:
     turns, commits, files = map(counted, since := facts.since(written), ("turn", "commit", "file"))
-    return f"; {turns} and {commits} of its own followed, and {files} changed" * bool(since.turns or since.commits)
+    return f"; {turns} and {commits} of its own followed, and {files} changed" if any(since[:2]) else ""
 
 
 def _is_old(facts: Facts, written: Plan | TodoList) -> bool:
-    since = facts.since(written)
-    return written.position < facts.last.start and (since.turns >= RECENT_TURNS or since.commits > 0)
+    turns, commits, _ = facts.since(written)
+    return written.position < facts.last.start and (turns >= RECENT_TURNS or commits > 0)
 
 
 def plan_block(facts: Facts, calls: CallSyntax) -> Block:
     """A plan is shortened once its list was all closed, or turns and commits have left it behind, in earlier work."""
     if not (plan := facts.plan):
         return Block([])
-    since, todos = facts.since(plan), facts.todos
+    (turns, commits, _), todos = facts.since(plan), facts.todos
     is_closed = todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open
     is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
     is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
-    is_spent = is_closed or (since.turns >= RECENT_TURNS and since.commits and not is_in_use)
+    is_spent = (is_closed and turns > 1) or (turns >= RECENT_TURNS and commits and not is_in_use)
     weight = weights.OLD_PLAN if is_spent else weights.EARLIER_PLAN if _is_old(facts, plan) else weights.PLAN
     where = "see the file" if plan.path else calls.message(plan.position)
     status = f"as it last wrote it to {path_span(facts.ledger.files.shown(plan.path))}" if plan.path else plan.status
@@ -120,12 +119,13 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
     return items
 
 
-def _quoted(facts: Facts, lead: str, at: int, weight: Weight, calls: CallSyntax, rank: int = 0) -> Item:
+def _quoted(facts: Facts, lead: str, at: int, weight: weights.Weight, calls: CallSyntax, rank: int = 0) -> Item:
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
     where = calls.speech(facts.turn(at)) if is_reply else calls.message(at)
     text = CODE_BLOCK.sub("[…]", facts.passage(at)) if at in facts.last.reports else facts.passage(at)
-    return item(weight, lambda size: quotation(lead, both_ends(text, size, where)), facts.turn(at), rank)
+    share = 1 if weight is weights.SKILL else 0.6  # Of the start.
+    return item(weight, lambda size: quotation(lead, both_ends(text, size, where, share)), facts.turn(at), rank)
 
 
 def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
@@ -172,14 +172,16 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
         is_dead_end = is_old_failure and not (step.purpose and step.program.tasks)  # That is how the project checks.
         if has_run and not is_dead_end and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
-            line = command_span(facts.command_text(step), _COMMAND_BYTES)
+            folder, text = facts.ledger.files.shown(step.folder), facts.command_text(step)
+            group = f"- in {path_span(folder)}: " if text.startswith(f"cd {folder} && ") else ""
+            line = "- " * (not group) + command_span(text.removeprefix(f"cd {folder} && "), _COMMAND_BYTES)
             if step.result == "failed":  # A check is only here once a later one has settled it.
                 line += f" (it failed then{'' if step.purpose else ': ' + span(clip(' '.join(step.cause(2)), 200))})"
-            items.append(item(weights.COMMAND_RUN, f"- {line}", facts.last.steps[step], len(items)))
+            items.append(item(weights.COMMAND_RUN, line, facts.last.steps[step], len(items), group))
     return items[::-1]
 
 
-def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: Weight) -> list[Item]:
+def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: weights.Weight) -> list[Item]:
     messages, prefix = facts.conversation.messages, f"{facts.conversation.project}/" * bool(facts.conversation.project)
     telling, findings, turns = [e for _, e in placed if news_of(e)], facts.last.findings, facts.conversation.turns
 
@@ -189,9 +191,10 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         news, is_last = findings.get((at, call)), call in telling[-1:]
+        has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
-            return text
+            return text + " (output left out)" * (call in telling and not (is_told or has_passed))
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
             return f"{text}, whose failure is under Blockers"
         own = next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call)  # Or only its receipt.
@@ -203,7 +206,6 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: We
             share = min(output_size, _TELLING_SIZES[1]) * 3 // [*findings.values()].count(news)
             return quotation(f"{text} gave:", records(output, share, where))
         most, whole = _TELLING_SIZES if news or call.outcome is not Outcome.OK else _ROUTINE_SIZES
-        has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_whole = (is_last and news is News.RESULT) or (fits(output, whole) and not has_passed)
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
         return quotation(lead, both_ends(output, output_size if is_whole else min(output_size, most), where))

@@ -15,7 +15,7 @@ from hist_bridge.render.quoting import clip, counted, fence, inline, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
-from hist_bridge.shell.table import CHANGING, Nature
+from hist_bridge.shell.table import CHANGING, Nature, wording
 from hist_bridge.sources.tool_names import suggests_a_change
 from hist_bridge.text import brief
 
@@ -25,7 +25,7 @@ _BEFORE_COMMIT = " at some time before its last commit (see git for what it hold
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
-_NO_BLOCKER = "None recorded in commands or edits, not counting probes, refusals, overtaken failures or printed errors."
+_NO_BLOCKER = "None recorded, leaving aside probes, refusals, printed errors, and failures that the work went on past."
 _UNSURE, _UNCHECKED = " Some checks have no known pass.", " No check is recorded after its last edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
@@ -146,8 +146,14 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
         line += f"; an earlier run{other} failed (t{failed.place.turn})"
-    line += "; files changed since" if facts.edits_after(run) else ""
+    line += _outdated(facts, run)
     return f"{line}; a later check: {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
+
+
+def _outdated(facts: Facts, run: Event) -> str:
+    later = (each.step for each in facts.commands if each.place > run.place and each.step.passed)
+    notes = (f"; {command_span(step.text, 80)} followed" for step in later if wording("brings-code").match(step.text))
+    return "; files changed since" if facts.edits_after(run) else next(notes, "")
 
 
 def _rerun(facts: Facts, run: Command) -> str:
@@ -162,7 +168,8 @@ def blockers(facts: Facts) -> Part:
     is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
     runs = (e for e in reversed(facts.events) if isinstance(e, Command) and e.step.nature not in CHANGING)
     is_unchecked = facts.last.is_open and facts.edits_after(next(runs, None)) > 0
-    return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked
+    has_failed = any(e.call is call and call.exit_code for _, call in facts.last.calls[-1:] for e in facts.events[-1:])
+    return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked + " Its last call failed, though." * has_failed
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:
@@ -180,6 +187,5 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     command = facts.command_text(blocker.step) if culprit(blocker) else blocker.step.run.line
     text = f"{command_span(command, 240)} failed"
     text += " with a conflict, and was not seen to be finished or aborted" if met_conflict(blocker.step) else ""
-    text += "; files changed since" if facts.edits_after(blocker) else ""
-    text += f"; a later run, which does not prove it mended: {_rerun(facts, blocker.retry)}" if blocker.retry else ""
-    return text
+    retry = f"; a later run, which does not prove it mended: {_rerun(facts, blocker.retry)}" if blocker.retry else ""
+    return text + _outdated(facts, blocker) + retry
