@@ -225,6 +225,15 @@ def test_tasks_are_replayed(chat):
     ]
 
 
+def test_a_task_that_takes_an_old_number_begins_a_new_list(agent, chat):
+    chat.user("Add the table.")
+    for id_ in "12":
+        chat.tool("TaskCreate", {"subject": "Old", "description": "long done"}, toolUseResult={"task": {"id": id_}})
+        chat.tool("TaskUpdate", {"taskId": id_, "status": "completed"})
+    chat.user("Now the route.").tool("TaskCreate", {"subject": "Add the route"}, toolUseResult={"task": {"id": "1"}})
+    assert "Open on the agent's list (t2):\n- `Add the route`\n" in agent.text("summarize_conversation", **chat.ref)
+
+
 def test_a_background_command_is_running_until_it_is_seen_to_end(chat):
     chat.user("Test.").tool("Bash", {"command": "make test"}, "Started.", toolUseResult={"backgroundTaskId": "b1"})
     assert calls(chat)[0].outcome is Outcome.RUNNING

@@ -179,6 +179,7 @@ class TaskChange:
     subject: str
     description: str
     progress: Progress | None
+    is_creation: bool = False
 
     @classmethod
     def of(cls, arguments: Record) -> TaskChange:
@@ -195,9 +196,12 @@ class TaskChange:
     def learn_id(self, record: Record, body: str) -> None:
         created = re.match(r"Task #(\w+)", body)
         given = mapping(mapping(record.get("toolUseResult")).get("task")).get("id")
-        self.id = self.id or str(given or (created[1] if created else ""))
+        if not self.id:
+            self.id, self.is_creation = str(given or (created[1] if created else "")), True
 
     def apply(self, tasks: dict[str, TaskChange]) -> None:
+        if self.is_creation and self.id and self.id in tasks:  # The numbers start again with a new list.
+            tasks.clear()
         if old := tasks.get(self.id):
             subject, description = self.subject or old.subject, self.description or old.description
             tasks[self.id] = TaskChange(self.id, subject, description, self.progress or old.progress)
