@@ -143,7 +143,7 @@ def test_a_file_moved_twice_names_the_path_that_git_knows():
 def test_a_commit_on_another_branch_says_so():
     talk = Talk().shell("git commit -m x", "[coupons 1234567] x")
     talk.conversation.branch = "main"
-    assert "the newest is on branch `coupons`" in talk.card()["done"]
+    assert "the newest was made on branch `coupons`" in talk.card()["done"]
     talk.conversation.branch = "coupons"
     assert "on branch" not in talk.card()["done"]
 

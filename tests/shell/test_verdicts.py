@@ -220,3 +220,16 @@ def test_a_check_whose_output_a_wrapper_rewords_does_not_pass_by_not_failing_in_
 
 def test_a_script_that_is_not_there_does_not_pass_its_syntax_check():
     assert states("bash -n a.sh; ls", "bash: a.sh: No such file or directory\nb.sh")["bash -n a.sh"] == "failed"
+
+
+def test_set_e_does_not_prove_a_commit_that_a_hook_turned_down():
+    line = "set -e\ngit commit -m Tax 2>&1\ngit log --oneline -1"
+    assert commits(line, "ruff....Failed\n- hook id: ruff\n- exit code: 1\n\n1234567 An older one") == []
+    assert states("set -e\nnpm run build\n./seed.sh", "Built.\nSeeded.")["npm run build"] == "passed"
+
+
+def test_a_pull_request_with_an_unknown_milestone_failed():
+    assert (
+        run("gh pr create -m v2 2>&1 | tail -3", "could not add to milestone 'v2': 'v2' not found")[0].result
+        == "failed"
+    )

@@ -86,12 +86,12 @@ class _State:
 class Flow:
     """Nodes are numbered in the order in which they run. Node 0 is the start."""
 
-    def __init__(self, tree: Node) -> None:
+    def __init__(self, tree: Node, is_tested: bool = False) -> None:
         self.invocations: list[Invocation] = []
         self.leads_to = [FAILS, FAILS]  # By way.
         self.closed = {1}  # Ways that no run takes: `echo` does not fail.
         self._state = _State()
-        for way in self._subshell(tree, [0], Setting())[0]:
+        for way in self._subshell(tree, [0], Setting(is_tested=is_tested))[0]:
             self.leads_to[way] = SUCCEEDS
 
     def open_ways(self, closed: set[int]) -> set[int]:
@@ -199,8 +199,7 @@ class Flow:
             folder = join_path(folder, program.option("-C") or "")
         writes = setting.stdout.file if setting.stdout.file != NOWHERE and not setting.stdout.filters else ""
         self.invocations.append(Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes))
-        if program.nature is Nature.IDLE:
-            self._apply(program)
+        self._apply(program)
         is_plain_filter = setting.source and program.name in WORDS["plain-filters"] and not program.wrappers
         if (program.row.name == "idle" and not writes) or is_plain_filter:
             self.closed.update(fails)
@@ -227,8 +226,8 @@ def _inner_script(program: Program) -> "Node | None":
 
 
 @lru_cache(maxsize=256)
-def flow_of(line: str, shell: Shell) -> Flow:
+def flow_of(line: str, shell: Shell, is_tested: bool = False) -> Flow:
     try:
-        return Flow(_PARSERS[shell](line))
+        return Flow(_PARSERS[shell](line), is_tested)
     except RecursionError:  # Too deep or too long to take apart.
         return Flow(SimpleCommand([], line))

@@ -32,7 +32,9 @@ class Run:
     """One run of a line. It reads the output only when the exit code leaves a question open, and does not keep it."""
 
     def __init__(self, line: str, ran: Ran, call: Call) -> None:
-        self.line, self.call, self.flow = line, call, flow_of(line, ran.shell)
+        # Some clients test a line's status, which turns `set -e` off. So words of trouble outweigh it.
+        went_on = "set -e" in line and call.outcome is Outcome.OK and wording("trouble").search(cleaned(call.output))
+        self.line, self.call, self.flow = line, call, flow_of(line, ran.shell, is_tested=bool(went_on))
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
         has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
         has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or not wording("finds").fullmatch(last))

@@ -120,10 +120,9 @@ def file_items(newest_first: list[File], group: str = "") -> list[Item]:
 
 def _commits_title(facts: Facts) -> str:
     """Some clients record only the branch that a conversation began on."""
-    commits, title = facts.ledger.commits, "Commits that it made, newest first"
+    commits, turn, title = facts.ledger.commits, facts.ledger.rebased_in, "Commits that it made, newest first"
     if commits and (branch := commits[-1].made.branch) not in ("", facts.conversation.branch):
-        title += f"; the newest is on branch {span(brief(branch, 100))}"
-    turn = facts.ledger.rebased_in
+        title += f"; the newest was made on branch {span(brief(branch, 100))}"
     return f"{title}; a rebase in t{turn} may have rewritten or dropped earlier ones:" if turn else f"{title}:"
 
 
