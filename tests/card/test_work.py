@@ -440,3 +440,8 @@ def test_a_check_says_that_git_brought_other_code_after_it(command):
 @pytest.mark.parametrize("command", ["git checkout -b tax", "git rebase --abort", "git merge-base main HEAD"])
 def test_a_git_command_that_brings_no_code_leaves_a_check_current(command):
     assert "followed" not in Talk().shell("npm test").shell(command).card()["done"]
+
+
+def test_a_command_that_only_lists_when_it_is_told_nothing_is_no_change():
+    assert "brew" not in Talk().shell("brew tap", "shop/tools").card()["done"]
+    assert "`brew tap shop/tools`" in Talk().shell("brew tap shop/tools").card()["done"]
