@@ -251,6 +251,7 @@ class Message:
     # Of a PROMPT that hands the agent an approved plan: that part of its text. Of the last CALL that changed a plan's
     # file: all of the file.
     plan: Text | None = None
+    is_instructions: bool = False  # Of a NOTICE: the text of the command or the skill that its request stands for.
 
     @property
     def role(self) -> str:

@@ -429,7 +429,7 @@ def test_a_summary_says_how_much_was_done_after_it():
 
 
 def test_the_instructions_of_a_command_are_to_do_until_its_turn_is_finished():
-    talk = Talk("/notes").add(Kind.NOTICE, "Write the release notes, and thank each helper. " * 20).look("NOTES.md")
+    talk = Talk("/notes").instructions("Write the release notes, and thank each helper. " * 20).look("NOTES.md")
     card = talk.card()
     assert "The instructions that it loaded for the request (t1): `Write the release notes" in card["todo"]
     assert "release notes" not in card["goal"] + card["last"]
@@ -493,7 +493,7 @@ def test_a_reply_that_reported_finished_work_has_less_room_than_one_that_is_bein
 
 
 def test_instructions_give_way_to_the_plan_that_came_of_them():
-    talk = Talk("/design").add(Kind.NOTICE, "Ask, then write a plan.").call(Planned(Text("# Coupons")))
+    talk = Talk("/design").instructions("Ask, then write a plan.").call(Planned(Text("# Coupons")))
     assert "then write a plan" not in talk.look("a.py").text()
 
 
@@ -506,7 +506,7 @@ def test_of_a_log_that_it_fetched_through_two_filters_the_newest_is_shown():
 
 def test_long_instructions_are_whole_where_there_is_room():
     steps = "".join(f"{number}. Do part {number} of the release.\n" for number in range(200)).strip()
-    assert steps in Talk("/release").add(Kind.NOTICE, steps).look("a.py").card()["todo"]
+    assert steps in Talk("/release").instructions(steps).look("a.py").card()["todo"]
 
 
 def test_markdown_that_the_shell_ran_by_accident_is_no_command_of_the_agents():
@@ -553,7 +553,7 @@ def test_a_turn_in_which_it_only_wrote_its_list_is_not_called_empty():
 
 def test_a_skill_that_the_agent_chose_is_shortened():
     advice = "".join(f"{number}. Weigh remark {number} of the review.\n" for number in range(200))
-    talk = Talk().add(Kind.CALL, "skill: review", call=Call("Skill", (), Outcome.OK)).add(Kind.NOTICE, advice)
+    talk = Talk().add(Kind.CALL, "skill: review", call=Call("Skill", (), Outcome.OK)).instructions(advice)
     todo = talk.look("a.py").card()["todo"]
     assert "Weigh remark 0 " in todo
     assert "characters left out: page=" in todo
@@ -563,7 +563,7 @@ def test_a_skill_that_the_agent_chose_is_shortened():
 
 def test_a_short_skill_is_whole():
     steps = "".join(f"{number}. Do step {number} of the release.\n" for number in range(80))
-    talk = Talk().add(Kind.CALL, "skill: ship", call=Call("Skill", (), Outcome.OK)).add(Kind.NOTICE, steps)
+    talk = Talk().add(Kind.CALL, "skill: ship", call=Call("Skill", (), Outcome.OK)).instructions(steps)
     assert steps in talk.look("a.py").card()["todo"]
 
 

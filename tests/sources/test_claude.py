@@ -140,6 +140,15 @@ def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_
     assert "Write briefly." not in card
 
 
+def test_a_report_that_arrives_right_after_a_skill_is_not_its_instructions(agent, chat):
+    report = "The sweep is mended. " * 40
+    chat.user("Review it.").tool("Skill", {"skill": "review"})
+    chat.user(f"<task-notification><task-id>a1</task-id><result>{report}</result></task-notification>")
+    card = agent.text("summarize_conversation", **chat.tool("Read", {"file_path": "a.py"}).ref)
+    assert "instructions that it loaded" not in card
+    assert "A report that it received (t1):" in card
+
+
 def test_words_that_were_still_queued_at_a_stop_are_shown_and_said_to_be_unseen(agent, chat):
     chat.user("Add coupons.").edit("cart.py")
     for words in ("Leave the tax alone.", "/compact"):

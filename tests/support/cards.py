@@ -85,6 +85,9 @@ class Talk:
     def reply(self, text):
         return self.add(Kind.REPLY, text)
 
+    def instructions(self, text):
+        return self.add(Kind.NOTICE, text, is_instructions=True)
+
     def turns(self, count):
         for _ in range(count):
             self.reply("Done so far.").user("go on")

@@ -75,7 +75,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
-        elif is_open and at and message.kind is Kind.NOTICE and turns.asks_for_instructions(messages[at - 1]):
+        elif is_open and message.is_instructions:
             state.instructions = state.instructions or at
         elif is_open and at and _is_report(message):  # The first message is the task.
             state.reports.insert(0, at)

@@ -27,12 +27,6 @@ def number_turns(messages: Sequence[Message]) -> None:
         message.turn = turn or 1
 
 
-def asks_for_instructions(message: Message) -> bool:
-    """Whether a notice right after it is the text of a command or a skill."""
-    is_command = message.kind is Kind.PROMPT and message.text.read().startswith("/")
-    return is_command or bool(message.call and message.call.name == "Skill")
-
-
 def ends_in_a_stop(messages: Sequence[Message]) -> bool:
     return bool(messages) and messages[-1].kind in (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
 

@@ -54,7 +54,7 @@ class Person:
             # What the request stands for: its command, or the skill that the agent answered it with.
             is_skill = flags.get("sourceToolUseID") == self._calls.first_id
             if words and (is_skill or (self._command and self._command.kind is Kind.PROMPT)):
-                builder.add(Kind.NOTICE, line.picked(words, said))
+                builder.add(Kind.NOTICE, line.picked(words, said)).is_instructions = True
             return None
         if form is TextKind.SPEECH and not is_client and origin in ("", "human"):
             return self._typed(line, words)
