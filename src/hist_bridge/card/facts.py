@@ -49,10 +49,10 @@ class Facts:
         commands = "; ".join(e.command.read() for e in actions if type(e) is Ran).removeprefix(f"cd {project} && ")
         return commands or ", ".join(paths) or message.text.read().replace(f": {project}/", ": ")
 
-    def command_text(self, step: Step) -> str:
+    def command_text(self, step: Step, with_folder: bool = True) -> str:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
         files, before = self.ledger.files, step.run.line[: max(step.run.line.find(step.invocation.text), 0)]
-        folder = [] if step.folder in ("", files.project) else [f"cd {files.shown(step.folder)}"]
+        folder = [f"cd {files.shown(step.folder)}"] if with_folder and step.folder not in ("", files.project) else []
         return " && ".join([*folder, *wording("setting").findall(before)[-2:], step.text])
 
     def since(self, written: Plan | TodoList) -> tuple[int, int, int]:

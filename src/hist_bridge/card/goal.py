@@ -36,7 +36,7 @@ class Utterance:
     refused: Message | None = None  # The call that it turned down.
     loaded: Address | None = None
     was_interrupted: bool = False  # The person stopped the turn that it began.
-    recurs: bool = False  # The same words come again, after another question.
+    is_said_again: bool = False  # Later, after another question.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
@@ -62,7 +62,7 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
         elif message.kind is Kind.ANSWER:
             kept.update(((position, at), answer) for at, answer in enumerate(_answers(messages, position)))
     last_sayings = {said.text: said for said in kept.values()}
-    return [replace(said, recurs=last_sayings[said.text] is not said) for said in kept.values()]
+    return [replace(said, is_said_again=last_sayings[said.text] is not said) for said in kept.values()]
 
 
 def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:

@@ -70,7 +70,7 @@ def _other(utterance: Utterance, rank: int, where: str) -> Item:
 
     each = item(weights.MESSAGE, line, utterance.turn, rank)
     if follows_question and fits(text, _ANSWER_BYTES):
-        alone = [] if utterance.recurs else each.offers  # One more "go on" says nothing without its question.
+        alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
         rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
         each.offers = alone + item(weights.MESSAGE_WITH_QUESTION, partial(_line, utterance, text), rank=rank).offers
     return each

@@ -165,16 +165,16 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
         return (*(step.action if is_one else step.text).split()[:3], *filter(str.isdigit, step.program.operands))
 
     told = [*telling_checks(facts)[: weights.CHECK.most], *telling_changes(facts)[: weights.CHANGE.most]]
-    kinds, items = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}, list[Item]()
+    kinds = {kind(each.step) for each in (*told, *facts.blockers) if isinstance(each, Command)}
+    files, items = facts.ledger.files, list[Item]()
     for step in reversed(facts.last.steps):
         has_run = step.verdict.status not in (Status.NOT_RUN, Status.MAY_HAVE_RUN)
         is_old_failure = step.result == "failed" and facts.last.steps[step] < facts.turn(facts.last.start)
         is_dead_end = is_old_failure and not (step.purpose and step.program.tasks)  # That is how the project checks.
         if has_run and not is_dead_end and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
-            folder, text = facts.ledger.files.shown(step.folder), facts.command_text(step)
-            group = f"- in {path_span(folder)}: " if text.startswith(f"cd {folder} && ") else ""
-            line = "- " * (not group) + command_span(text.removeprefix(f"cd {folder} && "), _COMMAND_BYTES)
+            group = "" if step.folder in ("", files.project) else f"- in {path_span(files.shown(step.folder))}: "
+            line = ("" if group else "- ") + command_span(facts.command_text(step, with_folder=False), _COMMAND_BYTES)
             if step.result == "failed":  # A check is only here once a later one has settled it.
                 line += f" (it failed then{'' if step.purpose else ': ' + span(clip(' '.join(step.cause(2)), 200))})"
             items.append(item(weights.COMMAND_RUN, line, facts.last.steps[step], len(items), group))
