@@ -24,6 +24,8 @@ POWERSHELL = {"shell": Shell.POWERSHELL}
         ("cmd /c build.bat > NUL", []),
         ('cmd /c "del /q src\\a.py"', ["deleted src/a.py"]),
         ("Remove-Item a.py -WhatIf", []),
+        ("git diff -U0 HEAD^{tree}; curl.exe -D - -o NUL x; rm a.py,*.bak", ["deleted a.py", "deleted *.bak"]),
+        ("$row = @{n='size';e={$_.Length};w=8}; git log --format='%(trailers)'; rm a.py", ["deleted a.py"]),
         ("if (Test-Path a.py) { Remove-Item a.py }", ["may have deleted a.py"]),
         ("Get-ChildItem *.tmp | Remove-Item", ["unnamed"]),
         ("foreach ($f in $files) { Remove-Item $f }", ["unnamed"]),
@@ -50,6 +52,11 @@ def test_files(line, expected):
 def test_checks(line):
     (check,) = run(line, "1 failed, 3 passed in 0.1s", 1, **POWERSHELL)
     assert (check.purpose, check.result) == ("test", "failed")
+
+
+def test_an_option_keeps_its_quoted_value():
+    (commit,) = commits("git commit -q --message='Round the tax (again)'", **POWERSHELL)
+    assert commit.subject == "Round the tax (again)"
 
 
 def test_a_test_of_the_last_exit_code_is_followed():

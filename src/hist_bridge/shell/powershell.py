@@ -10,12 +10,12 @@ from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, R
 from hist_bridge.shell.table import table
 
 _STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
-_BARE = r"(?:@\{\w+\}|, ?(?=[\w.])|[^\s'\"|;&(){}<>,])*"
+_BARE = rf"(?:[@^]\{{\w*\}}|, ?(?=[\w.*])|(?<=\w[=:])(?:{_STRING})|[^\s'\"|;&(){{}}<>,])*"
 _LIFTABLE = re.compile(
     rf"""(?P<here>@(?P<quote>['"])\r?\n.*?(?:\r?\n(?P=quote)@|\Z))|{_STRING}|(?<!\S)#[^\n]*"""
-    r"|(?<!\S)(?P<redirect>[12*]?>>?)(?=[^\s&>])|@\{[^{}]{0,2000}\}"
+    r"|(?<!\S)(?P<redirect>[12*]?>>?)(?=[^\s&>])|@\{(?:[^{}]|\{[^{}]{0,500}\}){0,2000}\}"
     r"|(?<![^\s;|{(])(?![\d.]+[\s),])"
-    rf"(?P<bare>(?:--|-(?= ?(?:$|[|;\n]))|-?\w*[.:/\\=%~*]|\w+,|@\w+/|-\d|\$[\w:]+[/\\]){_BARE})",
+    rf"(?P<bare>(?:--|-(?= ?(?:$|[-|;)\n]))|-?\w*[.:/\\=%~*]|\w+(?=[,^])|@[\w-]+/|-[A-Za-z]?\d|\$[\w:]+[/\\]){_BARE})",
     re.DOTALL,
 )
 _LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
