@@ -168,6 +168,18 @@ def test_plan_mode_is_known_from_a_refused_plan_and_ends_with_an_edit_of_the_pro
     assert not load(chat.edit("cart.py")).plan_mode
 
 
+def test_the_orders_of_an_app_that_runs_the_client_are_not_the_persons_words(agent, chat):
+    attached = "The user has attached these files.\n- cart.png"
+    chat.user(
+        "<system_instruction>\nYou are working inside Conductor.\n</system_instruction>\n\n"
+        f"<system_instruction>\n{attached}\n</system_instruction>\n"
+        "<system-instruction>Rename the branch.</system-instruction>\n\nAlign the cart."
+    )
+    typed = "<system_instruction>Be brief.</system_instruction> Is this a good prompt?"
+    assert agent.said(**chat.user(typed).ref) == [f"Align the cart.\n\n{attached}", typed]
+    assert load(chat).title.startswith("Align the cart.")
+
+
 def test_only_the_persons_words_are_theirs_and_only_prompts_start_turns(agent, chat):
     chat.user("<command-name>/effort</command-name><command-args>high</command-args>")
     chat.user("<local-command-stdout>\x1b[1mSet\x1b[0m</local-command-stdout>").user("Skill body", isMeta=True)

@@ -13,6 +13,9 @@ _CONTEXT_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook|local-command-caveat"
 )
 _CONTEXT = Lazy(rf"<({_CONTEXT_TAGS})>")
+# Conductor puts its own orders before the prompt, and with them what the person attached or commented on.
+_HOST_NOTE = Lazy(r"(?s)<(system[_-]instruction)>(.{0,50000}?)</\1>\s{0,20}")
+_HOST_OPENING, _PASSED_ON = "You are working inside Conductor", "The user has "
 _PASTE_TAG = Lazy(r"</?pasted_content\b[^>\n]{0,80}>\n?")
 _ANSI = Lazy(r"\x1b\[[0-9;?]*[A-Za-z]")
 # News for the model from a task, a monitor, a hook or another agent. A person may start a prompt with a tag too.
@@ -102,7 +105,18 @@ def _without_context(text: str) -> str:
             continue
         kept.append(text[start : opening.start()])
         start = position = end + len(tag) + 3
-    return _PASTE_TAG.compiled.sub("", "".join([*kept, text[start:]])).strip()
+    return _without_host_notes(_PASTE_TAG.compiled.sub("", "".join([*kept, text[start:]])).strip())
+
+
+def _without_host_notes(text: str) -> str:
+    """What they pass on from the person goes last, so that the typed words lead."""
+    notes, position = [], 0
+    while note := _HOST_NOTE.compiled.match(text, position):
+        notes.append(note[2].strip())
+        position = note.end()
+    if not (notes and notes[0].startswith((_HOST_OPENING, _PASSED_ON))):  # A person may type such a tag too.
+        return text
+    return "\n\n".join([text[position:], *(note for note in notes if note.startswith(_PASSED_ON))]).strip()
 
 
 def inside(tag: str, text: str) -> str:
