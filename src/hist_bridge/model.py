@@ -223,6 +223,10 @@ class Call:
     def is_bridged(self) -> bool:
         return self.does(Bridged)
 
+    @property
+    def by_user(self) -> bool:
+        return any(type(action) is Ran and action.by_user for action in self.actions)
+
     def does(self, *kinds: type[Action]) -> bool:
         return any(type(action) in kinds for action in self.actions)
 

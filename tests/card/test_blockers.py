@@ -686,3 +686,21 @@ def test_a_full_card_keeps_the_cause_of_a_fresh_failure_before_the_older_words_o
     for number in range(30):
         talk.reply(f"Now for part {number}. " + "It has some way to go. " * 16).look("a.go")
     assert talk.shell("go test ./...", output, 1).card()["blockers"].count("--- FAIL") == 6
+
+
+def test_a_merged_pull_request_whose_branch_stayed_is_no_blocker():
+    def blockers(output):
+        return Talk().shell("gh pr merge 7 --squash --delete-branch", output, 1).card()["blockers"]
+
+    assert blockers("failed to delete remote branch tax: HTTP 404").startswith("None recorded")
+    assert "not mergeable" in blockers("X Pull request #7 is not mergeable")
+
+
+def test_a_failure_that_only_a_printed_exit_code_shows_is_a_blocker():
+    blockers = Talk().shell('make test > /tmp/out 2>&1; echo "exit=$?"', "exit=2").card()["blockers"]
+    assert "`make test` failed" in blockers
+
+
+def test_a_linter_that_could_not_fix_everything_has_failed():
+    output = "Checked 3 files in 25ms. Fixed 3 files.\nFound 5 errors."
+    assert "Found 5 errors." in Talk().shell("bun x ultracite fix src | tail", output).card()["blockers"]

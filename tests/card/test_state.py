@@ -671,3 +671,29 @@ def test_a_program_that_failed_again_and_again_is_listed_once():
     talk = Talk().shell("vet tax", "No key.", 2).shell("vet total", "No key.", 2).edit("a.py").edit("b.py").edit("c.py")
     talk.reply("So.").look("a.py")
     assert talk.card()["last"].count("vet ") == 1
+
+
+def test_a_small_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_a_change():
+    def stopped_on(change):
+        talk = Talk().reply("Now I round the tax.").edit("tax.py")
+        talk.conversation.messages[-2].text = Text(change)
+        return talk
+
+    change = "new_string: import decimal"
+    assert f"`tax.py`, given: `{change}`" in stopped_on(change).card()["last"]
+    assert "decimal" not in stopped_on(change * 40).card()["last"]
+    assert "decimal" not in stopped_on(change).look("cart.py").card()["last"]
+
+
+def test_a_call_that_was_not_seen_to_end_goes_once_it_is_run_again():
+    talk = Talk().shell("make test", "started", outcome=Outcome.RUNNING).reply("It hangs.")
+    assert "not seen to end" in talk.card()["last"]
+    assert "not seen to end" not in talk.shell("make test", "ok").card()["last"]
+
+
+def test_of_a_failed_workflow_the_errors_are_shown_and_not_its_settings():
+    lines = ['^[[36;1mecho "error: failed"^[[0m', *(f"  NAME{n}: value" for n in range(80)), "##[error]env/default"]
+    log = "".join(f"ci\tTests\t2026-04-29T08:17:08.5815060Z {line}\n" for line in [*lines, *lines[1:-1]])
+    last = Talk().shell("gh run view 25 --log-failed", log).card()["last"]
+    assert "##[error]env/default" in last
+    assert "echo" not in last

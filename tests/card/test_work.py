@@ -445,3 +445,9 @@ def test_a_git_command_that_brings_no_code_leaves_a_check_current(command):
 def test_a_command_that_only_lists_when_it_is_told_nothing_is_no_change():
     assert "brew" not in Talk().shell("brew tap", "shop/tools").card()["done"]
     assert "`brew tap shop/tools`" in Talk().shell("brew tap shop/tools").card()["done"]
+
+
+def test_a_deleted_file_that_the_same_line_may_have_made_again_says_so():
+    done = Talk().shell("rm app.lock && npm install").shell("rm old.py && git add -A && pytest").card()["done"]
+    assert "`app.lock` (deleted; may have been made again since)" in done
+    assert "`old.py` (deleted)" in done

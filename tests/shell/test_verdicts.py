@@ -35,6 +35,15 @@ GO_PASSES = "ok  \tshop/cart\t0.1s"
         ("a && echo built && b", "built", 1, {"a": "passed", "b": "failed"}),
         ("a && echo built && b", "no", 1, {"a": "failed", "b": "not run"}),
         ("for f in *; do echo next; a || continue; b; done", "next", 0, {"a": "may have run", "b": "may have run"}),
+        ('a >log; echo "exit=$?"; b; echo "exit=$?"', "exit=2\nexit=0", 0, {"a": "failed", "b": "passed"}),
+        ('a | tail; echo "exit=$?"', "exit=0", 0, {"a": "ran"}),
+        ('a | tail; echo "exit=${PIPESTATUS[0]}"', "exit=1", 0, {"a": "failed"}),
+        ('cd web && b | tail; echo "exit=${PIPESTATUS[0]}"', "exit=0", 0, {"b": "passed"}),
+        ('a | head; echo "exit=${PIPESTATUS[0]}"', "exit=141", 0, {"a": "ran"}),
+        ('(a | tail); echo "exit=${PIPESTATUS[0]}"', "exit=0", 0, {"a": "ran"}),
+        ('a; n=1; echo "exit=$?"; b & echo "b: $?"', "exit=0\nb: 0", 0, {"a": "ran", "b": "ran"}),
+        ('! a; echo "exit=$?"', "exit=0", 0, {"a": "failed"}),
+        ("a; echo $?", "0\n1", 0, {"a": "ran"}),
         ("a; b", "zsh:1: command not found: a", 0, {"a": "failed", "b": "passed"}),
         ("a; b", "Killed", 137, {"a": "may have run", "b": "may have run"}),
         ("a; echo ===; b", "(eval):1: == not found", 1, {"a": "may have run", "b": "may have run"}),
@@ -147,7 +156,7 @@ def test_a_summary_speaks_for_the_whole_run():
 
 def test_the_output_is_not_read_where_the_exit_code_says_all():
     ran = Ran(Text("sed -i s/a/b/ a.py && ruff check"))
-    steps = steps_of(ran, Call("shell", (ran,), Outcome.OK, 0, Text(lambda: pytest.fail("read"), 9)))
+    steps = list(steps_of(Call("shell", (ran,), Outcome.OK, 0, Text(lambda: pytest.fail("read"), 9)), ""))
     assert [(step.result, len(touches_of(step))) for step in steps] == [("passed", 1), ("passed", 0)]
 
 

@@ -12,7 +12,7 @@ PROJECT = "/srv/app"
 def run(line, output="", code=0, *, outcome=None, shell=Shell.POSIX, folder=PROJECT):
     ran = Ran(Text(line), shell=shell)
     outcome = outcome or (Outcome.FAILED if code else Outcome.OK)
-    return steps_of(ran, Call("shell", (ran,), outcome, code, None if output is None else Text(output)), folder)
+    return list(steps_of(Call("shell", (ran,), outcome, code, None if output is None else Text(output)), folder))
 
 
 def states(*arguments, **options):

@@ -70,7 +70,7 @@ def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
     events: list[Event] = []
     for position, message, by in sorted(calls, key=lambda call: call[0]):
         if (call := message.call) and call.outcome is not Outcome.REFUSED and call.does(Ran, Edited, RequestedPull):
-            place = Place(len(events), position, conversation.turn_at(position + 1), by, message.time)
+            place = Place(0, position, conversation.turn_at(position + 1), USER if call.by_user else by, message.time)
             for event in _events(call, place, conversation.project or ""):
                 event.place = Place(len(events), *event.place[1:])
                 events.append(event)
@@ -78,15 +78,13 @@ def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
 
 
 def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
-    for action in call.actions:
-        where = place._replace(by=USER) if type(action) is Ran and action.by_user else place
-        for step in steps_of(action, call, project) if type(action) is Ran else ():
-            if step.program.row.role == "pull request" and step.verdict.status in (Status.PASSED, Status.RAN):
-                yield PullRequest(where, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
-            if step.nature > Nature.READS:
-                yield Commit(where, call, step, made) if (made := commit_of(step)) else Command(where, call, step)
-        if type(action) is RequestedPull and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and (url := _url(call)):
-            yield PullRequest(place, call, "", url, call.outcome is Outcome.OK)
+    for step in steps_of(call, project):
+        if step.program.row.role == "pull request" and step.verdict.status in (Status.PASSED, Status.RAN):
+            yield PullRequest(place, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
+        if step.nature > Nature.READS:
+            yield Commit(place, call, step, made) if (made := commit_of(step)) else Command(place, call, step)
+    if call.does(RequestedPull) and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and (url := _url(call)):
+        yield PullRequest(place, call, "", url, call.outcome is Outcome.OK)
     if touches := [_touch(each, project, call) for each in call.actions if type(each) is Edited]:
         yield Edit(place, call, touches)
 

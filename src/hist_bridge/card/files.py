@@ -81,7 +81,7 @@ class Files:
             is_outside = shown == path and bool(self.project)
             self.by_path[path] = File(shown, touch, [event], certain, is_outside, is_incidental)
         elif not certain or (touch is Touch.RESTORED and known.place.order <= self.last_commit):
-            known.possibly = touch if touch in GONE and touch is not known.fate else known.possibly
+            known.possibly = touch if touch in (*GONE, Touch.REMADE) and touch is not known.fate else known.possibly
         elif touch is Touch.RESTORED and (kept := [e for e in known.changes if e.place.order <= self.last_commit]):
             known.changes, known.fate, known.possibly = kept, Touch.WRITTEN, touch  # Only the later ones surely went.
         else:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from hist_bridge.card.excerpts import chosen_options, closing_words
 from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
@@ -111,12 +112,7 @@ def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
 
 def _picked_up(conversation: Conversation, seen: set[Address]) -> Address | None:
     """The last that it loaded before it set to work: the first may have been the wrong one."""
-    found = None
-    end = conversation.hops[1].start if len(conversation.hops) > 1 else len(conversation.messages)
-    for message in conversation.messages[:end]:
-        edited = (call := message.call) and call.outcome is Outcome.OK and call.does(Edited)
-        if edited or message.turn > _OPENING_TURNS:
-            break
-        if message.loaded and message.loaded not in seen:
-            found = message.loaded
-    return found
+    first_hop = conversation.messages[: conversation.hops[1].start if len(conversation.hops) > 1 else None]
+    opening = takewhile(lambda message: message.turn <= _OPENING_TURNS, first_hop)
+    early = list(takewhile(lambda e: not (e.call and e.call.outcome is Outcome.OK and e.call.does(Edited)), opening))
+    return next((each.loaded for each in reversed(early) if each.loaded and each.loaded not in seen), None)

@@ -132,27 +132,24 @@ def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> 
     last_hop, read = conversation.hops[-1].start if conversation.hops else 0, list[str]()
     for at, call in calls[-_MAX_CALLS_STUDIED:]:
         age = conversation.turns - (turn := messages[at].turn)
-        steps = _steps(call, project) if state.is_open or call.outcome is Outcome.RUNNING else []
+        steps = [*steps_of(call, project)] if state.is_open or call.outcome is Outcome.RUNNING else []
         if call.outcome is Outcome.RUNNING:
             # Only a subagent or a command that was put in the background outlives the agent's next words.
             is_work = call.does(Delegated) or any(step.nature > Nature.READS for step in steps)
             is_last = at > max([state.start, *state.said[-1:], state.summary or 0])
+            is_work &= not any(messages[n].text.read() == messages[at].text.read() for n, _ in calls[-40:] if n > at)
             if at >= last_hop and (is_last or (is_work and age < (RECENT_TURNS if call.output else 1))):
                 state.running.append((at, call))
         elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited):
             state.refused += [(at, call)] if at > state.last_change or (state.is_open and call.does(Ran)) else []
         elif state.is_open and at > state.start and not call.does(model.SetTodos, model.Planned, model.Bridged):
             state.calls += [] if tool_names.is_housekeeping(call) else [(at, call)]
-        if state.is_open and not any(type(action) is Ran and action.by_user for action in call.actions):
+        if state.is_open and not call.by_user:
             read += [e for e in _files_read(call, steps, project) if at > state.start or files.shown(e) != e]
             runs = (e for e in steps if not (e.program.code or files.is_temporary(e.folder)))
             state.steps |= {e: turn for e in runs if _runs_code(e) or (_asks_a_tool(e) and age < RECENT_TURNS)}
     read = [*dict.fromkeys(read[::-1])][::-1]  # Markdown may be a plan or a note.
     state.studied = [e for e in read if e.endswith(".md") or not (files.is_scratch(e) or files.is_byproduct(e))]
-
-
-def _steps(call: Call, project: str) -> list[Step]:
-    return [step for action in call.actions if type(action) is Ran for step in steps_of(action, call, project)]
 
 
 def _runs_code(step: Step) -> bool:
@@ -174,7 +171,7 @@ def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
 
 
 def news_of(call: Call) -> News:
-    steps, output = _steps(call, ""), call.output.read().strip() if call.output else ""
+    steps, output = [*steps_of(call, "")], call.output.read().strip() if call.output else ""
     shows_files, is_short = [bool(_files_read(call, [step], "")) for step in steps], len(output) <= _SHORT_OUTPUT_CHARS
     is_known = all(shows_files) and not is_short if steps else call.does(Edited, Viewed, Delegated)
     if not output or is_known or any(shows_files) or call.outcome is not Outcome.OK:

@@ -15,20 +15,17 @@ def mentions_of(facts: Facts, shown: list[str]) -> list[tuple[int, str]]:
     """Sentences by their message's position, the most telling first. `shown` is the most that the card has of those."""
     messages, last, plan, chosen = facts.conversation.messages, facts.last, facts.plan, list[tuple[int, str]]()
     older = [at for at in range(last.start) if messages[at].kind is Kind.REPLY][::-1][:_MAX_MESSAGES]
-    work = (e.text.read() for e in messages[last.start :][-_MAX_MESSAGES:] if e.call or e.kind is Kind.PROMPT)
-    quoted = [*shown, *map(facts.passage, last.said), *last.studied, *facts.ledger.files.by_path]
-    wanted = _names(*(text[:_SCANNED_CHARS] for text in work)) - _names(*quoted) if older else set()
+    work = (e for e in messages[last.start :][-_MAX_MESSAGES:] if older and (e.call or e.kind is Kind.PROMPT))
+    quoted = " ".join([*shown, *map(facts.passage, last.said), *last.studied, *facts.ledger.files.by_path])
+    wanted = {name for e in work for name in _NAME.findall(e.text.read()[:_SCANNED_CHARS])} - {*_NAME.findall(quoted)}
     texts = [(at, facts.passage(at)) for at in older] + ([(plan.position, plan.text)] if plan else []) if wanted else []
     told = ((at, _SENTENCE_END.split(CODE_BLOCK.sub("", text[:_SCANNED_CHARS]))) for at, text in texts)
     leads = {at for at in older if messages[at + 1].call}  # Their last sentence only says what that call is for.
-    lines = {(at, e.strip()): _names(e) for at, s in told for e in s[: len(s) - (at in leads)] if 30 <= len(e) < 400}
+    sentences = ((at, each.strip()) for at, said in told for each in said[: len(said) - (at in leads)])
+    lines = {(at, sentence): set(_NAME.findall(sentence)) for at, sentence in sentences if 30 <= len(sentence) < 400}
     # A long or old one costs more. So do a table's row and a list's lead, which say little alone.
     costs = {each: (len(each[1]) + 100) * (facts.turn(-1) - facts.turn(each[0]) + 10) for each in lines}
     while len(chosen) < _MAX_SENTENCES and any(names & wanted for names in lines.values()):
         chosen.append(max(lines, key=lambda e: len(lines[e] & wanted) / costs[e] / (3 if e[1][-1:] in ":：|" else 1)))
         wanted -= lines[chosen[-1]]
     return chosen
-
-
-def _names(*texts: str) -> set[str]:
-    return {name for text in texts for name in _NAME.findall(text)}

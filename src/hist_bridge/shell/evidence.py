@@ -21,7 +21,7 @@ class Sight(NamedTuple):
 
     start: bool
     end: bool
-    failures: bool  # No filter can have dropped a line that reports one.
+    failures: bool  # No filter can have dropped a line that reports one, nor was the program cut short before it.
     is_sifted: bool = False
 
 
@@ -41,7 +41,7 @@ class Portions:
         self._invocations, self.output = invocations, output
         self._has_end = ended and not wording("preview").search(output[:200])
         self.is_whole = self._has_end and not wording("truncation").search(output)
-        self.labels = {invocation: label for invocation in invocations if (label := _label(invocation))}
+        self.labels = {each: label for each in invocations if (label := _label(each, invocations, output))}
         lines, labels = Counter(output.split("\n") if self.labels else ()), Counter(self.labels.values())
         self.surplus = {label: lines[label] - count for label, count in labels.items()}  # Negative if one is missing.
         self._stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
@@ -65,11 +65,11 @@ class Portions:
         text = "\n" if stdout.file and stderr.file else text
         others = [each for each in group if each not in (invocation, shower) and _prints(each)]
         errors = self.output if stderr == Stream() else text
-        return Portion(text, errors, others, self._sight(stdout, text), self._sight(stderr, text))
+        runs_out = not invocation.setting.in_background and WORDS["shortening"].isdisjoint(invocation.program.wrappers)
+        return Portion(text, errors, others, *(self._sight(stream, text, runs_out) for stream in (stdout, stderr)))
 
-    def _sight(self, stream: Stream, text: str) -> Sight:
-        start, end, lines = self.is_whole, self._has_end, len(text.strip().splitlines())
-        sieves = []
+    def _sight(self, stream: Stream, text: str, runs_out: bool) -> Sight:
+        start, end, lines, sieves = self.is_whole, self._has_end, len(text.strip().splitlines()), list[Program]()
         for at, program in enumerate(stream.filters):
             words = " ".join([program.name, *program.arguments])
             is_head, is_tail = re.match(r"head|.* -first=", words), re.match(r"tail|.* -(?:last|tail)=", words)
@@ -79,14 +79,18 @@ class Portions:
             cuts = lines + (2 if is_tail else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
             start, end = start and not (is_tail and cuts), end and not (is_head and cuts)
             sieves += [] if is_head or is_tail or wording("passes-all").fullmatch(program.name) else [program]
-        sight = Sight(start, end, all(map(_keeps_failures, sieves)), bool(sieves))
+        sight = Sight(start, end, runs_out and all(map(_keeps_failures, sieves)), bool(sieves))
         return Sight(False, False, False) if stream.file else sight
 
 
-def _label(invocation: Invocation) -> str:
-    """The line that it prints, if it is an `echo` of fixed words."""
+def _label(invocation: Invocation, invocations: list[Invocation], output: str) -> str:
+    """The line that it prints, if it is an `echo` of fixed words, or of those and an exit code."""
     is_echo = invocation.program.nature is Nature.IDLE and invocation.setting.stdout == Stream()
     text = invocation.printed.strip("\n") if is_echo and "-n" not in invocation.program.arguments else ""
+    if len(words := wording("exit-code").split(text)) == 2:  # Higher codes are those of a program that was stopped.
+        twins = [each for each in invocations if each.printed == invocation.printed]
+        lines = re.findall(rf"(?m)^{re.escape(words[0])}(?:1[01]\d|\d\d?){re.escape(words[1])}$", output)
+        text = lines[twins.index(invocation)] if len(lines) == len(twins) else ""
     return "" if re.search(r"[$`\\%*\n]", text) else text
 
 
@@ -112,6 +116,7 @@ class Finding(NamedTuple):
     rule: str
     ran: bool | None  # None if it does not say.
     passed: bool | None = None  # If it ran.
+    rules_out: tuple[int, ...] = ()  # Ways before it.
 
 
 @dataclass(slots=True)
@@ -142,7 +147,9 @@ class Evidence:
             return Finding(SHELL_COMPLAINS, first is invocation or None, False)  # A later one may not have run.
         if label := portions.labels.get(invocation):
             is_missing = portions.is_whole and label.strip() not in self.output
-            return Finding("its echo", not is_missing) if is_missing or portions.surplus[label] >= 0 else None
+            is_zero = label == wording("exit-code").sub("0", invocation.printed.strip("\n"))
+            finding = Finding("its echo", not is_missing, rules_out=tuple(invocation.reports[is_zero]))
+            return finding if is_missing or portions.surplus[label] >= 0 else None
         if (program.nature is Nature.IDLE and not program.row.complains) or invocation.is_filter:
             return None
         signs, portion = self.signs(invocation), self.portion(invocation)
@@ -150,7 +157,7 @@ class Evidence:
         quotes = program.row.role == "commit" or any(each.program.row.files for each in portion.others)
         if self.own_failures(invocation) and not (quotes and signs.is_final and not signs.ends_failing):
             return Finding("its words of failure", True, False)
-        if signs.successes and _is_proof(invocation, portion, signs):
+        if signs.successes and _is_proof(program, portion, signs):
             twins = sum(self.signs(other).successes == signs.successes for other in portion.others)
             if len(signs.successes) > twins and (not signs.failures or (signs.is_final and not twins)):
                 return Finding("its words of success", None if twins else True, True)
@@ -216,13 +223,11 @@ def _complaints(program: Program, row: Row, portion: Portion) -> dict[int, str]:
     return _lines(wording("script-crash" if program.code else "crash"), end) or _lines(wording("error"), last_line)
 
 
-def _is_proof(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
-    program, stdout = invocation.program, portion.stdout
-    if not stdout.start and not program.row.fails_early.isdisjoint(program.arguments):
+def _is_proof(program: Program, portion: Portion, signs: Signs) -> bool:
+    if not (stdout := portion.stdout).start and not program.row.fails_early.isdisjoint(program.arguments):
         return False
-    is_whole = stdout.end and stdout.failures and not _may_be_cut_short(invocation)
     ends_well = bool(portion.others) or not _reports_error(portion.text[signs.last_success :])
-    return signs.is_final or (is_whole and ends_well)
+    return signs.is_final or (stdout.end and stdout.failures and ends_well)
 
 
 def _is_silent(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
@@ -230,7 +235,7 @@ def _is_silent(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
     program, row, stdout, stderr = invocation.program, invocation.program.row, portion.stdout, portion.stderr
     # A runner's complaint is its last line. Any other may be followed by hints, or by more of the same.
     is_heard = (stderr.end or _succeeds_in_silence(program)) and (stderr.start or (program.tasks and stderr.end))
-    if not (is_heard and stderr.failures) or _may_be_cut_short(invocation):
+    if not (is_heard and stderr.failures):
         return False
     if row.role == "commit" or (program.code and "exit" not in program.code.lower()):
         is_troubled = row.role == "commit" and wording("trouble").search(portion.text)
@@ -246,10 +251,6 @@ def _is_silent(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
         drops_passes = any(each.has("inverts") for each in invocation.setting.stdout.filters)
         return drops_passes or (program.purpose is not Purpose.TEST and not stdout.is_sifted)
     return _succeeds_in_silence(program) and bool(portion.others) and not stdout.is_sifted
-
-
-def _may_be_cut_short(invocation: Invocation) -> bool:
-    return invocation.setting.in_background or not WORDS["shortening"].isdisjoint(invocation.program.wrappers)
 
 
 def _reports_error(text: str) -> bool:

@@ -23,6 +23,7 @@ class Touch(StrEnum):
     DELETED = "deleted"
     MOVED = "moved"
     RESTORED = "restored by git"
+    REMADE = "made again"  # Never certain: a later program may have, as in `rm app.lock && npm install`.
 
 
 class FileTouched(NamedTuple):
@@ -48,6 +49,10 @@ def touches_of(step: Step) -> list[FileTouched]:
     in_place = all(run.verdict(each).status is not Status.FAILED for each in moves)
     found = [each._replace(certain=in_place and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
     found += [each._replace(certain=in_place and step.passed) for each in own if step.result != "failed"]
+    later = (each.program for each in run.flow.invocations if each.succeeds > step.invocation.succeeds)
+    deleted = [each for each in found if each.touch is Touch.DELETED and each.certain and not program.has("recursive")]
+    if deleted and any(each.nature >= Nature.RUNS and not (each.purpose or each.row.complains) for each in later):
+        found += [each._replace(touch=Touch.REMADE, certain=False) for each in deleted]
     return [each for each in found if not re.fullmatch(r"(?i)/dev/.*|.*/nul", each.path)]
 
 

@@ -55,6 +55,7 @@ class Invocation:
     folder: str  # Where `cd` had led, from the call's own folder.
     setting: Setting
     writes: str  # The file that it is redirected to.
+    reports: _Ways  # Those before it on which an exit code that it names, such as `$?`, is 0, and is not.
 
     @property
     def is_filter(self) -> bool:
@@ -91,6 +92,7 @@ class Flow:
         self.leads_to = [FAILS, FAILS]  # By way.
         self.closed = {1}  # Ways that no run takes: `echo` does not fail.
         self._state = _State()
+        self._codes: dict[str, _Ways] = {}  # The exit codes that the next command can name.
         for way in self._subshell(tree, [0], Setting(is_tested=is_tested))[0]:
             self.leads_to[way] = SUCCEEDS
 
@@ -115,6 +117,7 @@ class Flow:
         for entry in entries:
             self.leads_to[entry] = way >> 1
         self.leads_to += (FAILS, FAILS)
+        self._codes = {}
         return [way], [way + 1]
 
     def _walk(self, node: Node, entries: list[int], setting: Setting) -> _Ways:
@@ -131,9 +134,9 @@ class Flow:
                 then, otherwise = self._walk(node.then, ways[0], setting), self._walk(node.otherwise, ways[1], setting)
                 return then[0] + otherwise[0], then[1] + otherwise[1]
             case list():
-                ways = (entries, [])
+                ways, self._codes = (entries, []), {}
                 for item in node:
-                    ways = self._walk(item, ways[0] + ways[1], setting)
+                    ways = self._codes["$?"] = self._walk(item, ways[0] + ways[1], setting)
                 return ways
             case syntax.Subshell(body, in_background):
                 ways = self._subshell(body, entries, setting._replace(in_background=True) if in_background else setting)
@@ -153,7 +156,7 @@ class Flow:
     def _subshell(self, body: Node, entries: list[int], setting: Setting) -> _Ways:
         outer, self._state = self._state, replace(self._state, exits=([], []))
         succeeded, failed = self._walk(body, entries, setting._replace(source=""))  # `a | b $(c)` is no `a | c`.
-        exits, self._state = self._state.exits, outer
+        exits, self._state, self._codes = self._state.exits, outer, {}
         return succeeded + exits[0], failed + exits[1]
 
     def _redirected(self, node: Redirected, setting: Setting) -> Setting:
@@ -170,17 +173,15 @@ class Flow:
             filters, file = self._redirected(later, Setting(stdout=streams[-1])).stdout
             reader = identify(*later.body.words) if isinstance(later.body, SimpleCommand) else identify()
             streams.append(Stream((reader, *filters), NOWHERE if reader.name == "out-null" else file))
-        broken: list[int] = []
-        ways: _Ways = (entries, [])
-        source, stdin = setting.source, setting.stdin
+        ends: list[_Ways] = [(entries, [])]  # The ways into it, and then those out of each stage.
+        source, stdin, pipes_fail = setting.source, setting.stdin, self._state.pipes_fail
         for stage in stages:
-            if self._state.pipes_fail:
-                broken, ways = broken + ways[1], (ways[0], [])
             inner = setting._replace(stdin=stdin, stdout=streams.pop(), source=source, is_tested=True)
-            ways = self._walk(stage, ways[0] + ways[1], inner)
+            ends.append(self._walk(stage, ends[-1][0] + ([] if pipes_fail else ends[-1][1]), inner))
             for last in self.invocations[-1:]:
                 source, stdin = (f"{source} | {last.text}" if source else last.text)[:_MAX_SOURCE_CHARS], last.printed
-        return ways[0], ways[1] + broken
+        self._codes["${PIPESTATUS[0]}"] = ends[1]
+        return ends[-1][0], [way for end in (ends if pipes_fail else ends[-1:]) for way in end[1]]
 
     def _command(self, command: SimpleCommand, entries: list[int], setting: Setting) -> _Ways:
         program, folder = identify(*command.words, stdin=setting.stdin), self._state.folders[-1]
@@ -194,11 +195,12 @@ class Flow:
             for exits, taken in zip(self._state.exits, self._walk(status, entries, setting), strict=True):
                 exits.extend(taken)
             return [], []
+        reports = next((ways for name, ways in self._codes.items() if name in command.text), ([], []))
         succeeds, fails = self._node(entries)
         if program.name in ("git", "go") and "-C" in program.arguments[:3]:
             folder = join_path(folder, program.option("-C") or "")
         writes = setting.stdout.file if setting.stdout.file != NOWHERE and not setting.stdout.filters else ""
-        self.invocations.append(Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes))
+        self.invocations += [Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes, reports)]
         self._apply(program)
         is_plain_filter = setting.source and program.name in WORDS["plain-filters"] and not program.wrappers
         if (program.row.name == "idle" and not writes) or is_plain_filter:

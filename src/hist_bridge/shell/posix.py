@@ -20,7 +20,7 @@ _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
 _WIDE_AFTER_BRACE, _SPACER = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])"), "__spacer__"
 _MADE_UP_PATH = f"{syntax.TEMPORARY}/tmp.XXXXXX"  # Stands for what `mktemp` gave.
 _JUMP = re.compile(r"\b(?:break|continue|return)\b")
-_REDIRECTS = ("file_redirect", "herestring_redirect")
+_REDIRECTS, _EXPANSIONS = ("file_redirect", "herestring_redirect"), ("simple_expansion", "expansion")
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 
 
@@ -131,7 +131,8 @@ class _PosixReader:
             if child.type in _REDIRECTS:
                 redirects.append(child)
             elif child.type != "variable_assignment":
-                words += self._words(child.children[0] if child.type == "command_name" else child)
+                value = self._value(word := child.children[0] if child.type == "command_name" else child)
+                words += value.split() if word.type in _EXPANSIONS or word.text == b'"$@"' else [value]
         is_guessed = _MADE_UP_PATH in (filled := self._expanded(text)) or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
         result = Redirected(SimpleCommand(words, self._restored(text if is_guessed else filled)))
         if node.type in _REDIRECTS:
@@ -178,10 +179,6 @@ class _PosixReader:
         condition, body = self.block(children[: kinds.index("then")]), self._apart(children[kinds.index("then") : end])
         rest = children[end].children + children[end + 1 :] if end < len(kinds) else []
         return Branch(condition, body, self._if(rest) if "elif_clause" in kinds else self._apart(rest))
-
-    def _words(self, node: Parsed) -> list[str]:
-        value = self._value(node)
-        return value.split() if node.type in ("simple_expansion", "expansion") or node.text == b'"$@"' else [value]
 
     def _value(self, node: Parsed) -> str:
         text = source_of(node)

@@ -1,6 +1,7 @@
 """The programs of one shell call, each with what the record proves of it. They share one exit code and one output."""
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -86,7 +87,11 @@ class Run:
         flow, evidence, claims = self.flow, self.evidence, []
         for each in reversed(flow.invocations):
             if (finding := evidence.finding(each)) and not (evidence.shell_gave_up and finding.ran is False):
-                more = set() if finding.passed is None else {each.fails if finding.passed else each.succeeds}
+                more = (
+                    {*finding.rules_out}
+                    if finding.passed is None
+                    else {each.fails if finding.passed else each.succeeds}
+                )
                 claims.append((each, finding, {each.succeeds, each.fails} if finding.ran is False else more))
         ways, findings = flow.open_ways(closed), {}
         for each, finding, more in sorted(claims, key=lambda c: 0 if c[1].ran else 2 - c[0].program.row.complains):
@@ -187,13 +192,12 @@ class Step:
         return cause_lines(self.output if self.output.strip() else self.run.evidence.output, self.summary, most)
 
 
-def steps_of(ran: Ran, call: Call, folder: str = "") -> list[Step]:
-    """In the order typed, without `cd`, `echo`, filters and harmless accidents. `folder` is for a `ran` without one."""
-    if call.outcome is Outcome.REFUSED:
-        return []
-    run, cwd = Run(ran.command.read(), ran, call), join_path(folder, ran.cwd or "")
-    # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
-    folder = cwd if cwd == folder else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
-    told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
-    kept = (e for e in told if not e.setting.in_prose or e.program.tasks or e.program.nature in CHANGING)
-    return [Step(run, invocation, folder) for invocation in kept]
+def steps_of(call: Call, project: str) -> Iterator[Step]:
+    """In the order typed, without `cd`, `echo`, filters and harmless accidents."""
+    for ran in (each for each in call.actions if type(each) is Ran and call.outcome is not Outcome.REFUSED):
+        run, cwd = Run(ran.command.read(), ran, call), join_path(project, ran.cwd or "")
+        # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
+        folder = cwd if cwd == project else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
+        told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))
+        kept = (e for e in told if not e.setting.in_prose or e.program.tasks or e.program.nature in CHANGING)
+        yield from (Step(run, invocation, folder) for invocation in kept)

@@ -38,7 +38,7 @@ def ending(messages: Sequence[Message]) -> Ending:
         if message.kind is Kind.INTERRUPTION and place and messages[place - 1].kind is Kind.LIMIT:
             return Ending.USAGE_LIMIT  # The person gave up while the client was trying again.
         call = message.call
-        if call and any(getattr(action, "by_user", False) for action in call.actions):
+        if call and call.by_user:
             continue
         if call and message.kind is Kind.RESULT and call.outcome is Outcome.INTERRUPTED:
             return Ending.INTERRUPTED

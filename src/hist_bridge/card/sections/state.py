@@ -13,14 +13,14 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
+from hist_bridge.model import Call, Edited, Kind, Outcome, Progress, Ran, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import Nature
+from hist_bridge.shell.table import Nature, wording
 
-_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
+_SHORT_BYTES, _COMMAND_BYTES, _SMALL_EDIT_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 500, 80, 3000
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
@@ -192,6 +192,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
+        is_edit = (at, call) in facts.last.calls[-1:] and call.does(Edited) and not (outcome or call.does(Ran))
+        if is_edit and output_size and fits(change := messages[at].text.read().replace(prefix, ""), _SMALL_EDIT_BYTES):
+            return quotation(f"{text}, given:", change)  # It may be only the start of a change, such as an import.
         is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))
@@ -200,7 +203,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         own = next(n for n in range(len(messages) - 1, -1, -1) if messages[n].call is call)  # Or only its receipt.
         where = calls.message(own) if messages[own].text.size >= call.output.size else calls.turns(turn, turns)
         output = call.output.read().strip("\r\n").replace(prefix, "")
-        if news in (News.TASK, News.FETCHED) and not fits(output, _TELLING_SIZES[0]) and "FAIL" in output:
+        if news in (News.TASK, News.FETCHED) and not fits(output, _TELLING_SIZES[0]) and wording("log").search(output):
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         if news is News.TASK:
             share = min(output_size, _TELLING_SIZES[1]) * 3 // [*findings.values()].count(news)
