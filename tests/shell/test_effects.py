@@ -30,6 +30,7 @@ from hist_bridge.shell.git import Committed, ends_merge, met_conflict, reset_of
         ("T=$(mktemp -d); cd $T; touch a", ["written /tmp/tmp.XXXXXX/a"]),
         ("rm -r build/*", ["deleted build/*"]),
         ("if (( n > 5 )); then echo many; fi", []),
+        ("{ cd web; ls; } | head; rm a.py", ["deleted a.py"]),
         ("wipe() { rm -rf src; }; ls", []),
         ("a=web; b=src; c=old; rm $a/$b/$c/$b.py", ["deleted web/src/old/src.py"]),
         ("sed -i s/a/b/ $(pwd)/a.py $copy/$2", ["unnamed", "unnamed"]),

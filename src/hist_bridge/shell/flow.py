@@ -130,7 +130,8 @@ class Flow:
                 return self._checked(self._pipeline(node.stages, entries, setting), setting)
             case syntax.Branch():
                 is_tolerated = setting.is_tolerated or node.otherwise is not Exit.FAILURE
-                ways = self._walk(node.condition, entries, setting._replace(is_tested=True, is_tolerated=is_tolerated))
+                tested = setting._replace(is_tested=True, is_tolerated=is_tolerated)
+                ways = self._codes["$?"] = self._walk(node.condition, entries, tested)
                 then, otherwise = self._walk(node.then, ways[0], setting), self._walk(node.otherwise, ways[1], setting)
                 return then[0] + otherwise[0], then[1] + otherwise[1]
             case list():
@@ -139,7 +140,8 @@ class Flow:
                     ways = self._codes["$?"] = self._walk(item, ways[0] + ways[1], setting)
                 return ways
             case syntax.Subshell(body, in_background):
-                ways = self._subshell(body, entries, setting._replace(in_background=True) if in_background else setting)
+                inner = setting._replace(source="", in_background=in_background or setting.in_background)
+                ways = self._subshell(body, entries, inner)  # `a | b $(c)` is no `a | c`.
                 return (ways[0] + ways[1], []) if in_background else self._checked(ways, setting)
             case syntax.Repeated():
                 entered, skipped = self._node(entries)
@@ -153,11 +155,11 @@ class Flow:
         self._state.exits[1].extend(ways[1])
         return ways[0], []
 
-    def _subshell(self, body: Node, entries: list[int], setting: Setting) -> _Ways:
-        outer, self._state = self._state, replace(self._state, exits=([], []))
-        succeeded, failed = self._walk(body, entries, setting._replace(source=""))  # `a | b $(c)` is no `a | c`.
-        exits, self._state, self._codes = self._state.exits, outer, {}
-        return succeeded + exits[0], failed + exits[1]
+    def _subshell(self, body: Node, entries: list[int], setting: Setting, is_new_shell: bool = False) -> _Ways:
+        outer = self._state
+        self._state = _State(outer.folders) if is_new_shell else replace(outer, exits=([], []))
+        ends, exits, self._state, self._codes = self._walk(body, entries, setting), self._state.exits, outer, {}
+        return ends[0] + exits[0], ends[1] + exits[1]
 
     def _redirected(self, node: Redirected, setting: Setting) -> Setting:
         is_to_file = node.stdout and not node.stdout.startswith("/dev/std")
@@ -176,8 +178,8 @@ class Flow:
         ends: list[_Ways] = [(entries, [])]  # The ways into it, and then those out of each stage.
         source, stdin, pipes_fail = setting.source, setting.stdin, self._state.pipes_fail
         for stage in stages:
-            inner = setting._replace(stdin=stdin, stdout=streams.pop(), source=source, is_tested=True)
-            ends.append(self._walk(stage, ends[-1][0] + ([] if pipes_fail else ends[-1][1]), inner))
+            inner = setting._replace(stdin=stdin, stdout=streams.pop(), source=source)
+            ends.append(self._subshell(stage, ends[-1][0] + ([] if pipes_fail else ends[-1][1]), inner))
             for last in self.invocations[-1:]:
                 source, stdin = (f"{source} | {last.text}" if source else last.text)[:_MAX_SOURCE_CHARS], last.printed
         self._codes["${PIPESTATUS[0]}"] = ends[1]
@@ -186,7 +188,7 @@ class Flow:
     def _command(self, command: SimpleCommand, entries: list[int], setting: Setting) -> _Ways:
         program, folder = identify(*command.words, stdin=setting.stdin), self._state.folders[-1]
         if program.row.role == "shell" and (script := _inner_script(program)):
-            return self._subshell(script, entries, setting._replace(stdin=""))
+            return self._subshell(script, entries, setting._replace(stdin="", source="", is_tested=False), True)
         if program.name == "false":
             return [], entries
         if program.name == "exit":

@@ -87,7 +87,7 @@ class _PosixReader:
             case "function_definition":
                 self._functions[source_of(node.child_by_field_name("name"))] = node.named_children[-1]
                 return Exit.SUCCESS
-        return Exit.EITHER
+        return Subshell(Exit.EITHER)  # Such as `[ -f a ]`, on whose failure `set -e` stops too.
 
     def _apart(self, children: list[Parsed], given: dict[str, str] | None = None) -> Node:
         """Code that may not run: afterwards, the variables that it sets have no known value."""
@@ -144,7 +144,9 @@ class _PosixReader:
         for redirect in redirects:
             words += self._redirect(result, redirect)
         earlier, self._substitutions = self._substitutions, outer
-        return [*earlier, result] if earlier else result if redirects else result.body
+        return (
+            [Branch(earlier, Exit.SUCCESS, Exit.SUCCESS), result] if earlier else result if redirects else result.body
+        )
 
     def _redirect(self, result: Redirected, node: Parsed) -> list[str]:
         """Returns the words after its target, which are the command's."""
@@ -170,7 +172,7 @@ class _PosixReader:
             if "$" in value or value[:1] in "(`" or len(value) > syntax.MAX_VALUE_CHARS or "+=" in source_of(each):
                 del self._variables[name]
         ran, self._substitutions = self._substitutions, outer
-        return [*ran, Exit.SUCCESS] if node.type == "declaration_command" else ran
+        return Branch(ran, Exit.SUCCESS, Exit.SUCCESS) if node.type == "declaration_command" else ran
 
     def _if(self, children: list[Parsed]) -> Node:
         """From the children of an `if` or an `elif`, and the clauses after it."""
