@@ -68,6 +68,7 @@ def test_only_what_took_effect_is_said():
         ("git commit -qF - <<E\nTax\nE\ngit log --oneline -1", "3333333 Tax", 0, Committed("Tax", "3333333")),
         ("git commit -qF /tmp/m && git log --oneline -1", "3333333 Tax", 0, Committed("Tax", "3333333")),
         ("printf 'Tax\\n\\nWhy' > /dev/shm/m; git commit -qF /dev/shm/m", "", 0, Committed("Tax")),
+        ("git commit -qm Tax; git push", "fatal: no remote", 128, Committed("Tax", certain=False)),
         ("git commit -m Tax | tail -1", "lint failed", 0, Committed("Tax", certain=False)),
         ("git commit -m Tax", "the hook says no", 1, None),
         ("git commit -qm Tax; git status", "nothing to commit, working tree clean\n" * 2, 0, None),

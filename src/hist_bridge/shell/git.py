@@ -36,7 +36,7 @@ def commit_of(step: Step) -> Committed | None:
     for hash_, words in wording("logged").findall(evidence.output) if logs and step.action == "git commit" else ():
         if brief(words, _SUBJECT_CHARS).startswith(subject) and (subject or is_head):
             return Committed(subject or brief(words, _SUBJECT_CHARS), hash_)
-    is_refused = step.verdict.status in (Status.FAILED, Status.NOT_RUN) or step.signs.failures
+    is_refused = step.verdict.status in (Status.FAILED, Status.NOT_RUN) or evidence.own_failures(step.invocation)
     is_made = step.passed or not (is_refused or (evidence.shell_gave_up and step.invocation is invocations[-1]))
     return Committed(subject, certain=step.passed) if is_made and step.action == "git commit" else None
 
