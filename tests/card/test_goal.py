@@ -35,6 +35,8 @@ def test_the_opening_and_the_latest_request_are_whole():
         ("1. Use a lock\n2. Use a queue\n\n" + "More words. " * 90 + "\n\nWhich?", "option 2", "2. Use a queue"),
         ("方案一：加锁\n方案二：用队列\n\n" + "还有很多话。" * 90 + "\n\n选哪个？", "方案二", "方案二：用队列"),
         ("**A) Build a release**\n**B) Build from source**\n\n" + "Words. " * 90, "can we have B here?", "from source"),
+        ("### Approach A: a lock\n### Approach B: a queue\n\n" + "Words. " * 90, "B", "Approach B: a queue"),
+        ("Вариант 2: очередь\nЭтап 2.1: схема\n\n" + "Words. " * 90, "2", "Вариант 2: очередь"),
         ("要不要顺便加上退款接口？", "好的", "退款接口"),
         ("Soll ich die Spalte löschen?", "ja", "die Spalte"),
         ("If you want, I can drop the column next.", "yes, and update the docs too", "drop the column"),

@@ -248,3 +248,46 @@ def test_a_pull_request_with_an_unknown_milestone_failed():
         run("gh pr create -m v2 2>&1 | tail -3", "could not add to milestone 'v2': 'v2' not found")[0].result
         == "failed"
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("git checkout tax", "错误：路径规格 'tax' 未匹配任何 git 已知文件"),
+        ("git rm a.py", "致命錯誤: 路徑規格 'a.py' 未符合任何檔案"),
+        ("git commit -m Tax", "位于分支 main\n无文件要提交，干净的工作区"),
+        ("git merge tax", "冲突（内容）：合并冲突于 a.py"),
+        ("git merge tax", "merge：tax - 不是可以合并的东西"),
+        ("git stash pop", "未发现贮藏条目。"),
+        ("sed -i s/a/b/ a.py", "sed：无法读取 a.py：没有那个文件或目录"),
+        ("prettier --check a.md", '[error] No files matching "a.md".\nAll matched files use Prettier code style!'),
+    ],
+)
+def test_a_failure_behind_a_filter_is_known_by_its_words(line, output):
+    assert states(f"{line} 2>&1 | tail", output) == {line: "failed"}
+
+
+def test_the_last_hooks_do_not_prove_those_that_were_cut_off():
+    hooks = "ruff.......Passed\nmypy.......Passed"
+    assert states("pre-commit run 2>&1 | tail -2", hooks) == {"pre-commit run": "ran"}
+    assert states("pre-commit run 2>&1 | tail", hooks) == {"pre-commit run": "passed"}
+
+
+def test_git_is_not_blamed_for_the_error_of_a_failing_test():
+    output = "error: expect(received).toBe(expected)\n(fail) tax\n 1 fail\nSwitched to branch 'tax'"
+    assert states("bun test; git checkout tax 2>&1 | tail", output)["git checkout tax"] != "failed"
+
+
+@pytest.mark.parametrize(
+    ("line", "question", "expected"),
+    [
+        ("rm a.py", "rm: remove regular file 'a.py'?", "may have deleted a.py"),
+        ("cp a.py b.py", "overwrite b.py? (y/n [n]) not overwritten", "may have written b.py"),
+    ],
+)
+def test_a_question_that_nobody_answered_proves_no_change(line, question, expected):
+    assert touches(line, question) == [expected]
+
+
+def test_a_first_commit_has_its_branch_in_chinese_too():
+    assert commits("git commit -m 初始", "[main（根提交） 1234567] 初始")[0][:3] == ("初始", "1234567", "main")

@@ -163,7 +163,7 @@ class Evidence:
                 return Finding("its words of success", None if twins else True, True)
         return Finding("its silence", None, True) if _is_silent(invocation, portion, signs) else None
 
-    def checked_nothing(self, invocation: Invocation) -> bool:
+    def did_nothing(self, invocation: Invocation) -> bool:
         portion, rows = self.portion(invocation), _speakers(invocation.program)
         is_empty = any(line_pattern(row.empty).search(portion.text) for row in rows)
         return is_empty and not self.signs(invocation).successes and not portion.stdout.is_sifted
@@ -205,8 +205,8 @@ class Evidence:
             if rival is not invocation and (theirs := self.signs(rival).failures):
                 if _succeeds_in_silence(program) and not _succeeds_in_silence(rival.program):
                     return []  # A compiler's errors are also printed by the tests and the linter that run it.
-                is_kin = program.row.complains and program.name == rival.program.name  # Git's errors all begin alike.
-                theirs = [*theirs, *(line for line in failures if is_kin and _reports_error(f"\n{line}"))]
+                errs_alike = program.row.complains and (program.name == rival.program.name or rival.program.purpose)
+                theirs = [*theirs, *(line for line in failures if errs_alike and _reports_error(f"\n{line}"))]
                 failures = [line for line in failures if line not in theirs or _is_about(line, program, rival.program)]
         return failures
 
@@ -215,7 +215,7 @@ def _complaints(program: Program, row: Row, portion: Portion) -> dict[int, str]:
     """Unix tools and cmdlets complain under their name. Of a program without a row, only a crash is known."""
     if row.complains and not row.failed:
         names = "|".join(map(re.escape, (program.name, *program.wrappers)))
-        return _lines(line_pattern(rf"(?i)^(?:{names}) ?:(?! warning| unable to resolve host)"), portion.errors)
+        return _lines(line_pattern(rf"(?i)^(?:{names}) ?[:：](?! warning| unable to resolve host)"), portion.errors)
     if program.nature < Nature.RUNS or program.purpose or row.failed or portion.others:
         return {}
     end = portion.text[-_END_CHARS:].rstrip()

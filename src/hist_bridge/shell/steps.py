@@ -56,8 +56,8 @@ class Run:
         is_test = (program := invocation.program).purpose is Purpose.TEST
         if not (is_test or program.row.empty) or verdict.status is not Status.PASSED:
             return verdict
-        if self.evidence.checked_nothing(invocation):
-            return Verdict(Status.RAN, "no tests ran" if is_test else "it found nothing to check")
+        if self.evidence.did_nothing(invocation):
+            return Verdict(Status.RAN, "no tests ran" if is_test else "it did nothing")
         may_hide_it = (program.tasks or program.row.role == "any tool") and not self.evidence.portion(invocation).others
         is_failing = may_hide_it and self.evidence.signs(invocation).ends_failing
         return Verdict(Status.FAILED, "its words of failure, despite its exit code") if is_failing else verdict
