@@ -64,6 +64,17 @@ def test_a_test_of_the_last_exit_code_is_followed():
     assert states(line, **POWERSHELL) == {"a": "passed", "b": "passed"}
 
 
+def test_a_line_that_goes_on_only_after_success_fails_with_either_part():
+    line = "a; if ($?) { b }"
+    assert states(line, "", 1, **POWERSHELL) == {"a": "ran", "b": "may have run"}
+    assert states(line, "", 0, **POWERSHELL) == {"a": "passed", "b": "passed"}
+
+
+def test_the_last_exit_code_is_not_that_of_a_cmdlet():
+    line = "a; Write-Output done; if ($LASTEXITCODE -ne 0) { exit 1 }; b"
+    assert states(line, "done", 1, **POWERSHELL) == {"a": "ran", "b": "may have run"}
+
+
 def test_an_exit_code_after_a_cmdlet_may_be_an_earlier_programs():
     assert states("a; Remove-Item b", "", 1, **POWERSHELL) == {"a": "ran", "Remove-Item b": "passed"}
     assert touches("Remove-Item b; a", "Remove-Item: Cannot find path 'b'", **POWERSHELL) == []

@@ -100,12 +100,12 @@ class _PowerShellReader:
 
     def _if(self, node: Parsed, earlier: list[Node]) -> Node:
         """A test of the last exit code takes the statement before it as its condition."""
-        _, body, *clauses = node.named_children
-        test = self._text(node.child_by_field_name("condition"))
-        on_failure = bool(earlier and _LAST_FAILED.fullmatch(test))
-        condition = earlier.pop() if on_failure or (earlier and _LAST_PASSED.fullmatch(test)) else Exit.EITHER
+        (_, body, *clauses), test = node.named_children, self._text(node.child_by_field_name("condition"))
+        is_of_last = earlier and ("$?" in test or not self.ends_in_cmdlet)  # A cmdlet has no exit code.
+        on_failure, on_success = (is_of_last and each.fullmatch(test) for each in (_LAST_FAILED, _LAST_PASSED))
+        condition = earlier.pop() if on_failure or on_success else Exit.EITHER
         then = self._apart(body, lastexitcode="1") if on_failure else self._apart(body)
-        otherwise = [each for clause in clauses for each in self._inner(clause)]
+        otherwise: Node = [e for clause in clauses for e in self._inner(clause)] or (Exit.FAILURE if on_success else [])
         self.ends_in_cmdlet &= condition is Exit.EITHER
         return Branch(condition, otherwise, then) if on_failure else Branch(condition, then, otherwise)
 
