@@ -703,4 +703,6 @@ def test_a_failure_that_only_a_printed_exit_code_shows_is_a_blocker():
 
 def test_a_linter_that_could_not_fix_everything_has_failed():
     output = "Checked 3 files in 25ms. Fixed 3 files.\nFound 5 errors."
-    assert "Found 5 errors." in Talk().shell("bun x ultracite fix src | tail", output).card()["blockers"]
+    talk = Talk().shell("bun x ultracite fix src | tail", output)
+    assert "Found 5 errors." in talk.card()["blockers"]
+    assert talk.shell("bun x ultracite check src", "Checked 3 files in 9ms.").blockers() == []

@@ -209,3 +209,14 @@ def test_a_repeated_go_on_of_a_picked_up_conversation_goes_first_when_space_is_s
     goal = Talk("Continue.", "second").load(first).card(first)["goal"]
     assert "column number 27" in goal
     assert len(re.findall(r"- t\d+: `yes`", goal)) <= 1
+
+
+@pytest.mark.parametrize("count", [18, 80])
+def test_of_many_answers_in_the_unfinished_turn_the_newest_stays(count):
+    talk = Talk()
+    for number in range(count):
+        talk.add(Kind.ANSWER, "", answers=(Answer(Text("Some background. " * 50 + "Which?"), Text(f"plan {number}")),))
+    goal = talk.look("a.py").card()["goal"]
+    assert f"`plan {count - 1}`" in goal
+    assert "Add coupon codes" in goal
+    assert ("`plan 0`" in goal) == (count == 18)

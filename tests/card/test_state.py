@@ -697,3 +697,8 @@ def test_of_a_failed_workflow_the_errors_are_shown_and_not_its_settings():
     last = Talk().shell("gh run view 25 --log-failed", log).card()["last"]
     assert "##[error]env/default" in last
     assert "echo" not in last
+
+
+def test_a_command_that_failed_without_a_word_has_no_empty_quotation():
+    last = Talk().shell("./seed.sh", "", 2).shell("./a.sh").shell("./b.sh").shell("./c.sh").reply("So.").look("a.py")
+    assert "`./seed.sh` (it failed then)" in last.card()["last"]

@@ -24,7 +24,7 @@ class Item:
     instead: Callable[[], str] | None = None  # Its text, if any, once it is known what else the card shows.
 
 
-def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: int = 0, group: str = "") -> Item:
+def item(weight: Weight, draw: str | Callable[[int], str], turn: int = 0, rank: float = 0, group: str = "") -> Item:
     """`draw` is its text, or gives it for a size, and `rank` counts the newer items of its kind."""
     offers: list[Offer] = []
     for form in weight.forms if rank < weight.most else ():

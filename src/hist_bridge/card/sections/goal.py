@@ -22,8 +22,8 @@ def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[P
     parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth)], []
     for rank, said in enumerate(reversed(facts.utterances)):
         where = calls.speech(said.turn)
-        if said.position >= facts.last.start:
-            each = _whole(said, weights.REQUEST, facts.conversation.turns - said.turn, where)
+        if said.position >= facts.last.start:  # Of a turn's many answers, the newest come first.
+            each = _whole(said, weights.REQUEST, facts.conversation.turns - said.turn + rank / 1000, where)
         else:
             each = _whole(said, weights.OPENING, 0, where) if said.is_opening else _other(said, rank, where)
         if said.follows is not None and said.follows in replies and fits(said.text, _ANSWER_BYTES):
@@ -55,8 +55,8 @@ def _origin(address: Address, utterances: list[Utterance] | None, depth: int) ->
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
 
-def _whole(said: Utterance, weight: weights.Weight, rank: int, where: str) -> Item:
-    return item(weight, lambda size: _line(said, both_ends(said.text, size, where), _ASKED_BYTES), said.turn, rank)
+def _whole(said: Utterance, weight: weights.Weight, rank: float, where: str) -> Item:
+    return item(weight, lambda n: _line(said, both_ends(said.text, n, where), min(n, _ASKED_BYTES)), said.turn, rank)
 
 
 def _other(utterance: Utterance, rank: int, where: str) -> Item:

@@ -175,8 +175,8 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
             kinds.add(kind(step))
             group = "" if step.folder in ("", files.project) else f"- in {path_span(files.shown(step.folder))}: "
             line = ("" if group else "- ") + command_span(facts.command_text(step, with_folder=False), _COMMAND_BYTES)
-            if step.result == "failed":  # A check is only here once a later one has settled it.
-                line += f" (it failed then{'' if step.purpose else ': ' + span(clip(' '.join(step.cause(2)), 200))})"
+            why = " ".join(step.cause(2)) if step.result == "failed" and not step.purpose else ""  # A check is settled.
+            line += f" (it failed then{why and ': ' + span(clip(why, 200))})" * (step.result == "failed")
             items.append(item(weights.COMMAND_RUN, line, facts.last.steps[step], len(items), group))
     return items[::-1]
 
