@@ -291,3 +291,15 @@ def test_a_question_that_nobody_answered_proves_no_change(line, question, expect
 
 def test_a_first_commit_has_its_branch_in_chinese_too():
     assert commits("git commit -m 初始", "[main（根提交） 1234567] 初始")[0][:3] == ("初始", "1234567", "main")
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("mise run test", "mise::config::parse_error\n  Invalid TOML in config file", "failed"),
+        ("astro build", "✓ built in 2s\n10:20:30 [ERROR] TypeError: fetch failed", "ran"),
+        ("eslint src", "[This command modified 1 file you've previously read: a.ts.]", "passed"),
+    ],
+)
+def test_what_else_was_printed_decides_whether_a_filtered_check_passed(line, output, expected):
+    assert states(f"{line} 2>&1 | tail", output) == {line: expected}

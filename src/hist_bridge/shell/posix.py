@@ -144,9 +144,8 @@ class _PosixReader:
         for redirect in redirects:
             words += self._redirect(result, redirect)
         earlier, self._substitutions = self._substitutions, outer
-        return (
-            [Branch(earlier, Exit.SUCCESS, Exit.SUCCESS), result] if earlier else result if redirects else result.body
-        )
+        stage = result if redirects else result.body
+        return [Branch(earlier, Exit.SUCCESS, Exit.SUCCESS), stage] if earlier else stage  # Their status is ignored.
 
     def _redirect(self, result: Redirected, node: Parsed) -> list[str]:
         """Returns the words after its target, which are the command's."""

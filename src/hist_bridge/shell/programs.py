@@ -133,7 +133,11 @@ def _name_tasks(program: Program) -> None:
         given = [*given[2:], given[1]] if given[:1] == ["workspace"] and given[1:] else given
         program.tasks, program.operands = tuple(given[:1]), given[1:]
     program.action = " ".join(program.tasks) or program.name
-    names = ({word.lower() for word in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100])} for task in program.tasks)
-    meanings = [next((e for e, words in table()["tasks"].items() if name & {*words.split()}), "") for name in names]
+    meanings = list(map(_task_meaning, program.tasks))
     program.purpose = next((purpose for purpose in Purpose if purpose in meanings), None)
     program.nature = Nature.CHECKS if program.purpose else Nature.EDITS if "edits" in meanings else program.nature
+
+
+def _task_meaning(task: str) -> str:
+    parts = {part.lower() for part in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100])}
+    return next((meaning for meaning, words in table()["tasks"].items() if parts.intersection(words.split())), "runs")

@@ -87,11 +87,8 @@ class Run:
         flow, evidence, claims = self.flow, self.evidence, []
         for each in reversed(flow.invocations):
             if (finding := evidence.finding(each)) and not (evidence.shell_gave_up and finding.ran is False):
-                more = (
-                    {*finding.rules_out}
-                    if finding.passed is None
-                    else {each.fails if finding.passed else each.succeeds}
-                )
+                more = set() if finding.passed is None else {each.fails if finding.passed else each.succeeds}
+                more.update(finding.rules_out)
                 claims.append((each, finding, {each.succeeds, each.fails} if finding.ran is False else more))
         ways, findings = flow.open_ways(closed), {}
         for each, finding, more in sorted(claims, key=lambda c: 0 if c[1].ran else 2 - c[0].program.row.complains):
