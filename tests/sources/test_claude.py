@@ -475,3 +475,19 @@ def test_a_command_did_not_run_if_its_error_lacks_the_code_that_its_release_give
         "Bash", {"command": "git commit"}, error, True, version=version, toolUseResult=f"Error: {error}"
     )
     assert load(chat).messages[-1].call.outcome is outcome
+
+
+def test_a_teammate_works_until_it_says_otherwise_and_only_its_words_are_a_report(agent, chat):
+    def mail(body):
+        message = f'<teammate-message teammate_id="tax" color="red">\n{body}\n</teammate-message>'
+        chat.user(f"Another Claude session sent a message:\n{message}\n\n{'Mind your permissions. ' * 40}")
+        return agent.text("summarize_conversation", **chat.ref)
+
+    receipt, details = "Spawned successfully. " * 12, {"status": "teammate_spawned", "name": "tax"}
+    chat.user("Split the work.").tool("Agent", {"prompt": "Round the tax."}, receipt, toolUseResult=details)
+    assert calls(chat)[0].outcome is Outcome.RUNNING
+    assert "report" not in mail('{"type":"idle_notification","from":"tax","idleReason":"available"}')
+    assert calls(chat)[0].outcome is Outcome.OK
+    card = mail("The totals are rounded twice. " * 25)
+    assert "A report that it received (t1): `tax: The totals are rounded twice." in card
+    assert "permissions" not in card

@@ -8,6 +8,7 @@ from hist_bridge.sources.claude import dialogs, tools
 from hist_bridge.sources.claude.about import record_time
 from hist_bridge.sources.claude.speech import inside
 from hist_bridge.sources.claude.task_logs import log_read_by
+from hist_bridge.sources.claude.teammates import mail_in
 from hist_bridge.sources.claude.tree import Tree
 from hist_bridge.sources.plan_files import is_plan_file
 from hist_bridge.storage.fields import Record, mapping, string
@@ -117,6 +118,10 @@ class Calls:
 
     def notified(self, words: str) -> str:
         """A notification may say that a background call has ended. Gives what it reports."""
+        if mail := mail_in(words):
+            for each in (each for each in mail if each.has_stopped):
+                self._end_background(each.sender, "", {"status": "completed"}, Text(each.text))
+            return "\n\n".join(f"{each.sender}: {each.text}" for each in mail)
         report = "\n".join(filter(None, (inside(tag, words) for tag in ("summary", "result"))))
         task = inside("task-id", words) or inside("agent-id", words) or inside("shell-id", words)
         self._end_background(task, words, {}, Text(report))

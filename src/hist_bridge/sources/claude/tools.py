@@ -124,6 +124,8 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutc
         action.needs_transcript &= details.get("totalToolUseCount") != 0
         if details.get("isAsync") or details.get("status") == "async_launched":
             return CallOutcome(Outcome.RUNNING, task=action.agent_id or string(details.get("taskId")))
+        if details.get("status") == "teammate_spawned":
+            return CallOutcome(Outcome.RUNNING, task=string(details.get("name")))
     elif call.name == "ExitPlanMode" and (plan := string(details.get("plan"))):
         call.actions = (Planned(Text(plan)),)
     return CallOutcome(Outcome.OK)
