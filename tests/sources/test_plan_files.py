@@ -60,3 +60,10 @@ def test_a_kept_copy_has_the_plan(agent, chat):
     cli("keep", "on")
     chat.path.unlink()
     assert to_do(agent, chat) == before
+
+
+@pytest.mark.parametrize(("folder", "is_same"), [("/home/ana/.claude/plans", True), ("/srv/app/plans", False)])
+def test_a_plan_that_was_handed_over_is_followed_into_the_clients_file_of_it(agent, home, folder, is_same):
+    chat = ClaudeChat(home).user(f"Implement the following plan:\n\n{PLAN}").reply("Done.").user("Plan the rest.")
+    chat.tool("Edit", {"file_path": f"{folder}/calm-otter.md", "old_string": "Let", "new_string": "Never let"})
+    assert ("1. Add the table.\n2. Never let coupons stack." in to_do(agent, chat)) is is_same

@@ -53,8 +53,11 @@ class PlanFiles:
         last: dict[str, Message] = {}
         calls = ((m, m.call) for m in (messages if self._changes else ()) if m.call and m.kind is Kind.CALL)
         made = [(m, self._changes[call]) for m, call in calls if call in self._changes and call.outcome is Outcome.OK]
+        # Claude Code keeps the plan that it hands to a new conversation in a file, and plans on by editing that.
+        handed = next((m.plan.read() for m in (messages if made else ()) if m.plan and m.kind is Kind.PROMPT), "")
         for message, change in made:
-            texts[change.path], last[change.path] = change.applied(texts.get(change.path, "")), message
+            before = texts.get(change.path, handed if ".claude/plans/" in change.path.replace("\\", "/") else "")
+            texts[change.path], last[change.path] = change.applied(before), message
         for message, change in made:
             text = texts[change.path] if message is last[change.path] else ""
             message.plan = (message.plan or Text(text)) if text else None
