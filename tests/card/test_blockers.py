@@ -318,7 +318,7 @@ def test_one_rebase_is_one_blocker():
 def test_a_narrower_failure_is_named_beside_an_unknown_result_unless_it_was_made_good():
     narrow, unknown = "go test ./cart -run Tax", ("go test ./... | head -1", GO_PASSES)
     talk = Talk().shell(narrow, "--- FAIL: TestTax\nFAIL\tshop/cart\t0.1s", 1).edit("cart/tax.go")
-    assert f"→ unknown; an earlier run of `{narrow}` failed" in talk.shell(*unknown).card()["done"]
+    assert f"; an earlier run of `{narrow}` failed" in talk.shell(*unknown).card()["done"]
     assert "failed" not in talk.shell("go test ./cart", GO_PASSES).shell(*unknown).card()["done"]
 
 
@@ -482,10 +482,7 @@ def test_a_failure_is_out_of_date_once_the_code_was_changed_checked_and_committe
     card = talk.shell(*COMMIT).card()
     assert "None recorded" in card["blockers"]
     assert "Some checks have no known pass." in card["blockers"]
-    assert (
-        f"`pytest` → failed {WHY}; files changed since; a later check: `npm run test:unit -- tax` → passed"
-        in card["done"]
-    )
+    assert f"`pytest` → failed {WHY}; files changed since\n" in card["done"]  # The later check was of other tests.
 
 
 @pytest.mark.parametrize(
@@ -706,3 +703,23 @@ def test_a_linter_that_could_not_fix_everything_has_failed():
     talk = Talk().shell("bun x ultracite fix src | tail", output)
     assert "Found 5 errors." in talk.card()["blockers"]
     assert talk.shell("bun x ultracite check src", "Checked 3 files in 9ms.").blockers() == []
+
+
+@pytest.mark.parametrize(
+    ("failed", "output", "trial"),
+    [("python migrate.py up", "error: locked", "--dry-run"), ("pytest", FAILS, "--collect-only")],
+)
+def test_a_dry_run_settles_nothing(failed, output, trial):
+    assert Talk().shell(failed, output, 1).shell(f"{failed} {trial}", "Fine.").blockers() == [failed]
+
+
+@pytest.mark.parametrize(("reset", "stands"), [("git reset --hard origin/main", False), ("git reset a.py", True)])
+def test_a_hard_reset_takes_the_place_of_a_pull(reset, stands):
+    talk = Talk().shell("git pull --ff-only", "fatal: Not possible to fast-forward, aborting.", 128).shell(reset)
+    assert bool(talk.blockers()) is stands
+
+
+def test_one_profile_of_nextest_does_not_settle_another():
+    talk = Talk().shell("rtk cargo nextest run --profile slow | tail", "cargo nextest: 4 passed, 2 failed (1 binary)")
+    assert len(talk.shell("cargo nextest run --profile unit").blockers()) == 1
+    assert not talk.shell("cargo nextest run --profile slow").blockers()

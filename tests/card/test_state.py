@@ -3,7 +3,7 @@ import json
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, Ran, Searched
+from hist_bridge.model import Call, Change, Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -376,13 +376,6 @@ def test_a_last_call_whose_output_is_not_quoted_does_not_seem_to_have_printed_no
     assert "`git log --merges` (output left out)\n- tool `git stash list`\n" in talk.card()["last"]
 
 
-def test_what_it_looked_up_is_quoted_if_that_is_short_and_has_not_been_acted_on():
-    talk = Talk().shell("grep -rl tax", "cart.py").shell("ls docs", "a.md " * 400).shell("ls", "b.py")
-    assert "gave: `cart.py`" in talk.card()["last"]
-    assert "a.md" not in talk.card()["last"]
-    assert "cart.py" not in talk.edit("tax.py").card()["last"]
-
-
 def test_the_output_of_a_check_that_passed_earlier_is_not_quoted():
     assert "green" not in Talk().shell("make test", "All green.").shell("ls", "b.py").card()["last"]
 
@@ -403,14 +396,9 @@ def test_commands_that_are_left_out_are_found_in_their_own_turns():
 
 def test_a_last_call_is_not_set_after_words_that_it_came_before():
     assert (
-        "Its last calls, before those words:"
+        "Its last call before those words:"
         in Talk().look("a.py").reply("Next, the tax.").todos(tax="pending").card()["last"]
     )
-
-
-def test_one_search_does_not_hide_what_another_found():
-    talk = Talk().call(Searched(), text="old_name", output="a.py:3: old_name")
-    assert "a.py:3: old_name" in talk.call(Searched(), text="older_name", output="No matches").card()["last"]
 
 
 def test_what_the_person_ran_is_not_among_the_agents_commands():
@@ -654,12 +642,6 @@ def test_a_scripts_output_keeps_its_end_though_it_has_the_word_of_a_failed_test(
     assert "RESULT: FAIL" in Talk().shell("./grade.sh", output).shell("cat answer.md", "42").card()["last"]
 
 
-def test_a_short_answer_of_git_is_quoted_but_not_its_status():
-    talk = Talk().shell("git branch --contains 1234567", "tax-fix").shell("git status", "clean").shell("ls", "a.py")
-    assert "`tax-fix`" in talk.card()["last"]
-    assert "clean" not in talk.card()["last"]
-
-
 def test_a_dialog_that_was_answered_is_not_among_the_last_calls():
     talk = Talk().look("a.py").call(output="User has answered: the first payer")
     assert "first payer" in talk.card()["last"]
@@ -671,18 +653,6 @@ def test_a_program_that_failed_again_and_again_is_listed_once():
     talk = Talk().shell("vet tax", "No key.", 2).shell("vet total", "No key.", 2).edit("a.py").edit("b.py").edit("c.py")
     talk.reply("So.").look("a.py")
     assert talk.card()["last"].count("vet ") == 1
-
-
-def test_a_small_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_a_change():
-    def stopped_on(change):
-        talk = Talk().reply("Now I round the tax.").edit("tax.py")
-        talk.conversation.messages[-2].text = Text(change)
-        return talk
-
-    change = "new_string: import decimal"
-    assert f"`tax.py`, given: `{change}`" in stopped_on(change).card()["last"]
-    assert "decimal" not in stopped_on(change * 40).card()["last"]
-    assert "decimal" not in stopped_on(change).look("cart.py").card()["last"]
 
 
 def test_a_call_that_was_not_seen_to_end_goes_once_it_is_run_again():
@@ -702,3 +672,14 @@ def test_of_a_failed_workflow_the_errors_are_shown_and_not_its_settings():
 def test_a_command_that_failed_without_a_word_has_no_empty_quotation():
     last = Talk().shell("./seed.sh", "", 2).shell("./a.sh").shell("./b.sh").shell("./c.sh").reply("So.").look("a.py")
     assert "`./seed.sh` (it failed then)" in last.card()["last"]
+
+
+def test_of_searches_in_a_row_only_the_last_has_its_output():
+    last = Talk().shell("grep -rl tax", "cart.py").shell("ls", "b.py").card()["last"]
+    assert "`grep -rl tax` (output left out)\n- tool `ls` gave: `b.py`" in last
+
+
+def test_an_edit_that_it_stopped_on_is_only_named():
+    last = Talk().call(Edited("tax.py", Change.MODIFIED), text="new_string: import decimal").card()["last"]
+    assert "`tax.py`" in last
+    assert "decimal" not in last

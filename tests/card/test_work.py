@@ -92,7 +92,7 @@ def test_commits_and_pull_requests():
 
 def test_a_check_that_passed_before_later_edits_says_so():
     talk = Talk().shell("pytest", "3 passed in 1s").edit("README.md")
-    assert "`pytest` → passed `3 passed in 1s`\n" in talk.card()["done"]
+    assert "`pytest` → passed `3 passed in 1s`; documentation changed since" in talk.card()["done"]
     assert "; files changed since" in talk.edit("cart.py").card()["done"]
 
 
@@ -138,14 +138,6 @@ def test_work_in_a_scratch_repository_is_not_the_projects():
 def test_a_file_moved_twice_names_the_path_that_git_knows():
     talk = Talk().shell("git mv pkg/shop/cart.go shop/").shell("git mv shop/cart.go .")
     assert "`cart.go` (moved from `pkg/shop/cart.go`" in talk.card()["done"]
-
-
-def test_a_commit_on_another_branch_says_so():
-    talk = Talk().shell("git commit -m x", "[coupons 1234567] x")
-    talk.conversation.branch = "main"
-    assert "the newest was made on branch `coupons`" in talk.card()["done"]
-    talk.conversation.branch = "coupons"
-    assert "on branch" not in talk.card()["done"]
 
 
 def test_a_pull_request_opened_by_a_tool_counts():
@@ -415,12 +407,6 @@ def test_a_new_file_that_changed_again_says_when_it_was_made():
     assert "- t2: `b.py` (new), `a.py` (new in t1)" in talk.card()["done"]
 
 
-def test_a_check_in_another_project_is_put_out_of_date_only_by_files_outside_this_one():
-    talk = Talk().edit("/srv/library/a.go").shell("cd /srv/library && go test ./...", "ok  \tlib\t1s").edit("cart.go")
-    assert "files changed since" not in talk.card()["done"]
-    assert "files changed since" in talk.edit("/srv/library/tax.go").card()["done"]
-
-
 @pytest.mark.parametrize("folder", ["~/app", "/c/srv/App/web", "$ROOT", "/srv", "~/linked"])
 def test_a_check_in_what_may_be_the_project_under_another_name_is_put_out_of_date(folder):
     talk = Talk().shell(f"cd {folder} && go test ./...", "ok  \tshop\t1s").edit("cart.go")
@@ -451,3 +437,98 @@ def test_a_deleted_file_that_the_same_line_may_have_made_again_says_so():
     done = Talk().shell("rm app.lock && npm install").shell("rm old.py && git add -A && pytest").card()["done"]
     assert "`app.lock` (deleted; may have been made again since)" in done
     assert "`old.py` (deleted)" in done
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "quoted"),
+    [
+        ("npm run docs:check | tail -3", "Reading.\nAll 12 links passed.\nBye.", "All 12 links passed."),
+        ("npm run lint | tail -2", "检查完成，没有 错误\n> eslint", "检查完成，没有 错误"),
+        ("swift test 2>&1 | tail -3", "error: Could not find Package.swift", "error: Could not find Package.swift"),
+        (
+            "cargo test | grep 'test result'",
+            "test result: ok. 9 passed\ntest result: ok. 0 passed",
+            "test result: ok. 9 passed",
+        ),
+        ("cargo test | grep ok; ./report.sh", "test result: ok. 9 passed\nUpload failed.", "test result: ok. 9 passed"),
+        ("npm run lint | tail -3; ./report.sh", "Upload failed.", ""),
+        ("npm run build | tail -2", "dist/errors.js 3 kB\ndist/pass.js 1 kB", ""),
+    ],
+)
+def test_a_check_with_no_known_result_has_its_own_words_on_it(line, output, quoted):
+    words = f"; the output has `{quoted}`" if quoted else ""
+    assert f"→ unknown{words}\n" in Talk().shell(line, output).card()["done"]
+
+
+def test_a_failed_check_that_is_no_blocker_has_its_cause():
+    card = Talk().shell("pytest spec/", "ERROR: file or directory not found: spec/", 4).card()
+    assert "→ failed `ERROR: file or directory not found: spec/`" in card["done"]
+    assert "None recorded" in card["blockers"]
+
+
+def test_a_pass_names_a_later_command_that_changed_files_unnamed():
+    talk = Talk().shell("pytest", "3 passed in 1s").shell("sed -i s/a/b/ src/*.py")
+    assert "`3 passed in 1s`; `sed -i s/a/b/ src/*.py` followed" in talk.card()["done"]
+
+
+def test_a_script_may_have_changed_files():
+    assert "may be incomplete" in Talk().edit("a.py").shell("./generate.sh").card()["done"]
+
+
+def test_each_commit_that_is_not_on_the_branch_of_the_header_names_its_own():
+    talk = Talk().shell("git commit -m x", "[coupons 1234567] x").shell("git commit -m y", "[detached HEAD 2345678] y")
+    talk.shell("git commit -m z", "[main 3456789] z").conversation.branch = "main"
+    assert "`z`\n- t1: 2345678 `y` on `detached HEAD`\n- t1: 1234567 `x` on `coupons`" in talk.card()["done"]
+
+
+def test_a_commit_that_a_new_branch_may_keep_is_not_dropped_by_a_reset():
+    talk = Talk().shell("git commit -m x", "[main 1234567] x").shell("git branch tax && git reset --hard HEAD~1")
+    assert "1234567 `x` on `main` (may have been undone since)" in talk.card()["done"]
+
+
+def test_a_checkout_of_the_same_branch_does_not_shield_a_commit_from_a_reset():
+    talk = Talk().shell("git commit -m x", "[main 1234567] x").shell("git checkout main", "Already on 'main'")
+    assert "1234567" not in talk.shell("git reset --hard HEAD~1").card()["done"]
+
+
+def test_a_stash_that_did_not_come_back_is_shown():
+    talk = Talk().shell("git stash -u").shell("git stash pop", "The stash entry is kept in case you need it again.", 1)
+    assert "`git stash -u`" in talk.card()["done"]
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ('docker exec web sh -c "bin/rails test 2>&1"', "docker exec web sh -c 'bin/rails test'"),
+        ("nix develop -c bash -lc 'export A=1; make test | tail'", "nix develop -c bash -lc 'export A=1 && make test'"),
+        ("bash -c 'make test'", "make test"),
+        ("source .env && git checkout -b tax", "git checkout -b tax"),
+        ("set -a && source .env && make test", "set -a && source .env && make test"),
+        ("export A=1; export B=2; export C=3; make test", "… && export B=2 && export C=3 && make test"),
+        (f"export PATH=/{'x' * 90}; make test", f"export PATH=/{'x' * 34}… && make test"),
+    ],
+)
+def test_a_command_keeps_what_it_needs_to_run_or_marks_the_gap(line, shown):
+    assert f": `{shown}`" in Talk().shell(line).card()["done"]
+
+
+def test_a_file_in_a_container_is_not_the_projects():
+    assert Talk().shell("docker exec web sh -c 'rm config.yml'").files() == {}
+
+
+def test_a_long_command_keeps_its_task():
+    assert "=NO test` → passed" in Talk().shell(f"xcodebuild {'CODE_SIGNING_ALLOWED=NO ' * 20}test").card()["done"]
+
+
+@pytest.mark.parametrize(
+    ("command", "changes"),
+    [
+        ("mise run release", True),
+        ("dvc push", True),
+        ("npm run release:status", False),
+        ("helm install shop --version 2", True),
+        ("helm install --version", False),
+    ],
+)
+def test_what_ships_something_is_a_change(command, changes):
+    assert ("Commands run to change something" in Talk().shell(command).card()["done"]) is changes

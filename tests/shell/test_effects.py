@@ -118,8 +118,3 @@ def test_each_of_several_commits_gets_its_own_hash():
         ("Two", "2222222"),
         ("Three", "3333333"),
     ]
-
-
-def test_a_commit_message_that_printf_gives_has_its_subject():
-    assert commits("git commit -qm \"$(printf 'Round the tax\\n\\nTo cents.')\"")[0].subject == "Round the tax"
-    assert commits("git commit -qm \"$(printf 'Release %s' $tag)\"")[0].subject == ""

@@ -102,7 +102,7 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finis
 
 def _supersedes(later: Failure, failure: Failure, is_next: bool, files: Files) -> str:
     """The rule by which a later event takes the place of a failed command or edit, if there is one."""
-    step = later.step if isinstance(later, Command) else None
+    step = later.step if isinstance(later, Command) and not later.step.program.has("dry-run") else None
     if step and step.purpose and (isinstance(failure, Edit) or failure.step.program.code) and step.passed:
         return "a later check passed"
     if isinstance(failure, Edit):

@@ -71,7 +71,7 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
         is_alike = (each.step.purpose is Purpose.TEST) == (step.purpose is Purpose.TEST)
         is_outdated = is_alike and follows_change and files.last_commit > changed
         if is_mended or is_outdated or reruns.repeats_files(each.step, step):
-            failed.retry = each
+            failed.retry = each if is_mended or not is_outdated else failed.retry  # Or it may be on other code.
             return "the code was changed, checked and committed since" if is_outdated else "it seems to pass since"
     return ""
 

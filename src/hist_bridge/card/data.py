@@ -27,11 +27,9 @@ def card_data(facts: Facts) -> Json:
     counts |= {"requests": len(facts.utterances), "blockers": len(facts.blockers)}
     origins = [{"source": at.source, "id": at.id, "requests": said and _requests(said)} for at, said in facts.origins]
     return {
-        **{key: getattr(conversation, key) for key in ("source", "id", "title", "project", "branch")},
+        **{key: getattr(conversation, key) for key in ("source", "id", "title", "project", "branch", "model", "turns")},
         "baseCommit": conversation.base_commit,
-        "model": conversation.model,
         "updatedAt": iso(conversation.updated),
-        "turns": conversation.turns,
         "ended": conversation.ending.value,
         "goal": {"pickedUpFrom": origins, "requests": _requests(facts.utterances)},
         "done": {name: items[:_MAX_ITEMS] for name, items in done.items()},

@@ -109,7 +109,7 @@ def _without_stashed(events: list[Event]) -> list[Event]:
         elif event.step.action != "git stash":
             stash += [event] if stash and event.step.purpose else []
         elif event.step.program.operands[:1] in (["pop"], ["apply"]):
-            aside.update(stash, [event] if stash and event.step.result != "failed" else [])
+            aside.update([*stash, event] if stash and event.step.result != "failed" else stash[1:])
             stash = []
         else:
             stash = [event] if event.step.nature is Nature.EDITS else []

@@ -1,13 +1,16 @@
 """All that a card can say. Every string is masked, and none is yet quoted."""
 
+import shlex
+
 from hist_bridge.card.agenda import Plan, TodoList, agenda_of
 from hist_bridge.card.blockers import failures_of
 from hist_bridge.card.checks import latest_checks
-from hist_bridge.card.events import Command, Event, events_of
+from hist_bridge.card.events import Event, events_of
 from hist_bridge.card.goal import Lookup, origins_of, utterances_of
 from hist_bridge.card.last_state import last_state_of
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Conversation, Edited, Ran, Viewed
+from hist_bridge.render.quoting import clip
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
 
@@ -53,7 +56,9 @@ class Facts:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
         files, before = self.ledger.files, step.run.line[: max(step.run.line.find(step.invocation.text), 0)]
         folder = [f"cd {files.shown(step.folder)}"] if with_folder and step.folder not in ("", files.project) else []
-        return " && ".join([*folder, *wording("setting").findall(before)[-2:], step.text])
+        settings = [clip(e, 50) for e in wording("setting").findall(before) if step.program.name != "git"]
+        text = " && ".join([*["…"] * (len(settings) > 2), *settings[-2:], step.text])
+        return " && ".join([*folder, f"{host} {shlex.quote(text)}" if (host := step.invocation.setting.host) else text])
 
     def since(self, written: Plan | TodoList) -> tuple[int, int, int]:
         """How many turns and commits followed it, and how many files changed."""
@@ -61,10 +66,6 @@ class Facts:
         files = sum(file.place.position > written.position and not file.is_incidental for file in self.files)
         return self.conversation.turns - written.turn, commits, files
 
-    def edits_after(self, event: Event | None) -> int:
-        """How many files changed later, documentation aside. The project's do not bear on a run in another one."""
-        project, folder = self.ledger.files.project, event.step.folder if isinstance(event, Command) else ""
-        may_be_here = not folder or project.rpartition("/")[2].lower() in folder.lower() or project.startswith(folder)
-        is_elsewhere = not may_be_here and any(e.path.startswith(f"{folder}/") for e in self.files)
-        later = (e for e in self.files if (not event or e.place > event.place) and (e.is_outside or not is_elsewhere))
-        return sum(file.certain and not file.is_incidental and not wording("docs").search(file.path) for file in later)
+    def edits_after(self, event: Event | None, with_docs: bool = False) -> int:
+        later = (e for e in self.files if e.certain and not e.is_incidental and (not event or e.place > event.place))
+        return sum(with_docs or not wording("docs").search(file.path) for file in later)

@@ -12,7 +12,7 @@ from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kin
 from hist_bridge.projects import join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.steps import Step, steps_of
-from hist_bridge.shell.table import WORDS, Nature, wording
+from hist_bridge.shell.table import Nature, wording
 from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
@@ -25,11 +25,10 @@ class News(IntEnum):
     """What a call's output can tell the next agent, in rising order."""
 
     NONE = 0  # A file can be read again, an edit says only that it worked, and a report has its own place.
-    ROUTINE = 1  # A failure or a check, which the card has elsewhere; or a survey, as by `ls`, soon redone.
-    LOOK_UP = 2  # A short one in the working tree.
-    FETCHED = 3
-    RESULT = 4  # What a program did is nowhere else.
-    TASK = 5  # An issue, a review or the log of a failed run, which a short request only points to.
+    ROUTINE = 1  # A failure or a check, which the card has elsewhere; or a search, which is soon redone.
+    FETCHED = 2
+    RESULT = 3  # What a program did is nowhere else.
+    TASK = 4  # An issue, a review or the log of a failed run, which a short request only points to.
 
 
 @dataclass(slots=True)
@@ -86,7 +85,6 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.used = max([last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
     # An output matters until it is put into words, or what was asked for is acted on. Of repeats, the newest says all.
     spent = {News.TASK: state.used, News.RESULT: state.reported, News.FETCHED: max(state.reported, state.last_change)}
-    spent[News.LOOK_UP] = max([state.last_change, *state.said])
     newest = {messages[e[0]].text.read().split(" | ")[0] if e[1].actions else e[1].name: e for e in state.calls[-40:]}
     found = [(news, e) for e in newest.values() if e[0] > spent.get(news := news_of(e[1]), len(messages))]
     state.findings = {placed: news for news, placed in sorted(found)[-_MAX_FINDINGS:]}
@@ -181,6 +179,4 @@ def news_of(call: Call) -> News:
         return News.TASK
     if any(step.nature is Nature.RUNS or step.program.has("dry-run") for step in steps):
         return News.RESULT
-    is_fetched = all(map(_asks_a_tool, steps)) if steps else not call.actions
-    is_look_up = is_short and all(e.nature is Nature.READS and e.action not in WORDS["surveys"] for e in steps)
-    return News.FETCHED if is_fetched else News.LOOK_UP if is_look_up else News.ROUTINE
+    return News.FETCHED if all(map(_asks_a_tool, steps)) and (steps or not call.actions) else News.ROUTINE

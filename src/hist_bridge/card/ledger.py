@@ -46,13 +46,15 @@ class Ledger:
             if step.program.row.role == "merge" and wording("rebases").search(step.text) and self._made_in(step.folder):
                 self.rebased_in = event.place.turn
             if target := reset_of(step):
-                self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed)
+                may_be_saved = any(each.step.action == "git branch" for each in [*self.commands.values()][-2:])
+                self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed and not may_be_saved)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
                 self.commands.pop(key := step.action if step.action in WORDS["latest-says-all"] else step.text, None)
                 self.commands[key] = event
-                self._branch_changed = event.place.order if step.action == "git switch" else self._branch_changed
+                if step.action == "git switch" and "\nAlready on " not in step.output:
+                    self._branch_changed = event.place.order
 
     def _made_in(self, folder: str, since: int = -1) -> list[Commit]:
         commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= since]

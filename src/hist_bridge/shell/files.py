@@ -37,7 +37,7 @@ class FileTouched(NamedTuple):
 def touches_of(step: Step) -> list[FileTouched]:
     program, run = step.program, step.run
     is_fed = "xargs" in program.wrappers or (step.invocation.setting.source and program.row.files != "written")
-    is_elsewhere = any(wrapper.startswith("docker") for wrapper in program.wrappers)
+    is_elsewhere = any("docker" in wrapper for wrapper in (*program.wrappers, step.invocation.setting.host))
     named = [] if is_fed or is_elsewhere else list(_named(program))[:_MAX_PATHS]
     own = [_located(each, step.folder, program.has("recursive") or bool(each.origin)) for each in named]
     if not own and (program.nature is Nature.EDITS or (program.purpose and "--fix" in program.arguments)):

@@ -37,6 +37,7 @@ class Setting(NamedTuple):
     stdout: Stream = Stream()
     stderr: Stream = Stream()
     source: str = ""  # The text of the pipeline before it.
+    host: str = ""  # What it was given to, if that may run it elsewhere: `docker exec web sh -c`.
     is_tested: bool = False  # The line looks at its status, so `set -e` does not.
     is_tolerated: bool = False  # The line goes on by another way if it fails.
     is_repeated: bool = False
@@ -188,7 +189,9 @@ class Flow:
     def _command(self, command: SimpleCommand, entries: list[int], setting: Setting) -> _Ways:
         program, folder = identify(*command.words, stdin=setting.stdin), self._state.folders[-1]
         if program.row.role == "shell" and (script := _inner_script(program)):
-            return self._subshell(script, entries, setting._replace(stdin="", source="", is_tested=False), True)
+            host = program.wrappers and wording("hosted-shell").match(command.text)
+            inner = setting._replace(stdin="", source="", is_tested=False, host=host[0] if host else setting.host)
+            return self._subshell(script, entries, inner, True)
         if program.name == "false":
             return [], entries
         if program.name == "exit":

@@ -28,7 +28,7 @@ def commit_of(step: Step) -> Committed | None:
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if own or len(printed) == len(commits):
         branch, hash_, words = own[-1] if own else printed[commits.index(step.invocation)]
-        return Committed(brief(words, _SUBJECT_CHARS), hash_, "" if " " in branch else branch)
+        return Committed(brief(words, _SUBJECT_CHARS), hash_, branch)
     later = [each.program for each in invocations if each.succeeds > step.invocation.succeeds]
     logs = [program for program in later if program.action in ("git log", "git show")]
     shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
@@ -50,7 +50,6 @@ def _subject_given(step: Step) -> str:
         for each in step.run.flow.invocations[: step.run.flow.invocations.index(step.invocation)]:
             if each.writes == join_path(step.invocation.folder, file) or file in each.program.operands:
                 message = each.printed or each.program.option("-value") or each.setting.stdin or message
-    message = re.sub(r"(?s)\A\$\(printf '([^'%\\]+)(?:\\n|'\)).*", r"\1", message)
     subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
     return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
 

@@ -63,7 +63,7 @@ def identify(*words: str, stdin: str = "") -> Program:
         _name_tasks(program)
     is_told = len(operands) > (program.action == "git config") or "--unset" in program.arguments
     only_lists = program.action == "git" or (role == "lists unless told" and (not is_told or program.has("listing")))
-    asks_for_help = program.has("help") or program.arguments[-1:] == ["-h"] or program.arguments in (["-v"], ["-V"])
+    asks_for_help = program.has("help") or wording("asks-last").search(" ".join(program.arguments[-2:]))
     if program.nature > Nature.READS and (only_lists or asks_for_help):
         program.nature, program.purpose = Nature.READS, None
     elif program.nature > Nature.READS and program.has("dry-run"):
@@ -135,7 +135,8 @@ def _name_tasks(program: Program) -> None:
     program.action = " ".join(program.tasks) or program.name
     meanings = list(map(_task_meaning, program.tasks))
     program.purpose = next((purpose for purpose in Purpose if purpose in meanings), None)
-    program.nature = Nature.CHECKS if program.purpose else Nature.EDITS if "edits" in meanings else program.nature
+    otherwise = Nature.CHANGES if wording("ships").fullmatch(program.action) else program.nature
+    program.nature = Nature.CHECKS if program.purpose else Nature.EDITS if "edits" in meanings else otherwise
 
 
 def _task_meaning(task: str) -> str:

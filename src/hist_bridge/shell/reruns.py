@@ -87,16 +87,13 @@ def covers(later: Step, earlier: Step) -> bool:
     if later.purpose and earlier.purpose:
         return scope_of(later).includes(scope_of(earlier))
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
-    if later.nature <= Nature.READS or later.program.has("dry-run"):
-        return False
     if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
         return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
-    if is_same and later.action == "git push" and "* [new branch]" in later.output:  # The way round a protected one.
-        return True
-    missing = _targets(earlier) - _targets(later)
-    if later.action == "git push" and not _targets(later):  # A bare one names its branch only in its output.
-        missing = {name for name in missing if f" {name.rpartition(':')[2]}\n" not in later.run.evidence.output}
-    is_same |= later.program.row.role == earlier.program.row.role == "merge" and not later.program.row.files
+    pushed = later.run.evidence.output if later.action == "git push" else ""  # A bare one names its branch only there.
+    missing = {name for name in _targets(earlier) - _targets(later) if f" {name.rpartition(':')[2]}\n" not in pushed}
+    is_merge = later.program.row.role == "merge" and not later.program.row.files
+    is_same |= earlier.program.row.role == "merge" and (is_merge or "--hard" in later.program.arguments)
+    missing = set() if "* [new branch]" in pushed else missing  # The way round a protected one.
     return not missing and (is_same or (earlier.action, later.action) == ("git add", "git commit"))
 
 
@@ -181,9 +178,7 @@ def names_tests(later: Step, failed: Step) -> set[str]:
 
 def corrects(later: Step, failed: Step) -> bool:
     """Whether it is the same action, and works; or nearly the same, after a complaint about the words."""
-    if later.nature <= Nature.READS or later.program.has("dry-run") or failing_tests(failed):
-        return False
-    is_same = later.action.split()[:2] == failed.action.split()[:2]
+    is_same = later.action.split()[:2] == failed.action.split()[:2] and not failing_tests(failed)
     is_enough = {*failed.text.split()} < {*later.text.split()} or not wording("delivers").search(failed.action)
     if failed.program.code or (is_same and is_enough and later.passed):
         return is_same
@@ -191,7 +186,7 @@ def corrects(later: Step, failed: Step) -> bool:
     is_like = SequenceMatcher(None, later.action, failed.action).ratio() >= 0.8
     is_like |= later.program.name == failed.program.name and bool(wording("nothing-to-check").search(failed.output))
     is_like &= SequenceMatcher(None, mine, theirs).ratio() >= 0.6
-    return is_like and any(map(wording("mistyped").search, failed.cause()))
+    return is_like and not failing_tests(failed) and any(map(wording("mistyped").search, failed.cause()))
 
 
 def _targets(step: Step) -> set[str]:

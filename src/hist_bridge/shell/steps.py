@@ -185,6 +185,14 @@ class Step:
         lines = signs.successes if is_whole else list(filter(wording("count").search, failures))
         return lines[-1].strip("= ") if lines else ""
 
+    @property
+    def telling_line(self) -> str:
+        """Why it failed, or else its last that may say how it went. Among others' lines, only one that its tool has."""
+        evidence, portion = self.run.evidence, self.run.evidence.portion(self.invocation)
+        own = [e for e in self.signs.successes if all(e not in evidence.signs(o).successes for o in portion.others)]
+        lines = own if portion.others else filter(wording("sums-up").match, portion.text.splitlines()[-15:])
+        return " ".join(self.cause(1)) if self.result == "failed" else ["", *lines, *self.signs.failures][-1].strip()
+
     def cause(self, most: int = 6) -> list[str]:
         return cause_lines(self.output if self.output.strip() else self.run.evidence.output, self.summary, most)
 

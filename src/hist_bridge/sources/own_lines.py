@@ -39,7 +39,7 @@ _OPENINGS = (
     *("Files", "Edited in turns", "Commits", "Checks:", "Pull requests", "Last result of", "Commands that"),
     *("Also ran", "The file list", "The work of", "None recorded", "none recorded", "The agent", "The latest plan"),
     *("Open on the agent", "It was in plan mode", "What the agent said", "A subagent reported", "Other commands"),
-    *("Its last calls", "The last of them", "Still running", "Calls that were", "Last reply", "Earlier reply"),
+    *("Its last call", "The last of them", "Still running", "Calls that were", "Last reply", "Earlier reply"),
     *("Something may be missing", "Recent calls that", "Last calls", "An earlier reply", "From the agent's summary"),
     *("Latest plan (", "Left out: ", "The client said: ", "The outcome is unknown", "What it looked up"),
     *("Some earlier calls", "Said earlier of", "No rerun is seen", "Calls to other tools", "Commands run to", "-"),

@@ -1,1 +1,0 @@
-"""A card's facts as items of Markdown, for the budget to choose from."""

@@ -13,14 +13,14 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Edited, Kind, Outcome, Progress, Ran, Todo
+from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
-_SHORT_BYTES, _COMMAND_BYTES, _SMALL_EDIT_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 500, 80, 3000
+_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
@@ -141,7 +141,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
     are_after = bool(last_calls) and last_calls[0][0] > max([0, *last.said])
-    of_many = (f", of {count} after those words" if are_after else ", before those words") * bool(last.said)
+    of_many = f"calls, of {count} after those words" if are_after else "call before those words"
     findings = [each for each in sorted(last.findings) if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
@@ -152,7 +152,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
         Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
-        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last calls{of_many}:"),
+        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last {of_many if last.said else 'calls'}:"),
         "" if said or any(each.call for each in messages[last.start :]) else f"The agent did nothing in {when}.",
     ]
 
@@ -192,9 +192,6 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
-        is_edit = (at, call) in facts.last.calls[-1:] and call.does(Edited) and not (outcome or call.does(Ran))
-        if is_edit and output_size and fits(change := messages[at].text.read().replace(prefix, ""), _SMALL_EDIT_BYTES):
-            return quotation(f"{text}, given:", change)  # It may be only the start of a change, such as an import.
         is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))

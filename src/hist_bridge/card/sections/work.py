@@ -11,7 +11,7 @@ from hist_bridge.card.events import SUBAGENT, USER, Command, Commit, Edit, Event
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.files import GONE, File
 from hist_bridge.model import Outcome
-from hist_bridge.render.quoting import clip, counted, fence, inline, span
+from hist_bridge.render.quoting import both_ends, clip, counted, fence, inline, span
 from hist_bridge.shell.files import Touch
 from hist_bridge.shell.git import met_conflict
 from hist_bridge.shell.reruns import scope_of
@@ -23,6 +23,10 @@ _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
 _INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
+_COMMITS, _REBASED = (
+    "Commits that it made, newest first",
+    "; a rebase in t{} may have rewritten or dropped earlier ones",
+)
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded, leaving aside probes, refusals, printed errors, and failures that the work went on past."
@@ -45,8 +49,9 @@ def path_span(path: str) -> str:
 
 
 def command_span(text: str, size: int) -> str:
-    size += min(len(text.partition(" && ")[0]), size) if text.startswith("cd ") else 0  # A long folder would hide it.
-    return span(clip(brief(text.replace("\\\n", " ").strip().replace("\n", " ⏎ "), size), size))
+    """A long line keeps its end too, since a long folder or many options may come before its task."""
+    line = brief(text.replace("\\\n", " ").strip().replace("\n", " ⏎ "), 10 * size)
+    return span(clip(line, size) if "⏎" in line or line.endswith("…") else both_ends(line, size))
 
 
 def telling_checks(facts: Facts) -> list[Command]:
@@ -66,21 +71,22 @@ def done(facts: Facts) -> list[Part]:
     def line(command: Command, size: int) -> str:
         return command_span(facts.command_text(command.step), size) + ("" if command.certain else " (may have run)")
 
-    changing = telling_changes(facts)
+    changing, commits = telling_changes(facts), facts.ledger.commits[::-1]
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
     untold = (each for each in reversed(facts.commands) if each.step.text not in told)
     others = [*{e.step.action if e.step.program.code else e.step.text[:60]: e for e in untold}.values()][::-1]
+    rewritten = _REBASED.format(facts.ledger.rebased_in) if facts.ledger.rebased_in else ""
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
-        Block(ranked(facts.ledger.commits[::-1], weights.COMMIT, commit_line), _commits_title(facts), "commit"),
+        Block(ranked(commits, weights.COMMIT, partial(commit_line, facts)), f"{_COMMITS}{rewritten}:", "commit"),
         Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGE, line), "Commands run to change something, newest first:", "command"),
         Block(_tool_changes(facts), "Calls to other tools, whose names suggest a change:", "call"),
         Block(ranked(others, weights.OTHER_COMMAND, line), "Also ran, with effects unknown:", "command"),
-        _INCOMPLETE if any(command.hides_files for command in changing) else "",
+        _INCOMPLETE * any(e.hides_files or e.step.nature is Nature.RUNS for e in facts.commands),
         _UNRECORDED.format(counted(missing, "call")) if (missing := facts.conversation.missing_subagents) else "",
     ]
 
@@ -118,18 +124,11 @@ def file_items(newest_first: list[File], group: str = "") -> list[Item]:
     return items
 
 
-def _commits_title(facts: Facts) -> str:
-    """Some clients record only the branch that a conversation began on."""
-    commits, turn, title = facts.ledger.commits, facts.ledger.rebased_in, "Commits that it made, newest first"
-    if commits and (branch := commits[-1].made.branch) not in ("", facts.conversation.branch):
-        title += f"; the newest was made on branch {span(brief(branch, 100))}"
-    return f"{title}; a rebase in t{turn} may have rewritten or dropped earlier ones:" if turn else f"{title}:"
-
-
-def commit_line(commit: Commit, size: int) -> str:
-    subject, hash_, _, certain = commit.made
-    doubts = " (may have been made)" * (not certain) + " (may have been undone since)" * commit.may_be_undone
-    return f"{hash_[:10]} {span(clip(subject, size)) if subject else '(message not known)'}{doubts}".lstrip()
+def commit_line(facts: Facts, commit: Commit, size: int) -> str:
+    subject, hash_, branch, certain = commit.made
+    notes = "" if branch in ("", facts.conversation.branch) else f" on {span(brief(branch, 100))}"
+    notes += " (may have been made)" * (not certain) + " (may have been undone since)" * commit.may_be_undone
+    return f"{hash_[:10]} {span(clip(subject, size)) if subject else '(message not known)'}{notes}".lstrip()
 
 
 def _pull_line(request: PullRequest, size: int) -> str:
@@ -139,8 +138,8 @@ def _pull_line(request: PullRequest, size: int) -> str:
 
 def check_line(facts: Facts, run: Command, size: int) -> str:
     line = f"{command_span(facts.command_text(run.step), size)} → {run.step.result}"
-    words = " ".join(run.step.cause(1)) if run.overtaken_by else run.step.summary if run.step.passed else ""
-    line += f" {span(brief(words, 100))}" if " " in words else ""
+    words = run.step.summary if run.step.passed else "" if run in facts.blockers else run.step.telling_line
+    line += f"{'; the output has' * (run.step.result == 'unknown')} {span(brief(words, 100))}" if " " in words else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
@@ -150,9 +149,11 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
 
 
 def _outdated(facts: Facts, run: Event) -> str:
-    later = (each.step for each in facts.commands if each.place > run.place and each.step.passed)
-    notes = (f"; {command_span(step.text, 80)} followed" for step in later if wording("brings-code").match(step.text))
-    return "; files changed since" if facts.edits_after(run) else next(notes, "")
+    later = (e for e in facts.commands if e.place > run.place and e.step.passed)
+    changes = (e.step.text for e in later if e.hides_files or wording("brings-code").match(e.step.text))
+    notes = (f"; {span(brief(text, 80))} followed" for text in changes)
+    docs = "; documentation changed since" if facts.edits_after(run, with_docs=True) else ""
+    return "; files changed since" if facts.edits_after(run) else next(notes, docs)
 
 
 def _rerun(facts: Facts, run: Command) -> str:
