@@ -247,3 +247,32 @@ def test_a_printed_result_that_codex_cut_still_gives_its_exit_code(chat, with_it
     cut = '{"chunk_id":"a1","wall_time_seconds":0.1,"exit_code":2,"output":"line…9 tokens truncated…'
     chat.printed(f"Warning: truncated output (original token count: 99)\nTotal output lines: 1\n\n{cut}")
     assert [call[:2] for call in calls(load(chat))] == [("make", FAILED)]
+
+
+def headed(output, code=0):
+    return f"Exit code: {code}\nWall time: 1.5 seconds\nOutput:\n{output}"
+
+
+def test_a_script_gets_a_shell_commands_exit_code_in_its_text_or_as_an_error(chat):
+    script = 'const r = await tools.shell_command({"command": "npm test"}); text(r)'
+    chat.script(script).printed(headed("3 passed"))
+    chat.script(script).printed(f"Script error:\n{headed('1 failed', 2)}", status="failed")
+    assert calls(load(chat)) == [("npm test", OK, "3 passed"), ("npm test", FAILED, "1 failed")]
+
+
+@pytest.mark.parametrize(("status", "outcome"), [("completed", OK), ("failed", UNKNOWN)])
+def test_shell_commands_that_did_not_throw_all_worked_and_of_several_none_is_blamed(chat, status, outcome):
+    chat.script('await tools.shell_command({command: "a"}); await tools.shell_command({command: "b"});')
+    chat.printed(*[f"Script error:\n{headed('no', 1)}"] * (status == "failed"), status=status)
+    assert [got for _, got, _ in calls(load(chat))[:2]] == [outcome, outcome]
+
+
+def test_a_header_in_a_commands_own_output_is_no_exit_code(chat):
+    chat.script('const r = await tools.exec_command({cmd: "cat run.log"}); text(r.output)').printed(headed("no", 1))
+    assert calls(load(chat)) == [("cat run.log", UNKNOWN, headed("no", 1))]
+
+
+def test_a_result_that_was_printed_under_a_label_has_its_exit_code(chat):
+    chat.script('const r = await tools.exec_command({cmd: "pytest"}); text("tests:\\n" + JSON.stringify(r))')
+    chat.printed('tests:\n{"chunk_id":"a1","exit_code":1,"output":"1 failed"}')
+    assert calls(load(chat)) == [("pytest", FAILED, "1 failed")]

@@ -5,25 +5,19 @@ Each call that a script makes becomes a call of its own. The script is shown onl
 
 from __future__ import annotations
 
-import re
-
 from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome
 from hist_bridge.sources import own_replies
-from hist_bridge.sources.codex import tools
+from hist_bridge.sources.codex import script_output, tools
 from hist_bridge.sources.codex.calls import Calls, Use, item_output, remember
 from hist_bridge.sources.codex.records import payload_of
 from hist_bridge.sources.codex.script import read_script
 from hist_bridge.sources.codex.tools import Output
-from hist_bridge.storage.fields import Record, mapping, parse, string
+from hist_bridge.storage.fields import Record, mapping, string
 from hist_bridge.storage.jsonl import Line
 from hist_bridge.structs import field, struct
 from hist_bridge.text import Text
 
 SCRIPT = "exec"
-_HEADER = re.compile(
-    r"Script (?:running with cell ID (\S{1,80})|(\w{1,20}))\n(?:Wall time[^\n]{0,40}\n)?(?:Output:\n?)?"
-)
-_ERROR = "Script error:\n"
 _NOTHING = ("", "{}", "null", "undefined")
 _ECHO_CHARS = 60
 
@@ -53,37 +47,6 @@ def _step_text(record: Record, index: int) -> str:
     return tools.call_text(*read_script(_source(record)).calls[index])
 
 
-def _split(record: Record) -> tuple[str | None, str, list[str]]:
-    """The cell under which the script goes on, how it ended, and each thing that it printed."""
-    first, *parts = tools.parts_of(payload_of(record)["output"]) or [""]
-    header = _HEADER.match(first)
-    if header is None:
-        return None, "", [first, *parts]
-    return header[1], header[2] or "", [first[header.end() :], *parts] if header.end() < len(first) else parts
-
-
-def _printed(record: Record, indexes: tuple[int, ...]) -> str:
-    parts = _split(record)[2]
-    return "\n".join(parts[index].removeprefix(_ERROR) for index in indexes)
-
-
-def _error_in(part: str) -> str:
-    """As thrown, or as `Promise.allSettled` reports it."""
-    if part.startswith("{") and '"rejected"' in part[:200]:
-        report = mapping(parse(part))
-        return string((mapping(report.get("result")) or report).get("reason")) or part
-    return part.removeprefix(_ERROR)
-
-
-def _error(record: Record, index: int) -> str:
-    return _error_in(_split(record)[2][index])
-
-
-def _printed_body(record: Record, index: int) -> str:
-    output = tools.printed_output(_split(record)[2][index])
-    return output.body if output else ""
-
-
 def _mark(use: Use, body: str) -> object:
     """What a call has in common with the item that reports it."""
     call = use.call
@@ -105,8 +68,13 @@ def _gives_output(use: Use) -> bool:
     return use.call.name in tools.SHELLS or use.call.name == tools.POLL
 
 
-def _returns_failure(use: Use) -> bool:
+def _has_result(use: Use) -> bool:
     return _gives_output(use) or "__" in use.call.name
+
+
+def _returns_failure(use: Use) -> bool:
+    """Other tools throw."""
+    return _has_result(use) and use.call.name != tools.THROWING_SHELL
 
 
 class CodeMode:
@@ -191,7 +159,7 @@ class CodeMode:
             script.echo_room += len(body)
 
     def output(self, line: Line, id_: str) -> None:
-        cell, status, parts = _split(line.record)
+        cell, status, parts = script_output.split(line.record)
         script = self.by_call.pop(id_)
         said = [index for index, part in enumerate(parts) if part[:20].strip() not in _NOTHING or len(part) > 20]
         if cell:
@@ -203,7 +171,7 @@ class CodeMode:
         said = [] if script.bridges else [index for index in said if not self._is_echo(script, parts[index])]
         if said or (script.shown and not cell):
             self._show(script)
-            text = line.text(_printed, tuple(said))
+            text = line.text(script_output.printed, tuple(said))
             script.use.result = None
             self._calls.show(script.use, parts[said[0]] if said else "", text)
 
@@ -215,7 +183,7 @@ class CodeMode:
         head = tools.without_cut_warning(part[: 20 * _ECHO_CHARS])
         if head.startswith(("{", "[")) and ('"exit_code":' in head or '"content":' in head):
             return '"session_id":' not in head
-        return not part.startswith(_ERROR) and any(echo and echo in head for echo in script.echoes)
+        return not part.startswith(script_output.ERROR) and any(echo and echo in head for echo in script.echoes)
 
     def _finish(self, script: _Script, line: Line, status: str, parts: list[str], said: list[int]) -> list[int]:
         """Settle the calls that no item reported. Of the parts in `said`, those that none of them accounts for."""
@@ -224,7 +192,7 @@ class CodeMode:
         for mark, use in script.unmatched:
             if use.call.name in tools.SHELLS:
                 remember(self._outlasting, mark, use)
-        last_words = _error_in(parts[said[-1]]) if said and status != "completed" else ""
+        last_words = script_output.error_in(parts[said[-1]]) if said and status != "completed" else ""
         if status == "terminated" or (not status and tools.trouble(last_words) is Outcome.INTERRUPTED):
             own.outcome = Outcome.INTERRUPTED
             self._close(waiting, Outcome.INTERRUPTED)
@@ -235,7 +203,8 @@ class CodeMode:
         else:
             own.outcome = Outcome.OK
             if waiting and script.hides_errors:
-                said = [index for index in said if not self._blame(waiting, line, index, _error_in(parts[index]))]
+                errors = {index: script_output.error_in(parts[index]) for index in said}
+                said = [index for index in said if not self._blame(waiting, line, index, errors[index])]
         if waiting:
             said = self._share_out(script, line, parts, said)
             self._settle_rest(waiting, sure=status == "completed" and not script.hides_errors)
@@ -268,6 +237,8 @@ class CodeMode:
         declined = _suspects([use for use in reported if use.call.outcome is Outcome.REFUSED], error)
         failed = _suspects([use for use in reported if use.call.outcome is Outcome.FAILED], error)
         culprit = declined[0] if declined else self._blame(waiting, line, index, error) or next(iter(failed), None)
+        if not culprit and script.complete and len(waiting) == len(script.steps):
+            culprit = self._blame_only_command(waiting, line, index)
         if culprit:
             script.use.call.outcome = Outcome.UNKNOWN  # The failure counts once, as the call's.
             if script.sequential:
@@ -279,13 +250,25 @@ class CodeMode:
         unsettled = [use for use in waiting if use.call.outcome is Outcome.RUNNING]
         if not tools.trouble(error) or not (suspects := _suspects(unsettled, error)):
             return None
-        self._calls.answer(suspects[0], Output(error), line.picked(error, _error, index))
+        self._calls.answer(suspects[0], Output(error), line.picked(error, script_output.error_at, index))
         return suspects[0]
+
+    def _blame_only_command(self, waiting: list[Use], line: Line, index: int) -> Use | None:
+        """An exit code that was thrown does not name its command."""
+        commands = [use for use in waiting if use.call.name == tools.THROWING_SHELL]
+        return commands[0] if len(commands) == 1 and self._answer_by_header(commands[0], line, index) else None
+
+    def _answer_by_header(self, use: Use, line: Line, index: int) -> bool:
+        output = tools.headed_output(script_output.error_at(line.record, index))
+        if not output or use.call.name != tools.THROWING_SHELL:
+            return False
+        self._calls.answer(use, output, line.picked(output.body, script_output.headed_body, index))
+        return True
 
     def _share_out(self, script: _Script, line: Line, parts: list[str], said: list[int]) -> list[int]:
         """Give the calls what the script printed for them, where it is plain which part is whose."""
         unsettled = [use for use in script.steps if use.reported or use.call.outcome is Outcome.RUNNING]
-        steps = [use for use in unsettled if _returns_failure(use)]
+        steps = [use for use in unsettled if _has_result(use)]
         if said and len(script.steps) == 1 and not steps:
             steps = [use for use in unsettled if not use.reported and use.call.name != tools.PATCH]
         if not script.complete or not steps or (len(steps) > 1 and not script.ordered):
@@ -295,7 +278,7 @@ class CodeMode:
         if commands and len(whole) == len(commands):
             for use, (index, output) in zip(commands, whole, strict=True):
                 if not use.reported:
-                    self._calls.answer(use, output, line.picked(output.body, _printed_body, index))
+                    self._calls.answer(use, output, line.picked(output.body, script_output.printed_body, index))
             return sorted(set(said) - {index for index, _ in whole})
         printed = [index for index, part in enumerate(parts) if index in said or not part.strip()]
         if whole or script.use.call.outcome is not Outcome.OK or len(steps) not in (1, len(printed)):
@@ -307,8 +290,10 @@ class CodeMode:
         return []
 
     def _give(self, script: _Script, use: Use, line: Line, indexes: tuple[int, ...]) -> None:
-        body = _printed(line.record, indexes)
-        text = line.picked(body, _printed, indexes)
+        if len(indexes) == 1 and self._answer_by_header(use, line, indexes[0]):
+            return
+        body = script_output.printed(line.record, indexes)
+        text = line.picked(body, script_output.printed, indexes)
         output = tools.cut_output(body) or (tools.labelled_output(body) if script.prints_status else None)
         if output and _gives_output(use):
             self._calls.answer(use, output, text)

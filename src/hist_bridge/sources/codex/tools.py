@@ -12,10 +12,12 @@ from hist_bridge.storage.fields import IMAGE, Record, flatten, integer, mapping,
 from hist_bridge.text import Text
 
 SHELLS = frozenset(("exec_command", "shell", "shell_command", "local_shell", "container.exec"))
+THROWING_SHELL = "shell_command"
 PATCH = "apply_patch"
 POLL = "write_stdin"
 ENCRYPTED = "[encrypted]"
 
+_LABEL_CHARS = 200
 _SCRIPT_FLAGS = ("-c", "-ic", "-command", "/c")
 _SHELL_PROGRAM = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|(pwsh|powershell)|(cmd))(?:\.exe)?$", re.IGNORECASE)
 _SHELL_PATCH = re.compile(r"\s*(?:cd ([^\n&;]{1,1000})&& *)?apply_?patch\b")
@@ -203,8 +205,16 @@ def _blocks_text(text: str) -> str:
     return "\n".join(parts_of(blocks)) if known else text
 
 
+def headed_output(part: str) -> Output | None:
+    """The result of `shell_command`, which a script gets as text, or as an error if the exit code is not 0."""
+    text = without_cut_warning(part)
+    header = _HEADER.match(text)
+    return Output(text[header.end() :], int(header[1])) if header and header[1] else None
+
+
 def printed_output(part: str) -> Output | None:
-    """A command's result, where a script printed it whole."""
+    """A command's result, where a script printed it whole, perhaps under a label."""
+    part = part[part.find('\n{"chunk_id":', 0, _LABEL_CHARS) + 1 :]
     if not part.startswith("{") or '"output"' not in part:
         return None
     printed = mapping(parse(part))
