@@ -376,8 +376,8 @@ def test_a_recovery_under_another_spelling_ends_a_blocker(failed, output, later)
 
 def test_no_blocker_is_no_all_clear_while_a_checks_result_is_unknown():
     talk = Talk().shell("dotnet test | tail -2", "0 Erro(s)\nTempo Decorrido 00:00:06")
-    assert "Some checks have no known pass." in talk.card()["blockers"]
-    assert "Some checks" not in Talk().shell("pytest", PASSES).card()["blockers"]
+    assert "leaving aside probes, CI, unknown results" in talk.card()["blockers"]
+    assert "→ unknown" in talk.card()["done"]
 
 
 def test_words_from_before_a_background_command_failed_are_not_what_was_said_next():
@@ -481,7 +481,6 @@ def test_a_failure_is_out_of_date_once_the_code_was_changed_checked_and_committe
     assert talk.blockers() == ["pytest"]
     card = talk.shell(*COMMIT).card()
     assert "None recorded" in card["blockers"]
-    assert "Some checks have no known pass." in card["blockers"]
     assert f"`pytest` → failed {WHY}; files changed since\n" in card["done"]  # The later check was of other tests.
 
 
@@ -558,9 +557,9 @@ def test_inline_code_that_prints_a_log_is_not_blamed_for_the_crash_in_it(output,
     assert bool(Talk().shell("python3 -c 'print(open(log).read())' | head", output).blockers()) is is_open
 
 
-def test_a_check_that_passed_in_another_folder_has_a_known_pass():
+def test_a_check_that_passed_in_a_folder_below_after_a_change_is_no_blocker():
     talk = Talk().shell("mise run lint", "a.go:3:1: unused", 1).edit("cart/a.go")
-    assert "no known pass" not in talk.shell("mise run lint", "0 issues.", cwd="/srv/app/cart").card()["blockers"]
+    assert not talk.shell("mise run lint", "0 issues.", cwd="/srv/app/cart").blockers()
 
 
 def test_tests_that_did_not_compile_are_made_good_by_a_pass_of_some_of_them():
@@ -723,3 +722,15 @@ def test_one_profile_of_nextest_does_not_settle_another():
     talk = Talk().shell("rtk cargo nextest run --profile slow | tail", "cargo nextest: 4 passed, 2 failed (1 binary)")
     assert len(talk.shell("cargo nextest run --profile unit").blockers()) == 1
     assert not talk.shell("cargo nextest run --profile slow").blockers()
+
+
+@pytest.mark.parametrize(
+    ("failed", "later", "stands"),
+    [
+        ("npm run lint:css", "npm run lint", False),
+        ("npm run lint:full", "npm run lint", True),
+        ("biome check .", "git diff --name-only | xargs biome check", True),
+    ],
+)
+def test_a_run_on_a_part_does_not_settle_the_whole(failed, later, stands):
+    assert bool(Talk().shell(failed, "a.ts:3:1 lint/style ━\nFound 2 errors.", 1).shell(later).blockers()) is stands

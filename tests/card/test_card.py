@@ -88,7 +88,7 @@ def test_a_thread_has_the_first_goal_and_the_last_state():
     assert "- t1: `Add coupon codes" in card["goal"]
     assert (
         card["blockers"].strip()
-        == "None recorded, leaving aside probes, refusals, printed errors, and failures that the work went on past."
+        == "None recorded, leaving aside probes, CI, unknown results, and failures that the work went on past."
     )
     assert "npm run dev" not in card["last"]
 

@@ -361,7 +361,7 @@ def test_the_receipt_for_a_subagent_in_the_background_is_no_report():
 
 def test_a_command_comes_with_the_environment_that_its_line_set_up():
     talk = Talk().shell("cd api && source .venv/bin/activate && python seed.py").reply("So.").look("a.py")
-    assert "- in `api`: `source .venv/bin/activate && python seed.py`" in talk.card()["last"]
+    assert "- in `api`: `source .venv/bin/activate; python seed.py`" in talk.card()["last"]
 
 
 def test_the_folder_of_commands_in_a_row_is_named_once():
@@ -683,3 +683,7 @@ def test_an_edit_that_it_stopped_on_is_only_named():
     last = Talk().call(Edited("tax.py", Change.MODIFIED), text="new_string: import decimal").card()["last"]
     assert "`tax.py`" in last
     assert "decimal" not in last
+
+
+def test_a_last_call_that_was_refused_says_so():
+    assert "(refused)" in Talk().call(outcome=Outcome.REFUSED, text="url: shop.example").card()["last"]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.cards import Talk
 
@@ -103,7 +105,7 @@ def test_a_task_that_ran_the_same_tool_takes_the_place_of_a_narrow_pass():
 
 def test_a_check_says_under_which_settings_it_passed():
     talk = Talk().shell("pytest", "1 failed in 1s", 1).shell("export TZ=UTC; pytest", "3 passed in 1s")
-    assert "`export TZ=UTC && pytest` → passed" in talk.card()["done"]
+    assert "`export TZ=UTC; pytest` → passed" in talk.card()["done"]
 
 
 def test_a_record_without_results_says_that_outcomes_are_unknown():
@@ -126,7 +128,7 @@ def test_a_file_that_git_was_told_to_restore_after_a_commit_is_in_doubt():
 @pytest.mark.parametrize("restore", ["git checkout a.py", "git reset --hard"])
 def test_taking_back_a_trial_leaves_the_change_that_was_committed_before_it(restore):
     talk = Talk().edit("a.py").shell("git commit -am A", "[main 1234567] A").edit("a.py").shell(restore)
-    assert "before its last commit (see git for what it holds):\n- t1: `a.py`" in talk.card()["done"]
+    assert "before its last commit (some may not be in it):\n- t1: `a.py`" in talk.card()["done"]
 
 
 def test_work_in_a_scratch_repository_is_not_the_projects():
@@ -206,10 +208,11 @@ def test_a_rebase_casts_doubt_on_earlier_commits():
     assert "a rebase in t1 may have rewritten or dropped earlier ones" in done
 
 
-def test_a_formatter_is_shown_without_the_warning():
+def test_a_formatter_may_have_changed_files_and_a_push_has_not():
     done = Talk().shell("prettier --write .").card()["done"]
     assert "prettier --write ." in done
-    assert "may be incomplete" not in done
+    assert "may be incomplete" in done
+    assert "may be incomplete" not in Talk().shell("git push").card()["done"]
 
 
 def test_many_commands_of_one_kind_do_not_crowd_out_another():
@@ -322,9 +325,7 @@ def test_a_temporary_script_is_no_test_whatever_its_name():
 
 def test_code_in_a_heredoc_is_not_taken_for_what_set_a_command_up():
     line = "cat > a.ts <<'E'\nexport function total(\nsource = 1\n)\nE\nexport TZ=UTC\nnpx vitest run"
-    assert [run["command"] for run in Talk().shell(line).data()["done"]["checks"]] == [
-        "export TZ=UTC && npx vitest run"
-    ]
+    assert [run["command"] for run in Talk().shell(line).data()["done"]["checks"]] == ["export TZ=UTC; npx vitest run"]
 
 
 def test_a_commit_that_the_shell_could_not_read_was_not_made():
@@ -500,12 +501,14 @@ def test_a_stash_that_did_not_come_back_is_shown():
     ("line", "shown"),
     [
         ('docker exec web sh -c "bin/rails test 2>&1"', "docker exec web sh -c 'bin/rails test'"),
-        ("nix develop -c bash -lc 'export A=1; make test | tail'", "nix develop -c bash -lc 'export A=1 && make test'"),
+        ("nix develop -c bash -lc 'export A=1; make test | tail'", "nix develop -c bash -lc 'export A=1; make test'"),
         ("bash -c 'make test'", "make test"),
+        ("sh -c 'set -a; . ./.env; ./up.sh'; make test", "make test"),
+        ("gh api repos/shop/hooks --input - <<'J'\n{}\nJ", "gh api repos/shop/hooks --input - <<'EOF' ⏎ {} ⏎ EOF"),
         ("source .env && git checkout -b tax", "git checkout -b tax"),
-        ("set -a && source .env && make test", "set -a && source .env && make test"),
-        ("export A=1; export B=2; export C=3; make test", "… && export B=2 && export C=3 && make test"),
-        (f"export PATH=/{'x' * 90}; make test", f"export PATH=/{'x' * 34}… && make test"),
+        ("set -a && source .env && make test", "set -a; source .env; make test"),
+        ("export A=1; export B=2; export C=3; make test", "…; export B=2; export C=3; make test"),
+        (f"export PATH=/{'x' * 90}; make test", f"export PATH=/{'x' * 34}…; make test"),
     ],
 )
 def test_a_command_keeps_what_it_needs_to_run_or_marks_the_gap(line, shown):
@@ -532,3 +535,27 @@ def test_a_long_command_keeps_its_task():
 )
 def test_what_ships_something_is_a_change(command, changes):
     assert ("Commands run to change something" in Talk().shell(command).card()["done"]) is changes
+
+
+def test_pushes_to_different_branches_are_each_shown():
+    done = (
+        Talk().shell("git push origin :old").shell("git push origin main").shell("git push origin main").card()["done"]
+    )
+    assert re.findall(r"`git push origin (.+)`", done) == ["main", ":old"]
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome", "note"),
+    [
+        ("gh issue close 7", Outcome.OK, ""),
+        ("gh issue close 7 | tail -1", Outcome.OK, " (result unknown)"),
+        ("gh issue close 7", Outcome.RUNNING, " (not seen to end)"),
+        ("test -f a || gh issue close 7", Outcome.OK, " (may have run)"),
+    ],
+)
+def test_a_change_that_is_not_proved_says_so(line, outcome, note):
+    assert f"`gh issue close 7`{note}\n" in Talk().shell(line, "Working.", outcome=outcome).card()["done"]
+
+
+def test_reading_a_setting_is_no_change():
+    assert "npm" not in Talk().shell("npm config get registry", "null").card()["done"]

@@ -477,7 +477,7 @@ def test_a_command_did_not_run_if_its_error_lacks_the_code_that_its_release_give
     assert load(chat).messages[-1].call.outcome is outcome
 
 
-def test_a_teammate_works_until_it_says_otherwise_and_only_its_words_are_a_report(agent, chat):
+def test_a_teammate_works_until_it_is_heard_from_and_only_its_words_are_a_report(agent, chat):
     def mail(body):
         message = f'<teammate-message teammate_id="tax" color="red">\n{body}\n</teammate-message>'
         chat.user(f"Another Claude session sent a message:\n{message}\n\n{'Mind your permissions. ' * 40}")

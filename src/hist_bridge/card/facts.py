@@ -56,8 +56,8 @@ class Facts:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
         files, before = self.ledger.files, step.run.line[: max(step.run.line.find(step.invocation.text), 0)]
         folder = [f"cd {files.shown(step.folder)}"] if with_folder and step.folder not in ("", files.project) else []
-        settings = [clip(e, 50) for e in wording("setting").findall(before) if step.program.name != "git"]
-        text = " && ".join([*["…"] * (len(settings) > 2), *settings[-2:], step.text])
+        settings = [clip(e, 50) for e in wording("setting").findall(before) if e and step.program.name != "git"]
+        text = "; ".join([*["…"] * (len(settings) > 2), *settings[-2:], step.text])
         return " && ".join([*folder, f"{host} {shlex.quote(text)}" if (host := step.invocation.setting.host) else text])
 
     def since(self, written: Plan | TodoList) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import WORDS, Nature, wording
+from hist_bridge.shell.table import Nature, wording
 
 _MAX_COMMITS_UNDONE = 200
 
@@ -19,7 +19,7 @@ class Ledger:
         self.files = Files(join_path("", project or ""))
         self.commits: list[Commit] = []  # Those that stand.
         self.pull_requests = [event for event in events if isinstance(event, PullRequest)]
-        self.commands: dict[str, Command] = {}  # The latest run of each that did not fail.
+        self.commands: dict[tuple[str, str], Command] = {}  # The latest run of each that did not fail.
         self.rebased_in = 0  # The turn of the last rebase that may have reached one of the commits.
         self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
         for event in events:
@@ -51,7 +51,7 @@ class Ledger:
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
-                self.commands.pop(key := step.action if step.action in WORDS["latest-says-all"] else step.text, None)
+                self.commands.pop(key := (step.text, step.folder), None)
                 self.commands[key] = event
                 if step.action == "git switch" and "\nAlready on " not in step.output:
                     self._branch_changed = event.place.order

@@ -1,4 +1,4 @@
-"""What older replies and a shortened plan said of the files and functions that the newest work handles."""
+"""What older replies and a shortened plan said of the functions and types that the unfinished turn handles."""
 
 import re
 
@@ -6,15 +6,16 @@ from hist_bridge.card.excerpts import CODE_BLOCK
 from hist_bridge.card.facts import Facts
 from hist_bridge.model import Kind
 
-_NAME = re.compile(r"(?a)\b(?:[\w-]{3,60}\.[a-z]{2,4}|[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w{0,60}_\w+)\b")
+_NAME = re.compile(r"(?a)\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w{0,60}_\w+)\b")
 _SENTENCE_END = re.compile(r"\n+|(?<=[\w`)]{2}[.!?]) (?=[A-Z`*])|(?<=。)(?=.)")
+_WHOLE = re.compile(r".{29,398}[^:：|]")  # A table's row and a list's lead say little alone.
 _MAX_MESSAGES, _MAX_SENTENCES, _SCANNED_CHARS = 120, 6, 8000
 
 
 def mentions_of(facts: Facts, shown: list[str]) -> list[tuple[int, str]]:
     """Sentences by their message's position, the most telling first. `shown` is the most that the card has of those."""
     messages, last, plan, chosen = facts.conversation.messages, facts.last, facts.plan, list[tuple[int, str]]()
-    older = [at for at in range(last.start) if messages[at].kind is Kind.REPLY][::-1][:_MAX_MESSAGES]
+    older = [at for at in range(last.start) if last.is_open and messages[at].kind is Kind.REPLY][::-1][:_MAX_MESSAGES]
     work = (e for e in messages[last.start :][-_MAX_MESSAGES:] if older and (e.call or e.kind is Kind.PROMPT))
     quoted = " ".join([*shown, *map(facts.passage, last.said), *last.studied, *facts.ledger.files.by_path])
     wanted = {name for e in work for name in _NAME.findall(e.text.read()[:_SCANNED_CHARS])} - {*_NAME.findall(quoted)}
@@ -22,10 +23,9 @@ def mentions_of(facts: Facts, shown: list[str]) -> list[tuple[int, str]]:
     told = ((at, _SENTENCE_END.split(CODE_BLOCK.sub("", text[:_SCANNED_CHARS]))) for at, text in texts)
     leads = {at for at in older if messages[at + 1].call}  # Their last sentence only says what that call is for.
     sentences = ((at, each.strip()) for at, said in told for each in said[: len(said) - (at in leads)])
-    lines = {(at, sentence): set(_NAME.findall(sentence)) for at, sentence in sentences if 30 <= len(sentence) < 400}
-    # A long or old one costs more. So do a table's row and a list's lead, which say little alone.
-    costs = {each: (len(each[1]) + 100) * (facts.turn(-1) - facts.turn(each[0]) + 10) for each in lines}
+    lines = {(at, sentence): set(_NAME.findall(sentence)) for at, sentence in sentences if _WHOLE.fullmatch(sentence)}
+    costs = {e: (len(e[1]) + 100) * (facts.turn(-1) - facts.turn(e[0]) + 10) for e in lines}  # By length and by age.
     while len(chosen) < _MAX_SENTENCES and any(names & wanted for names in lines.values()):
-        chosen.append(max(lines, key=lambda e: len(lines[e] & wanted) / costs[e] / (3 if e[1][-1:] in ":：|" else 1)))
+        chosen.append(max(lines, key=lambda e: len(lines[e] & wanted) / costs[e]))
         wanted -= lines[chosen[-1]]
     return chosen

@@ -47,7 +47,7 @@ def program_name(word: str) -> str:
 def identify(*words: str, stdin: str = "") -> Program:
     program = _look_up([*words] or [""])
     while len(program.wrappers) < _MAX_WRAPPERS and (inner := _wrapped(program)):
-        wrapper, program = program, _look_up(inner)
+        wrapper, program = program, _look_up([*inner, "{}"] if program.name == "xargs" else inner)
         program.wrappers = (*wrapper.wrappers, wrapper.name)
         program.package = wrapper.option(*wrapper.row.valued & WORDS["package-options"]) or wrapper.package
     role, operands = program.row.role, program.operands

@@ -40,7 +40,8 @@ class Scope(NamedTuple):
     def includes(self, other: "Scope") -> bool:
         """A task `lint` is taken to run `lint:css`, and `lint:fix` to run `lint`. `test` may leave out `test:e2e`."""
         mine = {name.removesuffix(":fix") for name in self.names}
-        return all(n in mine or (n.startswith("lint:") and "lint" in mine) for n in other.names) and self.spans(other)
+        mine |= set(filter(wording("lint-part").fullmatch, other.names if "lint" in mine else ()))
+        return other.names <= mine and self.spans(other)
 
 
 def _is_inside(path: str, outer: str) -> bool:

@@ -126,10 +126,10 @@ class Step:
         self.nature, self.purpose, self.action = self.program.nature, self.program.purpose, self.program.action
         self.folder = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
         self.writes = invocation.writes and join_path(call_folder, invocation.writes)
-        source, code = invocation.setting.source, self.program.code
+        source, stdin = invocation.setting.source, invocation.setting.stdin
         self.text = f"{source} | {invocation.text}" if source else invocation.text  # Without the filters after it.
-        if code and code == invocation.setting.stdin and not source:
-            self.text += f" <<'EOF'\n{code}\nEOF"
+        if stdin and not source and (self.program.code == stdin or "-" in self.program.arguments):
+            self.text += f" <<'EOF'\n{stdin}\nEOF"
         elif self.writes and self.nature <= Nature.READS:
             is_added = re.search(rf">> ?\S*{re.escape(invocation.writes.rpartition('/')[2])}", run.line)
             self.text, self.nature = f"{self.text} {'>>' if is_added else '>'} {invocation.writes}", Nature.EDITS

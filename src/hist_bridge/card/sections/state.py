@@ -24,7 +24,7 @@ _SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
-_OUTCOMES = {Outcome.FAILED: " (failed)", Outcome.INTERRUPTED: " (interrupted)", Outcome.UNKNOWN: " (outcome unknown)"}
+_OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.UNKNOWN: " (outcome unknown)"}  # Others go by their names.
 
 
 def to_do(facts: Facts, calls: CallSyntax, plan: Block) -> list[Part]:
@@ -187,12 +187,12 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
 
     def line(at: int, call: Call, output_size: int) -> str:
         # A search that finds nothing "fails" too, so an exit code says more than the word.
-        outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, "")
+        outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
-        is_told = weight != weights.LAST_CALL or is_last or news or outcome == _OUTCOMES[Outcome.FAILED]
+        is_told = weight != weights.LAST_CALL or is_last or news or outcome == " (failed)"
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:

@@ -21,16 +21,15 @@ from hist_bridge.text import brief
 
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
-_BEFORE_COMMIT = " at some time before its last commit (see git for what it holds)"
-_INCOMPLETE = "The file list may be incomplete: some commands do not name the files that they change."
+_INCOMPLETE = "The file list may be incomplete: its commands may have changed other files."
 _COMMITS, _REBASED = (
     "Commits that it made, newest first",
     "; a rebase in t{} may have rewritten or dropped earlier ones",
 )
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
-_NO_BLOCKER = "None recorded, leaving aside probes, refusals, printed errors, and failures that the work went on past."
-_UNSURE, _UNCHECKED = " Some checks have no known pass.", " No check is recorded after its last edit."
+_NO_BLOCKER = "None recorded, leaving aside probes, CI, unknown results, and failures that the work went on past."
+_BEFORE, _UNCHECKED = " before its last commit (some may not be in it)", " No check is recorded after its last edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -69,7 +68,8 @@ def telling_changes(facts: Facts) -> list[Command]:
 
 def done(facts: Facts) -> list[Part]:
     def line(command: Command, size: int) -> str:
-        return command_span(facts.command_text(command.step), size) + ("" if command.certain else " (may have run)")
+        doubt = _NOT_ENDED.get(command.call.outcome, " (result unknown)" if command.certain else " (may have run)")
+        return command_span(facts.command_text(command.step), size) + ("" if command.step.passed else doubt)
 
     changing, commits = telling_changes(facts), facts.ledger.commits[::-1]
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
@@ -86,7 +86,7 @@ def done(facts: Facts) -> list[Part]:
         Block(ranked(changing, weights.CHANGE, line), "Commands run to change something, newest first:", "command"),
         Block(_tool_changes(facts), "Calls to other tools, whose names suggest a change:", "call"),
         Block(ranked(others, weights.OTHER_COMMAND, line), "Also ran, with effects unknown:", "command"),
-        _INCOMPLETE * any(e.hides_files or e.step.nature is Nature.RUNS for e in facts.commands),
+        _INCOMPLETE * any(e.hides_files or e.step.program.name not in ("git", "gh") for e in facts.commands),
         _UNRECORDED.format(counted(missing, "call")) if (missing := facts.conversation.missing_subagents) else "",
     ]
 
@@ -102,8 +102,8 @@ def _file_blocks(facts: Facts) -> list[Part]:
     groups: dict[str, list[Item]] = {}
     commit = max([facts.ledger.files.last_commit, *(each.place.order for each in facts.ledger.commits)])
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
-        when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
-        title = "Files in temporary or tools' folders, or taken back" if file.is_incidental else f"Files changed{when}"
+        when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE
+        title = "Files that it also touched" if file.is_incidental else f"Files changed{when}"
         groups.setdefault(title if file.certain else "Files that may have changed", []).append(each)
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
 
@@ -165,11 +165,10 @@ def blockers(facts: Facts) -> Part:
     fresh = sum(each.place.position >= facts.open_from for each in newest)
     if items := ranked(newest[:fresh], weights.FRESH_BLOCKER, draw) + ranked(newest[fresh:], weights.BLOCKER, draw):
         return Block(items, _BLOCKERS, "failure")
-    is_unsure = any(not e.step.passed and not (e.retry and e.retry.step.text == e.step.text) for e in facts.checks)
     runs = (e for e in reversed(facts.events) if isinstance(e, Command) and e.step.nature not in CHANGING)
     is_unchecked = facts.last.is_open and facts.edits_after(next(runs, None)) > 0
     has_failed = any(e.call is call and call.exit_code for _, call in facts.last.calls[-1:] for e in facts.events[-1:])
-    return _NO_BLOCKER + _UNSURE * is_unsure + _UNCHECKED * is_unchecked + " Its last call failed, though." * has_failed
+    return _NO_BLOCKER + _UNCHECKED * is_unchecked + " Its last call failed, though." * has_failed
 
 
 def _blocker_text(facts: Facts, blocker: Failure, most_lines: int) -> str:

@@ -119,7 +119,7 @@ class Calls:
     def notified(self, words: str) -> str:
         """A notification may say that a background call has ended. Gives what it reports."""
         if mail := mail_in(words):
-            for each in (each for each in mail if each.has_stopped):
+            for each in mail:  # Its report may be all that is recorded of its end.
                 self._end_background(each.sender, "", {"status": "completed"}, Text(each.text))
             return "\n\n".join(f"{each.sender}: {each.text}" for each in mail)
         report = "\n".join(filter(None, (inside(tag, words) for tag in ("summary", "result"))))

@@ -13,7 +13,6 @@ _STATUS = Lazy(r'\{"type":"(idle_notification|shutdown_approved|teammate_termina
 class Mail(NamedTuple):
     sender: str
     text: str
-    has_stopped: bool
 
 
 def mail_in(words: str) -> list[Mail]:
@@ -22,5 +21,5 @@ def mail_in(words: str) -> list[Mail]:
     for message in words.split(_OPENING)[1:] if _OPENING in words[:200] else ():
         sender, body = message.partition('"')[0], message.partition(">\n")[2].partition(_CLOSING)[0].strip()
         status = _STATUS.compiled.match(body)
-        mail.append(Mail(sender, status[1] if status and '"failureReason"' not in body else body, bool(status)))
+        mail.append(Mail(sender, status[1] if status and '"failureReason"' not in body else body))
     return mail
