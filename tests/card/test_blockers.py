@@ -734,3 +734,8 @@ def test_one_profile_of_nextest_does_not_settle_another():
 )
 def test_a_run_on_a_part_does_not_settle_the_whole(failed, later, stands):
     assert bool(Talk().shell(failed, "a.ts:3:1 lint/style ━\nFound 2 errors.", 1).shell(later).blockers()) is stands
+
+
+def test_a_conflict_of_one_of_two_merges_blocks_and_is_not_put_down_to_either_by_a_part_of_a_word():
+    talk = Talk().shell("git pull origin main && git merge tax", "CONFLICT (content): Merge conflict in domain.py", 1)
+    assert talk.data()["blockers"][0]["parts"] == []

@@ -77,8 +77,8 @@ def _is_trial(step: Step, files: Files) -> bool:
 
 def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finished: int) -> str:
     if isinstance(failure, Command) and met_conflict(failure.step):
-        steps = [event.step for event in later if isinstance(event, Command)]
-        has_ended = any(isinstance(e, Commit) for e in later) or any(ends_merge(s) or met_conflict(s) for s in steps)
+        runs = (e for e in later if isinstance(e, Command) and (e.call is not failure.call or e.step.passed))
+        has_ended = any(isinstance(e, Commit) or ends_merge(e.step) or met_conflict(e.step) for e in runs)
         return "the merge or rebase ended or went on" if has_ended else ""
     step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()
     delivers = step and wording("delivers").search(step.action)

@@ -280,4 +280,4 @@ def _lines(pattern: re.Pattern[str], text: str) -> dict[int, str]:
 def _is_about(line: str, one: Program, other: Program) -> bool:
     """Whether it names a task or an operand that only the first was given."""
     mine, theirs = ({word.strip("./") for word in (*each.tasks, *each.operands[:40])} for each in (one, other))
-    return bool(named := {name for name in mine ^ theirs if len(name) > 2 and name in line}) and named <= mine
+    return set() < {e for e in mine ^ theirs if len(e) > 2 and re.search(rf"(?a)\b{re.escape(e)}\b", line)} <= mine
