@@ -739,3 +739,21 @@ def test_a_run_on_a_part_does_not_settle_the_whole(failed, later, stands):
 def test_a_conflict_of_one_of_two_merges_blocks_and_is_not_put_down_to_either_by_a_part_of_a_word():
     talk = Talk().shell("git pull origin main && git merge tax", "CONFLICT (content): Merge conflict in domain.py", 1)
     assert talk.data()["blockers"][0]["parts"] == []
+
+
+def test_a_stash_that_would_not_come_back_blocks_though_the_work_goes_on():
+    talk = Talk().shell("git stash").shell("git stash pop", "error: local changes would be overwritten", 1)
+    assert talk.shell("git stash -u").edit("a.py").edit("b.py").edit("c.py").blockers() == ["git stash pop"]
+    assert not talk.shell("git stash pop").blockers()
+
+
+def test_an_error_that_a_heading_places_comes_under_its_own_file():
+    errors = "".join(f"  {line}:1  error  no-undef {{}}{'.' * 60}\n" for line in range(1, 12))
+    output = "".join(f"src/{name}.js\n{errors.replace('{}', name)}" for name in ("cart", "tax"))
+    lines = Talk().shell("eslint .", output, 1).data()["blockers"][0]["lines"]
+    assert [line.split()[-1].rstrip(".") for line in (lines[0], lines[1], *lines[-2:])] == [
+        "src/cart.js",
+        "cart",
+        "src/tax.js",
+        "tax",
+    ]

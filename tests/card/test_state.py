@@ -687,3 +687,10 @@ def test_an_edit_that_it_stopped_on_is_only_named():
 
 def test_a_last_call_that_was_refused_says_so():
     assert "(refused)" in Talk().call(outcome=Outcome.REFUSED, text="url: shop.example").card()["last"]
+
+
+def test_a_spent_plan_keeps_only_its_start_so_that_no_item_loses_its_heading():
+    plan = "# Coupons\n" + "- Add a table.\n" * 60 + "## Out of scope\n" + "- Gift cards.\n" * 30
+    talk = Talk().user("Plan it.").call(Planned(Text(plan))).shell("git commit -m x", "[main 1234567] x").turns(4)
+    assert "- Add a table." in talk.card()["todo"]
+    assert "Gift cards" not in talk.card()["todo"]

@@ -21,7 +21,6 @@ from hist_bridge.text import Text
         ("cp a.py b.py && rm -f a.py", {"b.py": "modified", "a.py": "deleted"}),
         ("jq . a.json > /tmp/a && mv /tmp/a a.json", {"a.json": "modified"}),
         ("git checkout -- a.py", {"a.py": "restored by git"}),
-        ("gofmt -w a.go", {"a.go": "modified"}),
         ("python - <<'E'\np = Path('a.py')\np.write_text(p.read_text())\nE", {"a.py": "modified"}),
         ("node -e \"fs.writeFileSync('a.json', '{}')\"", {"a.json": "modified"}),
         ("sed -n 1,9p a.py > /tmp/part; grep '>' a.py 2>/dev/null", {}),
@@ -504,7 +503,7 @@ def test_a_stash_that_did_not_come_back_is_shown():
         ("nix develop -c bash -lc 'export A=1; make test | tail'", "nix develop -c bash -lc 'export A=1; make test'"),
         ("bash -c 'make test'", "make test"),
         ("sh -c 'set -a; . ./.env; ./up.sh'; make test", "make test"),
-        ("gh api repos/shop/hooks --input - <<'J'\n{}\nJ", "gh api repos/shop/hooks --input - <<'EOF' ⏎ {} ⏎ EOF"),
+        ("gh api repos/shop/hooks --input - <<'J'\n{}\nJ", "gh api repos/shop/hooks --input - <<'J' ⏎ {} ⏎ J"),
         ("source .env && git checkout -b tax", "git checkout -b tax"),
         ("set -a && source .env && make test", "set -a; source .env; make test"),
         ("export A=1; export B=2; export C=3; make test", "…; export B=2; export C=3; make test"),
@@ -559,3 +558,11 @@ def test_a_change_that_is_not_proved_says_so(line, outcome, note):
 
 def test_reading_a_setting_is_no_change():
     assert "npm" not in Talk().shell("npm config get registry", "null").card()["done"]
+
+
+def test_a_formatter_only_may_have_changed_a_file_that_it_was_given():
+    assert "Files that may have changed:\n- t1: `a.go`" in Talk().shell("gofmt -w a.go").card()["done"]
+
+
+def test_a_loops_variable_is_left_as_it_was_typed():
+    assert "`./bench.sh ${n}x`" in Talk().shell("for n in 1 2; do ./bench.sh ${n}x; done").reply("So.").card()["done"]

@@ -276,3 +276,8 @@ def test_a_result_that_was_printed_under_a_label_has_its_exit_code(chat):
     chat.script('const r = await tools.exec_command({cmd: "pytest"}); text("tests:\\n" + JSON.stringify(r))')
     chat.printed('tests:\n{"chunk_id":"a1","exit_code":1,"output":"1 failed"}')
     assert calls(load(chat)) == [("pytest", FAILED, "1 failed")]
+
+
+@pytest.mark.parametrize(("output", "outcome"), [('{"agent_id":"a7"}', OK), ("Provide either one or none.", FAILED)])
+def test_an_agent_that_was_not_spawned_is_a_failed_call(chat, output, outcome):
+    assert calls(load(chat.tool("spawn_agent", {"message": "Review."}, output)))[0][1] is outcome

@@ -86,7 +86,7 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finis
     if step and may_be_probe and failure.call.exit_code == 1 and not wording("trouble").search(step.output):
         return "it names no trouble, so its exit code may be its answer, and its turn was finished"
     # An agent works around most failures, in ways that no rule can match: at once, for inline code or a file.
-    enough = 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 9 if delivers else 3
+    enough = 9 if delivers else 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 3
     for event in later:
         has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
         has_run &= event.call is not failure.call or bool(culprit(failure))  # Or it is only another suspect.

@@ -106,7 +106,7 @@ def _without_stashed(events: list[Event]) -> list[Event]:
     for event in events:
         if not isinstance(event, Command):
             stash = []
-        elif event.step.action != "git stash":
+        elif not event.step.action.startswith("git stash"):
             stash += [event] if stash and event.step.purpose else []
         elif event.step.program.operands[:1] in (["pop"], ["apply"]):
             aside.update([*stash, event] if stash and event.step.result != "failed" else stash[1:])

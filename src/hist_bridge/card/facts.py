@@ -26,8 +26,7 @@ class Facts:
         self.origins, self.utterances = origins_of(conversation, lookup), utterances_of(conversation)
         for each in self.utterances:
             each.text = self._without_plan(each.text)
-        # These are newest first.
-        self.files = self.ledger.files.newest_first()
+        self.files = self.ledger.files.newest_first()  # So are the lists below.
         self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)

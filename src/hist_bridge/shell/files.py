@@ -46,9 +46,9 @@ def touches_of(step: Step) -> list[FileTouched]:
     if not (own or written) or step.verdict.status is Status.NOT_RUN or step.verdict.rule == SHELL_COMPLAINS:
         return []
     moves = (e for e in run.flow.invocations if e.succeeds < step.invocation.succeeds and e.program.row.role == "cd")
-    in_place = all(run.verdict(each).status is not Status.FAILED for each in moves)
-    found = [each._replace(certain=in_place and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
-    found += [each._replace(certain=in_place and step.passed) for each in own if step.result != "failed"]
+    is_sure = program.row.files != "formatted" and all(run.verdict(each).status is not Status.FAILED for each in moves)
+    found = [each._replace(certain=is_sure and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
+    found += [each._replace(certain=is_sure and step.passed) for each in own if step.result != "failed"]
     later = (each.program for each in run.flow.invocations if each.succeeds > step.invocation.succeeds)
     deleted = [each for each in found if each.touch is Touch.DELETED and each.certain and not program.has("recursive")]
     if deleted and any(each.nature >= Nature.RUNS and not (each.purpose or each.row.complains) for each in later):

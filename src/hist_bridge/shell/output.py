@@ -41,9 +41,10 @@ def cause_lines(output: str, summary: str, most: int) -> list[str]:
     elif "Traceback (most recent call last):" in lines:
         tests, errors = [at for at, line in enumerate(lines) if line.startswith('File "')][-1:], errors[::-1]
     elif errors:
-        files = [at for at in range(errors[0]) if lines[errors[0]][0].isdigit() and wording("heading").match(lines[at])]
-        firsts = sorted({re.split(r"[:(]", lines[at])[0]: at for at in errors[::-1]}.values())  # Of each file.
-        errors = [errors[0], *files[-1:], *firsts[1:], *errors[1:], *(at for at in rest if 0 < at - errors[0] < 4)]
+        files = [n for n, line in enumerate(lines) if lines[errors[0]][0].isdigit() and wording("heading").match(line)]
+        firsts = sorted({bisect(files, at) or re.split(r"[:(]", lines[at])[0]: at for at in errors[::-1]}.values())
+        headed = [each for at in firsts for each in (*files[: bisect(files, at)][-1:], at)]  # One of each file.
+        errors = [*dict.fromkeys([errors[0], *headed, *errors, *(at for at in rest if 0 < at - errors[0] < 4)])]
     else:
         errors = [*troubles[:-4:-1], *rest[::-1]]
     count = [lines.index(summary)] if summary in lines else []

@@ -81,7 +81,7 @@ class _PosixReader:
                 return self._if(node.children)
             case "for_statement":
                 name = source_of(node.child_by_field_name("variable"))
-                return Repeated(self._apart(node.named_children[-1].children, {name: f"${name}"}))
+                return Repeated(self._apart(node.named_children[-1].children, {name: ""}))
             case "while_statement" | "c_style_for_statement" | "case_statement" | "case_item" | "do_group":
                 return Repeated(self._apart([child for child in node.named_children if child.child_count]))
             case "function_definition":
@@ -214,7 +214,7 @@ class _PosixReader:
         return text
 
     def _expanded(self, text: str) -> str:
-        return _VARIABLE.sub(lambda found: self._variables.get(found[1] or found[2], found[0]), text)
+        return _VARIABLE.sub(lambda found: self._variables.get(found[1] or found[2]) or found[0], text)
 
     def _restored(self, text: str) -> str:
         text = text.replace(_SPACER, "")

@@ -129,7 +129,8 @@ class Step:
         source, stdin = invocation.setting.source, invocation.setting.stdin
         self.text = f"{source} | {invocation.text}" if source else invocation.text  # Without the filters after it.
         if stdin and not source and (self.program.code == stdin or "-" in self.program.arguments):
-            self.text += f" <<'EOF'\n{stdin}\nEOF"
+            delimiter = [*re.findall(r"\A\n\t*(\w+)", run.line.partition(stdin)[2]), "EOF"][0]
+            self.text += f" <<'{delimiter}'\n{stdin}\n{delimiter}"
         elif self.writes and self.nature <= Nature.READS:
             is_added = re.search(rf">> ?\S*{re.escape(invocation.writes.rpartition('/')[2])}", run.line)
             self.text, self.nature = f"{self.text} {'>>' if is_added else '>'} {invocation.writes}", Nature.EDITS

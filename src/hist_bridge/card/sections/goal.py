@@ -13,8 +13,7 @@ from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes, quotation, span
 from hist_bridge.text import brief
 
-_ANSWER_BYTES = 900  # Of a prompt that is shown with the question before it.
-_ASKED_BYTES = 600  # Of that question.
+_ANSWER_BYTES, _ASKED_BYTES = 900, 600  # Of a prompt that is shown with the question before it, and of that question.
 
 
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:

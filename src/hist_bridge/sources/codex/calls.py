@@ -178,6 +178,8 @@ class Calls:
             return (trouble if ours or call.is_bridged else None) or Outcome.UNKNOWN
         if trouble:
             return trouble
+        if call.name == "spawn_agent" and not body.startswith(("{", "You are the")):  # The latter is told to a fork.
+            return Outcome.FAILED
         if call.name == "update_plan":
             return Outcome.FAILED if "not allowed" in body[:200] else Outcome.OK
         if call.actions and type(call.actions[0]) is Edited:
