@@ -31,7 +31,7 @@ class Tree:
             live[place] = True
             node = self.nodes[place]
             parent = self.by_uuid.get(node.parent) if node.parent else None
-            if parent and self._was_written_late(node, parent):
+            if parent and parent.place + 1 < place and self._was_written_late(node, parent):
                 place -= 1
             elif parent and not live[parent.place]:
                 place = parent.place
