@@ -204,7 +204,7 @@ def test_the_index_gets_each_turn_of_a_proved_change():
 
 def test_a_rebase_casts_doubt_on_earlier_commits():
     done = three_commits().shell("git rebase trunk", "Successfully rebased and updated refs/heads/main.").card()["done"]
-    assert "a rebase in t1 may have rewritten or dropped earlier ones" in done
+    assert "a rebase in t1 may have rewritten or dropped those made by then" in done
 
 
 def test_a_formatter_may_have_changed_files_and_a_push_has_not():

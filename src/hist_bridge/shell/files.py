@@ -46,6 +46,7 @@ def touches_of(step: Step) -> list[FileTouched]:
     if not (own or written) or step.verdict.status is Status.NOT_RUN or step.verdict.rule == SHELL_COMPLAINS:
         return []
     moves = (e for e in run.flow.invocations if e.succeeds < step.invocation.succeeds and e.program.row.role == "cd")
+    # A formatter may find nothing to change, and after a failed `cd` a path means another file.
     is_sure = program.row.files != "formatted" and all(run.verdict(each).status is not Status.FAILED for each in moves)
     found = [each._replace(certain=is_sure and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
     found += [each._replace(certain=is_sure and step.passed) for each in own if step.result != "failed"]

@@ -22,14 +22,13 @@ from hist_bridge.text import brief
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _INCOMPLETE = "The file list may be incomplete: its commands may have changed other files."
-_COMMITS, _REBASED = (
-    "Commits that it made, newest first",
-    "; a rebase in t{} may have rewritten or dropped earlier ones",
-)
+_COMMITS = "Commits that it made, newest first"
+_REBASED = "; a rebase in t{} may have rewritten or dropped those made by then"
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded, leaving aside probes, CI, unknown results, and failures that the work went on past."
-_BEFORE, _UNCHECKED = " before its last commit (some may not be in it)", " No check is recorded after its last edit."
+_BEFORE_COMMIT = " before its last commit (some may not be in it)"
+_UNCHECKED = " No check is recorded after its last edit."
 _Fact = TypeVar("_Fact", bound=Event)
 
 
@@ -102,7 +101,7 @@ def _file_blocks(facts: Facts) -> list[Part]:
     groups: dict[str, list[Item]] = {}
     commit = max([facts.ledger.files.last_commit, *(each.place.order for each in facts.ledger.commits)])
     for file, each in zip(facts.files, file_items(facts.files), strict=True):
-        when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE
+        when = "" if commit < 0 else " after its last commit" if file.place.order > commit else _BEFORE_COMMIT
         title = "Files that it also touched" if file.is_incidental else f"Files changed{when}"
         groups.setdefault(title if file.certain else "Files that may have changed", []).append(each)
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
