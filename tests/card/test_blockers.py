@@ -757,3 +757,8 @@ def test_an_error_that_a_heading_places_comes_under_its_own_file():
         "src/tax.js",
         "tax",
     ]
+
+
+def test_a_conflict_that_its_own_line_may_have_committed_is_no_blocker():
+    line = "git merge main | tail -2; git checkout --ours a.py; git commit -q --no-edit 2>&1 | tail -1"
+    assert not Talk().shell(line, "CONFLICT (content): Merge conflict in a.py\nhook.....Passed").blockers()

@@ -21,7 +21,7 @@ def test_open_items_come_with_what_happened_after_them():
 
 
 def test_the_plan_is_whole_beside_the_list_and_has_its_status():
-    assert Talk().card()["todo"].strip() == "none recorded in a plan or a list"
+    assert Talk().card()["todo"].strip() == "none recorded by a planning tool"
     assert "not approved" in Talk().call(Planned(Text(PLAN)), outcome=Outcome.REFUSED).card()["todo"]
     todo = Talk().call(Planned(Text(PLAN))).todos(route="pending").card()["todo"]
     for part in ("(t1, approved)", PLAN, "`route`"):

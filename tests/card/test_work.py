@@ -451,6 +451,7 @@ def test_a_deleted_file_that_the_same_line_may_have_made_again_says_so():
             "test result: ok. 9 passed",
         ),
         ("cargo test | grep ok; ./report.sh", "test result: ok. 9 passed\nUpload failed.", "test result: ok. 9 passed"),
+        ("npm test | tail -3; pytest -q | tail -3", "1 failed, 4 passed in 1s", ""),
         ("npm run lint | tail -3; ./report.sh", "Upload failed.", ""),
         ("npm run build | tail -2", "dist/errors.js 3 kB\ndist/pass.js 1 kB", ""),
     ],

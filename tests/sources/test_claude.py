@@ -278,6 +278,9 @@ def ended_in_the_background(chat):
     [
         ("cat /tmp/x/tasks/b1.output", "failed"),
         ("tail -n 20 /tmp/x/tasks/b1.output 2>&1", "failed"),
+        ("sleep 5 && cat /tmp/x/tasks/b1.output 2>/dev/null | tail -20", "failed"),
+        ("until grep -q done /tmp/x/tasks/b1.output; do sleep 2; done; tail -9 /tmp/x/tasks/b1.output", "failed"),
+        ("until ./try.sh; do sleep 2; done; tail -9 /tmp/x/tasks/b1.output", "unknown"),
         ("cat /tmp/x/tasks/b2.output", "unknown"),
         ("grep -v x /tmp/x/tasks/b1.output", "unknown"),
         ("cat /tmp/x/tasks/b1.output; cat old.log", "unknown"),

@@ -77,7 +77,7 @@ def _is_trial(step: Step, files: Files) -> bool:
 
 def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finished: int) -> str:
     if isinstance(failure, Command) and met_conflict(failure.step):
-        runs = (e for e in later if isinstance(e, Command) and (e.call is not failure.call or e.step.passed))
+        runs = (e for e in later if isinstance(e, Command) and not (e.call is failure.call and met_conflict(e.step)))
         has_ended = any(isinstance(e, Commit) or ends_merge(e.step) or met_conflict(e.step) for e in runs)
         return "the merge or rebase ended or went on" if has_ended else ""
     step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()

@@ -189,10 +189,11 @@ class Step:
     @property
     def telling_line(self) -> str:
         """Why it failed, or else its last that may say how it went. Among others' lines, only one that its tool has."""
-        evidence, portion = self.run.evidence, self.run.evidence.portion(self.invocation)
-        own = [e for e in self.signs.successes if all(e not in evidence.signs(o).successes for o in portion.others)]
+        portion, signs = self.run.evidence.portion(self.invocation), self.run.evidence.signs
+        theirs = {line for other in portion.others for line in (*signs(other).failures, *signs(other).successes)}
+        own = [line for line in self.signs.failures or self.signs.successes if line not in theirs]
         lines = own if portion.others else filter(wording("sums-up").match, portion.text.splitlines()[-15:])
-        return " ".join(self.cause(1)) if self.result == "failed" else ["", *lines, *self.signs.failures][-1].strip()
+        return " ".join(self.cause(1)) if self.result == "failed" else ["", *lines][-1].strip()
 
     def cause(self, most: int = 6) -> list[str]:
         return cause_lines(self.output if self.output.strip() else self.run.evidence.output, self.summary, most)

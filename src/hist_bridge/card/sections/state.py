@@ -36,7 +36,7 @@ def to_do(facts: Facts, calls: CallSyntax, plan: Block) -> list[Part]:
         weight = weights.SKILL if messages[at - 1].call and messages[at].text.size > _SKILL_CHARS else weights.STEPS
         parts.append(Block([_quoted(facts, _INSTRUCTIONS, at, weight, calls)]))
     if not todos or not todos.open:
-        nothing = "none recorded in a plan or a list" + "; its last summary may have some" * bool(facts.last.summary)
+        nothing = "none recorded by a planning tool" + "; its last summary may have some" * bool(facts.last.summary)
         closed = f"The agent's list was all closed by t{todos.turn}." if todos and todos.closed else ""
         return [*(parts or [nothing]), closed]
     weight = weights.OLD_TODO if _is_old(facts, todos) else weights.TODO

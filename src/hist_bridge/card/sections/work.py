@@ -22,7 +22,6 @@ from hist_bridge.text import brief
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _INCOMPLETE = "The file list may be incomplete: its commands may have changed other files."
-_COMMITS = "Commits that it made, newest first"
 _REBASED = "; a rebase in t{} may have rewritten or dropped those made by then"
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
@@ -74,12 +73,12 @@ def done(facts: Facts) -> list[Part]:
     told = {step.text for step in (*facts.last.steps, *(each.step for each in changing))}
     untold = (each for each in reversed(facts.commands) if each.step.text not in told)
     others = [*{e.step.action if e.step.program.code else e.step.text[:60]: e for e in untold}.values()][::-1]
-    rewritten = _REBASED.format(facts.ledger.rebased_in) if facts.ledger.rebased_in else ""
+    made = f"Commits that it made, newest first{_REBASED.format(turn) if (turn := facts.ledger.rebased_in) else ''}:"
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
         Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
-        Block(ranked(commits, weights.COMMIT, partial(commit_line, facts)), f"{_COMMITS}{rewritten}:", "commit"),
+        Block(ranked(commits, weights.COMMIT, partial(commit_line, facts)), made, "commit"),
         Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
         Block(ranked(changing, weights.CHANGE, line), "Commands run to change something, newest first:", "command"),

@@ -10,7 +10,11 @@ from hist_bridge.storage.fields import Record, integer, mapping, string
 
 _LOG = r"[/\\]tasks[/\\](\w{1,40})\.output"
 _READ = Lazy(rf".*{_LOG}")
-_PRINTED = Lazy(rf"(?:cat|tail (?:-n ?|-)(\d{{1,6}})) \"?[^\s\";&|]{{0,400}}{_LOG}\"?(?: 2>&1| 2>/dev/null)?")
+_WAIT = r"(?:sleep \d{1,6}|until (?:grep -q|\[ )[^;\n]{1,1000}; do sleep \d{1,6}; done)(?:; | && |\n)"
+_TAIL = r"tail (?:-n ?|-)(\d{1,6})"
+_PRINTED = Lazy(
+    rf"(?:{_WAIT})?(?:cat|{_TAIL}) \"?[^\s\";&|]{{0,400}}{_LOG}\"?(?: 2>&1| 2>/dev/null)?(?: ?\| ?{_TAIL})?"
+)
 _START_IS_MISSING = "[… lines truncated]\n"
 
 
@@ -25,7 +29,7 @@ class Log(NamedTuple):
 
 
 def log_read_by(call: Call, details: Record, body: str) -> Log | None:
-    """If the call read one to its end and did nothing else."""
+    """If the call read one to its end and did nothing else but wait."""
     file = mapping(details.get("file"))
     if found := _READ.fullmatch(string(file.get("filePath"))):
         first, count, total = (integer(file.get(key)) or 0 for key in ("startLine", "numLines", "totalLines"))
@@ -33,6 +37,7 @@ def log_read_by(call: Call, details: Record, body: str) -> Log | None:
         return Log(found[1], output) if first + count > total else None
     command = next((action.command for action in call.actions if type(action) is Ran), None)
     if command and command.mentions(".output") and (found := _PRINTED.fullmatch(command.to_match().strip())):
-        may_be_cut = found[1] is not None and body.count("\n") + 3 >= int(found[1])  # Blank ones may be trimmed.
+        limits = [int(lines) for lines in (found[1], found[3]) if lines]
+        may_be_cut = any(body.count("\n") + 3 >= lines for lines in limits)  # Blank ones may be trimmed.
         return Log(found[2], _START_IS_MISSING * may_be_cut + body)
     return None
