@@ -318,7 +318,8 @@ def test_one_rebase_is_one_blocker():
 def test_a_narrower_failure_is_named_beside_an_unknown_result_unless_it_was_made_good():
     narrow, unknown = "go test ./cart -run Tax", ("go test ./... | head -1", GO_PASSES)
     talk = Talk().shell(narrow, "--- FAIL: TestTax\nFAIL\tshop/cart\t0.1s", 1).edit("cart/tax.go")
-    assert f"; an earlier run of `{narrow}` failed" in talk.shell(*unknown).card()["done"]
+    done = talk.shell(*unknown).card()["done"]
+    assert f"→ unknown; the output has `ok shop/cart 0.1s`; an earlier run of `{narrow}` failed" in done
     assert "failed" not in talk.shell("go test ./cart", GO_PASSES).shell(*unknown).card()["done"]
 
 

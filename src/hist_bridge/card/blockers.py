@@ -81,12 +81,12 @@ def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finis
         has_ended = any(isinstance(e, Commit) or ends_merge(e.step) or met_conflict(e.step) for e in runs)
         return "the merge or rebase ended or went on" if has_ended else ""
     step, calls, successes = failure.step if isinstance(failure, Command) else None, {failure.call}, set[Call]()
-    delivers = step and wording("delivers").search(step.action)
-    may_be_probe = step and failure.place.position < finished and step.nature is Nature.RUNS and not delivers
+    is_owed = step and wording("owed").search(step.action)
+    may_be_probe = step and failure.place.position < finished and step.nature is Nature.RUNS and not is_owed
     if step and may_be_probe and failure.call.exit_code == 1 and not wording("trouble").search(step.output):
         return "it names no trouble, so its exit code may be its answer, and its turn was finished"
     # An agent works around most failures, in ways that no rule can match: at once, for inline code or a file.
-    enough = 9 if delivers else 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 3
+    enough = 9 if is_owed else 1 if step and (may_be_probe or step.program.code or step.nature is Nature.EDITS) else 3
     for event in later:
         has_run = isinstance(event, Edit) or event.step.verdict.status is not Status.NOT_RUN
         has_run &= event.call is not failure.call or bool(culprit(failure))  # Or it is only another suspect.

@@ -15,7 +15,7 @@ _MAX_MESSAGES, _MAX_SENTENCES, _SCANNED_CHARS = 120, 6, 8000
 def mentions_of(facts: Facts, shown: list[str]) -> list[tuple[int, str]]:
     """Sentences by their message's position, the most telling first. `shown` is the most that the card has of those."""
     messages, last, plan, chosen = facts.conversation.messages, facts.last, facts.plan, list[tuple[int, str]]()
-    older = [at for at in range(last.start) if last.is_open and messages[at].kind is Kind.REPLY][::-1][:_MAX_MESSAGES]
+    older = [at for at in range(last.start) if messages[at].kind is Kind.REPLY][::-1][:_MAX_MESSAGES]
     work = (e for e in messages[last.start :][-_MAX_MESSAGES:] if older and (e.call or e.kind is Kind.PROMPT))
     quoted = " ".join([*shown, *map(facts.passage, last.said), *last.studied, *facts.ledger.files.by_path])
     wanted = {name for e in work for name in _NAME.findall(e.text.read()[:_SCANNED_CHARS])} - {*_NAME.findall(quoted)}

@@ -180,7 +180,7 @@ def names_tests(later: Step, failed: Step) -> set[str]:
 def corrects(later: Step, failed: Step) -> bool:
     """Whether it is the same action, and works; or nearly the same, after a complaint about the words."""
     is_same = later.action.split()[:2] == failed.action.split()[:2] and not failing_tests(failed)
-    is_enough = {*failed.text.split()} < {*later.text.split()} or not wording("delivers").search(failed.action)
+    is_enough = {*failed.text.split()} < {*later.text.split()} or not wording("owed").search(failed.action)
     if failed.program.code or (is_same and is_enough and later.passed):
         return is_same
     mine, theirs = (" ".join(sorted(_targets(each)))[:400] for each in (later, failed))

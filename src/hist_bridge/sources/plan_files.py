@@ -49,15 +49,15 @@ class PlanFiles:
 
     def replay(self, messages: list[Message]) -> None:
         """Only a file's last change carries the plan: a copy on each would cost the square of its length."""
-        texts: dict[str, str] = {}
         last: dict[str, Message] = {}
         calls = ((m, m.call) for m in (messages if self._changes else ()) if m.call and m.kind is Kind.CALL)
         made = [(m, self._changes[call]) for m, call in calls if call in self._changes and call.outcome is Outcome.OK]
         # Claude Code keeps the plan that it hands to a new conversation in a file, and plans on by editing that.
-        handed = next((m.plan.read() for m in (messages if made else ()) if m.plan and m.kind is Kind.PROMPT), "")
+        kept_in = {change.path for _, change in made if ".claude/plans/" in change.path.replace("\\", "/")}
+        handed = (m.plan.read() for m in messages if m.plan and m.kind is Kind.PROMPT)
+        texts = dict.fromkeys(kept_in, next(handed, "")) if kept_in else {}
         for message, change in made:
-            before = texts.get(change.path, handed if ".claude/plans/" in change.path.replace("\\", "/") else "")
-            texts[change.path], last[change.path] = change.applied(before), message
+            texts[change.path], last[change.path] = change.applied(texts.get(change.path, "")), message
         for message, change in made:
             text = texts[change.path] if message is last[change.path] else ""
             message.plan = (message.plan or Text(text)) if text else None

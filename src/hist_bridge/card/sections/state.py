@@ -72,9 +72,9 @@ def plan_block(facts: Facts, calls: CallSyntax) -> Block:
 
 
 def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: Block) -> list[Part]:
-    conversation, last = facts.conversation, facts.last
+    conversation, last, words = facts.conversation, facts.last, dict(replies)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
-    words, lines = dict(replies), mentions_of(facts, [each.offers[-1][1] for each in (*replies.values(), *plan.items)])
+    lines = mentions_of(facts, [e.offers[-1][1] for e in (*replies.values(), *plan.items)]) if last.is_open else []
     mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)

@@ -259,8 +259,9 @@ class CodeMode:
         return commands[0] if len(commands) == 1 and self._answer_by_header(commands[0], line, index) else None
 
     def _answer_by_header(self, use: Use, line: Line, index: int) -> bool:
-        output = tools.headed_output(script_output.error_at(line.record, index))
-        if not output or use.call.name != tools.THROWING_SHELL:
+        if use.call.name != tools.THROWING_SHELL:
+            return False
+        if not (output := tools.headed_output(script_output.error_at(line.record, index))):
             return False
         self._calls.answer(use, output, line.picked(output.body, script_output.headed_body, index))
         return True
