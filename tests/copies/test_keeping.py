@@ -12,7 +12,7 @@ from support.claude import ClaudeChat
 from support.client import cli, connect_stdio
 from support.codex import CodexChat
 from support.gemini import GeminiChat
-from support.stored import configure, copies_text, copy_files, unpacked
+from support.stored import cache_bytes, configure, copies_text, copy_files, unpacked
 
 from hist_bridge.config import default_settings
 from hist_bridge.copies.files import CopyFiles, compressed
@@ -264,8 +264,7 @@ def test_forgetting_takes_the_words_off_the_disk(agent, chat):
     delete(chat)
     assert found(agent, "quinces") == [chat.id]
     assert cli("forget", "claude", chat.id).stdout == f"Removed the copy of claude:{chat.id}.\n"
-    files = [path for path in default_settings().cache_folder.rglob("*") if path.is_file()]
-    assert [path.name for path in files if b"quinc" in path.read_bytes()] == []
+    assert b"quinc" not in cache_bytes()
     assert (listed(agent), found(agent, "quinces")) == ({}, [])
 
 

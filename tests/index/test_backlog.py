@@ -22,7 +22,11 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 
 def children(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    # A thread may end between being listed and being read.
+    with suppress(FileNotFoundError, ProcessLookupError):
+        threads = Path(f"/proc/{pid}/task").iterdir()
+        return [int(child) for thread in threads for child in (thread / "children").read_text().split()]
+    return []
 
 
 def is_running(pid):

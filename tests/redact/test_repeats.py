@@ -5,7 +5,7 @@ import logging
 import pytest
 from support.claude import ClaudeChat
 from support.client import cli, connect
-from support.stored import configure, copy_files
+from support.stored import cache_bytes, configure, copy_files
 
 from hist_bridge.config import default_settings
 from hist_bridge.service import listing
@@ -155,6 +155,5 @@ def test_the_index_has_no_file_that_is_named_after_it(agent, home):
     chat = ClaudeChat(home).user("Mend the backups.").shell("cat .env", SETTINGS).edit(f"{PASSWORD}.sql").edit("a.sql")
     assert cli("index").returncode == 0
     assert [entry["id"] for entry in agent.listing(file="a.sql")] == [chat.id]
-    stored = [path.read_bytes() for path in default_settings().cache_folder.rglob("*") if path.is_file()]
-    assert any(f"{MASK}.sql".encode() in data for data in stored)
-    assert not leaks(*stored)
+    assert f"{MASK}.sql".encode() in cache_bytes()
+    assert not leaks(cache_bytes())

@@ -9,6 +9,7 @@ import apsw
 from hist_bridge.config import default_settings
 from hist_bridge.index import passages
 from hist_bridge.index.database import Database
+from support.stored import cache_bytes
 
 
 def found(agent, query, meta=None, **arguments):
@@ -28,8 +29,7 @@ def database():
 
 def stored():
     """Every byte in the cache, and the passages unpacked."""
-    files = b"".join(path.read_bytes() for path in sorted(database().folder.glob("index-*")))
-    return files + b"".join(passages.unpack(body) for (body,) in rows("SELECT body FROM bodies"))
+    return cache_bytes() + b"".join(passages.unpack(body) for (body,) in rows("SELECT body FROM bodies"))
 
 
 def rows(query):

@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from hist_bridge.config import default_settings
 from hist_bridge.storage.files import opened
@@ -15,6 +17,16 @@ def configure(**settings):
     # A server tells an edit by the file's time, which is coarse.
     os.utime(path, ns=(before, max(before + 10**9, path.stat().st_mtime_ns)))
     return path
+
+
+def cache_bytes():
+    """Every file of the cache, as it is on disk."""
+    held = b""
+    for path in filter(Path.is_file, sorted(default_settings().cache_folder.rglob("*"))):
+        # SQLite deletes its log's files when the last connection closes, which one in the background may do now.
+        with suppress(FileNotFoundError):
+            held += path.read_bytes()
+    return held
 
 
 def copy_files():
