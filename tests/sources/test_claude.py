@@ -119,6 +119,14 @@ def test_a_task_that_someone_else_closed_is_known_from_the_listing(agent, chat):
     assert "(t1, 1 more closed):\n- `Add the route`\n- `Add the page`" in card
 
 
+@pytest.mark.parametrize(("status", "is_closed"), [("in_progress", False), ("completed", True)])
+def test_an_empty_listing_leaves_no_task_open_and_closes_none(agent, chat, status, is_closed):
+    chat.user("Do it.").tool("TaskCreate", {"subject": "Add the table"}, toolUseResult={"task": {"id": "1"}})
+    chat.tool("TaskUpdate", {"taskId": "1", "status": status}).tool("TaskList", {}, toolUseResult={"tasks": []})
+    to_do = agent.text("summarize_conversation", **chat.ref).partition("To do")[2].partition("Last state")[0]
+    assert ("Add the table" in to_do, "all closed" in to_do) == (False, is_closed)
+
+
 def test_a_chosen_option_comes_with_what_it_stood_for(agent, chat):
     options = [
         {"label": "Purge", "description": "Daily, after 30 days."},
@@ -301,6 +309,21 @@ def test_a_background_commands_file_counts_if_it_was_read_to_its_end(chat, first
     file = {"filePath": path, "content": "3 passed", "startLine": first, "numLines": count, "totalLines": 9}
     ended_in_the_background(chat).tool("Read", {"file_path": path}, "1→3 passed", toolUseResult={"file": file})
     assert calls(chat)[0].output.read().startswith(output)
+
+
+@pytest.mark.parametrize(
+    ("printed", "output"),
+    [
+        ("1 failed in 0.1s\n", "1 failed in 0.1s\n"),
+        ("[Truncated. Full output: b1.output]\n1 failed in 0.1s\n", "[… lines truncated]\n1 failed in 0.1s\n"),
+        ("\n", 'Background command "Test" completed (exit code 0)'),
+    ],
+)
+def test_a_poll_gives_a_background_commands_output_though_its_end_was_announced_first(agent, chat, printed, output):
+    polled = f"<status>completed</status>\n\n<exit_code>0</exit_code>\n\n<output>\n{printed}</output>"
+    ended_in_the_background(chat).tool("TaskOutput", {"task_id": "b1"}, polled)
+    assert calls(chat)[0].output.read() == output
+    assert ("`pytest` failed" in agent.text("summarize_conversation", **chat.ref)) is ("failed" in printed)
 
 
 def test_a_secret_in_a_background_commands_file_is_masked_on_the_card(agent, chat):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Ran, SetTodos
+from hist_bridge.model import Call, Delegated, Edited, Kind, Message, Outcome, Progress, Ran, SetTodos
 from hist_bridge.sources.builder import ConversationBuilder
 from hist_bridge.sources.claude import dialogs, tools
 from hist_bridge.sources.claude.about import record_time
 from hist_bridge.sources.claude.speech import inside
-from hist_bridge.sources.claude.task_logs import log_read_by
+from hist_bridge.sources.claude.task_logs import Log, log_read_by, polled_log
 from hist_bridge.sources.claude.teammates import mail_in
 from hist_bridge.sources.claude.tree import Tree
 from hist_bridge.sources.plan_files import is_plan_file
@@ -71,8 +71,8 @@ class Calls:
             self.cancelled.add(call)
         elif verdict.task:
             self._background[verdict.task] = call
-        elif call.name == "TaskList":
-            self._task_changes[call] = tools.TaskChange.listed(entry)
+        elif call.name == "TaskList" and "tasks" in (details := mapping(entry.get("toolUseResult"))):
+            self._task_changes[call] = tools.TaskChange.listed(details)
         elif changes := self._task_changes.get(call):
             changes[0].learn_id(entry, body)
         elif call in self._polls:
@@ -84,9 +84,7 @@ class Calls:
         elif builder.plan_mode and call.outcome is Outcome.OK and _edits_the_project(call):
             builder.plan_mode = False  # A key leaves the mode, and older clients do not record that.
         elif self._ended and call.outcome is Outcome.OK:
-            log = log_read_by(call, mapping(entry.get("toolUseResult")), body)
-            if log and log.task in self._ended and not log.is_blank:
-                self._ended[log.task].output = Text(log.output)
+            self._take_output(log_read_by(call, mapping(entry.get("toolUseResult")), body))
         dialogs.add_what_was_said(builder, call, entry, body)
 
     def _place_early_result(self, call_id: str) -> None:
@@ -113,8 +111,13 @@ class Calls:
         polled = self._background.get(task)
         if poll.outcome is Outcome.OK:
             self._end_background(task, body, details if "Output" in poll.name else details | {"status": "killed"}, text)
+            self._take_output(polled_log(task, body))  # The notification of its end usually comes first.
         if polled and polled.does(Delegated) and polled.outcome is Outcome.OK:
             poll.actions = (Delegated(needs_transcript=False),)  # Its result is the subagent's report.
+
+    def _take_output(self, log: Log | None) -> None:
+        if log and log.task in self._ended and not log.is_blank:
+            self._ended[log.task].output = Text(log.output)
 
     def notified(self, words: str) -> str:
         """A notification may say that a background call has ended. Gives what it reports."""
@@ -142,7 +145,11 @@ class Calls:
         last = None
         for message in messages:
             call = message.call
-            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and self._task_changes.get(call):
+            if message.kind is Kind.CALL and call and call.outcome is Outcome.OK and call in self._task_changes:
+                if not self._task_changes[call]:  # An empty listing. Whether the open ones were done, it does not say.
+                    if all(task.progress in (Progress.DONE, Progress.DROPPED) for task in tasks.values()):
+                        continue
+                    tasks.clear()
                 for change in self._task_changes[call]:
                     change.apply(tasks)
                 call.actions, last = (SetTodos([]),), call

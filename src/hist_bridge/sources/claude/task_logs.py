@@ -1,4 +1,4 @@
-"""A background command prints into a file, and the record has its output only where the agent reads that file."""
+"""A background command prints into a file. The record has its output only where the agent polls it or reads that."""
 
 from __future__ import annotations
 
@@ -26,6 +26,13 @@ class Log(NamedTuple):
     def is_blank(self) -> bool:
         """An empty file does not prove that the command was silent."""
         return not self.output.strip() or self.output.endswith("no output)")
+
+
+def polled_log(task: str, body: str) -> Log:
+    """A long one has lost its start."""
+    output = body.partition("<output>\n")[2].rpartition("</output>")[0]
+    is_cut = output.startswith("[Truncated. Full output")
+    return Log(task, _START_IS_MISSING + output.partition("\n")[2] if is_cut else output)
 
 
 def log_read_by(call: Call, details: Record, body: str) -> Log | None:

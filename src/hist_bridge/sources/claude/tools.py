@@ -190,10 +190,9 @@ class TaskChange:
         return cls(str(arguments.get("taskId", "")), subject, description, status)
 
     @classmethod
-    def listed(cls, record: Record) -> list[TaskChange]:
+    def listed(cls, details: Record) -> list[TaskChange]:
         """TaskList also knows what subagents and other sessions did to the list."""
-        tasks = mappings(mapping(record.get("toolUseResult")).get("tasks"))
-        return [cls.of(task | {"taskId": task.get("id", "")}) for task in tasks]
+        return [cls.of(task | {"taskId": task.get("id", "")}) for task in mappings(details["tasks"])]
 
     def learn_id(self, record: Record, body: str) -> None:
         created = re.match(r"Task #(\w+)", body)
