@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Edited, Kind, Outcome
+from hist_bridge.model import Edited, Kind, Outcome, RequestedPull
 from hist_bridge.text import Text
 
 FAILS = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s"
@@ -613,10 +613,25 @@ def test_a_push_is_done_though_tags_that_it_did_not_ask_for_were_refused(command
     assert bool(Talk().shell(command, output, 1).blockers()) is is_open
 
 
-def test_a_check_that_never_began_is_not_left_to_look_like_a_fault_in_the_code():
+def test_a_check_that_never_began_is_shown_only_until_another_has_run():
     output = 'npm error Missing script: "lint"\nnpm error To see the scripts, run:\nnpm error   npm run'
-    card = Talk().shell("npm run lint", output, 1).shell("pytest", PASSES).card()
-    assert '`npm run lint` → failed `npm error Missing script: "lint"`' in card["done"]
+    talk = Talk().shell("npm run lint", output, 1)
+    assert 'npm error Missing script: "lint"' in talk.card()["blockers"]
+    assert "npm run lint" not in talk.shell("pytest", PASSES).reply("Done.").text()
+
+
+def test_a_failure_is_not_settled_by_work_on_a_name_that_only_holds_its_own():
+    edit = Talk().edit("a.py", Outcome.FAILED, output="String not found")
+    assert edit.shell("git add data.py").blockers() == [["a.py"]]
+    assert edit.shell("git add src/a.py").blockers() == []
+    merge = Talk().shell("gh pr merge 1", "X Pull request shop#1 is not mergeable", 1)
+    assert merge.shell("gh api -X PATCH repos/o/r/issues/123 -f state=closed", "{}").blockers() == ["gh pr merge 1"]
+
+
+def test_opening_a_pull_request_is_no_change_to_the_code():
+    talk = Talk().shell("pytest tests/test_tax.py", "1 failed in 0.1s", 1)
+    talk.call(RequestedPull(), output="https://code.example/shop/pull/7")
+    assert talk.shell("pytest tests/test_cart.py", PASSES).shell("git commit -am x").blockers()
 
 
 def test_a_long_line_of_a_cause_keeps_its_end():

@@ -679,10 +679,14 @@ def test_of_searches_in_a_row_only_the_last_has_its_output():
     assert "`grep -rl tax` (output left out)\n- tool `ls` gave: `b.py`" in last
 
 
-def test_an_edit_that_it_stopped_on_is_only_named():
-    last = Talk().call(Edited("tax.py", Change.MODIFIED), text="new_string: import decimal").card()["last"]
-    assert "`tax.py`" in last
-    assert "decimal" not in last
+def test_a_small_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_a_change():
+    def stopped_on(change):
+        return Talk().reply("Now I round the tax.").call(Edited("tax.py", Change.MODIFIED), text=change)
+
+    change = "new_string: import decimal"
+    assert f"`tax.py`, given: `{change}`" in stopped_on(change).card()["last"]
+    assert "decimal" not in stopped_on(change * 40).card()["last"]
+    assert "decimal" not in stopped_on(change).look("cart.py").card()["last"]
 
 
 def test_a_last_call_that_was_refused_says_so():

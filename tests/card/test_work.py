@@ -567,3 +567,56 @@ def test_a_formatter_only_may_have_changed_a_file_that_it_was_given():
 
 def test_a_loops_variable_is_left_as_it_was_typed():
     assert "`./bench.sh ${n}x`" in Talk().shell("for n in 1 2; do ./bench.sh ${n}x; done").reply("So.").card()["done"]
+
+
+def test_a_stash_whose_pop_was_never_reached_is_shown_without_the_check_of_the_old_code():
+    talk = Talk().edit("a.py").shell("git stash && pytest && git stash pop", "1 failed in 0.1s", 1)
+    assert ("`git stash`" in talk.card()["done"], talk.data()["done"]["checks"], talk.blockers()) == (True, [], [])
+
+
+@pytest.mark.parametrize("undoing", ["git reset --hard HEAD~1", "git commit --amend -m Merge"])
+def test_going_back_by_one_after_a_merge_may_undo_only_the_merge(undoing):
+    talk = Talk().shell("git commit -am Tax", "[main 1111111] Tax").shell("git merge --no-ff dev").shell(undoing)
+    assert "1111111 `Tax` on `main` (may have been undone since)" in talk.card()["done"]
+
+
+def test_a_hard_reset_takes_back_the_changes_of_the_commit_that_it_undoes():
+    talk = Talk().edit("a.py").shell("git commit -am Tax", "[main 1111111] Tax").shell("git reset --hard HEAD~1")
+    assert "`a.py` (changed in t1, then restored by git)" in talk.card()["done"]
+
+
+def test_restoring_everything_may_bring_back_what_was_deleted():
+    done = Talk().shell("rm a.py").shell("git checkout -- .").card()["done"]
+    assert "`a.py` (deleted; may have been restored by git since)" in done
+
+
+@pytest.mark.parametrize("change", ["git restore a.py", "git checkout -- a.py", "ruff check --fix a.py"])
+def test_a_pass_is_dated_by_a_later_restore_or_a_linters_fixes(change):
+    done = Talk().edit("a.py").shell("pytest", "3 passed in 0.1s").shell(change).card()["done"]
+    assert f"`3 passed in 0.1s`; `{change}` followed" in done
+
+
+def test_a_file_is_only_likely_after_a_cd_that_may_not_have_run():
+    done = Talk().shell("test -d web && cd web; rm a.py").card()["done"]
+    assert "`web/a.py` (may have been deleted)" in done
+
+
+@pytest.mark.parametrize("line", ["git -C web pull", "cd app && git -C web pull"])
+def test_a_command_that_names_its_own_folder_is_not_sent_there_twice(line):
+    assert [each["command"] for each in Talk().shell(line).data()["done"]["commands"]] == [line]
+
+
+@pytest.mark.parametrize(
+    ("line", "printed", "urls"),
+    [
+        ("gh pr view 5; gh pr create -t Tax", ["url:\thttps://x.example/pull/5", "https://x.example/pull/9"], ["9"]),
+        (
+            "gh pr create -t Tax && gh pr create -t Fee",
+            ["https://x.example/pull/5", "https://x.example/pull/6"],
+            ["", ""],
+        ),
+    ],
+)
+def test_a_pull_request_is_not_given_anothers_address(line, printed, urls):
+    opened = Talk().shell(line, "\n".join(printed)).data()["done"]["pullRequests"]
+    assert [each["url"].rpartition("/")[2] for each in opened] == urls

@@ -118,3 +118,22 @@ def test_each_of_several_commits_gets_its_own_hash():
         ("Two", "2222222"),
         ("Three", "3333333"),
     ]
+
+
+def test_a_commit_message_that_printf_gives_has_its_subject():
+    assert commits("git commit -qm \"$(printf 'Round the tax\\n\\nTo cents.')\"")[0].subject == "Round the tax"
+    assert commits("git commit -qm \"$(printf 'Release %s' $tag)\"")[0].subject == ""
+
+
+def test_commits_whose_subjects_begin_alike_keep_their_own_hashes():
+    made = commits(
+        "git commit -m Fix a.py && git commit -m 'Fix tests'", "[main 1111111] Fix\n[main 2222222] Fix tests"
+    )
+    assert [each.hash for each in made] == ["1111111", "2222222"]
+
+
+def test_an_older_commit_in_the_log_is_not_taken_for_the_new_one():
+    line = "git commit -m 'Fix lint'; git log --oneline -3"
+    assert commits(line, "fatal: unable to auto-detect email address\n2222222 Fix lint") == []
+    (unproved,) = commits(line, "The hook found an error.\n2222222 Fix lint errors in the cart")
+    assert (unproved.hash, unproved.certain) == ("", False)

@@ -108,10 +108,10 @@ def _supersedes(later: Failure, failure: Failure, is_next: bool, files: Files) -
     if isinstance(failure, Edit):
         # By name alone, since an edit often fails for being aimed at the wrong folder.
         touches = later.touches if isinstance(later, Edit) else touches_of(later.step)
-        names = {posixpath.basename(each.path) for each in touches if each.touch is not Touch.READ}
-        text = step.text if step and step.nature in (Nature.EDITS, Nature.CHORE) else ""
-        failed = map(posixpath.basename, paths_at_fault(failure, files))
-        return "the file was edited again, or staged" if any(name in names or name in text for name in failed) else ""
+        named = "".join(f"/{each.path}" for each in touches if each.touch is not Touch.READ)
+        named += step.text if step and step.nature in (Nature.EDITS, Nature.CHORE) else ""
+        failed = (lead + posixpath.basename(path) for path in paths_at_fault(failure, files) for lead in " /\\'\"")
+        return "the file was edited again, or staged" if any(name in named for name in failed) else ""
     if step and covers(step, failure.step):
         return "the same action was run again on the same target"
     return "the next call corrected it" if step and is_next and corrects(step, failure.step) else ""

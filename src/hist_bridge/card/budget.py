@@ -45,13 +45,10 @@ class Block(NamedTuple):
     is_speech: bool = False
 
     def lines(self, calls: CallSyntax) -> list[str]:
-        lines, group = list[str](), ""
-        for each in self.items:
-            if each.shown and each.group and each.group == group:
-                lines[-1] += f", {each.shown}"
-            elif each.shown:
-                lines.append(each.group + ((each.instead and each.instead()) or each.shown))
-                group = each.group
+        lines = list[str]()
+        for group, items in groupby((each for each in self.items if each.shown), lambda each: each.group):
+            texts = [(each.instead and each.instead()) or each.shown for each in items]
+            lines += [group + ", ".join(texts)] if group else texts
         turns = [each.turn for each in self.items if not each.shown]
         if self.noun and turns:
             where = f" ({calls.turns(min(turns), max(turns), tools=not self.is_speech)})" if min(turns) else ""

@@ -1,8 +1,7 @@
 """The last result of each test, build or lint."""
 
-from hist_bridge.card.events import Command, Event
+from hist_bridge.card.events import Command, Edit, Event
 from hist_bridge.card.files import Files
-from hist_bridge.model import Outcome
 from hist_bridge.shell import reruns
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, Purpose, wording
@@ -18,7 +17,9 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
     work: list[Event] = []  # The later edits, and the later commands that are no checks or chores.
     for run in reversed(events):
         if not isinstance(run, Command) or not run.step.purpose:
-            work += [run] if not isinstance(run, Command) or run.step.nature >= Nature.RUNS else []
+            work += (
+                [run] if isinstance(run, Edit) or (isinstance(run, Command) and run.step.nature >= Nature.RUNS) else []
+            )
             continue
         step, key = run.step, (run.step.text, run.step.folder)
         repeats = [] if key in settled else [e for e in standing[-MAX_RIVALS:] if reruns.covers(e.step, step)]
@@ -62,7 +63,7 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
         return "the formatter that it asked for was run, or a commit's hook passed it"
     edits = (each for each in work if not isinstance(each, Command) or each.step.nature is Nature.EDITS)
     changed = min((each.place.order for each in edits), default=float("inf"))
-    for each in filter(_shows_no_failure, later):
+    for each in (e for e in later if _shows_no_failure(e.step)):
         rerun, follows_change = reruns.names_tests(each.step, step), each.place.order > changed
         failed.retry = each if rerun else failed.retry
         unmended -= rerun if follows_change else set()
@@ -76,7 +77,6 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
     return ""
 
 
-def _shows_no_failure(run: Command) -> bool:
-    step, has_ended = run.step, run.call.outcome not in (Outcome.INTERRUPTED, Outcome.RUNNING)
-    is_unknown = has_ended and step.verdict.status in (Status.RAN, Status.MAY_HAVE_RUN)
+def _shows_no_failure(step: Step) -> bool:
+    is_unknown = not step.run.is_unfinished and step.verdict.status in (Status.RAN, Status.MAY_HAVE_RUN)
     return step.passed or (is_unknown and not step.is_setback and not step.signs.failures)

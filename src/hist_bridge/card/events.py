@@ -1,13 +1,14 @@
 """A conversation's calls as events, in order: its own and its subagents'. Each has a certainty and names its rule."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hist_bridge.model import Call, Change, Conversation, Edited, Kind, Outcome, Ran, RequestedPull
 from hist_bridge.projects import join_path
 from hist_bridge.shell.files import FileTouched, Touch
 from hist_bridge.shell.git import Committed, commit_of
+from hist_bridge.shell.output import cleaned
 from hist_bridge.shell.steps import Status, Step, steps_of
 from hist_bridge.shell.table import Nature, wording
 
@@ -47,7 +48,6 @@ class Command(Event):
     """One program of a command line."""
 
     step: Step
-    _: KW_ONLY
     hides_files: bool = False  # It changes files that it does not name.
     failed_before: "Command | None" = None  # Of a check whose own result is unknown.
     retry: "Command | None" = None  # Of a failed check: a later run that bears on it, and does not settle it.
@@ -59,7 +59,7 @@ class Command(Event):
 
 @dataclass(slots=True, eq=False)
 class Commit(Command):
-    made: Committed
+    made: Committed = field(kw_only=True)
     may_be_undone: bool = False  # A reset came after it, and the record does not show how far that went.
 
 
@@ -80,17 +80,16 @@ def events_of(conversation: Conversation, undone: bool = False) -> list[Event]:
 def _events(call: Call, place: Place, project: str) -> Iterator[Event]:
     for step in steps_of(call, project):
         if step.program.row.role == "pull request" and step.verdict.status in (Status.PASSED, Status.RAN):
-            yield PullRequest(place, call, step.program.option("-t", "--title") or "", _url(call), step.passed)
+            urls = {*step.signs.successes} or {*wording("pull-request").findall(step.output)}
+            url = urls.pop() if len(urls) == 1 else ""  # Of several, the output does not say which is whose.
+            yield PullRequest(place, call, step.program.option("-t", "--title") or "", url, step.passed)
         if step.nature > Nature.READS:
-            yield Commit(place, call, step, made) if (made := commit_of(step)) else Command(place, call, step)
-    if call.does(RequestedPull) and call.outcome in (Outcome.OK, Outcome.UNKNOWN) and (url := _url(call)):
-        yield PullRequest(place, call, "", url, call.outcome is Outcome.OK)
+            yield Commit(place, call, step, made=made) if (made := commit_of(step)) else Command(place, call, step)
+    may_have_opened = call.does(RequestedPull) and call.outcome in (Outcome.OK, Outcome.UNKNOWN)
+    if may_have_opened and (found := wording("pull-request").search(cleaned(call.output))):
+        yield PullRequest(place, call, "", found[0], call.outcome is Outcome.OK)
     if touches := [_touch(each, project, call) for each in call.actions if type(each) is Edited]:
         yield Edit(place, call, touches)
-
-
-def _url(call: Call) -> str:
-    return "".join(wording("pull-request").findall(call.output.read() if call.output else "")[:1])
 
 
 def _touch(edit: Edited, project: str, call: Call) -> FileTouched:
@@ -109,7 +108,8 @@ def _without_stashed(events: list[Event]) -> list[Event]:
         elif not event.step.action.startswith("git stash"):
             stash += [event] if stash and event.step.purpose else []
         elif event.step.program.operands[:1] in (["pop"], ["apply"]):
-            aside.update([*stash, event] if stash and event.step.result != "failed" else stash[1:])
+            is_back = event.step.verdict.status not in (Status.FAILED, Status.NOT_RUN)
+            aside.update([*stash, event] if stash and is_back else stash[1:])
             stash = []
         else:
             stash = [event] if event.step.nature is Nature.EDITS else []

@@ -8,7 +8,7 @@ from hist_bridge.shell.files import FileTouched, Touch
 from hist_bridge.shell.table import wording
 
 _MAX_SWEPT = 3000  # Past this many files, a removed or moved folder is listed without a search for the files in it.
-GONE = (Touch.DELETED, Touch.RESTORED)
+GONE, _RESTORABLE = (Touch.DELETED, Touch.RESTORED), (Touch.WRITTEN, Touch.DELETED, Touch.MOVED)
 
 
 @dataclass(slots=True)
@@ -65,7 +65,8 @@ class Files:
         is_file = bool(path) and not is_folder and "*" not in path
         for each in [path] if is_file and not self.is_byproduct(path) else inside:
             moved = touched._replace(path=touched.path + each[len(path) :], origin=each)
-            self.add(moved if touched.origin else touched._replace(path=each), event)
+            is_sure = is_file or touch is not Touch.RESTORED or self.by_path[each].fate is Touch.WRITTEN  # Or staged.
+            self.add(moved if touched.origin else touched._replace(path=each, certain=touched.certain & is_sure), event)
         return is_file or self.is_byproduct(path)
 
     def add(self, touched: FileTouched, event: Event) -> None:
@@ -97,7 +98,7 @@ class Files:
         files = self.by_path.items() if len(self.by_path) <= _MAX_SWEPT else ()
         paths = [path for path, file in files if file.fate is not Touch.DELETED]
         if touch is Touch.RESTORED:
-            paths = [path for path, file in files if file.fate is Touch.WRITTEN and file.place.order > self.last_commit]
+            paths = [path for path, e in files if e.fate in _RESTORABLE and e.place.order > self.last_commit]
         if "*" in pattern:
             return [path for path in paths if path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)]
         return [path for path in paths if path.startswith(f"{pattern}/")]

@@ -26,10 +26,13 @@ class Ledger:
             if isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
                 for touched in event.touches:
                     self.files.add(touched, event)
-            elif isinstance(event, Command) and not event.step.purpose:
+            elif isinstance(event, Command) and (not event.step.purpose or event.step.program.has("fixes")):
                 self._add_command(event, event.step)
 
     def _add_command(self, event: Command, step: Step) -> None:
+        if (target := reset_of(step)) and step.verdict.status not in (Status.NOT_RUN, Status.FAILED):
+            may_be_saved = any(each.step.action == "git branch" for each in [*self.commands.values()][-2:])
+            self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed and not may_be_saved)
         are_named = [self.files.add_by_command(e, event) for e in touches_of(step) if e.touch is not Touch.READ]
         event.hides_files = not (all(are_named) or step.program.row.files == "formatted" or step.program.tasks)
         if self.files.is_temporary(step.folder):
@@ -45,9 +48,6 @@ class Ledger:
         elif step.verdict.status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
             if step.program.row.role == "merge" and wording("rebases").search(step.text) and self._made_in(step.folder):
                 self.rebased_in = event.place.turn
-            if target := reset_of(step):
-                may_be_saved = any(each.step.action == "git branch" for each in [*self.commands.values()][-2:])
-                self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed and not may_be_saved)
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
@@ -64,8 +64,9 @@ class Ledger:
         """Goes back by a number of commits, or to a revision."""
         hashes = [commit.made.hash[:7] for commit in earlier]
         start = -target if isinstance(target, int) else hashes.index(target[:7]) + 1 if target[:7] in hashes else None
+        merges = [e.place for e in self.commands.values() if e.step.action in ("git merge", "git pull")]
         for commit in earlier[start:]:
-            commit.may_be_undone = True
-            if certain and start is not None:
+            commit.may_be_undone = True  # Commits that a merge brought since may have been counted in its place.
+            if certain and start is not None and (isinstance(target, str) or all(e < commit.place for e in merges)):
                 self.commits.remove(commit)
         self.files.last_commit = self.commits[-1].place.order if self.commits else -1

@@ -33,56 +33,6 @@ class Portion(NamedTuple):
     stderr: Sight
 
 
-class Portions:
-    """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
-
-    def __init__(self, invocations: list[Invocation], output: str, ended: bool) -> None:
-        """`ended` if the line came to its end by itself, and so what is not in the output was not printed."""
-        self._invocations, self.output = invocations, output
-        self._has_end = ended and not wording("preview").search(output[:200])
-        self.is_whole = self._has_end and not wording("truncation").search(output)
-        self.labels = {each: label for each in invocations if (label := _label(each, invocations, output))}
-        lines, labels = Counter(output.split("\n") if self.labels else ()), Counter(self.labels.values())
-        self.surplus = {label: lines[label] - count for label, count in labels.items()}  # Negative if one is missing.
-        self._stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
-        start, group = 0, list[Invocation]()
-        for invocation in invocations:
-            if invocation not in self.labels:
-                group.append(invocation)
-            elif not self.surplus[label := self.labels[invocation]] and (at := output.find(f"\n{label}\n", start)) >= 0:
-                self._stretches |= dict.fromkeys(group, (output[start : at + 1], group))
-                start, group = at + len(f"\n{label}"), []
-        self._stretches |= dict.fromkeys(group, (output[start:], group))
-
-    def of(self, invocation: Invocation) -> Portion:
-        shower, stdout, stderr = invocation, invocation.setting.stdout, invocation.setting.stderr
-        for later in self._invocations[self._invocations.index(invocation) + 1 :] if invocation.writes else ():
-            named = (join_path(later.folder, word) for word in later.program.operands)
-            if later.program.nature is Nature.READS and stdout.file in named:  # As in `make > log; tail log`.
-                shown = Stream((later.program, *later.setting.stdout.filters), later.setting.stdout.file)
-                shower, stdout, stderr = later, shown, shown if stderr == stdout else stderr
-        text, group = self._stretches.get(shower, (self.output, []))
-        text = "\n" if stdout.file and stderr.file else text
-        others = [each for each in group if each not in (invocation, shower) and _prints(each)]
-        errors = self.output if stderr == Stream() else text
-        runs_out = not invocation.setting.in_background and WORDS["shortening"].isdisjoint(invocation.program.wrappers)
-        return Portion(text, errors, others, *(self._sight(stream, text, runs_out) for stream in (stdout, stderr)))
-
-    def _sight(self, stream: Stream, text: str, runs_out: bool) -> Sight:
-        start, end, lines, sieves = self.is_whole, self._has_end, len(text.strip().splitlines()), list[Program]()
-        for at, program in enumerate(stream.filters):
-            words = " ".join([program.name, *program.arguments])
-            is_head, is_tail = re.match(r"head|.* -first=", words), re.match(r"tail|.* -(?:last|tail)=", words)
-            given = re.search(r" (?:-n ?|-|-\w+=)(\d{1,9})\b", words)
-            count = int(given[1]) if given else 0 if "-c" in words or "+" in words else 10
-            # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
-            cuts = lines + (2 if is_tail else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
-            start, end = start and not (is_tail and cuts), end and not (is_head and cuts)
-            sieves += [] if is_head or is_tail or wording("passes-all").fullmatch(program.name) else [program]
-        sight = Sight(start, end, runs_out and all(map(_keeps_failures, sieves)), bool(sieves))
-        return Sight(False, False, False) if stream.file else sight
-
-
 def _label(invocation: Invocation, invocations: list[Invocation], output: str) -> str:
     """The line that it prints, if it is an `echo` of fixed words, or of those and an exit code."""
     is_echo = invocation.program.nature is Nature.IDLE and invocation.setting.stdout == Stream()
@@ -133,23 +83,68 @@ class Signs:
 
 
 class Evidence:
+    """Agents `echo` a heading between commands. That tells which programs share which part of the output."""
+
     def __init__(self, invocations: list[Invocation], output: str, ended: bool) -> None:
-        self._invocations, self.output, self._portions = invocations, output, Portions(invocations, output, ended)
-        self.portion, self.signs = cache(self._portions.of), cache(self._signs)
+        """`ended` if the line came to its end by itself, and so what is not in the output was not printed."""
+        self._invocations, self.output = invocations, output
+        self._has_end = ended and not wording("preview").search(output[:200])
+        self.is_whole = self._has_end and not wording("truncation").search(output)
+        self.labels = {each: label for each in invocations if (label := _label(each, invocations, output))}
+        lines, labels = Counter(output.split("\n") if self.labels else ()), Counter(self.labels.values())
+        self.surplus = {label: lines[label] - count for label, count in labels.items()}  # Negative if one is missing.
+        self._stretches: dict[Invocation, tuple[str, list[Invocation]]] = {}
+        start, group = 0, list[Invocation]()
+        for invocation in invocations:
+            if invocation not in self.labels:
+                group.append(invocation)
+            elif not self.surplus[label := self.labels[invocation]] and (at := output.find(f"\n{label}\n", start)) >= 0:
+                self._stretches |= dict.fromkeys(group, (output[start : at + 1], group))
+                start, group = at + len(f"\n{label}"), []
+        self._stretches |= dict.fromkeys(group, (output[start:], group))
+        self.portion, self.signs = cache(self._portion), cache(self._signs)
         self._shell_says: list[str] = wording("shell-says").findall(output)[:_MAX_LINES]
         self._unknown_names = wording("unknown-name").findall(f"{output[:_END_CHARS]}\n{output[-_END_CHARS:]}")
         self.shell_gave_up = any(map(wording("shell-gives-up").search, self._shell_says))
 
+    def _portion(self, invocation: Invocation) -> Portion:
+        shower, stdout, stderr = invocation, invocation.setting.stdout, invocation.setting.stderr
+        for later in self._invocations[self._invocations.index(invocation) + 1 :] if invocation.writes else ():
+            named = (join_path(later.folder, word) for word in later.program.operands)
+            if later.program.nature is Nature.READS and stdout.file in named:  # As in `make > log; tail log`.
+                shown = Stream((later.program, *later.setting.stdout.filters), later.setting.stdout.file)
+                shower, stdout, stderr = later, shown, shown if stderr == stdout else stderr
+        text, group = self._stretches.get(shower, (self.output, []))
+        text = "\n" if stdout.file and stderr.file else text
+        others = [each for each in group if each not in (invocation, shower) and _prints(each)]
+        errors = self.output if stderr == Stream() else text
+        runs_out = not invocation.setting.in_background and WORDS["shortening"].isdisjoint(invocation.program.wrappers)
+        return Portion(text, errors, others, *(self._sight(stream, text, runs_out) for stream in (stdout, stderr)))
+
+    def _sight(self, stream: Stream, text: str, runs_out: bool) -> Sight:
+        start, end, lines, sieves = self.is_whole, self._has_end, len(text.strip().splitlines()), list[Program]()
+        for at, program in enumerate(stream.filters):
+            words = " ".join([program.name, *program.arguments])
+            is_head, is_tail = re.match(r"head|.* -first=", words), re.match(r"tail|.* -(?:last|tail)=", words)
+            given = re.search(r" (?:-n ?|-|-\w+=)(\d{1,9})\b", words)
+            count = int(given[1]) if given else 0 if "-c" in words or "+" in words else 10
+            # Fewer lines than it lets through were all that there were. Blank ones at the ends may have been trimmed.
+            cuts = lines + (2 if is_tail else 1) >= count or (lines > 0 and at + 1 < len(stream.filters))
+            start, end = start and not (is_tail and cuts), end and not (is_head and cuts)
+            sieves += [] if is_head or is_tail or wording("passes-all").fullmatch(program.name) else [program]
+        sight = Sight(start, end, runs_out and all(map(_keeps_failures, sieves)), bool(sieves))
+        return Sight(False, False, False) if stream.file else sight
+
     def finding(self, invocation: Invocation) -> Finding | None:
-        program, portions = invocation.program, self._portions
+        program = invocation.program
         if self._is_named_by_shell(invocation):
             first = next(e for e in self._invocations if e.folder == invocation.folder and self._is_named_by_shell(e))
             return Finding(SHELL_COMPLAINS, first is invocation or None, False)  # A later one may not have run.
-        if label := portions.labels.get(invocation):
-            is_missing = portions.is_whole and label.strip() not in self.output
+        if label := self.labels.get(invocation):
+            is_missing = self.is_whole and label.strip() not in self.output
             is_zero = label == wording("exit-code").sub("0", invocation.printed.strip("\n"))
             finding = Finding("its echo", not is_missing, rules_out=tuple(invocation.reports[is_zero]))
-            return finding if is_missing or portions.surplus[label] >= 0 else None
+            return finding if is_missing or self.surplus[label] >= 0 else None
         if (program.nature is Nature.IDLE and not program.row.complains) or invocation.is_filter:
             return None
         signs, portion = self.signs(invocation), self.portion(invocation)

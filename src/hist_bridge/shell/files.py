@@ -12,7 +12,7 @@ from hist_bridge.shell.programs import MAX_CODE_CHARS, Program
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
-_MAX_PATHS = 200
+_MAX_PATHS, _TAKEN = 200, (Status.PASSED, Status.RAN)
 _LITERAL = r"""r?'[^'\n]{1,300}'|r?"[^"\n]{1,300}\""""
 
 
@@ -40,14 +40,14 @@ def touches_of(step: Step) -> list[FileTouched]:
     is_elsewhere = any("docker" in wrapper for wrapper in (*program.wrappers, step.invocation.setting.host))
     named = [] if is_fed or is_elsewhere else list(_named(program))[:_MAX_PATHS]
     own = [_located(each, step.folder, program.has("recursive") or bool(each.origin)) for each in named]
-    if not own and (program.nature is Nature.EDITS or (program.purpose and "--fix" in program.arguments)):
+    if not own and (program.nature is Nature.EDITS or (program.purpose and program.has("fixes"))):
         own = [FileTouched("", Touch.WRITTEN)]
     written = [_located(FileTouched(step.writes, Touch.WRITTEN), "")] if step.writes else []
     if not (own or written) or step.verdict.status is Status.NOT_RUN or step.verdict.rule == SHELL_COMPLAINS:
         return []
     moves = (e for e in run.flow.invocations if e.succeeds < step.invocation.succeeds and e.program.row.role == "cd")
-    # A formatter may find nothing to change, and after a failed `cd` a path means another file.
-    is_sure = program.row.files != "formatted" and all(run.verdict(each).status is not Status.FAILED for each in moves)
+    # A formatter may find nothing to change, and after a `cd` that failed or was skipped a path is another file.
+    is_sure = program.row.files != "formatted" and all(run.verdict(e).status in _TAKEN for e in moves)
     found = [each._replace(certain=is_sure and step.verdict.status is not Status.MAY_HAVE_RUN) for each in written]
     found += [each._replace(certain=is_sure and step.passed) for each in own if step.result != "failed"]
     later = (each.program for each in run.flow.invocations if each.succeeds > step.invocation.succeeds)

@@ -202,8 +202,6 @@ class Flow:
             return [], []
         reports = next((ways for name, ways in self._codes.items() if name in command.text), ([], []))
         succeeds, fails = self._node(entries)
-        if program.name in ("git", "go") and "-C" in program.arguments[:3]:
-            folder = join_path(folder, program.option("-C") or "")
         writes = setting.stdout.file if setting.stdout.file != NOWHERE and not setting.stdout.filters else ""
         self.invocations += [Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes, reports)]
         self._apply(program)

@@ -27,14 +27,14 @@ def commit_of(step: Step) -> Committed | None:
     printed = wording("committed").findall(evidence.output)
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if own or len(printed) == len(commits):
-        branch, hash_, words = own[-1] if own else printed[commits.index(step.invocation)]
+        branch, hash_, words = printed[commits.index(step.invocation)] if len(printed) == len(commits) else own[-1]
         return Committed(brief(words, _SUBJECT_CHARS), hash_, branch)
     later = [each.program for each in invocations if each.succeeds > step.invocation.succeeds]
-    logs = [program for program in later if program.action in ("git log", "git show")]
+    logs = [program for program in later if program.action in ("git log", "git show") and step.result != "failed"]
     shows_head = logs and logs[0].operands in ([], ["HEAD"]) and not {"--all", "--reverse"} & {*logs[0].arguments}
     is_head = shows_head and step.passed and all(each.row.role not in ("commit", "merge", "reset") for each in later)
     for hash_, words in wording("logged").findall(evidence.output) if logs and step.action == "git commit" else ():
-        if brief(words, _SUBJECT_CHARS).startswith(subject) and (subject or is_head):
+        if brief(words, _SUBJECT_CHARS) == subject or (is_head and words.startswith(subject)):
             return Committed(subject or brief(words, _SUBJECT_CHARS), hash_)
     is_refused = step.verdict.status in (Status.FAILED, Status.NOT_RUN) or evidence.own_failures(step.invocation)
     is_made = step.passed or not (is_refused or (evidence.shell_gave_up and step.invocation is invocations[-1]))
@@ -50,6 +50,7 @@ def _subject_given(step: Step) -> str:
         for each in step.run.flow.invocations[: step.run.flow.invocations.index(step.invocation)]:
             if each.writes == join_path(step.invocation.folder, file) or file in each.program.operands:
                 message = each.printed or each.program.option("-value") or each.setting.stdin or message
+    message = re.sub(r"(?s)\A\$\(printf '([^'%\\]+)(?:\\n|'\)).*", r"\1", message)
     subject = brief(message.strip().partition("\n")[0], _SUBJECT_CHARS)
     return "" if re.fullmatch(r"\$[\w{(].*", subject) else subject
 

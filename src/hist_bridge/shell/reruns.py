@@ -89,7 +89,7 @@ def covers(later: Step, earlier: Step) -> bool:
         return scope_of(later).includes(scope_of(earlier))
     is_same = later.action == earlier.action and later.program.code == earlier.program.code
     if later.action == "gh api" and earlier.action.startswith("gh ") and not is_same:  # The way round a subcommand.
-        return later.passed and any(f"/{number}" in later.text for number in _targets(earlier) if number.isdigit())
+        return later.passed and not _targets(earlier).isdisjoint(re.findall(r"/(\d+)\b", later.text))
     pushed = later.run.evidence.output if later.action == "git push" else ""  # A bare one names its branch only there.
     missing = {name for name in _targets(earlier) - _targets(later) if f" {name.rpartition(':')[2]}\n" not in pushed}
     is_merge = later.program.row.role == "merge" and not later.program.row.files

@@ -36,6 +36,7 @@ class Run:
         # Some clients test a line's status, which turns `set -e` off. So words of trouble outweigh it.
         went_on = "set -e" in line and call.outcome is Outcome.OK and wording("trouble").search(cleaned(call.output))
         self.line, self.call, self.flow = line, call, flow_of(line, ran.shell, is_tested=bool(went_on))
+        self.is_unfinished = call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
         has_failed = call.outcome is Outcome.FAILED and sum(type(action) is Ran for action in call.actions) < 2
         has_passed = call.outcome is Outcome.OK and (call.exit_code is not None or not wording("finds").fullmatch(last))
@@ -46,7 +47,7 @@ class Run:
     @property
     @lru_cache(maxsize=4)  # noqa: B019 - It holds only the last few runs.
     def evidence(self) -> Evidence:
-        was_stopped = self.call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING) or self.call.exit_code in _KILLED
+        was_stopped = self.is_unfinished or self.call.exit_code in _KILLED
         return Evidence(self.flow.invocations, cleaned(self.call.output), bool(self.call.output) and not was_stopped)
 
     def verdict(self, invocation: Invocation) -> Verdict:
@@ -67,8 +68,7 @@ class Run:
         """The verdicts; and the suspects, if the call failed and the output does not say by which program."""
         invocations, failed = self.flow.invocations, self.call.outcome is Outcome.FAILED
         was_killed = self.evidence.shell_gave_up or (self.call.exit_code in _KILLED and len(invocations) > 1)
-        was_stopped = self.call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING)
-        was_stopped |= failed and (was_killed or not self._open_by_exit)
+        was_stopped = self.is_unfinished or (failed and (was_killed or not self._open_by_exit))
         ways, findings = self._weigh(self.flow.closed if was_stopped or not self._open_by_exit else self._closed)
         verdicts = {each: self._verdict(each, ways, findings.get(each)) for each in invocations}
         for each in reversed(invocations) if was_stopped else ():
@@ -124,7 +124,9 @@ class Step:
     def __init__(self, run: Run, invocation: Invocation, call_folder: str) -> None:
         self.run, self.invocation, self.program = run, invocation, invocation.program
         self.nature, self.purpose, self.action = self.program.nature, self.program.purpose, self.program.action
-        self.folder = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
+        self.typed_in = join_path(call_folder, invocation.folder) if invocation.folder else call_folder
+        moves = self.program.name in ("git", "go") and "-C" in self.program.arguments[:3]
+        self.folder = join_path(self.typed_in, self.program.option("-C") or "") if moves else self.typed_in
         self.writes = invocation.writes and join_path(call_folder, invocation.writes)
         source, stdin = invocation.setting.source, invocation.setting.stdin
         self.text = f"{source} | {invocation.text}" if source else invocation.text  # Without the filters after it.

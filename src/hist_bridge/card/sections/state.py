@@ -13,14 +13,14 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
+from hist_bridge.model import Call, Edited, Kind, Outcome, Progress, Ran, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
-_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
+_SHORT_BYTES, _COMMAND_BYTES, _SMALL_EDIT_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 500, 80, 3000
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
@@ -173,7 +173,7 @@ def _other_commands(facts: Facts, shown_calls: str) -> list[Item]:
         is_dead_end = is_old_failure and not (step.purpose and step.program.tasks)  # That is how the project checks.
         if has_run and not is_dead_end and kind(step) not in kinds and step.text not in shown_calls:
             kinds.add(kind(step))
-            group = "" if step.folder in ("", files.project) else f"- in {path_span(files.shown(step.folder))}: "
+            group = "" if step.typed_in in ("", files.project) else f"- in {path_span(files.shown(step.typed_in))}: "
             line = ("" if group else "- ") + command_span(facts.command_text(step, with_folder=False), _COMMAND_BYTES)
             why = " ".join(step.cause(2)) if step.result == "failed" and not step.purpose else ""  # A check is settled.
             line += f" (it failed then{why and ': ' + span(clip(why, 200))})" * (step.result == "failed")
@@ -190,6 +190,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
+        is_edit = (at, call) in facts.last.calls[-1:] and call.does(Edited) and not (outcome or call.does(Ran))
+        if is_edit and output_size and fits(change := messages[at].text.read().replace(prefix, ""), _SMALL_EDIT_BYTES):
+            return quotation(f"{text}, given:", change)  # It may be only the start of a change, such as an import.
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_told = weight != weights.LAST_CALL or is_last or news or outcome == " (failed)"

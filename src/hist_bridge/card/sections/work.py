@@ -52,9 +52,10 @@ def command_span(text: str, size: int) -> str:
 
 
 def telling_checks(facts: Facts) -> list[Command]:
-    """A narrow run that passed before later changes says least."""
+    """A narrow run that passed before later changes says least, and one that never began and is no blocker nothing."""
     stale = {e for e in facts.checks[:30] if e.step.passed and facts.edits_after(e)}
-    return sorted(facts.checks, key=lambda run: run in stale and not scope_of(run.step).is_whole)
+    ran = (e for e in facts.checks if not (e.overtaken_by and wording("nothing-to-check").search(e.step.telling_line)))
+    return sorted(ran, key=lambda run: run in stale and not scope_of(run.step).is_whole)
 
 
 def telling_changes(facts: Facts) -> list[Command]:
@@ -137,7 +138,7 @@ def _pull_line(request: PullRequest, size: int) -> str:
 def check_line(facts: Facts, run: Command, size: int) -> str:
     line = f"{command_span(facts.command_text(run.step), size)} → {run.step.result}"
     words = run.step.summary if run.step.passed else "" if run in facts.blockers else run.step.telling_line
-    line += f"{'; the output has' * (run.step.result == 'unknown')} {span(brief(words, 100))}" if " " in words else ""
+    line += f"{'; the output has' * (run.step.result == 'unknown')} {command_span(words, 120)}" if " " in words else ""
     line += _NOT_ENDED.get(run.call.outcome, "" if run.certain else " (may have run)")
     if failed := run.failed_before:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
