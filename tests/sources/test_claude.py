@@ -3,7 +3,7 @@ import random
 from functools import partial
 
 import pytest
-from support.claude import ClaudeChat
+from support.claude import ClaudeChat, now
 
 from hist_bridge.config import default_settings
 from hist_bridge.history import History
@@ -324,6 +324,82 @@ def test_a_poll_gives_a_background_commands_output_though_its_end_was_announced_
     ended_in_the_background(chat).tool("TaskOutput", {"task_id": "b1"}, polled)
     assert calls(chat)[0].output.read() == output
     assert ("`pytest` failed" in agent.text("summarize_conversation", **chat.ref)) is ("failed" in printed)
+
+
+def test_a_poll_of_a_running_command_gives_its_output_so_far(agent, chat):
+    chat.user("Serve.").tool("Bash", {"command": "./serve"}, "Started.", toolUseResult={"backgroundTaskId": "b1"})
+    chat.tool("TaskOutput", {"task_id": "b1"}, "<status>running</status>\n<output>\nListening on 8080\n</output>")
+    assert "`./serve` gave so far: `Listening on 8080`" in agent.text("summarize_conversation", **chat.ref)
+
+
+def subagent_ended(chat, report):
+    status = "<task-id>a7</task-id><status>completed</status>"
+    return chat.user(f"<task-notification>{status}<result>{report}</result></task-notification>")
+
+
+def test_a_subagents_report_is_unescaped_and_its_talk_of_exit_codes_is_no_failure(chat):
+    chat.user("Look.").tool("Agent", {"prompt": "Look."}, "Launched.", toolUseResult={"isAsync": True, "agentId": "a7"})
+    (call,) = calls(subagent_ended(chat, "With a &lt; b &amp;&amp; c it gives exit code 2."))
+    assert (call.outcome, call.output.read()) == (Outcome.OK, "With a < b && c it gives exit code 2.")
+
+
+def test_a_subagent_that_a_message_woke_runs_until_it_ends_again(agent, chat):
+    chat.user("Look.").tool("Agent", {"prompt": "Look."}, "Launched.", toolUseResult={"isAsync": True, "agentId": "a7"})
+    woken = {"success": True, "message": 'Agent "a7" had no active task; resumed from transcript.'}
+    subagent_ended(chat, "Looked.").tool("SendMessage", {"to": "a7", "message": "Mend it."}, toolUseResult=woken)
+    assert "not seen to end:\n- SendMessage" in agent.text("summarize_conversation", **chat.reply("Waiting.").ref)
+    assert [call.outcome for call in calls(subagent_ended(chat, "Mended."))] == [Outcome.OK, Outcome.OK]
+
+
+def test_a_forked_skill_is_a_subagent(agent, chat):
+    chat.user("Tidy.").tool("Skill", {"skill": "tidy"}, "Tidied.", toolUseResult={"status": "forked", "agentId": "a9"})
+    assert "subagents is not recorded for 1 call" in agent.text("summarize_conversation", **chat.ref)
+    chat.subagent("a9").user("Tidy.").edit("deep.py")
+    assert "`deep.py`" in agent.text("summarize_conversation", **chat.reply("Done.").ref)
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "ended"), [(False, "completed\nLast reply (t1): `subject: Tax`"), (True, "mid")]
+)
+def test_a_structured_answer_that_the_client_took_ends_the_run(agent, chat, is_refused, ended):
+    chat.user("Name the commit.").tool("StructuredOutput", {"subject": "Tax"}, error=is_refused)
+    assert f"Ended: {ended}" in agent.text("summarize_conversation", **chat.ref)
+
+
+def test_a_scheduled_prompt_is_a_notice(agent, chat):
+    chat.user("Watch it.").reply("I will.").record("system", subtype="scheduled_task_fire", content="Resuming.")
+    chat.user("Merge it if it is green.", isMeta=True).user("A hook's words.", isMeta=True)
+    assert [(m["role"], m["text"]) for m in agent.messages(**chat.ref)][2:] == [("system", "Merge it if it is green.")]
+
+
+def queue(chat, operation, words=None, time=None):
+    return chat.raw({"type": "queue-operation", "operation": operation, "content": words, "timestamp": time or now()})
+
+
+def test_words_that_were_queued_just_after_a_prompt_are_kept_though_they_were_logged_before_it(agent, chat):
+    typed_at = now()
+    queue(chat, "enqueue", "In cents.").user("Round the tax.", timestamp=typed_at).edit("tax.py")
+    queue(chat, "remove").reply("In cents, then.")
+    assert agent.said(**chat.ref) == ["Round the tax.", "In cents."]
+
+
+def test_a_last_prompt_that_left_the_queue_and_has_no_record_is_kept(agent, chat):
+    queue(queue(chat.user("Round the tax.").reply("Rounded."), "enqueue", "Now the fees."), "dequeue")
+    assert agent.said(**chat.ref) == ["Round the tax.", "Now the fees."]
+    assert "Ended: mid-turn" in agent.text("summarize_conversation", **chat.ref)
+
+
+def test_a_queued_prompt_is_one_though_its_attachment_comes_before_it_leaves_the_queue(agent, chat):
+    queue(chat.user("Round the tax.").edit("tax.py"), "enqueue", "In cents.")
+    chat.record("attachment", attachment={"type": "queued_command", "prompt": "In cents.", "commandMode": "prompt"})
+    assert agent.said(**queue(chat, "remove", "In cents.").reply("So.").ref) == ["Round the tax.", "In cents."]
+
+
+@pytest.mark.parametrize(("is_late", "said"), [(True, ["One.", "Two.", "Three."]), (False, ["One.", "Three."])])
+def test_a_record_from_before_a_prompt_does_not_undo_it_by_being_written_late(agent, chat, is_late, said):
+    leaf, time = chat.user("One.").reply("Done.").leaf, now()
+    chat.user("Two.").reply("Done.").rewind(leaf).record("progress", timestamp=time if is_late else now())
+    assert agent.said(**chat.user("Three.").ref) == said
 
 
 def test_a_secret_in_a_background_commands_file_is_masked_on_the_card(agent, chat):

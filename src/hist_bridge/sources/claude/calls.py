@@ -37,6 +37,8 @@ class Calls:
         self._ended: dict[str, Call] = {}  # Background commands, whose output may yet be read from its file.
         self._polls: dict[Call, str] = {}
         self._task_changes: dict[Call, list[tools.TaskChange]] = {}
+        self._answers: dict[Call, Text] = {}  # What each StructuredOutput was given.
+        self.structured_answer: Message | None = None  # The last that the client took.
         self._delegations: dict[str, Delegated] = {}  # By the id of the call.
 
     def request(self, line: Line, index: int, block: Record) -> None:
@@ -47,6 +49,8 @@ class Calls:
         self.first_id = self.first_id or id_
         if name in ("TaskCreate", "TaskUpdate"):
             self._task_changes[call] = [tools.TaskChange.of(mapping(arguments))]
+        elif name == "StructuredOutput":
+            self._answers[call] = text
         elif name in _POLLS:
             self._polls[call] = tools.polled_task(arguments)
         elif call.actions and type(action := call.actions[0]) is Delegated:
@@ -70,11 +74,13 @@ class Calls:
         if body.startswith(tools.CANCELLATIONS):
             self.cancelled.add(call)
         elif verdict.task:
-            self._background[verdict.task] = call
+            self._start_background(verdict.task, call)
         elif call.name == "TaskList" and "tasks" in (details := mapping(entry.get("toolUseResult"))):
             self._task_changes[call] = tools.TaskChange.listed(details)
         elif changes := self._task_changes.get(call):
             changes[0].learn_id(entry, body)
+        elif call in self._answers and call.outcome is Outcome.OK:  # A run with a schema gives its reply so, and ends.
+            self.structured_answer = builder.add(Kind.REPLY, self._answers.pop(call))
         elif call in self._polls:
             self._polled(call, body, text, mapping(entry.get("toolUseResult")))
         elif call.name in _PLAN_MODE_AFTER and call.outcome is Outcome.OK:
@@ -83,7 +89,7 @@ class Calls:
             builder.plan_mode = True
         elif builder.plan_mode and call.outcome is Outcome.OK and _edits_the_project(call):
             builder.plan_mode = False  # A key leaves the mode, and older clients do not record that.
-        elif self._ended and call.outcome is Outcome.OK:
+        elif (self._ended or self._background) and call.outcome is Outcome.OK:
             self._take_output(log_read_by(call, mapping(entry.get("toolUseResult")), body))
         dialogs.add_what_was_said(builder, call, entry, body)
 
@@ -116,8 +122,10 @@ class Calls:
             poll.actions = (Delegated(needs_transcript=False),)  # Its result is the subagent's report.
 
     def _take_output(self, log: Log | None) -> None:
-        if log and log.task in self._ended and not log.is_blank:
-            self._ended[log.task].output = Text(log.output)
+        """Of a command that is still running, it is the output so far."""
+        call = log and (self._ended.get(log.task) or self._background.get(log.task))
+        if log and call and call.does(Ran) and not log.is_blank:
+            call.output = Text(log.output)
 
     def notified(self, words: str) -> str:
         """A notification may say that a background call has ended. Gives what it reports."""
@@ -126,12 +134,18 @@ class Calls:
                 self._end_background(each.sender, "", {"status": "completed"}, Text(each.text))
             return "\n\n".join(f"{each.sender}: {each.text}" for each in mail)
         report = "\n".join(filter(None, (inside(tag, words) for tag in ("summary", "result"))))
+        report = report.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")  # From about 2.1.90.
         task = inside("task-id", words) or inside("agent-id", words) or inside("shell-id", words)
         self._end_background(task, words, {}, Text(report))
         return report
 
+    def _start_background(self, task: str, call: Call) -> None:
+        if earlier := self._background.get(task):  # Only a subagent that has ended is woken again.
+            earlier.outcome = Outcome.UNKNOWN
+        self._background[task] = call
+
     def _end_background(self, task: str, news: str, details: Record, output: Text) -> None:
-        if (call := self._background.get(task)) and (verdict := tools.verdict_on_background(news, details)):
+        if (call := self._background.get(task)) and (verdict := tools.verdict_on_background(call, news, details)):
             del self._background[task]
             call.outcome, call.exit_code, call.output = verdict.outcome, verdict.exit_code, output
             if call.does(Ran):

@@ -15,7 +15,7 @@ IGNORED_SYSTEM_SUBTYPES = frozenset({
     "",  # Early releases' lines about hooks.
     "agents_killed", "api_metrics", "bridge_status", "compact_boundary", "file_snapshot", "informational",
     "memory_saved", "microcompact_boundary", "model_fallback", "model_refusal_fallback", "permission_retry",
-    "scheduled_task_fire", "stop_hook_summary", "turn_duration",
+    "stop_hook_summary", "turn_duration",
 })  # fmt: skip
 
 # An attachment is context for the model, a session-start hook's included, and each release has new kinds of it. So

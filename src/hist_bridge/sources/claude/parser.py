@@ -77,6 +77,7 @@ class ClaudeParser(Parser):
         if not is_aside:
             parent = record.get("parentUuid", _LOST)
             node = Node(parent if parent and type(parent) is str else _link(record), len(tree.nodes))
+            node.timestamp = record.get("timestamp")
             tree.by_uuid[uuid] = node
             tree.nodes.append(node)
         builder.key = uuid or None
@@ -153,7 +154,7 @@ class ClaudeParser(Parser):
         if not is_aside:
             # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
             self._tree.nodes[-1].reply_id = reply_id = string(reply.get("id")) or None
-            builder.key = reply_id or builder.key
+            builder.key, self._queue.taken = reply_id or builder.key, ""
             if self._queue.delivered:
                 self._place_delivered()
         if is_synthetic:
@@ -211,6 +212,7 @@ class ClaudeParser(Parser):
         elif is_aside:
             self._person.hear(line, record)
         else:
+            self._queue.taken = ""
             self._place_delivered()
             if typed := self._person.hear(line, record):
                 self._note_typed(line, typed)
@@ -225,7 +227,7 @@ class ClaudeParser(Parser):
 
     def _note_typed(self, line: Line, typed: Message) -> None:
         builder, queue = self._builder, self._queue
-        queue.note_prompt()
+        queue.note_prompt(builder.time)
         self._retry = None  # Its turn ended there.
         if "permissionMode" in line.record:
             builder.plan_mode = line.record["permissionMode"] == "plan"
@@ -255,6 +257,8 @@ class ClaudeParser(Parser):
                 typed.kind = Kind.LOCAL_COMMAND
         elif subtype == "api_error":
             self._failed_attempt(record)
+        elif subtype == "scheduled_task_fire":
+            self._person.expect_scheduled_prompt()
         elif subtype not in kinds.IGNORED_SYSTEM_SUBTYPES:
             builder.drift.note(f"system {subtype}", record)
 
@@ -281,7 +285,7 @@ class ClaudeParser(Parser):
             self._calls.notified(words)  # The model may never be told, if the person quits first.
         elif operation == "enqueue":
             if form in (TextKind.SPEECH, TextKind.CHAT) and not is_task_record(words):
-                queue.waiting.append(words)
+                queue.enqueue(words, moment(record.get("timestamp")))
         elif operation == "dequeue":
             queue.dequeue()
         elif operation == "remove":
@@ -345,6 +349,7 @@ class ClaudeParser(Parser):
         if self._is_subagent:
             builder.parent_id = builder.parent_id or "unknown"
         cut_short = self._stop_reason == "tool_use" and bool(messages) and messages[-1].kind is Kind.REPLY
+        cut_short = cut_short and messages[-1] is not self._calls.structured_answer
         conversation = builder.build(messages, more_to_come=cut_short)
         if messages and messages[-1].call in self._calls.cancelled:
             conversation.ending = Ending.MID_TURN

@@ -42,19 +42,22 @@ class Person:
         self._model_is_idle = True
         self._command: Message | None = None  # The last one, until anyone speaks after it.
         self._shell: Call | None = None
+        self._timer_has_fired = False
 
     def hear(self, line: Line, flags: Record, is_client: bool = False) -> Message | None:
         """The prompt or command that was typed, if any. `flags` is the part of the record that says who sent it."""
         builder, words = self._builder, said(line.record)
         origin = string(mapping(flags.get("origin")).get("kind"))
         form = speech.form_of(words, surely_typed=origin == "human")
+        is_scheduled, self._timer_has_fired = self._timer_has_fired, False
         if form is TextKind.CHAT:
             return self._prompt(speech.chat_message(words))
         if flags.get("isMeta") and form is not TextKind.NOTIFICATION:
             # What the request stands for: its command, or the skill that the agent answered it with.
             is_skill = flags.get("sourceToolUseID") == self._calls.first_id
-            if words and (is_skill or (self._command and self._command.kind is Kind.PROMPT)):
-                builder.add(Kind.NOTICE, line.picked(words, said)).is_instructions = True
+            instructs = is_skill or bool(self._command and self._command.kind is Kind.PROMPT)
+            if words and (instructs or is_scheduled):
+                builder.add(Kind.NOTICE, line.picked(words, said)).is_instructions = instructs
             return None
         if form is TextKind.SPEECH and not is_client and origin in ("", "human"):
             return self._typed(line, words)
@@ -76,6 +79,10 @@ class Person:
         elif form is TextKind.SUMMARY:
             builder.add(Kind.SUMMARY, line.text(summary))
         return None
+
+    def expect_scheduled_prompt(self) -> None:
+        """It is marked as the client's own words are, but the work that follows answers it."""
+        self._timer_has_fired = True
 
     def hear_beside_result(self, line: Line) -> None:
         """Words in the record of a result are a note on approving the call."""

@@ -33,12 +33,17 @@ class Queue:
         self.waiting: deque[str] = deque(maxlen=_MAX_WAITING)
         self.delivered: list[Delivered] = []  # Handed to the model, and not yet placed among the messages.
         self._placed: deque[str] = deque(maxlen=_MAX_WAITING)
+        self.taken = ""  # Dequeued, while no record of a message has followed.
         self._prompt_is_due = False
+        self._last_queued_at: float | None = None
+
+    def enqueue(self, words: str, time: float | None) -> None:
+        self.waiting.append(words)
+        self._last_queued_at = time
 
     def dequeue(self) -> None:
         self._prompt_is_due = True
-        if self.waiting:
-            self.waiting.popleft()
+        self.taken = self.waiting.popleft() if self.waiting else self.taken
 
     def remove(self, named: str) -> str:
         """The words that the model got, if any. Most releases do not name them."""
@@ -50,7 +55,7 @@ class Queue:
         return "" if _BARE_COMMAND.fullmatch(words) else words
 
     def unsent(self) -> list[str]:
-        return [words for words in self.waiting if not _BARE_COMMAND.fullmatch(words)]
+        return [words for words in (self.taken, *self.waiting) if words and not _BARE_COMMAND.fullmatch(words)]
 
     def take_back(self, named: str) -> None:
         if named in self.waiting:
@@ -58,9 +63,13 @@ class Queue:
         else:
             self.waiting.clear()
 
-    def note_prompt(self) -> None:
-        """One that did not come from the queue shows that it was empty: a crash lost what was in it."""
-        if not self._prompt_is_due:
+    def note_prompt(self, time: float | None) -> None:
+        """One that did not come from the queue shows that it was empty: a crash lost what was in it.
+
+        But the queue is logged at once, so what was typed just after a prompt can come before its record.
+        """
+        is_overtaken = time and self._last_queued_at and time < self._last_queued_at
+        if not (self._prompt_is_due or is_overtaken):
             self.waiting.clear()
         self._placed.clear()
         self._prompt_is_due = False
@@ -72,6 +81,8 @@ class Queue:
         elif words in self._placed:
             self._placed.remove(words)
             return True
+        elif words in self.waiting:  # The attachment came first, so the `remove` is to find nothing.
+            self.waiting.remove(words)
         return False
 
     def due(self, time: float | None) -> list[Message]:

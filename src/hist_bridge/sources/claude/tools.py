@@ -48,6 +48,7 @@ _GIVES_EXIT_CODES = Lazy(r"2\.[1-9]|[3-9]\.")  # These releases start the error 
 _BREAKDOWN = Lazy(r"E[A-Z]{3,12}: |Command ")  # A full disk, or a time limit: a failure, though it has no code.
 _FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
+_RESUMED = Lazy(r'Agent "([^"]{1,100})" [^;]{1,100}; resumed ')
 _SPILL = Lazy(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
 
 
@@ -114,6 +115,10 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutc
     details = mapping(entry.get("toolUseResult"))
     if is_error or details.get("interrupted") is True:
         return _failure(call, entry, body, details.get("interrupted") is True)
+    if agent_id := _agent_set_to_work(call, details):
+        call.actions = (Delegated(agent_id),)
+        is_running = call.name == "SendMessage" or details.get("background")
+        return CallOutcome(Outcome.RUNNING, task=agent_id) if is_running else CallOutcome(Outcome.OK)
     action = call.actions[0] if call.actions else None
     if type(action) is Ran:
         return _command_verdict(action, details, body)
@@ -129,6 +134,14 @@ def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutc
     elif call.name == "ExitPlanMode" and (plan := string(details.get("plan"))):
         call.actions = (Planned(Text(plan)),)
     return CallOutcome(Outcome.OK)
+
+
+def _agent_set_to_work(call: Call, details: Record) -> str:
+    """The id of the subagent that a skill was forked into, or that a message woke again."""
+    if call.name == "Skill" and details.get("status") == "forked":
+        return string(details.get("agentId"))
+    woken = _RESUMED.match(string(details.get("message"))) if call.name == "SendMessage" else None
+    return string(details.get("resumedAgentId")) or woken[1] if woken else ""
 
 
 def _command_verdict(ran: Ran, details: Record, body: str) -> CallOutcome:
@@ -161,14 +174,14 @@ def _failure(call: Call, entry: Record, body: str, interrupted: bool) -> CallOut
     return CallOutcome(Outcome.FAILED, int(code[1]) if code else None)
 
 
-def verdict_on_background(news: str, details: Record) -> CallOutcome | None:
+def verdict_on_background(call: Call, news: str, details: Record) -> CallOutcome | None:
     """How a background call ended, if a notification or a poll says that it has."""
     status = inside("status", news) or string(details.get("status"))
     if status in ("killed", "stopped"):
         return CallOutcome(Outcome.INTERRUPTED)
     if status not in ("completed", "failed"):
         return None
-    stated = _FINAL_CODE.search(news[:2000])
+    stated = _FINAL_CODE.search(news[:2000]) if call.does(Ran) else None  # A subagent's report may mention one.
     code = int(stated[1]) if stated else integer(details.get("exitCode"))
     return CallOutcome(Outcome.FAILED if status == "failed" or code else Outcome.OK, code)
 

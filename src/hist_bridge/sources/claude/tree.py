@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hist_bridge.model import Kind, Message
+from hist_bridge.storage.fields import moment
 from hist_bridge.structs import struct
 
 
@@ -16,6 +17,7 @@ class Node:
     place: int  # In the file's order.
     messages: Sequence[Message] = ()
     reply_id: str | None = None  # One reply of the model is several records.
+    timestamp: object = None  # As recorded, since it is seldom needed.
 
 
 class Tree:
@@ -46,13 +48,16 @@ class Tree:
     def _was_written_late(self, node: Node, parent: Node) -> bool:
         """The client can write a result, or a note of a retry, long after the record that it names as its parent.
 
-        What comes next then hangs off it. That is no rewind: a rewind drops turns from a prompt on.
+        What comes next then hangs off it. That is no rewind: a rewind drops turns from a prompt on, and comes
+        after that prompt in time.
         """
         if node.reply_id or any(message.kind is not Kind.RESULT for message in node.messages):
             return False
         skipped = (m for at in range(parent.place + 1, node.place) for m in self.nodes[at].messages)
-        first = next((message for message in skipped if message.kind is not Kind.RESULT), None)
-        return first is not None and first.kind in (Kind.REASONING, Kind.REPLY, Kind.CALL)
+        if (first := next((message for message in skipped if message.kind is not Kind.RESULT), None)) is None:
+            return False
+        is_older = first.kind is Kind.PROMPT and (time := moment(node.timestamp)) and first.time and time < first.time
+        return bool(is_older) or first.kind in (Kind.REASONING, Kind.REPLY, Kind.CALL)
 
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
