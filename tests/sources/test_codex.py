@@ -100,8 +100,11 @@ def test_answers_to_questions_are_the_users_and_start_no_turn(home):
     assert conversation.turns == 1
 
 
-@pytest.mark.parametrize(("next_prompt", "outcome"), [("Implement the plan.", Outcome.OK), ("Hmm.", Outcome.UNKNOWN)])
-def test_a_proposed_plan_is_approved_only_by_the_clients_own_words(home, next_prompt, outcome):
+@pytest.mark.parametrize(
+    ("next_prompt", "outcome"),
+    [("Implement the plan.", Outcome.OK), ("implement it", Outcome.OK), ("Implement it otherwise.", Outcome.UNKNOWN)],
+)
+def test_a_proposed_plan_is_approved_only_by_an_order_to_implement_it(home, next_prompt, outcome):
     chat = CodexChat(home).user("Plan it.").reply("So:\n<proposed_plan>\n1. Split\n</proposed_plan>").user(next_prompt)
     conversation = load(chat)
     assert [action.plan.read() for action in actions(conversation.messages, Planned)] == ["1. Split"]

@@ -37,6 +37,7 @@ def poll(chat, output, chars=""):
         ("exec command rejected by user", Outcome.REFUSED, None),
         ('exec_command failed for `make`: CreateProcess { message: "Rejected(\\"no\\")" }', Outcome.REFUSED, None),
         ("failed in sandbox: denied", FAILED, None),
+        ("Command blocked by PreToolUse hook: not so. " + "git add a.py; " * 60, Outcome.REFUSED, None),
         ("Wall time: 3.0 seconds\naborted by user", STOPPED, None),
         ("Something new.", UNKNOWN, None),
     ],
@@ -153,6 +154,30 @@ def test_results_printed_in_no_known_order_are_given_to_no_command(chat):
     assert "from b" in texts(conversation, Kind.RESULT)[-1]
 
 
+@pytest.mark.parametrize(
+    ("source", "outcomes"),
+    [
+        ("const rs = await Promise.all(all.map(async cmd => await tools.exec_command({cmd})))", [FAILED, OK]),
+        ("await Promise.all(all.map(async cmd => rs.push(await tools.exec_command({cmd}))))", [UNKNOWN, UNKNOWN]),
+        ("await Promise.all(all.map(cmd => tools.exec_command({cmd}).then(r => rs.push(r))))", [UNKNOWN, UNKNOWN]),
+    ],
+)
+@pytest.mark.parametrize("together", [list, lambda results: dict(zip("ab", results, strict=True))])
+def test_results_printed_together_go_to_their_commands_if_they_kept_their_order(chat, source, outcomes, together):
+    chat.script(f'const all = ["rg async", "b"]; {source}; text(JSON.stringify(rs))')
+    chat.printed(together([{"exit_code": 1, "output": "no"}, {"exit_code": 0, "output": "yes"}]))
+    assert [outcome for _, outcome, _ in calls(load(chat))[:2]] == outcomes
+
+
+@pytest.mark.parametrize(
+    ("printed", "outcome"),
+    [("--- 1 exit=2 ---\nno", FAILED), ("no\nexit=2 session=", FAILED), ("run.py:3: exit_code=2\nno", UNKNOWN)],
+)
+def test_an_exit_code_in_a_scripts_own_label_counts(chat, printed, outcome):
+    chat.script('const r = await tools.exec_command({cmd: "a"}); text(label(r.exit_code, r.output))').printed(printed)
+    assert calls(load(chat))[0][1] is outcome
+
+
 def test_calls_after_the_one_that_threw_were_never_made(chat):
     patches = "".join(f"await tools.apply_patch({json.dumps(patch_of(name))});" for name in ("a.py", "b.py"))
     chat.script(patches + "await tools.exec_command({cmd: 'pytest'});")
@@ -257,7 +282,8 @@ def test_a_script_gets_a_shell_commands_exit_code_in_its_text_or_as_an_error(cha
     script = 'const r = await tools.shell_command({"command": "npm test"}); text(r)'
     chat.script(script).printed(headed("3 passed"))
     chat.script(script).printed(f"Script error:\n{headed('1 failed', 2)}", status="failed")
-    assert calls(load(chat)) == [("npm test", OK, "3 passed"), ("npm test", FAILED, "1 failed")]
+    chat.script(script).printed(f"Total output lines: 900\n\nScript error:\n{headed('1 failed', 2)}", status="failed")
+    assert calls(load(chat)) == [("npm test", OK, "3 passed"), *[("npm test", FAILED, "1 failed")] * 2]
 
 
 @pytest.mark.parametrize(("status", "outcome"), [("completed", OK), ("failed", UNKNOWN)])

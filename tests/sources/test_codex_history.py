@@ -156,9 +156,10 @@ def test_a_subagent_is_not_listed_and_its_work_counts_for_its_parent(home, agent
 
 
 @both_eras
-def test_a_subagents_copy_of_its_parent_is_dropped(home, legacy):
+@pytest.mark.parametrize("has_header", [True, False])
+def test_a_subagents_copy_of_its_parent_is_dropped(home, legacy, has_header):
     parent = CodexChat(home, legacy=legacy).user("Start.").shell("parent's").interrupt()
-    copied = [json.loads(line) for line in parent.path.read_bytes().splitlines()]
+    copied = [json.loads(line) for line in parent.path.read_bytes().splitlines()][not has_header :]
     boundary = {} if legacy else {"subagent_history_start_ordinal": len(copied) + 1}
     origin = {"forked_from_id": parent.id, "source": {"subagent": {"thread_spawn": {"parent_thread_id": parent.id}}}}
     child = CodexChat(home, legacy=legacy, **origin, **boundary)

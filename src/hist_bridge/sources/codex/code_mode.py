@@ -86,13 +86,13 @@ class CodeMode:
         self._outlasting: dict[object, Use] = {}  # Commands whose item may come after their script has ended.
 
     def start(self, line: Line, id_: str, source: str) -> None:
-        steps, complete, named = read_script(source)
+        steps, complete, named, ordered = read_script(source)
         ours = [action for name in named if (action := own_replies.bridged(name, None))]
         script = _Script(
             Use(Call(SCRIPT, tuple(ours[:1]))),
             line.picked(source, _source),
             complete,
-            ordered="async" not in source and ".then(" not in source,
+            ordered,
             sequential="Promise." not in source,
             hides_errors="catch" in source or "allSettled" in source,
             prints_status=".exit_code" in source or ".session_id" in source,

@@ -91,7 +91,7 @@ class CodexParser(Parser):
             return
         self.understood = True
         if own := self._header:
-            # A fork's copy of its parent starts with the parent's header.
+            # A fork's copy of its parent may start with the parent's header.
             self._copying = bool(own.parent_id and own.forked_from and payload["id"] != self.ref.id)
             return
         self._header = header
@@ -102,7 +102,7 @@ class CodexParser(Parser):
             self._inherit(lineage.lineage_of(self._home, self.ref, header.base), line.file)
             self._last_activity, self._name, self._timeline.restart_at = activity, "", None
             self._builder.move_to(header.project or "")
-        self._copying = header.first_own_ordinal > 0
+        self._copying = header.first_own_ordinal > 0 or bool(header.parent_id and header.forked_from)
 
     def _inherit(self, ancestry: lineage.Lineage, own: LineFile) -> None:
         problem, room = ancestry.problem, HELD_CHARS // 2
@@ -218,7 +218,7 @@ class CodexParser(Parser):
         elif answers := speech.late_answers(words):
             builder.answers(answers)
         else:
-            if self._plan and words.startswith(speech.APPROVALS):
+            if self._plan and speech.APPROVAL.match(words):
                 self._plan.outcome = Outcome.OK
             self._plan = None
             builder.prompt(words, text)

@@ -22,6 +22,7 @@ _TOOL = re.compile(r"\btools\.([\w$]{1,200})")
 _CHANGED = re.compile(
     r"\b([\w$]{1,80})(?:\.(?:push|pop|shift|unshift|splice|sort|reverse)\(|(?:\.\w{1,80}|\[\w{1,80}\]) ?\+?=[^=])"
 )
+_REPORTS = re.compile(r"\btext\b|\.(?:push|set)\(|\] ?=[^=]|\+=")
 _ESCAPE = re.compile(
     r"\\(?:u\{(10[0-9a-fA-F]{4}|[0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL
 )
@@ -43,6 +44,7 @@ class ScriptCalls(NamedTuple):
     calls: list[ToolCall]  # Those that are made unless the script fails first, in order.
     complete: bool  # Whether the script can make no other call.
     tools: set[str]  # Every tool that it names.
+    ordered: bool = True  # Nothing is printed or collected as the calls happen to end.
 
 
 class _NotPlainError(Exception):
@@ -59,8 +61,17 @@ def read_script(source: str) -> ScriptCalls:
     if root := parse_tree("javascript", source):
         with suppress(RecursionError, _NotPlainError):
             reader.visit(root, certain=True)
-            return ScriptCalls(reader.calls, reader.complete, reader.tools)
-    return ScriptCalls(reader.calls, False, set(_TOOL.findall(source)))
+            ordered = ("async" not in source and ".then(" not in source) or _keeps_order(root)
+            return ScriptCalls(reader.calls, reader.complete, reader.tools, ordered)
+    return ScriptCalls(reader.calls, False, set(_TOOL.findall(source)), ordered=False)
+
+
+def _keeps_order(node: Node) -> bool:
+    if node.type == "call_expression" and source_of(node.children[0]).endswith(".then"):
+        return not _REPORTS.search(source_of(node))
+    if node.type in _FUNCTIONS and node.children[0].type == "async":
+        return not _REPORTS.search(source_of(node))
+    return all(map(_keeps_order, node.named_children))
 
 
 class _ScriptReader:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 from hist_bridge.sources.codex import tools
@@ -20,7 +21,18 @@ def split(record: Record) -> tuple[str | None, str, list[str]]:
     header = _HEADER.match(first)
     if header is None:
         return None, "", [first, *parts]
-    return header[1], header[2] or "", [first[header.end() :], *parts] if header.end() < len(first) else parts
+    parts = [first[header.end() :], *parts] if header.end() < len(first) else parts
+    return header[1], header[2] or "", [each for part in parts for each in _apart(part)]
+
+
+def _apart(part: str) -> list[str]:
+    """The results that a script printed together, in a list or an object, as if it had printed each."""
+    if not part.startswith(("[", "{")) or part.startswith('{"chunk_id"') or '"output":' not in part:
+        return [part]
+    whole = parse(part)
+    values = whole if isinstance(whole, list) else mapping(whole).values()
+    pieces = [json.dumps(value, ensure_ascii=False, separators=(",", ":")) for value in values]
+    return pieces if any(map(tools.printed_output, pieces)) and not tools.printed_output(part) else [part]
 
 
 def printed(record: Record, indexes: tuple[int, ...]) -> str:

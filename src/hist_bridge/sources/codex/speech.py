@@ -25,7 +25,7 @@ _CITATIONS = "oai-mem-citation"
 AGENT_MAIL = '{"author":"/root'  # What one agent sends another can be stored in the assistant's role.
 _PLAN_TAG = "<proposed_plan>"
 _PLAN_END = "</proposed_plan>"
-APPROVALS = ("Implement the plan", "PLEASE IMPLEMENT THIS PLAN")
+APPROVAL = re.compile(r"(?i)(?:please )?implement (?:it\W*$|th(?:e|at|is)(?: proposed)? plan\b)")
 
 Questions = dict[str, tuple[str, list[str]]]  # By id: each one's words, and its options.
 Row = tuple[str, str, list[str]]  # A question, its answer and its options.

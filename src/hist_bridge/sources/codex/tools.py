@@ -28,12 +28,15 @@ _HEADER = re.compile(
     r"(?:[A-Z][a-z ]{1,40}: \d{1,20}\n){0,3}Output:\n?"
 )
 _STATUS_LINE = re.compile(r'[\[{(]?"?(?:(exit(?:[ _]?code)?)|session(?:[ _]?id)?)"?[:= ]{1,3}(-?\d{1,10})[\]})]?', re.I)
+_CODE_IN_HEADING = re.compile(r'(?i)\s{0,4}[^\n:]{0,60}?\bexit(?:[ _]?code)?"?[:=] ?(-?\d{1,3})\b[^\n]{0,80}(?:\n|\Z)')
 _CUT_RESULT = re.compile(r'\{"chunk_id":"\w+","wall_time_seconds":[\d.e-]+,"(exit_code|session_id)":(-?\d{1,10}),')
+_LINE_COUNT = re.compile(r"\ATotal output lines: \d+\n\n(?:Script error:\n)?")
 _STOPPED = re.compile(r"(?:Wall time: [^\n]{0,40}\n)?(?:aborted(?: by user|$)|\w+ was cancelled before)")
 _REFUSED = re.compile(
     r"rejected by (?:the )?user|user (?:rejected|cancelled) MCP|Rejected\(\\*\"(?!Failed)"
     r"|^(?:patch|exec command) rejected|^approval policy is|^This action was rejected|blocked by (?:policy|\w+ hook)"
 )
+_BLOCKED = re.compile(r"Command blocked by \w+ hook")
 _FAILED = re.compile(
     r"(?:[\w ]{1,40} )?(?:failed|error)\b|unsupported (?:custom tool )?call|err: |(?:invalid|unable to|unknown) ",
     re.IGNORECASE,
@@ -207,7 +210,7 @@ def _blocks_text(text: str) -> str:
 
 def headed_output(part: str) -> Output | None:
     """The result of `shell_command`, which a script gets as text, or as an error if the exit code is not 0."""
-    text = without_cut_warning(part)
+    text = _LINE_COUNT.sub("", without_cut_warning(part))
     header = _HEADER.match(text)
     return Output(text[header.end() :], int(header[1])) if header and header[1] else None
 
@@ -239,9 +242,10 @@ def cut_output(body: str) -> Output | None:
 def labelled_output(body: str) -> Output | None:
     """A command's result, where a script printed its exit code or its session on the first or the last line."""
     for edge in (body[:80].lstrip().partition("\n")[0], body[-80:].rstrip().rpartition("\n")[2]):
-        if label := _STATUS_LINE.fullmatch(edge):
+        if label := _STATUS_LINE.fullmatch(edge.removesuffix(" session=")):
             return Output(body, int(label[2])) if label[1] else Output(body, session=label[2])
-    return None
+    heading = _CODE_IN_HEADING.match(body)
+    return Output(body, int(heading[1])) if heading else None
 
 
 def trouble(body: str) -> Outcome | None:
@@ -251,7 +255,7 @@ def trouble(body: str) -> Outcome | None:
         return Outcome.INTERRUPTED
     failed = _FAILED.match(head)
     # A refusal comes after the command that it quotes. In a longer output, the words are someone else's.
-    if (failed or len(body) < 600) and _REFUSED.search(body[-600:]):
+    if _BLOCKED.match(head) or ((failed or len(body) < 600) and _REFUSED.search(body[-600:])):
         return Outcome.REFUSED
     return Outcome.FAILED if failed else None
 
