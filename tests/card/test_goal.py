@@ -220,3 +220,8 @@ def test_of_many_answers_in_the_unfinished_turn_the_newest_stays(count):
     assert f"`plan {count - 1}`" in goal
     assert "Add coupon codes" in goal
     assert ("`plan 0`" in goal) == (count == 18)
+
+
+def test_a_version_number_chooses_no_option():
+    talk = Talk().reply("3. Keep it\n4. Drop it").user("use version 4.8")
+    assert talk.data()["goal"]["requests"][-1]["inReplyTo"] is None

@@ -698,3 +698,18 @@ def test_a_spent_plan_keeps_only_its_start_so_that_no_item_loses_its_heading():
     talk = Talk().user("Plan it.").call(Planned(Text(plan))).shell("git commit -m x", "[main 1234567] x").turns(4)
     assert "- Add a table." in talk.card()["todo"]
     assert "Gift cards" not in talk.card()["todo"]
+
+
+def test_what_a_local_command_printed_is_no_report():
+    talk = Talk().look("a.py").add(Kind.LOCAL_COMMAND, "/context").add(Kind.NOTICE, "Tokens: 9k. " * 60)
+    assert "A report" not in talk.card()["last"]
+
+
+def test_an_old_plan_keeps_its_start_and_its_own_page_on_a_full_card():
+    talk = commit(Talk().call(Planned(Text(PLAN))))
+    for number in range(120):
+        talk.reply("Done.").user(f"Change {number}: keep the totals in cents, and round them once.").edit(
+            f"f{number}.py"
+        )
+    todo = talk.reply("Done.").card()["todo"]
+    assert (PLAN[:10] in todo, "page=" in todo) == (True, True)

@@ -585,6 +585,14 @@ def test_a_hard_reset_takes_back_the_changes_of_the_commit_that_it_undoes():
     assert "`a.py` (changed in t1, then restored by git)" in talk.card()["done"]
 
 
+@pytest.mark.parametrize(
+    "since", [["git rebase --continue", "git commit -m B"], ["git commit -m A", "git cherry-pick abc1234"]]
+)
+def test_a_hard_reset_leaves_the_changes_of_a_commit_before_the_one_that_it_undoes(since):
+    talk = Talk().edit("a.py").shell(since[0]).shell(since[1]).shell("git reset --hard HEAD~1")
+    assert "restored" not in talk.card()["done"]
+
+
 def test_restoring_everything_may_bring_back_what_was_deleted():
     done = Talk().shell("rm a.py").shell("git checkout -- .").card()["done"]
     assert "`a.py` (deleted; may have been restored by git since)" in done

@@ -139,6 +139,30 @@ def test_a_chosen_option_comes_with_what_it_stood_for(agent, chat):
     assert "For ever." not in card
 
 
+@pytest.mark.parametrize(
+    ("answer", "notes", "shown"),
+    [("不跑", "", "offering `不跑: 跳过`): `不跑`"), ("(notes only)", "明天", "offering `跑 | 不跑`): `明天`")],
+)
+def test_an_answer_is_only_what_was_chosen_or_typed(agent, chat, answer, notes, shown):
+    options = [{"label": "跑", "description": "现在"}, {"label": "不跑", "description": "跳过"}]
+    asked = {"questions": [{"question": "测试?", "options": options}]}
+    details = asked | {"answers": {"测试?": answer}, "annotations": {"测试?": {"notes": notes}}}
+    chat.user("收尾。").tool("AskUserQuestion", {}, toolUseResult=details)
+    assert shown in agent.text("summarize_conversation", **chat.ref)
+
+
+def test_the_clients_complaint_and_news_of_ci_are_not_the_persons_words(agent, chat):
+    chat.user("Ship it.").reply("Shipped.").user("Unknown skill: shp").user("Unknown skill: shp, it says. Why?")
+    chat.user("<ci-monitor-event>A job failed.</ci-monitor-event>", origin={"kind": "human"})
+    assert agent.said(**chat.ref) == ["Ship it.", "Unknown skill: shp, it says. Why?"]
+
+
+def test_a_teammates_task_stays_though_the_next_record_names_no_parent(agent, chat):
+    chat.user('<teammate-message teammate_id="lead">\nRound the tax.</teammate-message>')
+    chat.rewind(None).record("progress").reply("Rounded.")
+    assert "lead: Round the tax." in agent.text("summarize_conversation", **chat.ref)
+
+
 def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_the_way(agent, chat):
     chat.user("Ship it.").tool("Skill", {"skill": "ship"})
     chat.user("Tag, then push.", isMeta=True, sourceToolUseID=chat.call_id).tool("Skill", {"skill": "style"})
@@ -378,6 +402,7 @@ def queue(chat, operation, words=None, time=None):
 
 def test_words_that_were_queued_just_after_a_prompt_are_kept_though_they_were_logged_before_it(agent, chat):
     typed_at = now()
+    queue(chat, "enqueue", "Lost in a crash.", "2026-01-01T00:00:00Z")
     queue(chat, "enqueue", "In cents.").user("Round the tax.", timestamp=typed_at).edit("tax.py")
     queue(chat, "remove").reply("In cents, then.")
     assert agent.said(**chat.ref) == ["Round the tax.", "In cents."]
@@ -387,6 +412,12 @@ def test_a_last_prompt_that_left_the_queue_and_has_no_record_is_kept(agent, chat
     queue(queue(chat.user("Round the tax.").reply("Rounded."), "enqueue", "Now the fees."), "dequeue")
     assert agent.said(**chat.ref) == ["Round the tax.", "Now the fees."]
     assert "Ended: mid-turn" in agent.text("summarize_conversation", **chat.ref)
+
+
+def test_a_queued_command_that_the_client_ran_is_not_left_over(agent, chat):
+    queue(queue(chat.user("Round the tax.").reply("Rounded."), "enqueue", "/rename tax work"), "dequeue")
+    chat.record("system", subtype="local_command", content="<command-name>/rename</command-name>")
+    assert "tax work" not in agent.text("summarize_conversation", **chat.ref)
 
 
 def test_a_queued_prompt_is_one_though_its_attachment_comes_before_it_leaves_the_queue(agent, chat):

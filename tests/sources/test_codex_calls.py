@@ -159,13 +159,13 @@ def test_results_printed_in_no_known_order_are_given_to_no_command(chat):
     [
         ("const rs = await Promise.all(all.map(async cmd => await tools.exec_command({cmd})))", [FAILED, OK]),
         ("await Promise.all(all.map(async cmd => rs.push(await tools.exec_command({cmd}))))", [UNKNOWN, UNKNOWN]),
+        ("await Promise.all(all.map(async cmd => keep(await tools.exec_command({cmd}))))", [UNKNOWN, UNKNOWN]),
         ("await Promise.all(all.map(cmd => tools.exec_command({cmd}).then(r => rs.push(r))))", [UNKNOWN, UNKNOWN]),
     ],
 )
-@pytest.mark.parametrize("together", [list, lambda results: dict(zip("ab", results, strict=True))])
-def test_results_printed_together_go_to_their_commands_if_they_kept_their_order(chat, source, outcomes, together):
+def test_results_printed_in_a_list_go_to_their_commands_if_they_kept_their_order(chat, source, outcomes):
     chat.script(f'const all = ["rg async", "b"]; {source}; text(JSON.stringify(rs))')
-    chat.printed(together([{"exit_code": 1, "output": "no"}, {"exit_code": 0, "output": "yes"}]))
+    chat.printed([{"exit_code": 1, "output": "no"}, {"exit_code": 0, "output": "yes"}])
     assert [outcome for _, outcome, _ in calls(load(chat))[:2]] == outcomes
 
 
@@ -174,8 +174,23 @@ def test_results_printed_together_go_to_their_commands_if_they_kept_their_order(
     [("--- 1 exit=2 ---\nno", FAILED), ("no\nexit=2 session=", FAILED), ("run.py:3: exit_code=2\nno", UNKNOWN)],
 )
 def test_an_exit_code_in_a_scripts_own_label_counts(chat, printed, outcome):
-    chat.script('const r = await tools.exec_command({cmd: "a"}); text(label(r.exit_code, r.output))').printed(printed)
-    assert calls(load(chat))[0][1] is outcome
+    chat.script('const r = await tools.exec_command({cmd: "a"}); text(`1 exit=${r.exit_code} ${r.output}`)')
+    assert calls(load(chat.printed(printed)))[0][1] is outcome
+
+
+def test_a_commands_own_first_line_is_no_label(chat):
+    chat.script('const r = await tools.exec_command({cmd: "a"}); text(r.output); if (r.session_id) text(r.session_id)')
+    assert calls(load(chat.printed("return Result(exit_code=1)")))[0][1] is UNKNOWN
+
+
+def test_results_printed_in_an_object_keep_its_keys_and_go_to_no_command(chat):
+    chat.script(
+        'const a = await tools.exec_command({cmd: "a"}), b = await tools.exec_command({cmd: "b"}); text({b, a})'
+    )
+    results = {"b": {"exit_code": 1, "output": "no"}, "a": {"exit_code": 0, "output": "yes"}}
+    conversation = load(chat.printed(results | {"db_password": "quince-4471-marmalade"}))
+    assert calls(conversation)[:2] == [("a", UNKNOWN, ""), ("b", UNKNOWN, "")]
+    assert "[redacted:password]" in texts(conversation, Kind.RESULT)[-1]
 
 
 def test_calls_after_the_one_that_threw_were_never_made(chat):

@@ -171,6 +171,13 @@ def test_a_subagents_copy_of_its_parent_is_dropped(home, legacy, has_header):
     assert texts(conversation, Kind.INTERRUPTION) == []
 
 
+def test_a_forked_subagent_with_no_copy_keeps_a_turn_whose_id_has_no_time(home):
+    parent = new_id()
+    origin = {"forked_from_id": parent, "source": {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}}
+    child = CodexChat(home, legacy=True, **origin).begin("1").user("Help.").shell("child's").reply("Helped.")
+    assert [text for text, _, _ in calls(load(child))] == ["child's"]
+
+
 def test_an_undo_of_every_turn_starts_a_rollout_with_no_base(home):
     first = turns(CodexChat(home), "a")
     chat = turns(CodexChat(home, id_=first.id, rollout_id=new_id()), "b")

@@ -28,7 +28,7 @@ def test_a_plan_file_is_quoted_as_its_edits_left_it(agent, chat):
     assert PLAN in to_do(agent, write(chat))
     change(change(chat, "Let coupons", "Never let coupons"), "the table", "a queue", error=True)
     todo = to_do(agent, chat)
-    assert "as it last wrote it to `docs/plans/coupons.md`" in todo
+    assert "as its edits left it in `docs/plans/coupons.md`" in todo
     assert "1. Add the table.\n2. Never let coupons stack." in todo
 
 

@@ -70,7 +70,7 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
     message = messages[position]
     for answer in message.answers:
         text, options = answer.answer.read().strip(), [option.read() for option in answer.options]
-        chosen = [option.replace("\n", ": ", 1) for option in options if option and option.split("\n")[0] in text]
+        chosen = [e.replace("\n", ": ", 1) for e in options if e.split("\n")[0] in (text, *re.split(", |\n", text))]
         options = [e for e in chosen if e not in text] if chosen else [option.split("\n")[0] for option in options]
         yield Utterance(message.turn, position, text, is_prompt=False, question=answer.question.read(), options=options)
     if not message.answers:

@@ -7,7 +7,7 @@ from hist_bridge.projects import is_within, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
-from hist_bridge.shell.table import Nature, wording
+from hist_bridge.shell.table import WORDS, Nature, wording
 
 _MAX_COMMITS_UNDONE = 200
 
@@ -22,6 +22,7 @@ class Ledger:
         self.commands: dict[tuple[str, str], Command] = {}  # The latest run of each that did not fail.
         self.rebased_in = 0  # The turn of the last rebase that may have reached one of the commits.
         self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
+        self._continued = -1  # That of the last `--continue`, which commits what was resolved even if it stops again.
         for event in events:
             if isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
                 for touched in event.touches:
@@ -38,7 +39,7 @@ class Ledger:
         if self.files.is_temporary(step.folder):
             return
         if step.program.row.role == "merge" and "--continue" in step.text and step.verdict.status is not Status.NOT_RUN:
-            self.files.last_commit = event.place.order  # It commits what was resolved, even if it then stops again.
+            self.files.last_commit = self._continued = event.place.order
         if isinstance(event, Commit):
             if "--amend" in step.program.arguments and (earlier := self._made_in(step.folder, self._branch_changed)):
                 event.made = event.made._replace(subject=event.made.subject or earlier[-1].made.subject)
@@ -64,9 +65,9 @@ class Ledger:
         """Goes back by a number of commits, or to a revision."""
         hashes = [commit.made.hash[:7] for commit in earlier]
         start = -target if isinstance(target, int) else hashes.index(target[:7]) + 1 if target[:7] in hashes else None
-        merges = [e.place for e in self.commands.values() if e.step.action in ("git merge", "git pull")]
+        merges = [e.place for e in self.commands.values() if e.step.action in WORDS["brings-commits"]]
         for commit in earlier[start:]:
             commit.may_be_undone = True  # Commits that a merge brought since may have been counted in its place.
             if certain and start is not None and (isinstance(target, str) or all(e < commit.place for e in merges)):
                 self.commits.remove(commit)
-        self.files.last_commit = self.commits[-1].place.order if self.commits else -1
+        self.files.last_commit = max([self._continued, *(each.place.order for each in self.commits[-1:])])

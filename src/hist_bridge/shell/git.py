@@ -27,7 +27,7 @@ def commit_of(step: Step) -> Committed | None:
     printed = wording("committed").findall(evidence.output)
     own = [each for each in printed if subject and brief(each[2], _SUBJECT_CHARS).startswith(subject)]
     if own or len(printed) == len(commits):
-        branch, hash_, words = printed[commits.index(step.invocation)] if len(printed) == len(commits) else own[-1]
+        branch, hash_, words = min(own[::-1] or [printed[commits.index(step.invocation)]], key=lambda e: len(e[2]))
         return Committed(brief(words, _SUBJECT_CHARS), hash_, branch)
     later = [each.program for each in invocations if each.succeeds > step.invocation.succeeds]
     logs = [program for program in later if program.action in ("git log", "git show") and step.result != "failed"]

@@ -66,7 +66,7 @@ def plan_block(facts: Facts, calls: CallSyntax) -> Block:
     is_spent = (is_closed and turns > 1) or (turns >= RECENT_TURNS and commits and not is_in_use)
     weight = weights.OLD_PLAN if is_spent else weights.EARLIER_PLAN if _is_old(facts, plan) else weights.PLAN
     where = "see the file" if plan.path else calls.message(plan.position)
-    status = f"as it last wrote it to {path_span(facts.ledger.files.shown(plan.path))}" if plan.path else plan.status
+    status = f"as its edits left it in {path_span(facts.ledger.files.shown(plan.path))}" if plan.path else plan.status
     text = item(weight, lambda size: fence(both_ends(plan.text, size, where, 1 if size < 500 else 0.6)), plan.turn)
     return Block([text], f"The latest plan (t{plan.turn}, {status}{_age(facts, plan)}):", "plan")
 

@@ -35,6 +35,7 @@ def _answers(details: Record) -> list[tuple[str, str, list[str]]]:
     options = {string(asked.get("question")): options_of(asked) for asked in mappings(details.get("questions"))}
     rows = []
     for question in chosen | annotations:
-        said = (flatten(chosen.get(question)), string(mapping(annotations.get(question)).get("notes")))
+        choice = flatten(chosen.get(question)).removeprefix("(notes only)")
+        said = (choice, string(mapping(annotations.get(question)).get("notes")))
         rows.append((question, "\n".join(dict.fromkeys(filter(None, said))), options.get(question, [])))
     return rows

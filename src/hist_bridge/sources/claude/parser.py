@@ -154,7 +154,8 @@ class ClaudeParser(Parser):
         if not is_aside:
             # Early releases copied a resumed history under new uuids, but kept the ids of the model's replies.
             self._tree.nodes[-1].reply_id = reply_id = string(reply.get("id")) or None
-            builder.key, self._queue.taken = reply_id or builder.key, ""
+            builder.key = reply_id or builder.key
+            self._queue.taken.clear()
             if self._queue.delivered:
                 self._place_delivered()
         if is_synthetic:
@@ -212,7 +213,7 @@ class ClaudeParser(Parser):
         elif is_aside:
             self._person.hear(line, record)
         else:
-            self._queue.taken = ""
+            self._queue.taken.clear()
             self._place_delivered()
             if typed := self._person.hear(line, record):
                 self._note_typed(line, typed)
@@ -227,7 +228,7 @@ class ClaudeParser(Parser):
 
     def _note_typed(self, line: Line, typed: Message) -> None:
         builder, queue = self._builder, self._queue
-        queue.note_prompt(builder.time)
+        queue.note_prompt(typed)
         self._retry = None  # Its turn ended there.
         if "permissionMode" in line.record:
             builder.plan_mode = line.record["permissionMode"] == "plan"
@@ -253,6 +254,7 @@ class ClaudeParser(Parser):
         if subtype == "away_summary":
             builder.add(Kind.RECAP, Text(person.said(record).removesuffix("(disable recaps in /config)").strip()))
         elif subtype == "local_command":
+            self._queue.taken.clear()
             if typed := self._person.hear(line, record):
                 typed.kind = Kind.LOCAL_COMMAND
         elif subtype == "api_error":

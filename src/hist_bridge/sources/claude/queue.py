@@ -33,17 +33,18 @@ class Queue:
         self.waiting: deque[str] = deque(maxlen=_MAX_WAITING)
         self.delivered: list[Delivered] = []  # Handed to the model, and not yet placed among the messages.
         self._placed: deque[str] = deque(maxlen=_MAX_WAITING)
-        self.taken = ""  # Dequeued, while no record of a message has followed.
+        self.taken: list[str] = []  # Dequeued, while no record of a message has followed.
         self._prompt_is_due = False
-        self._last_queued_at: float | None = None
+        self._times: deque[tuple[str, float]] = deque(maxlen=_MAX_WAITING)  # When each was queued.
 
     def enqueue(self, words: str, time: float | None) -> None:
         self.waiting.append(words)
-        self._last_queued_at = time
+        self._times.append((words, time or 0))
 
     def dequeue(self) -> None:
         self._prompt_is_due = True
-        self.taken = self.waiting.popleft() if self.waiting else self.taken
+        if self.waiting:
+            self.taken.append(self.waiting.popleft())
 
     def remove(self, named: str) -> str:
         """The words that the model got, if any. Most releases do not name them."""
@@ -55,7 +56,7 @@ class Queue:
         return "" if _BARE_COMMAND.fullmatch(words) else words
 
     def unsent(self) -> list[str]:
-        return [words for words in (self.taken, *self.waiting) if words and not _BARE_COMMAND.fullmatch(words)]
+        return [words for words in (*self.taken, *self.waiting) if not _BARE_COMMAND.fullmatch(words)]
 
     def take_back(self, named: str) -> None:
         if named in self.waiting:
@@ -63,19 +64,21 @@ class Queue:
         else:
             self.waiting.clear()
 
-    def note_prompt(self, time: float | None) -> None:
+    def note_prompt(self, prompt: Message) -> None:
         """One that did not come from the queue shows that it was empty: a crash lost what was in it.
 
         But the queue is logged at once, so what was typed just after a prompt can come before its record.
         """
-        is_overtaken = time and self._last_queued_at and time < self._last_queued_at
-        if not (self._prompt_is_due or is_overtaken):
-            self.waiting.clear()
+        if self.waiting and not self._prompt_is_due:
+            later = {words for words, time in self._times if prompt.time and time > prompt.time}
+            later.discard(prompt.text.to_match())
+            self.waiting = deque((words for words in self.waiting if words in later), _MAX_WAITING)
         self._placed.clear()
         self._prompt_is_due = False
 
     def is_placed(self, words: str) -> bool:
         """Later releases write what they delivered as an attachment too, which counts unless it comes too late."""
+        self.taken.clear()
         if self.delivered:
             del self.delivered[0]
         elif words in self._placed:

@@ -42,12 +42,13 @@ class TextKind(Enum):
     INJECTED = auto()
 
 
+_UNKNOWN_COMMAND = Lazy(r"Unknown (?:skill: |command: /)\S+(?: Did you mean \S+)?")
 _OPENINGS = {
     TextKind.COMMAND: ("<command-name>", "<command-message>"),
     TextKind.COMMAND_OUTPUT: ("<local-command-stdout>", "<local-command-stderr>"),
     TextKind.SHELL: ("<bash-input>",),
     TextKind.SHELL_OUTPUT: ("<bash-stdout>", "<bash-stderr>"),
-    TextKind.NOTIFICATION: ("<task-notification>",),
+    TextKind.NOTIFICATION: ("<task-notification>", "<ci-monitor-event>"),
     TextKind.INTERRUPTION: ("[Request interrupted by user",),
     TextKind.SUMMARY: ("This session is being continued from a previous conversation",),
     TextKind.INJECTED: (
@@ -62,7 +63,7 @@ _OPENINGS = {
 
 
 def form_of(words: str, surely_typed: bool = False) -> TextKind:
-    if words in ("", "Tool loaded."):
+    if words in ("", "Tool loaded.") or (words.startswith("Unknown ") and _UNKNOWN_COMMAND.fullmatch(words)):
         return TextKind.INJECTED
     for form, openings in _OPENINGS.items():
         if words.startswith(openings):

@@ -48,7 +48,7 @@ _GIVES_EXIT_CODES = Lazy(r"2\.[1-9]|[3-9]\.")  # These releases start the error 
 _BREAKDOWN = Lazy(r"E[A-Z]{3,12}: |Command ")  # A full disk, or a time limit: a failure, though it has no code.
 _FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
-_RESUMED = Lazy(r'Agent "([^"]{1,100})" [^;]{1,100}; resumed ')
+_RESUMED = Lazy(r'Agent "(a[0-9a-f]{1,40})" [^;]{1,100}; resumed ')
 _SPILL = Lazy(r"saved to:? ([^\n]{1,1000}?\.(?:txt|json))")
 
 
@@ -140,8 +140,10 @@ def _agent_set_to_work(call: Call, details: Record) -> str:
     """The id of the subagent that a skill was forked into, or that a message woke again."""
     if call.name == "Skill" and details.get("status") == "forked":
         return string(details.get("agentId"))
-    woken = _RESUMED.match(string(details.get("message"))) if call.name == "SendMessage" else None
-    return string(details.get("resumedAgentId")) or woken[1] if woken else ""
+    if call.name != "SendMessage":
+        return ""
+    woken = _RESUMED.match(string(details.get("message")))
+    return string(details.get("resumedAgentId")) or (woken[1] if woken else "")
 
 
 def _command_verdict(ran: Ran, details: Record, body: str) -> CallOutcome:

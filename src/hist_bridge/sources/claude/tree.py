@@ -63,7 +63,8 @@ class Tree:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
         if root.messages:
             return root.messages[0].role == "user"
-        return not any(message.kind is Kind.PROMPT for node in self.nodes[: root.place] for message in node.messages)
+        before = [message.kind for node in self.nodes[: root.place] for message in node.messages]
+        return Kind.PROMPT not in before and before[:1] != [Kind.NOTICE]  # A teammate's task is a notice.
 
     def _add_siblings(self, live: list[bool]) -> None:
         """The results of parallel calls each hang off their own call, so they look like dead branches."""

@@ -5,6 +5,8 @@ Each call that a script makes becomes a call of its own. The script is shown onl
 
 from __future__ import annotations
 
+import re
+
 from hist_bridge.model import Bridged, Call, Edited, Kind, Outcome
 from hist_bridge.sources import own_replies
 from hist_bridge.sources.codex import script_output, tools
@@ -20,6 +22,7 @@ from hist_bridge.text import Text
 SCRIPT = "exec"
 _NOTHING = ("", "{}", "null", "undefined")
 _ECHO_CHARS = 60
+_HEADING = re.compile(r"""(?i)\bexit(?:[ _]?code)?[:=] ?(?:\$\{|["'] ?\+ ?)?[\w.\[\]]{1,60}\.exit_code""")
 
 
 @struct(eq=False)
@@ -31,6 +34,7 @@ class _Script:
     sequential: bool  # Each call waits for the one before.
     hides_errors: bool
     prints_status: bool
+    prints_heading: bool  # With an exit code in it.
     bridges: bool  # It calls hist-bridge, whose reply it may print in any form.
     shown: bool = False
     steps: list[Use] = field(default_factory=list)
@@ -96,6 +100,7 @@ class CodeMode:
             sequential="Promise." not in source,
             hides_errors="catch" in source or "allSettled" in source,
             prints_status=".exit_code" in source or ".session_id" in source,
+            prints_heading=".exit_code" in source and bool(_HEADING.search(source)),
             bridges=bool(ours),
         )
         self.by_call[id_] = script
@@ -295,7 +300,8 @@ class CodeMode:
             return
         body = script_output.printed(line.record, indexes)
         text = line.picked(body, script_output.printed, indexes)
-        output = tools.cut_output(body) or (tools.labelled_output(body) if script.prints_status else None)
+        labelled = tools.labelled_output(body, script.prints_heading) if script.prints_status else None
+        output = tools.cut_output(body) or labelled
         if output and _gives_output(use):
             self._calls.answer(use, output, text)
         elif use.polls:

@@ -39,6 +39,7 @@ class CodexParser(Parser):
         self._header: RolloutHeader | None = RolloutHeader() if partial else None
         self._name = self._goal = self._last_activity = ""
         self._copying = False  # In a subagent's copy of its parent's history.
+        self._copy_is_presumed = False  # Only because it is a fork.
         self._importing = False
         self._origin_stamp: int | None = None  # When the turn being imported really took place, in milliseconds.
         self._has_prompt_events = False
@@ -78,11 +79,14 @@ class CodexParser(Parser):
 
     def _is_copy(self, record: Record, payload: Record) -> bool:
         first_own = self._header.first_own_ordinal if self._header else 0
+        self._copy_is_presumed &= record.get("type") != "session_meta"
         if first_own and (ordinal := integer(record.get("ordinal"))) is not None:
             self._copying = ordinal < first_own
         elif payload.get("type") == "task_started" and _TIME_ORDERED_ID.match(turn := string(payload.get("turn_id"))):
             # Older releases mark no boundary, but a turn that began before the subagent did is its parent's.
             self._copying = turn[:13] < self.ref.id[:13]
+        elif payload.get("type") == "task_started" and self._copy_is_presumed:
+            self._copying = False  # Nothing tells whose the turn is, and no copied header came before it.
         return self._copying
 
     def _session_meta(self, line: Line, payload: Record) -> None:
@@ -102,7 +106,8 @@ class CodexParser(Parser):
             self._inherit(lineage.lineage_of(self._home, self.ref, header.base), line.file)
             self._last_activity, self._name, self._timeline.restart_at = activity, "", None
             self._builder.move_to(header.project or "")
-        self._copying = header.first_own_ordinal > 0 or bool(header.parent_id and header.forked_from)
+        self._copy_is_presumed = bool(header.parent_id and header.forked_from) and not header.first_own_ordinal
+        self._copying = header.first_own_ordinal > 0 or self._copy_is_presumed
 
     def _inherit(self, ancestry: lineage.Lineage, own: LineFile) -> None:
         problem, room = ancestry.problem, HELD_CHARS // 2

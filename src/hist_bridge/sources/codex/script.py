@@ -22,7 +22,6 @@ _TOOL = re.compile(r"\btools\.([\w$]{1,200})")
 _CHANGED = re.compile(
     r"\b([\w$]{1,80})(?:\.(?:push|pop|shift|unshift|splice|sort|reverse)\(|(?:\.\w{1,80}|\[\w{1,80}\]) ?\+?=[^=])"
 )
-_REPORTS = re.compile(r"\btext\b|\.(?:push|set)\(|\] ?=[^=]|\+=")
 _ESCAPE = re.compile(
     r"\\(?:u\{(10[0-9a-fA-F]{4}|[0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL
 )
@@ -66,12 +65,15 @@ def read_script(source: str) -> ScriptCalls:
     return ScriptCalls(reader.calls, False, set(_TOOL.findall(source)), ordered=False)
 
 
-def _keeps_order(node: Node) -> bool:
-    if node.type == "call_expression" and source_of(node.children[0]).endswith(".then"):
-        return not _REPORTS.search(source_of(node))
-    if node.type in _FUNCTIONS and node.children[0].type == "async":
-        return not _REPORTS.search(source_of(node))
-    return all(map(_keeps_order, node.named_children))
+def _keeps_order(node: Node, is_async: bool = False) -> bool:
+    """Whether its async functions only call tools and return what they got."""
+    if node.type == "call_expression":
+        function = source_of(node.children[0])
+        if function.endswith(".then") or (is_async and not function.startswith("tools.")):
+            return False
+    is_async = is_async or (node.type in _FUNCTIONS and node.children[0].type == "async")
+    stores = is_async and node.type.endswith("assignment_expression")
+    return not stores and all(_keeps_order(part, is_async) for part in node.named_children)
 
 
 class _ScriptReader:

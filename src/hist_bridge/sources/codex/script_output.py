@@ -26,13 +26,10 @@ def split(record: Record) -> tuple[str | None, str, list[str]]:
 
 
 def _apart(part: str) -> list[str]:
-    """The results that a script printed together, in a list or an object, as if it had printed each."""
-    if not part.startswith(("[", "{")) or part.startswith('{"chunk_id"') or '"output":' not in part:
-        return [part]
-    whole = parse(part)
-    values = whole if isinstance(whole, list) else mapping(whole).values()
-    pieces = [json.dumps(value, ensure_ascii=False, separators=(",", ":")) for value in values]
-    return pieces if any(map(tools.printed_output, pieces)) and not tools.printed_output(part) else [part]
+    """A list of results, as if the script had printed each. An object's keys need not be in the order of its calls."""
+    values = parse(part) if part.startswith("[") and '"output":' in part else None
+    pieces = [json.dumps(value, ensure_ascii=False, separators=(",", ":")) for value in values or ()]
+    return pieces if pieces and all(map(tools.printed_output, pieces)) else [part]
 
 
 def printed(record: Record, indexes: tuple[int, ...]) -> str:

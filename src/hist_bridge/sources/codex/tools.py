@@ -239,12 +239,15 @@ def cut_output(body: str) -> Output | None:
     return start and (Output(body, int(start[2])) if start[1] == "exit_code" else Output(body, session=start[2]))
 
 
-def labelled_output(body: str) -> Output | None:
-    """A command's result, where a script printed its exit code or its session on the first or the last line."""
+def labelled_output(body: str, has_heading: bool) -> Output | None:
+    """A command's result, where a script printed its exit code or its session on the first or the last line.
+
+    Only if the script is seen to print a heading with the code may that line have other words too.
+    """
     for edge in (body[:80].lstrip().partition("\n")[0], body[-80:].rstrip().rpartition("\n")[2]):
         if label := _STATUS_LINE.fullmatch(edge.removesuffix(" session=")):
             return Output(body, int(label[2])) if label[1] else Output(body, session=label[2])
-    heading = _CODE_IN_HEADING.match(body)
+    heading = _CODE_IN_HEADING.match(body) if has_heading else None
     return Output(body, int(heading[1])) if heading else None
 
 
