@@ -778,3 +778,13 @@ def test_an_error_that_a_heading_places_comes_under_its_own_file():
 def test_a_conflict_that_its_own_line_may_have_committed_is_no_blocker():
     line = "git merge main | tail -2; git checkout --ours a.py; git commit -q --no-edit 2>&1 | tail -1"
     assert not Talk().shell(line, "CONFLICT (content): Merge conflict in a.py\nhook.....Passed").blockers()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("cargo test", "called `Option::unwrap()` on a `None` value"), ("cargo fmt --check", "Diff in src/tax.rs:15:")],
+)
+def test_rusts_own_words_name_the_cause(command, cause):
+    source = [f"    let total_{number} = 0;" for number in range(30)]
+    panic = ["thread 'tax' panicked at src/tax.rs:15:9:"] * (command == "cargo test")
+    assert cause in Talk().shell(command, "\n".join([*panic, *source[:5], cause, *source[5:]]), 1).card()["blockers"]

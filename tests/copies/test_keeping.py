@@ -85,6 +85,14 @@ def test_what_is_hidden_is_neither_copied_nor_served(agent, chat, home, config):
     assert "harvest" not in agent.refusal("get_conversation", **chat.ref)
 
 
+def test_an_output_that_was_not_recorded_is_no_silence_in_the_copy(agent, home):
+    chat = CodexChat(home).user("Vet it.").script('await tools.exec_command({cmd: "go vet"}); await tools.a({})')
+    chat.printed()
+    keep_on()
+    chat.path.unlink()
+    assert "`go vet` → unknown" in sections(agent, chat)
+
+
 def test_a_server_copies_what_is_new(home):
     keep_on()
     ClaudeChat(home).user("Plan the harvest.")

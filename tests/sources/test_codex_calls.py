@@ -150,7 +150,7 @@ def test_results_printed_in_no_known_order_are_given_to_no_command(chat):
         'const all = ["a", "b"]; await Promise.all(all.map(async cmd => text(await tools.exec_command({cmd}))))'
     ).printed({"exit_code": 1, "output": "from b"}, {"exit_code": 0, "output": "from a"})
     conversation = load(chat)
-    assert calls(conversation)[:2] == [("a", UNKNOWN, ""), ("b", UNKNOWN, "")]
+    assert calls(conversation)[:2] == [("a", UNKNOWN, None), ("b", UNKNOWN, None)]
     assert "from b" in texts(conversation, Kind.RESULT)[-1]
 
 
@@ -189,7 +189,7 @@ def test_results_printed_in_an_object_keep_its_keys_and_go_to_no_command(chat):
     )
     results = {"b": {"exit_code": 1, "output": "no"}, "a": {"exit_code": 0, "output": "yes"}}
     conversation = load(chat.printed(results | {"db_password": "quince-4471-marmalade"}))
-    assert calls(conversation)[:2] == [("a", UNKNOWN, ""), ("b", UNKNOWN, "")]
+    assert calls(conversation)[:2] == [("a", UNKNOWN, None), ("b", UNKNOWN, None)]
     assert "[redacted:password]" in texts(conversation, Kind.RESULT)[-1]
 
 
@@ -322,3 +322,8 @@ def test_a_result_that_was_printed_under_a_label_has_its_exit_code(chat):
 @pytest.mark.parametrize(("output", "outcome"), [('{"agent_id":"a7"}', OK), ("Provide either one or none.", FAILED)])
 def test_an_agent_that_was_not_spawned_is_a_failed_call(chat, output, outcome):
     assert calls(load(chat.tool("spawn_agent", {"message": "Review."}, output)))[0][1] is outcome
+
+
+def test_a_check_whose_output_the_script_did_not_print_was_not_silent(agent, chat):
+    chat.script('await tools.exec_command({cmd: "go vet ./..."}); await tools.exec_command({cmd: "ls"})').printed()
+    assert "`go vet ./...` → unknown" in agent.text("summarize_conversation", **chat.ref)

@@ -114,10 +114,10 @@ def read(header: Header, lines: Iterator[Line]) -> Copy:
         try:
             record, text = _current(line.record, header.version), _text_maker(line, header.version)
             if "track" in record:
-                message = _message(decoder, record["message"], text, ("message",))
+                message = _message(decoder, record["message"], text, ("message",), header.version)
                 tracks[record["track"]].append(decoder.build(Aside, record, text, message=message))
             else:
-                messages.append(_message(decoder, record, text, ()))
+                messages.append(_message(decoder, record, text, (), header.version))
         except MALFORMED:
             lost += 1
     found = len(messages) + sum(map(len, tracks.values()))
@@ -131,12 +131,12 @@ def _current(record: Record, version: int) -> Record:
     return format_1.line(record) if version == 1 else record
 
 
-def _message(decoder: Decoder, record: Record, text: TextMaker, at: Place) -> Message:
+def _message(decoder: Decoder, record: Record, text: TextMaker, at: Place, version: int) -> Message:
     own_text = {} if "text" in record else {"text": None}
     message = decoder.build(Message, record, text, at, **own_text)
     call = message.call
-    if call and message.kind is Kind.RESULT and call.output is None:
-        call.output = message.text
+    if version == 1 and call and message.kind is Kind.RESULT and call.output is None:
+        call.output = message.text  # That format has it only in the result's line.
     if own_text:
         if call is None or call.output is None:
             raise LookupError("text")

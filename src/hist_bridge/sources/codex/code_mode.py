@@ -229,6 +229,7 @@ class CodeMode:
             use.call.outcome = outcome
             if not use.silent:
                 self._calls.show(use, "", Text())
+                use.call.output = None  # Whatever it printed is not known, so it was not silent.
 
     def _threw(self, script: _Script, waiting: list[Use], line: Line, index: int, error: str) -> bool:
         """Whether the error that ended a script is plainly one call's. The calls after it were never made."""
