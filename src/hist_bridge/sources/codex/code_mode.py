@@ -288,7 +288,7 @@ class CodeMode:
                     self._calls.answer(use, output, line.picked(output.body, script_output.printed_body, index))
             return sorted(set(said) - {index for index, _ in whole})
         printed = [index for index, part in enumerate(parts) if index in said or not part.strip()]
-        if whole or script.use.call.outcome is not Outcome.OK or len(steps) not in (1, len(printed)):
+        if whole or not printed or script.use.call.outcome is not Outcome.OK or len(steps) not in (1, len(printed)):
             return said
         shares = [tuple(printed)] if len(steps) == 1 else [(index,) for index in printed]
         for use, indexes in zip(steps, shares, strict=True):
