@@ -17,9 +17,8 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
     work: list[Event] = []  # The later edits, and the later commands that are no checks or chores.
     for run in reversed(events):
         if not isinstance(run, Command) or not run.step.purpose:
-            work += (
-                [run] if isinstance(run, Edit) or (isinstance(run, Command) and run.step.nature >= Nature.RUNS) else []
-            )
+            if isinstance(run, Edit) or (isinstance(run, Command) and run.step.nature >= Nature.RUNS):
+                work.append(run)
             continue
         step, key = run.step, (run.step.text, run.step.folder)
         repeats = [] if key in settled else [e for e in standing[-MAX_RIVALS:] if reruns.covers(e.step, step)]

@@ -188,7 +188,7 @@ class Step:
         lines = signs.successes if is_whole else list(filter(wording("count").search, failures))
         return lines[-1].strip("= ") if lines else ""
 
-    @property
+    @cached_property
     def telling_line(self) -> str:
         """Why it failed, or else its last that may say how it went. Among others' lines, only one that its tool has."""
         portion, signs = self.run.evidence.portion(self.invocation), self.run.evidence.signs

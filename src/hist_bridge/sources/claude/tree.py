@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from hist_bridge.model import Kind, Message
 from hist_bridge.storage.fields import moment
@@ -63,8 +64,9 @@ class Tree:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
         if root.messages:
             return root.messages[0].role == "user"
-        before = [message.kind for node in self.nodes[: root.place] for message in node.messages]
-        return Kind.PROMPT not in before and before[:1] != [Kind.NOTICE]  # A teammate's task is a notice.
+        before = (message.kind for node in islice(self.nodes, root.place) for message in node.messages)
+        is_asked_first = next(before, None) in (Kind.PROMPT, Kind.NOTICE)  # A teammate's task is a notice.
+        return not is_asked_first and Kind.PROMPT not in before
 
     def _add_siblings(self, live: list[bool]) -> None:
         """The results of parallel calls each hang off their own call, so they look like dead branches."""
