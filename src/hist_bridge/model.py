@@ -156,7 +156,7 @@ class Planned:
 
 @struct()
 class Delegated:
-    """A subagent was started."""
+    """A subagent was started, or its report was fetched."""
 
     agent_id: str | None = None
     needs_transcript: bool = True  # False if its parent's record has all its work, or shows that it did none.

@@ -61,6 +61,6 @@ def _missing(parent: Conversation, found: set[str]) -> int:
                 if action.agent_id:
                     named.add(action.agent_id)
                 else:
-                    unnamed += call.outcome is Outcome.OK
+                    unnamed += call.outcome in (Outcome.OK, Outcome.UNKNOWN)
     # One that has no id cannot be matched with the work that was found.
     return len(named - found) + (0 if found or parent.subagent_work else unnamed)

@@ -225,3 +225,24 @@ def test_a_growing_file(chat):
 def test_damage_spares_the_last_prompt(chat):
     last = [outline(conversation.messages)[-1][2] for conversation in fuzzed(eventful(chat), 150)]
     assert last == ["Six."] * 150
+
+
+def test_a_background_subagents_report_is_what_was_fetched_and_never_its_receipt(agent, chat):
+    chat.user("Review.").tool("task", {"mode": "background"}, "Agent started in background. " * 10)
+    assert "not seen to end" in section(agent, chat, "Last state")
+    chat.event("subagent.completed", toolCallId=chat.call_id)
+    chat.tool("read_agent", {}, "status: running\n" + "Still at it. " * 20)
+    assert "A report" not in section(agent, chat, "Last state")
+    chat.tool("read_agent", {}, "status: idle\n" + "It rounds twice. " * 20)
+    assert "A report that it received (t1):\n```\nstatus: idle" in section(agent, chat, "Last state")
+
+
+def test_the_clients_answer_for_an_absent_person_is_not_theirs(agent, chat):
+    answer = "User responded: The user is not available to respond and will review your work later."
+    chat.user("Tidy up.").tool("ask_user", {"question": "Drop the table?"}, answer)
+    assert "not available" not in section(agent, chat, "Goal")
+
+
+def test_an_unfinished_command_has_its_skills_instructions(agent, chat):
+    chat.user("/ship now").user('<skill-context name="ship">\nTag before you push.', source="skill-ship")
+    assert "Tag before you push." in section(agent, chat, "To do")

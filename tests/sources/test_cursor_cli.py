@@ -207,3 +207,36 @@ def test_a_notification_ends_a_background_command(agent, chat):
         chat.tool("Shell", {"command": "make"}, "Sent to the background.", success={"shellId": shell_id})
     chat.message("user", "<system_notification>\nstatus: error\ntask_id: 7\n</system_notification>")
     assert [call.outcome for call in calls(chat)] == ["failed", "running"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "<user_query>The beginning of the above subagent result is already visible to the user. Go on.</user_query>",
+        "If the available MCP tools do not fully support what the user asked you to do, say so.",
+    ],
+)
+def test_the_clients_own_queries_are_not_the_persons(agent, home, words):
+    transcript(home, "one.jsonl", PROMPT, ("user", words))
+    assert agent.said(**ONE) == ["From the transcript."]
+
+
+def test_a_stop_after_a_turn_has_ended_interrupts_nothing(home):
+    ends = (
+        {"type": "turn_ended", "status": status, "error": "User aborted request"} for status in ("success", "error")
+    )
+    transcript(home, "one.jsonl", PROMPT, ("assistant", "Pushed."), *ends)
+    assert fetched().ending == "completed"
+
+
+def test_a_transcripts_card_has_the_plans_items_the_open_question_and_the_unrecorded_subagent(agent, home):
+    plan = use("CreatePlan", plan="# Move the rates", todos=[{"id": "a", "content": "Copy the table"}])
+    question = {
+        "id": "q",
+        "prompt": "Which store?",
+        "options": [{"id": "s", "label": "S3"}, {"id": "d", "label": "Disk"}],
+    }
+    transcript(home, "one.jsonl", PROMPT, ("assistant", plan, use("Task"), use("AskQuestion", questions=[question])))
+    card = agent.text("summarize_conversation", **ONE)
+    for part in ("# Move the rates", "- `Copy the table`", "Which store? (S3 | Disk)", "not recorded for 1 call"):
+        assert part in card

@@ -33,3 +33,22 @@ def test_the_todo_extensions_list_reaches_the_card(home, agent):
     )
     to_do = agent.text("summarize_conversation", **CHAT).split("· To do")[1]
     assert ("Check expiry" in to_do, "Make the table" in to_do) == (True, False)
+
+
+def test_an_extensions_edits_name_their_files(home, agent):
+    patch = "*** Begin Patch\n*** Update File: tax.py\n*** End Patch"
+    root = Fixture("pi", "plain").install(home)
+    for id_, given in (("m", {"multi": [{"path": "rates.py"}, {"path": "vat.py"}]}), ("p", {"patch": patch})):
+        call = {"type": "toolCall", "id": id_, "name": "edit", "arguments": given}
+        extend(
+            root, {"role": "assistant", "content": [call]}, {"role": "toolResult", "toolCallId": id_, "content": "ok"}
+        )
+    assert "`tax.py`, `rates.py`, `vat.py`" in agent.text("summarize_conversation", **CHAT).split("· Done")[1]
+
+
+def test_an_unfinished_skill_has_its_instructions(home, agent):
+    skill = '<file name="a.png"></file> <skill name="ship" location="/s.md">\nTag before you push.\n</skill>\nnow'
+    extend(Fixture("pi", "plain").install(home), {"role": "user", "content": skill})
+    goal, to_do = agent.text("summarize_conversation", **CHAT).split("· To do")
+    assert "`@a.png /skill:ship now`" in goal
+    assert "Tag before you push." in to_do

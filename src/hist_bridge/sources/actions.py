@@ -235,9 +235,9 @@ class ToolTable:
         return (ours,) if (ours := own_replies.bridged(name, arguments)) else ()
 
     def hides_work(self, name: str, arguments: object) -> bool:
-        """Whether this is a client's tool that has no row, and yet seems to run a command or to change a file."""
-        if self.row(name) or name.lower().startswith("mcp") or "__" in name:
-            return False
+        """Whether a call that gave no action to a client's tool seems to run a command or to change a file."""
         given: Record = mapping(arguments)
-        edits = first_string(given, _PATH_FIELDS) and any(field in given for field in _NEW_TEXT_FIELDS)
-        return bool(edits or first_string(given, _COMMAND_FIELDS))
+        row, has_new_text = self.row(name), any(field in given for field in _NEW_TEXT_FIELDS)
+        if row or name.lower().startswith("mcp") or "__" in name:
+            return isinstance(row, Edits) and has_new_text and not first_string(given, row.path)
+        return bool((first_string(given, _PATH_FIELDS) and has_new_text) or first_string(given, _COMMAND_FIELDS))

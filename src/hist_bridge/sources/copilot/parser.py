@@ -12,6 +12,7 @@ from hist_bridge.model import (
     Address,
     Call,
     Conversation,
+    Delegated,
     Kind,
     Outcome,
     Planned,
@@ -81,6 +82,7 @@ class CopilotParser(Parser):
         self._plan_notes: dict[Call, str] = {}
         self._agents: dict[str, Call] = {}  # Tasks whose subagent has not ended, by call id.
         self._todo_writes: list[Call] = []
+        self._command = ""  # The name in a request such as `/ship`.
         self._needs_earlier = False
         self._handlers: dict[str, Callable[[Line, Record], None]] = {
             "user.message": self._user,
@@ -150,6 +152,8 @@ class CopilotParser(Parser):
 
     def _user(self, line: Line, data: Record) -> None:
         builder, words, source = self._builder, _said(line.record), string(data.get("source"))
+        if self._command and words.startswith(f'<skill-context name="{self._command}"'):
+            builder.add(Kind.NOTICE, line.picked(words, _said)).is_instructions = True
         if not words or words.startswith(_INJECTED) or data.get("isAutopilotContinuation"):
             return
         text = line.picked(words, _said)
@@ -160,6 +164,7 @@ class CopilotParser(Parser):
         elif source in ("", "user"):
             message, self._aborted = builder.prompt(words, text), {}
             builder.plan_mode = data.get("agentMode") == "plan"
+            self._command = words.split()[0][1:] if words.startswith("/") else ""
             if not (line.part or builder.waiting or self._shells or self._agents):
                 self.restarts[message] = line.offset
         elif not source.startswith(("skill", "system")):
@@ -183,6 +188,8 @@ class CopilotParser(Parser):
         call = self._builder.call(name, arguments, line.text(tools.arguments_text, index), id_)
         if name in tools.POLLS:
             self._polls[call] = str(mapping(arguments).get("shellId") or mapping(arguments).get("sessionId"))
+        elif name == "task" and mapping(arguments).get("mode") == "background":
+            self._agents[id_] = call
         elif name == "ask_user":
             self._questions[call] = tools.question_in(arguments)
         elif tools.writes_todos(name, arguments) and not _is_subagents(line.record):
@@ -216,12 +223,16 @@ class CopilotParser(Parser):
             self._shells[tools.running_shell(data)] = call
         elif outcome is Outcome.OK and id_ in self._agents:
             outcome = Outcome.RUNNING
+        elif outcome is Outcome.OK and tools.is_report(call, body):
+            call.actions = (Delegated(needs_transcript=False),)
         elif outcome is Outcome.OK and call in self._polls:
             self._polled(call, data, text)
         elif outcome is Outcome.OK:
             tools.note_edits(call, data)
             builder.plan_mode &= call.name != "exit_plan_mode"
         builder.result(call, outcome, body, text, code)
+        if outcome is not Outcome.RUNNING:
+            self._agents.pop(id_, None)
         builder.note(self._plan_notes.pop(call, "") or (tools.feedback(body) if outcome is Outcome.REFUSED else ""))
         if question := self._questions.pop(call, None):
             builder.answers([(question[0], tools.answer_in(body), question[1])])
@@ -254,6 +265,7 @@ class CopilotParser(Parser):
             call.outcome = Outcome.INTERRUPTED
         elif in_background:
             in_background.outcome = Outcome.FAILED if line.record["type"] == "subagent.failed" else Outcome.OK
+            in_background.output = None  # It was only a receipt.
 
     def _abort(self, line: Line, data: Record) -> None:
         builder = self._builder

@@ -20,6 +20,7 @@ _REFUSALS = ("The user rejected this tool call", "Permission denied and could no
 _FEEDBACK = ("The user rejected this tool call. User feedback:", "Plan not approved. User feedback:")
 _AFTER_FEEDBACK = "\n\nPlease update the plan based on this feedback"
 _ANSWERS = ("User responded:", "User selected:")
+_NOBODY_THERE = "The user is not available to respond"
 _CHECKBOX = re.compile(r"^[ \t]{0,20}[-*] \[([ xX])\] (.+)", re.MULTILINE)
 _WRITES_TODOS = re.compile(r"""(?i)\b(?:into|update|delete\s{1,20}from)\s{1,20}["`\[]?todos\b""")
 
@@ -141,4 +142,11 @@ def question_in(arguments: object) -> tuple[str, list[str]]:
 
 
 def answer_in(body: str) -> str:
-    return body.partition(":")[2].strip() if body.startswith(_ANSWERS) else ""
+    """The client itself answers for a person who is away."""
+    answer = body.partition(":")[2].strip() if body.startswith(_ANSWERS) else ""
+    return "" if answer.startswith(_NOBODY_THERE) else answer
+
+
+def is_report(call: Call, body: str) -> bool:
+    """Whether it fetched what a subagent in the background came to."""
+    return call.name == "read_agent" and "status: running" not in body.partition("\n")[0]

@@ -169,6 +169,8 @@ class Dialogue:
         if call.name in tools.TODO_WRITERS:
             call.actions = ()
             self._todo_changes.append((call, arguments))
+        elif call.does(Planned) and mappings(arguments.get("todos")):
+            self._todo_changes.append((call, arguments))
         elif call.name in tools.QUESTIONS:
             self._questions[call] = arguments
         named = (string(arguments.get(key)) for key in ("path", "working_directory", "target_directory"))
@@ -185,7 +187,7 @@ class Dialogue:
 
     def _end_turn(self, record: Record) -> None:
         status = record.get("status")
-        if status == "success":
+        if status == "success" or self._completed_at == len(self.builder.messages):  # Then nothing was left to stop.
             self._completed_at = len(self.builder.messages)
         elif status == "aborted":
             self.builder.interruption()
@@ -210,7 +212,9 @@ class Dialogue:
                 id_ = str(item.get("id") or item.get("content"))
                 items[id_] = items.get(id_, {}) | {name: value for name, value in item.items() if value}
         if changes:
-            changes[-1][0].actions = (SetTodos(todos_of(list(items.values()))),)
+            last = changes[-1][0]
+            plans = (action for action in last.actions if type(action) is Planned)
+            last.actions = (*plans, SetTodos(todos_of(list(items.values()))))
 
 
 def _verdict(call: Call, record: Record, words: str) -> tuple[Outcome, int | None]:

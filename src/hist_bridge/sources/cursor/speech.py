@@ -9,6 +9,8 @@ from hist_bridge.text import Text
 _OWN_QUERIES = (
     "Briefly inform the user about the task result",
     "Perform any necessary follow-up actions in response to",
+    "The beginning of the above subagent result is already visible to the user.",
+    "If the available MCP tools do not fully support what the user asked you to do",
 )
 _BUILD = "Implement the plan as specified, it is attached for your reference."
 _ABORTED = ("USER_ABORTED", "User aborted request")

@@ -7,16 +7,26 @@ from collections.abc import Mapping, Sequence
 from hist_bridge.sources.actions import Edits, Runs, Searches, Tool, ToolTable
 from hist_bridge.storage.fields import IMAGE, Record, embedded, flatten, mapping, mappings, string
 
+QUESTIONS = ("ask_question", "AskQuestion")
+
+
+class _Asks(Tool):
+    def text(self, arguments: object) -> str:
+        """Each question with its options, and without their ids."""
+        asked = (f"{question} ({' | '.join(options)})" for question, _, options in answers(mapping(arguments), {}))
+        return "\n".join(asked) or flatten(arguments)
+
+
 TOOLS = ToolTable(
     {
         "reapply code_block": Edits(),
         "ripgrep_raw_search ripgrep_search list_dir_v2 semantic_search_full read_lints fetch_rules": Searches(),
         "search_symbols get_dynamic_tools get_mcp_tools search_conversations": Searches(),
         "await await_shell write_shell_stdin": Tool(),
+        " ".join(QUESTIONS): _Asks(),
     }
 )
 TODO_WRITERS = ("todo_write", "TodoWrite")
-QUESTIONS = ("ask_question", "AskQuestion")
 _WRAPPERS = ("CallDynamicTool", "call_dynamic_tool", "CallMcpTool", "call_mcp_tool")
 _OWN_NAMESPACE = "cursor"
 

@@ -17,7 +17,7 @@ from hist_bridge.storage.files import SIDE_FILE_BYTES, opened, side_file
 from hist_bridge.storage.jsonl import LineFile
 from hist_bridge.structs import replace
 
-NO_RESULTS = "Cursor's transcript has no tool results, so the outcome of every command and edit is unknown."
+NO_RESULTS = "Cursor's transcript has no tool results, so the outcome of every command, edit and dialog is unknown."
 _SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\n", re.MULTILINE)
 _MARKER = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
 _ARGUMENT = re.compile(r"^  (\w+): ?", re.MULTILINE)

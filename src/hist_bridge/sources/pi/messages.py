@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import re
 
-from hist_bridge.model import Outcome, Progress, Todo
-from hist_bridge.sources.actions import Searches, ToolTable
+from hist_bridge.model import Edited, Outcome, Progress, Todo
+from hist_bridge.sources.actions import Actions, Edits, Searches, ToolTable, first_string
+from hist_bridge.sources.patches import patch_edits
 from hist_bridge.storage.fields import IMAGE, Record, mapping, mappings, string
 from hist_bridge.text import Text
 
-TOOLS = ToolTable({"find": Searches()})
-_SKILL = re.compile(r'<skill name="([^"\n]+)" location="[^"\n]+">\n.*?\n</skill>\s*', re.DOTALL)
-_FILE = re.compile(r'<file name="([^"\n]+)">.*?</file>\n', re.DOTALL)
+
+class _Edits(Edits):
+    """An extension gives the tool a list of edits, or a patch."""
+
+    def actions(self, arguments: object, text: Text, cwd: str | None) -> Actions:
+        given = mapping(arguments)
+        each_edit = (given, *mappings(given.get("multi")))
+        paths = dict.fromkeys(first_string(edit, self.path) for edit in each_edit)
+        return (*map(Edited, filter(None, paths)), *patch_edits(string(given.get("patch")), cwd))
+
+
+TOOLS = ToolTable({"find": Searches(), "edit": _Edits()})
+_SKILL = re.compile(r'<skill name="([^"\n]+)" location="[^"\n]+">\n(.*?)\n</skill>\s*', re.DOTALL)
+_FILE = re.compile(r'<file name="([^"\n]+)">.*?</file>\s', re.DOTALL)
 _STATUS = re.compile(r"\n*Command (?:exited with code (-?\d{1,10})|(aborted))\Z")
 _STATUS_CHARS = 50
 _NO_OUTPUT = "(no output)"
@@ -45,6 +57,12 @@ def typed(entry: Record) -> str:
         names.append(f"/skill:{skill[1]}")
         text = text[skill.end() :]
     return " ".join([*names, text]).strip()
+
+
+def instructions(entry: Record) -> str:
+    """The text of the skill that a prompt names."""
+    skill = _SKILL.search(words(entry))
+    return skill[2] if skill and f"/skill:{skill[1]}" in typed(entry) else ""
 
 
 def _status(text: str) -> re.Match[str] | None:

@@ -87,6 +87,8 @@ class PiParser(Parser):
         role = string(message.get("role"))
         if role == "user":
             builder.prompt(messages.typed(entry), text(messages.typed))
+            if messages.instructions(entry):
+                builder.add(Kind.NOTICE, text(messages.instructions)).is_instructions = True
         elif role == "assistant":
             self._reply(entry, text)
         elif role == "toolResult":
