@@ -42,6 +42,12 @@ from hist_bridge.shell.git import Committed, ends_merge, met_conflict, reset_of
         ("grep -rl old . | xargs sed -i s/old/new/", ["unnamed"]),
         ("sed -i s/a/b/ src/*.py", ["unnamed"]),
         ("F=a.py; if ./x; then F=b.py; fi; rm $F", ["unnamed"]),
+        ("F=a.py; [ -f b.py ] && F=b.py; rm $F", ["unnamed"]),
+        ('test -n "$F" || export F=b.py; rm $F', ["unnamed"]),
+        ("ls && F=b.py && rm $F", ["deleted b.py"]),
+        ("cd web && F=b.py\nrm $F", ["deleted web/b.py"]),
+        ("set -o errexit; rm a.py 2>/dev/null; ls", ["deleted a.py"]),
+        ("set -e; set +o errexit; rm a.py 2>/dev/null; ls", ["may have deleted a.py"]),
         ("python -c \"for p in paths: open(p, 'w')\"", ["unnamed"]),
         ("ruff check --fix", ["unnamed"]),
     ],
@@ -137,3 +143,8 @@ def test_an_older_commit_in_the_log_is_not_taken_for_the_new_one():
     assert commits(line, "fatal: unable to auto-detect email address\n2222222 Fix lint") == []
     (unproved,) = commits(line, "The hook found an error.\n2222222 Fix lint errors in the cart")
     assert (unproved.hash, unproved.certain) == ("", False)
+
+
+def test_a_variable_is_shown_filled_in_only_where_the_shell_fills_it():
+    assert run("F=a.py; sed -i 's/a/b/' $F")[0].text == "sed -i 's/a/b/' a.py"
+    assert run("F=a.py; sed -i 's/$F/b/' \"it's $F\"")[0].text == "sed -i 's/$F/b/' \"it's a.py\""

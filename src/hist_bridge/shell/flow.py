@@ -216,7 +216,7 @@ class Flow:
             state.folders = state.folders[:-1] or ("$OLDPWD",)
         elif program.row.role == "cd":
             state.folders += (join_path(state.folders[-1], next(iter(program.operands), "~")),)
-        for word in program.arguments if program.name == "set" else ():
+        for word in " ".join(program.arguments).replace("o errexit", "e").split() if program.name == "set" else ():
             state.stops_on_error = word[0] == "-" if word[:1] in "-+" and "e" in word else state.stops_on_error
             state.pipes_fail = "+o" not in program.arguments if word == "pipefail" else state.pipes_fail
 

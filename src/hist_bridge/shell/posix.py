@@ -12,7 +12,7 @@ _MAX_HEREDOCS, _MAX_COMMANDS = 50, 400
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w.-]{0,40})\1""")
 _LIFTED = re.compile(r"<?(__heredoc\d{1,2}__)")
 _CAT_HEREDOC = re.compile(r"\s*\$\(\s*cat\s*<(__heredoc\d{1,2}__)\s*\)")
-_VARIABLE = re.compile(r"\$(\w+|@)|\$\{(\w+)\}")
+_VARIABLE, _QUOTED = re.compile(r"\$(\w+|@)|\$\{(\w+)\}"), re.compile(r"""('[^']*')|"(?:[^"\\]|\\.)*"?|[^'"]+""")
 _ESCAPED = re.compile(r"\\(\W)")  # Letters keep their backslash: under Git Bash, agents type Windows paths.
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["$`\\])|\\\n')
 _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
@@ -21,6 +21,7 @@ _WIDE_AFTER_BRACE, _SPACER = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])"), "__spacer__
 _MADE_UP_PATH = f"{syntax.TEMPORARY}/tmp.XXXXXX"  # Stands for what `mktemp` gave.
 _JUMP = re.compile(r"\b(?:break|continue|return)\b")
 _REDIRECTS, _EXPANSIONS = ("file_redirect", "herestring_redirect"), ("simple_expansion", "expansion")
+_SETTERS = ("variable_assignment", "variable_assignments", "declaration_command")
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 
 
@@ -71,7 +72,7 @@ class _PosixReader:
         match node.type:
             case kind if kind == "command" or kind in _CHAINS:
                 return self._chain(node)
-            case "variable_assignment" | "variable_assignments" | "declaration_command":
+            case kind if kind in _SETTERS:
                 return self._assignments(node)
             case "subshell":
                 return Subshell(self._apart(node.children))
@@ -114,7 +115,9 @@ class _PosixReader:
                 stages.append([part])
         chain: Node | None = None
         for operators, stages in links:
-            nodes = [self._stage(*stage) for stage in stages]
+            # `[ -f b ] && F=b` may set nothing. Within the chain, or after a mere `cd`, the value can be relied on.
+            is_optional = "||" in operators or (chain and stages is links[-1][1] and source_of(node)[:3] != "cd ")
+            nodes = [self._apart(e) if is_optional and e[0].type in _SETTERS else self._stage(*e) for e in stages]
             link = nodes[0] if len(nodes) == 1 else Pipeline(nodes)
             link = Branch(link, Exit.FAILURE, Exit.SUCCESS) if "!" in operators else link
             chain = link if chain is None else syntax.joined(chain, operators[0], link)
@@ -133,7 +136,8 @@ class _PosixReader:
             elif child.type != "variable_assignment":
                 value = self._value(word := child.children[0] if child.type == "command_name" else child)
                 words += value.split() if word.type in _EXPANSIONS or word.text == b'"$@"' else [value]
-        is_guessed = _MADE_UP_PATH in (filled := self._expanded(text)) or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
+        filled = _QUOTED.sub(lambda found: found[1] or self._expanded(found[0]), text) if "$" in text else text
+        is_guessed = _MADE_UP_PATH in filled or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
         result = Redirected(SimpleCommand(words, self._restored(text if is_guessed else filled)))
         if node.type in _REDIRECTS:
             result.body, redirects = SimpleCommand([":"], ":"), [node, *more]

@@ -7,7 +7,7 @@ from tree_sitter import Node as Parsed
 from hist_bridge.grammars import parse_tree, source_of
 from hist_bridge.shell import syntax
 from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand
-from hist_bridge.shell.table import table
+from hist_bridge.shell.table import table, wording
 
 _STRING = r"""'(?:[^']|'')*'?|"(?:[^"`]|`.|"")*"?"""
 _BARE = rf"(?:[@^]\{{\w*\}}|, ?(?=[\w.*])|(?<=\w[=:])(?:{_STRING})|[^\s'\"|;&(){{}}<>,])*"
@@ -21,10 +21,6 @@ _LIFTABLE = re.compile(
 _LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
 _PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
-_LAST_FAILED = re.compile(r"(?i)\$LASTEXITCODE(?: -ne 0)?|(?:-not |!) ?\$\?")
-_LAST_PASSED = re.compile(r"(?i)\$LASTEXITCODE -eq 0|\$\?")
-_WRITES_FILE = re.compile(r"(?i)\[(?:System\.)?IO\.File\]::(?:Write|Append)All\w+\(([^,]{1,300}),")
-_IS_CMDLET = re.compile(r"(?i)(?:get|set|add|new|out|remove|copy|move|rename|select|write|test|push|pop|tee)-[a-z]+")
 
 
 def parse_powershell(line: str) -> Node:
@@ -102,7 +98,7 @@ class _PowerShellReader:
         """A test of the last exit code takes the statement before it as its condition."""
         (_, body, *clauses), test = node.named_children, self._text(node.child_by_field_name("condition"))
         is_of_last = earlier and ("$?" in test or not self.ends_in_cmdlet)  # A cmdlet has no exit code.
-        on_failure, on_success = (is_of_last and each.fullmatch(test) for each in (_LAST_FAILED, _LAST_PASSED))
+        on_failure, on_success = (is_of_last and wording(e).fullmatch(test) for e in ("if-failed", "if-passed"))
         condition = earlier.pop() if on_failure or on_success else Exit.EITHER
         then = self._apart(body, lastexitcode="1") if on_failure else self._apart(body)
         otherwise: Node = [e for clause in clauses for e in self._inner(clause)] or (Exit.FAILURE if on_success else [])
@@ -129,7 +125,7 @@ class _PowerShellReader:
         return stages[0] if len(stages) == 1 else Pipeline(stages)
 
     def _stage(self, node: Parsed) -> Node:
-        earlier, written = self._inner(node), _WRITES_FILE.match(source_of(node))
+        earlier, written = self._inner(node), wording("dotnet-write").match(source_of(node))
         if node.type == "command":
             stage = self._command(node)
         else:
@@ -150,7 +146,7 @@ class _PowerShellReader:
                 typed[-1] += source_of(element)
         name, *arguments = [self._values(word) for word in typed if word]
         program = table()["powershell"]["aliases"].get("".join(name).lower(), "".join(name))
-        self.commands, self.ends_in_cmdlet = self.commands + 1, bool(_IS_CMDLET.fullmatch(program))
+        self.commands, self.ends_in_cmdlet = self.commands + 1, bool(wording("cmdlet").fullmatch(program))
         words = _bound(program.lower(), arguments) if self.ends_in_cmdlet else [program, *map(",".join, arguments)]
         result.body = SimpleCommand(words, text)
         return result
