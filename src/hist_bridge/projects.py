@@ -64,6 +64,12 @@ def is_within(folder: str, outer: str) -> bool:
     return folder == outer or folder.startswith(outer + "/")
 
 
+def are_nested(one: str, other: str) -> bool:
+    """Whether one folder is in the other. A worktree is another checkout, even in a folder of the main one."""
+    outer, inner = sorted((one, other), key=len)
+    return is_within(inner, outer) and "worktrees/" not in inner[len(outer) :]
+
+
 def by_hash(digest: str) -> str:
     """Stands for a folder that an agent recorded only as the SHA-256 of its path."""
     return HASH_CLUE + digest.lower()

@@ -46,6 +46,14 @@ def test_a_short_answer_comes_with_what_it_followed(reply, answer, shown):
     assert shown in after_a_while(Talk().reply(reply).user(answer))
 
 
+@pytest.mark.parametrize(
+    "request_", ["2. Strengthen the refund tests with a rounding case", "Please look at all 2 again", "Mend these 2"]
+)
+def test_a_list_of_the_persons_own_or_a_count_chooses_no_option(request_):
+    reply = "I changed:\n1. The title\n2. The footer\n\n" + "More words. " * 90
+    assert "footer" not in after_a_while(Talk().reply(reply).user(request_))
+
+
 def test_a_question_is_not_shown_twice():
     card = Talk().reply("Shall I drop the column?").user("yes").edit("schema.sql").card()
     assert "- t2 (after the t1 reply below): `yes`" in card["goal"]
@@ -225,3 +233,26 @@ def test_of_many_answers_in_the_unfinished_turn_the_newest_stays(count):
 def test_a_version_number_chooses_no_option():
     talk = Talk().reply("3. Keep it\n4. Drop it").user("use version 4.8")
     assert talk.data()["goal"]["requests"][-1]["inReplyTo"] is None
+
+
+def test_what_was_said_in_an_origin_after_it_was_picked_up_is_left_out():
+    first = (
+        Talk(id_="first")
+        .add(Kind.PROMPT, "Keep the old codes.", time=1010)
+        .add(Kind.PROMPT, "Drop billing.", time=9000)
+    )
+    second = Talk("Continue.", "second").load(first)
+    second.conversation.messages[-1].time = 1000
+    goal = second.card(first)["goal"]
+    assert "Keep the old codes." in goal
+    assert "Drop billing." not in goal
+
+
+def test_what_is_left_out_of_an_origin_comes_with_the_call_that_reads_it():
+    first = Talk("Round each share. " * 900, "first")
+    goal = Talk("Continue.", "second").load(first).card(first)["goal"]
+    assert 'left out: get_conversation(source="agent", id="first", turns="1", include_tools=false)' in goal
+
+
+def test_an_answer_that_opens_a_hop_comes_with_its_question():
+    assert "Signed cookies" in after_a_while(Talk().reply("1. Redis\n2. Signed cookies\n\nWhich?").hop("b").user("2"))

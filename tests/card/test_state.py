@@ -293,8 +293,10 @@ def test_an_earlier_output_that_is_no_finding_is_not_quoted(command, output):
 
 
 def test_a_report_comes_without_its_code():
-    report = f"The cause is in total.\n```python\n{'amount += 1' * 30}\n```\nNothing else calls it."
-    assert "in total.\n[…]\nNothing else" in Talk().call(Delegated(), output=report).card()["last"]
+    code = f"```python\n{'amount += 1' * 30}\n```"
+    report = f"{'The cause is in total. ' * 20}See:\n{code}\nNothing else calls it."
+    assert "See:\n[…]\nNothing else" in Talk().call(Delegated(), output=report).card()["last"]
+    assert code in Talk().call(Delegated(), output=f"See:\n{code}").card()["last"]
 
 
 def test_a_last_listing_is_short_but_a_last_failure_is_not():
@@ -530,11 +532,6 @@ def test_a_tool_that_failed_among_the_last_calls_has_its_error():
     assert "Status 404" in talk.card()["last"]
 
 
-def test_a_folders_listing_is_shown_only_as_the_last_output():
-    assert "notes.txt" in Talk().shell("ls", "notes.txt").card()["last"]
-    assert "notes.txt" not in Talk().shell("ls", "notes.txt").shell("./seed", "Seeded.").card()["last"]
-
-
 def test_a_turn_in_which_it_only_wrote_its_list_is_not_called_empty():
     assert "did nothing" not in Talk().todos(route="pending").card()["last"]
 
@@ -674,9 +671,36 @@ def test_a_command_that_failed_without_a_word_has_no_empty_quotation():
     assert "`./seed.sh` (it failed then)" in last.card()["last"]
 
 
-def test_of_searches_in_a_row_only_the_last_has_its_output():
-    last = Talk().shell("grep -rl tax", "cart.py").shell("ls", "b.py").card()["last"]
-    assert "`grep -rl tax` (output left out)\n- tool `ls` gave: `b.py`" in last
+def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
+    talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
+    last = talk.card()["last"]
+    assert "gave: `cart.py`\n- tool `grep -r vat` (output left out)\n- tool `ls` gave: `b.py`" in last
+
+
+def test_a_proposal_stays_whole_after_the_first_commit_of_it():
+    talk = commit(Talk().reply(PLAN).user("Proceed").edit("a.py")).look("b.py")
+    assert PLAN in talk.card()["last"]
+
+
+def stopped_mid_migration():
+    talk = Talk().reply("The index must go first.").shell("alembic upgrade head", None, outcome=Outcome.RUNNING)
+    return talk.add(Kind.LIMIT, "Out of quota.")
+
+
+def test_an_unfinished_turn_outlasts_a_hop_until_that_changes_something():
+    talk = stopped_mid_migration().hop("second").user("continue").look("a.py").add(Kind.LIMIT, "Out of quota.")
+    last = talk.card()["last"]
+    assert "in t1-2, in order:\n- t1: `The index must go first.`" in last
+    assert "not seen to end:\n- t1: tool `alembic upgrade head`" in last
+    assert "not seen to end" not in talk.edit("a.py").card()["last"]
+
+
+def test_turns_that_only_met_the_limit_age_nothing():
+    talk = Talk().reply("I merge first.").shell("git merge main", "CONFLICT (content): Merge conflict in a.py", 1)
+    for _ in range(4):
+        talk.add(Kind.LIMIT, "Out of quota.").user("continue")
+    assert talk.blockers() == ["git merge main"]
+    assert "in order:\n- t1: `I merge first.`" in talk.card()["last"]
 
 
 def test_a_small_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_a_change():

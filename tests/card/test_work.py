@@ -628,3 +628,9 @@ def test_a_command_that_names_its_own_folder_is_not_sent_there_twice(line):
 def test_a_pull_request_is_not_given_anothers_address(line, printed, urls):
     opened = Talk().shell(line, "\n".join(printed)).data()["done"]["pullRequests"]
     assert [each["url"].rpartition("/")[2] for each in opened] == urls
+
+
+def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():
+    talk = Talk().shell("git commit -m Tax", "[main 1111111] Tax")
+    talk.shell("git commit --amend -m Vat", "[vat 2222222] Vat", cwd="/srv/app/.worktrees/vat")
+    assert [commit["hash"] for commit in talk.data()["done"]["commits"]] == ["2222222", "1111111"]

@@ -115,3 +115,27 @@ def test_the_cards_last_line_links_and_a_returning_agent_is_told_what_happened(a
     assert ("quoting.py" in lead, "export.py" in lead) == (True, False)
     assert ("Add CSV export" in rest, "Ended: usage limit" in rest) == (True, True)
     assert card.endswith(f'append_to_thread(thread_id="{thread}", source="claude", id="current")')
+
+
+@pytest.mark.parametrize("is_returning", [True, False])
+def test_a_caller_that_has_only_looked_around_is_not_the_last_state(agent, home, is_returning):
+    caller, other = ClaudeChat(home), ClaudeChat(home)
+    if is_returning:
+        caller.user("Begin the export.").reply("Begun.")
+    other.user("Add the header row.").reply("The quoting is wrong.").edit("export.py").quota()
+    caller.user("continue").shell("git status", "clean")
+    thread = link(agent, caller, other) if is_returning else link(agent, other, caller)
+    caller.start("mcp__hist-bridge__summarize_thread", {"thread_id": thread})
+    card = agent.text("summarize_thread", {"claudecode/toolUseId": caller.call_id}, thread_id=thread)
+    assert "Ended: usage limit" in card
+    assert "The quoting is wrong." in card
+    assert "not seen to end" not in card
+
+
+def test_the_header_has_the_folder_of_the_last_hop_and_each_hop_its_own_turns(agent, home):
+    first = ClaudeChat(home, "/srv/one").user("Begin.").edit("a.py").reply("Begun.")
+    second = ClaudeChat(home, "/srv/two").user("<command-name>/clear</command-name>").user("Go on.").reply("Done.")
+    card = agent.text("summarize_thread", thread_id=link(agent, first, second))
+    assert "`/srv/two` · began in `/srv/one`" in card
+    assert f"claude:{first.id} (t1), claude:{second.id} (t2)" in card
+    assert "`/srv/one/a.py`" in card

@@ -18,16 +18,13 @@ RECENT_TURNS, _MAX_MESSAGES_TO_COMMENT = 3, 12
 Failure = Command | Edit
 
 
-def failures_of(events: list[Event], checks: list[Command], files: Files, turns: int, finished: int) -> list[Failure]:
-    """Newest first. Those that are no blockers say why. `finished` is how many messages are of finished turns."""
-    failures: list[Failure] = [run for run in checks if run.step.is_setback and not _is_trial(run.step, files)]
-    recent = [each for each in events if each.place.turn > turns - RECENT_TURNS and isinstance(each, Failure)]
+def failures_of(events: list[Event], checks: list[Command], files: Files, since: int, finished: int) -> list[Failure]:
+    """Newest first. Those that are no blockers say why. `since` is a turn; `finished` messages are of finished ones."""
+    failures: list[Failure] = [run for run in checks if _has_failed(run, files)]
+    recent = [each for each in events if each.place.turn >= since and isinstance(each, Failure)]
     for at, event in enumerate(recent):
-        if isinstance(event, Command):
-            has_failed = not event.step.purpose and event.step.is_setback and not _is_trial(event.step, files)
-        else:
-            has_failed = event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
-        if has_failed and event.place.by != SUBAGENT:
+        is_check = isinstance(event, Command) and event.step.purpose
+        if not is_check and event.place.by != SUBAGENT and _has_failed(event, files):
             event.overtaken_by = _overtaking_rule(event, recent[at + 1 : at + MAX_RIVALS], files, finished)
             failures.append(event)
     # Where the culprit is not known, the line stands for all its suspects, and any that was overtaken may be the one.
@@ -69,10 +66,12 @@ def said_next(failure: Failure, conversation: Conversation, events: list[Event])
     return ""
 
 
-def _is_trial(step: Step, files: Files) -> bool:
-    """It ran in a temporary folder, or on a file that is scratch or the agent's own, such as a skill's script."""
+def _has_failed(event: Failure, files: Files) -> bool:
+    """Not if it ran in a temporary folder, or on a file that is scratch or the agent's own, as a skill's script is."""
+    if isinstance(event, Edit) or not (step := event.step).is_setback:
+        return isinstance(event, Edit) and event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
     named = [step.text, *wording("code-file").findall(step.text[:500])] * (step.nature in (Nature.RUNS, Nature.CHECKS))
-    return files.is_temporary(step.folder) or any(map(files.is_scratch, named))
+    return not (files.is_temporary(step.folder) or any(map(files.is_scratch, named)))
 
 
 def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finished: int) -> str:

@@ -30,7 +30,7 @@ class Facts:
         self.undone_files = Ledger(events_of(conversation, undone=True), conversation.project).files.newest_first()
         self.commands = list(reversed(self.ledger.commands.values()))
         self.checks = latest_checks(self.events, self.ledger.files)
-        self.failures = failures_of(self.events, self.checks, self.ledger.files, conversation.turns, self.open_from)
+        self.failures = failures_of(self.events, self.checks, self.ledger.files, self.last.recent, self.open_from)
         self.blockers = [failure for failure in self.failures if not failure.overtaken_by]
 
     def _without_plan(self, text: str) -> str:

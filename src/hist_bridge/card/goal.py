@@ -14,7 +14,7 @@ Lookup = Callable[[Address], Conversation | None]
 # A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
 Origin = tuple[Address, "list[Utterance] | None"]
 
-_MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _OPTION_BYTES = 12, 3, 20, 120, 200
+_MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _CLOCK_GAP_SECONDS = 12, 3, 20, 120, 600
 _LABELS = re.compile(r"\A.{1,20}|(?<=\n)\d[.)、]")  # Where a long answer names the options that it is about.
 _AGREES = re.compile(
     r"(?i)(?:y|yes|yeah|ok(?:ay)?|sure|lgtm|go ahead|sounds good)\b"
@@ -83,36 +83,39 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
 def _add_question(prompt: Utterance, messages: list[Message]) -> None:
     """If the agent was cut off, "go on" answers nothing."""
     before = range(prompt.position - 1, max(prompt.position - _MAX_MESSAGES_BACK, -1), -1)
-    asides = (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY)
+    asides = (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY, Kind.HOP)
     at = next((at for at in before if messages[at].kind not in asides), prompt.position)
     if messages[at].kind is not Kind.REPLY or prompt.text.startswith("/"):  # A command answers nothing either.
         return
     agrees, is_short = bool(_AGREES.match(prompt.text)), size(prompt.text[:200]) <= _SHORT_ANSWER_BYTES
     reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""
     closing, asks = closing_words(reply)
-    options = chosen_options(reply, prompt.text if is_short else " ".join(_LABELS.findall(prompt.text)))
+    words = prompt.text if re.search("[?？]", reply) else re.sub(r"(?m)^ ?\d[.)、].{20,}", "", prompt.text)  # Own list.
+    options = chosen_options(reply, words if is_short else " ".join(_LABELS.findall(words)))
     if options or agrees or (asks and is_short and not closing_words(prompt.text)[1]):  # A question answers none.
         prompt.question, prompt.follows = closing, at
-        prompt.options = [clip(option, _OPTION_BYTES) for option in options]
+        prompt.options = [clip(option, 200) for option in options]
 
 
 def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
-    """The nearest first."""
+    """The nearest first. An origin may have gone on to other work since it was loaded."""
     origins: list[Origin] = []
     seen = {conversation.address, *(hop.address for hop in conversation.hops)}
     current: Conversation | None = conversation
-    while current and len(origins) < _MAX_ORIGINS and (address := _picked_up(current, seen)):
-        current = lookup(address)
+    while current and len(origins) < _MAX_ORIGINS and (load := _picked_up(current, seen)) and load.loaded:
+        current = lookup(address := load.loaded)
         if current and current.address in seen:  # A prefix that names one of them.
             break
         seen.update([address, current.address, *(hop.address for hop in current.hops)] if current else [])
-        origins.append((current.address, utterances_of(current)) if current else (address, None))
+        said = [(each, current.messages[each.position].time or 0) for each in utterances_of(current)] if current else []
+        before = [e for e, time in said if e.is_opening or not load.time or time < load.time + _CLOCK_GAP_SECONDS]
+        origins.append((current.address, before) if current else (address, None))
     return origins
 
 
-def _picked_up(conversation: Conversation, seen: set[Address]) -> Address | None:
+def _picked_up(conversation: Conversation, seen: set[Address]) -> Message | None:
     """The last that it loaded before it set to work: the first may have been the wrong one."""
     first_hop = conversation.messages[: conversation.hops[1].start if len(conversation.hops) > 1 else None]
     opening = takewhile(lambda message: message.turn <= _OPENING_TURNS, first_hop)
     early = list(takewhile(lambda e: not (e.call and e.call.outcome is Outcome.OK and e.call.does(Edited)), opening))
-    return next((each.loaded for each in reversed(early) if each.loaded and each.loaded not in seen), None)
+    return next((each for each in reversed(early) if each.loaded and each.loaded not in seen), None)

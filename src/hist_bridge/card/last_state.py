@@ -1,11 +1,9 @@
 """Where a conversation stood when it stopped."""
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import accumulate, islice
+from itertools import accumulate, takewhile
 
-from hist_bridge import model
 from hist_bridge.card.blockers import RECENT_TURNS
 from hist_bridge.card.ledger import Ledger
 from hist_bridge.model import Call, Conversation, Delegated, Edited, Ending, Kind, Message, Outcome, Ran, Viewed
@@ -17,7 +15,7 @@ from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS, _FULL_REPLY_CHARS = 300, 300, 600, 1500
+SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS, _FULL_REPLY_CHARS = 300, 300, 600, 1500
 PlacedCall = tuple[int, Call]
 
 
@@ -37,8 +35,9 @@ class LastState:
 
     is_open: bool  # Its last turn is unfinished.
     start: int  # The request that was being worked on, or that was answered last.
+    recent: int  # The first of the last few turns.
     last_change: int  # Of a file, or a commit.
-    last_work_turn: int  # Of the last commit, or of the last change in a finished turn; or 0.
+    last_work_turn: int  # Of the last change or commit before the request, or 0.
     reported: int = -1  # What it received before this, it has had some words on.
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
@@ -58,11 +57,12 @@ class LastState:
 
 
 def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
-    messages, is_open, start = conversation.messages, conversation.ending is not Ending.COMPLETED, _start(conversation)
+    messages, is_open = conversation.messages, conversation.ending is not Ending.COMPLETED
     files, last_commit = ledger.files, max((commit.place.position for commit in ledger.commits[-1:]), default=-1)
     changes = [last_commit, *(place.position for path, place in files.proved_changes if not files.is_scratch(path))]
-    last_work = max(at for at in changes if at < start or at == last_commit)
-    state = LastState(is_open, start, max(changes), messages[last_work].turn if last_work >= 0 else 0)
+    start = _start(conversation, recent := turns.first_of_last(messages, RECENT_TURNS), max(changes))
+    work_turn = max((messages[at].turn for at in changes if 0 <= at < start), default=0)
+    state = LastState(is_open, start, recent, max(changes), work_turn)
     for at in range(len(messages) - 1, -1, -1):
         message, is_open = messages[at], state.is_open and at >= start
         is_current = at > state.last_change and message.turn >= conversation.turns - 1
@@ -82,7 +82,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
     state.reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
-    state.used = max([last_work, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
+    state.used = max([last_commit, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
     # An output matters until it is put into words, or what was asked for is acted on. Of repeats, the newest says all.
     spent = {News.TASK: state.used, News.RESULT: state.reported, News.FETCHED: max(state.reported, state.last_change)}
     newest = {messages[e[0]].text.read().split(" | ")[0] if e[1].actions else e[1].name: e for e in state.calls[-40:]}
@@ -111,12 +111,11 @@ def _is_report(message: Message, before: Message) -> bool:
     return message.kind is Kind.NOTICE and size >= 3 * _LEAST_REPORT_CHARS and before.kind is not Kind.LOCAL_COMMAND
 
 
-def _start(conversation: Conversation) -> int:
-    """A prompt that was typed mid-turn, or after a stop, goes on with the turn before it."""
-    messages, first = conversation.messages, conversation.hops[-1].start if conversation.hops else 0
-    prompts = (at for at in range(len(messages) - 1, first - 1, -1) if messages[at].kind is Kind.PROMPT)
-    start = next(prompts, first)
-    for before in islice(prompts, RECENT_TURNS - 1):
+def _start(conversation: Conversation, recent: int, last_change: int) -> int:
+    """A prompt typed mid-turn or after a stop goes on with the turn before it; across a hop, until a change."""
+    messages, first = conversation.messages, max([0, *(e.start for e in conversation.hops if e.start < last_change)])
+    start, *earlier = [at for at in range(first, len(messages)) if messages[at].kind is Kind.PROMPT][::-1] or [first]
+    for before in takewhile(lambda at: messages[at].turn >= recent, earlier):
         if Ending.COMPLETED in (conversation.ending, turns.ending(messages[before:start])):
             break
         start = before
@@ -125,10 +124,9 @@ def _start(conversation: Conversation) -> int:
 
 def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> None:
     messages, project, files = conversation.messages, conversation.project or "", ledger.files
-    first = bisect_left(messages, conversation.turns - TURNS_STUDIED + 1, key=lambda message: message.turn)
-    calls = [(at, m.call) for at, m in enumerate(messages[first:], first) if m.call and m.kind is Kind.CALL]
-    last_hop, read = conversation.hops[-1].start if conversation.hops else 0, list[str]()
-    for at, call in calls[-_MAX_CALLS_STUDIED:]:
+    calls = [(at, m.call) for at, m in enumerate(messages) if m.call and m.kind is Kind.CALL][-_MAX_CALLS_STUDIED:]
+    last_hop, read = min(conversation.hops[-1].start, state.start) if conversation.hops else 0, list[str]()
+    for at, call in (e for e in calls if messages[e[0]].turn > conversation.turns - TURNS_STUDIED):
         age = conversation.turns - (turn := messages[at].turn)
         steps = [*steps_of(call, project)] if state.is_open or call.outcome is Outcome.RUNNING else []
         if call.outcome is Outcome.RUNNING:
@@ -140,8 +138,8 @@ def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> 
                 state.running.append((at, call))
         elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited):
             state.refused += [(at, call)] if at > state.last_change or (state.is_open and call.does(Ran)) else []
-        elif state.is_open and at > state.start and not call.does(model.SetTodos, model.Planned, model.Bridged):
-            state.calls += [] if tool_names.is_housekeeping(call) else [(at, call)]
+        elif state.is_open and at > state.start and not tool_names.is_housekeeping(call):
+            state.calls.append((at, call))
         if state.is_open and not call.by_user:
             read += [e for e in _files_read(call, steps, project) if at > state.start or files.shown(e) != e]
             runs = (e for e in steps if not (e.program.code or files.is_temporary(e.folder)))
@@ -170,7 +168,7 @@ def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
 
 def news_of(call: Call) -> News:
     steps, output = [*steps_of(call, "")], call.output.read().strip() if call.output else ""
-    shows_files, is_short = [bool(_files_read(call, [step], "")) for step in steps], len(output) <= _SHORT_OUTPUT_CHARS
+    shows_files, is_short = [bool(_files_read(call, [step], "")) for step in steps], len(output) <= SHORT_OUTPUT_CHARS
     is_known = all(shows_files) and not is_short if steps else call.does(Edited, Viewed, Delegated)
     if not output or is_known or any(shows_files) or call.outcome is not Outcome.OK:
         return News.ROUTINE if output and (call.outcome is Outcome.FAILED or not is_known) else News.NONE

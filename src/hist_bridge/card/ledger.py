@@ -3,7 +3,7 @@
 from hist_bridge.card.events import Command, Commit, Edit, Event, PullRequest
 from hist_bridge.card.files import Files
 from hist_bridge.model import Outcome
-from hist_bridge.projects import is_within, join_path
+from hist_bridge.projects import are_nested, join_path
 from hist_bridge.shell.files import Touch, touches_of
 from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
@@ -58,8 +58,8 @@ class Ledger:
                     self._branch_changed = event.place.order
 
     def _made_in(self, folder: str, since: int = -1) -> list[Commit]:
-        commits = [each for each in self.commits[-_MAX_COMMITS_UNDONE:] if each.place.order >= since]
-        return [e for e in commits if is_within(folder, e.step.folder) or is_within(e.step.folder, folder)]
+        commits = self.commits[-_MAX_COMMITS_UNDONE:]
+        return [each for each in commits if each.place.order >= since and are_nested(folder, each.step.folder)]
 
     def _undo(self, earlier: list[Commit], target: int | str, certain: bool) -> None:
         """Goes back by a number of commits, or to a revision."""

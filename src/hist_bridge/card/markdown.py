@@ -14,6 +14,13 @@ from hist_bridge.render.quoting import KEPT, RECORD_NOTICE, clip, gaps, header, 
 def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str, unseen: int | None = None) -> str:
     """`notices` and `closing` are our own lines. `unseen` is the first message that the caller has not seen."""
     conversation, replies, plan = facts.conversation, state.reply_items(facts, calls), state.plan_block(facts, calls)
+    sections = {
+        "🎯 目标 · Goal": goal.goal(facts, calls, replies),
+        "✅ 已完成 · Done": work.done(facts),
+        "⚠️ 卡点 · Blockers": [work.blockers(facts)],
+        "📋 待办 · To do": state.to_do(facts, calls, plan),
+        "🧭 最后状态 · Last state": state.last_state(facts, calls, replies, plan),
+    }
     parts = [
         header(CARD_HEADING, conversation),
         f"{RECORD_NOTICE} t7 means turn 7. To read it: {calls.read(calls.turns(7, 7))}; "
@@ -21,16 +28,7 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
         Block([item(weights.NOTICE, line, rank=rank) for rank, line in enumerate([*notices, *gaps(conversation)])]),
         _hops(conversation, unseen or 0),
         *(_since(facts, unseen) if unseen is not None else ()),
-        "\n## 🎯 目标 · Goal",
-        *goal.goal(facts, calls, replies),
-        "\n## ✅ 已完成 · Done",
-        *work.done(facts),
-        "\n## ⚠️ 卡点 · Blockers",
-        work.blockers(facts),
-        "\n## 📋 待办 · To do",
-        *state.to_do(facts, calls, plan),
-        "\n## 🧭 最后状态 · Last state",
-        *state.last_state(facts, calls, replies, plan),
+        *(part for title, body in sections.items() for part in (f"\n## {title}", *body)),
         f"\n{closing}",
     ]
     # Room is left so that a kept copy, whose header says so, has the same sections as its original.
@@ -39,12 +37,11 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
 
 def _hops(conversation: Conversation, unseen: int) -> Block:
     ends = [*(hop.start for hop in conversation.hops[1:]), len(conversation.messages)]
-    items = []
-    for rank, (hop, end) in enumerate(reversed(list(zip(conversation.hops, ends, strict=False)))):
-        if end > unseen:
-            first, last = conversation.turn_at(min(hop.start + 1, end)), conversation.turn_at(end)
-            text = f"{clip(str(hop.address), 150)} ({turn_list(range(first, last + 1))})"
-            items.append(item(weights.HOP, text, last, rank, "- Hops: "))
+    items, hops = [], [(hop, end) for hop, end in zip(conversation.hops, ends, strict=False) if end > unseen]
+    for rank, (hop, end) in enumerate(reversed(hops)):
+        turns = range(conversation.turn_at(hop.start + 1), conversation.turn_at(end) + 1)
+        text = f"{clip(str(hop.address), 150)} ({turn_list(turns)})"
+        items.append(item(weights.HOP, text, turns[-1], rank, "- Hops: "))
     return Block(items[::-1], f"Since you left, after t{conversation.turn_at(unseen)}:" if unseen else "", "hop")
 
 

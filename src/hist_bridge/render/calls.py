@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hist_bridge.model import THREAD, Conversation
+from hist_bridge.model import THREAD, Address, Conversation
 from hist_bridge.render.pages import PagePosition, Selection, write_token
 
 
@@ -13,13 +13,13 @@ class CallSyntax:
     conversation: Conversation
     on_terminal: bool = False
 
-    def read(self, arguments: str) -> str:
-        conversation = self.conversation
+    def read(self, arguments: str, other: Address | None = None) -> str:
+        address = other or self.conversation.address
         if self.on_terminal:
-            return f"hist-bridge get {conversation.address} {arguments}"
-        if conversation.source == THREAD:
-            return f'get_thread(thread_id="{conversation.id}", {arguments})'
-        return f'get_conversation(source="{conversation.source}", id="{conversation.id}", {arguments})'
+            return f"hist-bridge get {address} {arguments}"
+        if address.source == THREAD:
+            return f'get_thread(thread_id="{address.id}", {arguments})'
+        return f'get_conversation(source="{address.source}", id="{address.id}", {arguments})'
 
     def turns(self, first: int, last: int, tools: bool = True) -> str:
         """The arguments that select these turns. Without tools, they are a small fraction of the size."""

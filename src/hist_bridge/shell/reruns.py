@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hist_bridge.model import Shell
-from hist_bridge.projects import join_path
+from hist_bridge.projects import are_nested, join_path
 from hist_bridge.shell.flow import flow_of
 from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.steps import Step
@@ -103,7 +103,7 @@ def makes_good(later: Step, failed: Step) -> bool:
     if not later.passed:
         return False
     mine, own = [scope_of(later), *_tools_run(later)], scope_of(failed)
-    if packages := set(wording("failed-package").findall(failed.output)):
+    if are_nested(later.folder, failed.folder) and (packages := set(wording("failed-package").findall(failed.output))):
         is_filtered = mine[0].filters and not names_tests(later, failed) >= failing_tests(failed) > set()
         if packages <= set(wording("passed-package").findall(later.output)) and not is_filtered:
             return True
@@ -135,8 +135,7 @@ def likely_covers(later: Step, failed: Step) -> bool:
     """The same words in a folder above or below, `test:ci`, or a task beside a tool."""
     mine, theirs = scope_of(later), scope_of(failed)
     if later.text == failed.text:
-        here, there = f"{later.folder}/", f"{failed.folder}/"
-        return _is_inside(here, there) or _is_inside(there, here)
+        return are_nested(later.folder, failed.folder)
     if mine.names & WORDS["any-purpose"] and (not mine.filters or f"{failed.purpose}" in later.text):
         return mine._replace(filters=set(), modes=theirs.modes).spans(theirs)
     if later.purpose is not failed.purpose or mine.filters - {"-short"}:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Call, Kind, Message, Outcome
+from hist_bridge.model import Bridged, Call, Kind, Message, Outcome, Planned, SetTodos
 from hist_bridge.redact.patterns import Lazy
 
 # An MCP tool as clients spell one, and not a browser's. The verb is not in the server's part of the name.
@@ -10,12 +10,15 @@ _CHANGES_SOMETHING = Lazy(
     r"(?i)(?=mcp|_|.*__)(?!.*(?:tabs?|browser)_).*(?<![a-z])"
     r"(?:create|update|save|delete|remove|add|write|edit|replace|insert|rename|apply|merge|send|reply)(?![a-z])(?!.*__)"
 )
-_HOUSEKEEPING = Lazy(r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill")
+_HOUSEKEEPING = Lazy(
+    r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill|report_intent"
+)
 
 
 def is_housekeeping(call: Call) -> bool:
-    """Whether it only dealt with the client: it held a dialog, changed the mode, or loaded a tool or a skill."""
-    return call.outcome is Outcome.OK and bool(_HOUSEKEEPING.fullmatch(call.name))
+    """Whether it only kept a list or a plan, held a dialog, changed the mode, or loaded a tool, a skill or a card."""
+    is_named_so = call.outcome is Outcome.OK and bool(_HOUSEKEEPING.fullmatch(call.name))
+    return is_named_so or call.does(SetTodos, Planned, Bridged)
 
 
 def suggests_a_change(message: Message) -> bool:

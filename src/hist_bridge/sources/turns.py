@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from hist_bridge.model import Ending, Kind, Message, Outcome
 
+_STOPS = (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
 _ENDINGS = {
     Kind.REPLY: Ending.COMPLETED,
     Kind.INTERRUPTION: Ending.INTERRUPTED,
@@ -28,7 +30,17 @@ def number_turns(messages: Sequence[Message]) -> None:
 
 
 def ends_in_a_stop(messages: Sequence[Message]) -> bool:
-    return bool(messages) and messages[-1].kind in (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
+    return bool(messages) and messages[-1].kind in _STOPS
+
+
+def first_of_last(messages: Sequence[Message], count: int) -> int:
+    """The first of the last `count` turns. One that was stopped before the agent did anything is not counted."""
+    for _, (*own,) in groupby(reversed(messages), lambda message: message.turn):
+        kinds = {message.kind for message in own}
+        count -= kinds.isdisjoint(_STOPS) or not kinds.isdisjoint((Kind.REPLY, Kind.CALL))
+        if not count:
+            return own[0].turn
+    return 1
 
 
 def ending(messages: Sequence[Message]) -> Ending:

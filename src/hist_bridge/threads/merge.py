@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from itertools import islice, takewhile
 
-from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, Ran
+from hist_bridge.model import THREAD, Address, Aside, Call, Conversation, Edited, Ending, Hop, Kind, Message
 from hist_bridge.repeats import without_repeats
 from hist_bridge.sources import turns
 from hist_bridge.text import Text
 from hist_bridge.threads.lineage import copied_length
 from hist_bridge.threads.stretches import Stretch, in_order
+
+_BEFORE_A_TURN = (Kind.HOP, Kind.LOCAL_COMMAND, Kind.NOTICE, Kind.SUMMARY)
 
 
 def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversation:
@@ -23,9 +26,11 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
     for stretch in in_order(members, starts, thread_id):
         _add(thread, members[stretch.member], stretch, starts[stretch.member])
     turns.number_turns(thread.messages)
-    for index in range(len(thread.messages) - 2, -1, -1):
-        if thread.messages[index].kind is Kind.HOP:
-            thread.messages[index].turn = thread.messages[index + 1].turn
+    for hop in reversed(thread.hops):  # What a client notes before the first prompt, such as `/clear`, is of its turn.
+        later = islice(thread.messages, hop.start, None)
+        lead = list(takewhile(lambda message: message.kind in _BEFORE_A_TURN, later))
+        for message in lead:
+            message.turn = thread.turn_at(hop.start + len(lead) + 1)
     thread.gather_secrets()
     return without_repeats(thread)
 
@@ -48,9 +53,14 @@ def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start
         merged += [Aside(a.position + shift, a.message) for a in own if low <= a.position <= stretch.end]
     if messages:
         thread.ending = member.ending if stretch.end == len(member.messages) else turns.ending(messages)
-        thread.project = thread.project or member.project
-        thread.branch, thread.model = member.branch or thread.branch, member.model
-        thread.updated, thread.plan_mode = member.updated, member.plan_mode
+        # The next agent must go where the work was last, and a branch is that of one checkout.
+        has_moved = bool(thread.project and member.project) and thread.project != member.project
+        first = thread.began_in or thread.project
+        thread.project = member.project or thread.project
+        thread.began_in = first if first != thread.project else None
+        thread.branch, thread.model = member.branch or (None if has_moved else thread.branch), member.model
+        thread.updated = max(filter(None, (thread.updated, member.updated)), default=None)
+        thread.plan_mode = member.plan_mode
         thread.base_commit = thread.base_commit if len(thread.hops) > 1 else member.base_commit
 
 
@@ -67,11 +77,24 @@ def left_at(thread: Conversation, member: Address) -> int | None:
     return left[-1] if left else None
 
 
-def before_asking(caller: Conversation) -> Conversation:
-    """Without the turn in which it is asking, unless it has done work there: that turn is not the last state."""
+def before_asking(caller: Conversation) -> Conversation | None:
+    """Without the turn in which it is asking, unless it has done work there: that turn is not the last state.
+
+    None if that is its only turn.
+    """
     messages = caller.messages
     start = next((i for i in range(len(messages) - 1, -1, -1) if messages[i].kind is Kind.PROMPT), 0)
-    actions = (action for message in messages[start:] if message.call for action in message.call.actions)
-    if not start or caller.ending is not Ending.MID_TURN or any(type(action) in (Ran, Edited) for action in actions):
+    calls = [message.call for message in messages[start:] if message.call and message.kind is Kind.CALL]
+    if not messages or caller.ending is not Ending.MID_TURN or any(map(_is_work, calls)):
         return caller
+    if not any(message.kind is Kind.PROMPT for message in messages[:start]):
+        return None
     return replace(caller, messages=messages[:start], ending=turns.ending(messages[:start]))
+
+
+def _is_work(call: Call) -> bool:
+    """Imported here, so that a server starts without the shell's parser."""
+    from hist_bridge.shell.steps import steps_of
+    from hist_bridge.shell.table import Nature
+
+    return call.does(Edited) or any(step.nature > Nature.CHORE for step in steps_of(call, ""))

@@ -14,11 +14,12 @@ from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes
 from hist_bridge.text import brief
 
 _ANSWER_BYTES, _ASKED_BYTES = 900, 600  # Of a prompt that is shown with the question before it, and of that question.
+_ORIGIN = ", whose own card has its work, blockers and plan. The person said there (by its turns):"
 
 
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
-    parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth)], []
+    parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth, calls)], []
     for rank, said in enumerate(reversed(facts.utterances)):
         where = calls.speech(said.turn)
         if said.position >= facts.last.start:  # Of a turn's many answers, the newest come first.
@@ -43,13 +44,14 @@ def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
     return [] if facts.utterances else ["No request recorded."]
 
 
-def _origin(address: Address, utterances: list[Utterance] | None, depth: int) -> list[Part]:
+def _origin(address: Address, utterances: list[Utterance] | None, depth: int, calls: CallSyntax) -> list[Part]:
     lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(address), 150)}"
-    lead += ", which can no longer be read." if utterances is None else ", where the person said (by its turns):"
+    lead += ", which can no longer be read." if utterances is None else _ORIGIN
     items = []
     for rank, said in enumerate(reversed(utterances or [])):
         is_request, age = said.is_opening or rank == 0, rank + weights.ORIGIN_AGE * (depth + 1)
-        each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, age, "")
+        where = clip(calls.read(calls.speech(said.turn), address), 250)
+        each = _whole(said, weights.ORIGIN_REQUEST, depth, where) if is_request else _other(said, age, where)
         items.append(Item(each.offers))  # Without its turn, which is not this conversation's.
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 

@@ -10,7 +10,7 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, records
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
+from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.model import Call, Edited, Kind, Outcome, Progress, Ran, Todo
@@ -122,8 +122,8 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
 def _quoted(facts: Facts, lead: str, at: int, weight: weights.Weight, calls: CallSyntax, rank: int = 0) -> Item:
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
-    where = calls.speech(facts.turn(at)) if is_reply else calls.message(at)
-    text = CODE_BLOCK.sub("[…]", facts.passage(at)) if at in facts.last.reports else facts.passage(at)
+    where, text = calls.speech(facts.turn(at)) if is_reply else calls.message(at), facts.passage(at)
+    text = prose if at in facts.last.reports and not fits(prose := CODE_BLOCK.sub("[…]", text), _SHORT_BYTES) else text
     share = 1 if weight is weights.SKILL else 0.6  # Of the start.
     return item(weight, lambda size: quotation(lead, both_ends(text, size, where, share)), facts.turn(at), rank)
 
@@ -195,7 +195,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
             return quotation(f"{text}, given:", change)  # It may be only the start of a change, such as an import.
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
-        is_told = weight != weights.LAST_CALL or is_last or news or outcome == " (failed)"
+        is_short = call.output and call.output.size <= SHORT_OUTPUT_CHARS and not has_passed
+        is_told = weight != weights.LAST_CALL or is_last or news or is_short or outcome == " (failed)"
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
