@@ -70,6 +70,11 @@ def are_nested(one: str, other: str) -> bool:
     return is_within(inner, outer) and "worktrees/" not in inner[len(outer) :]
 
 
+def worktree_of(folder: str) -> list[str]:
+    """The name of the worktree that it is in, as far as its path says."""
+    return re.findall(r"worktrees/([^/]+)", folder)
+
+
 def by_hash(digest: str) -> str:
     """Stands for a folder that an agent recorded only as the SHA-256 of its path."""
     return HASH_CLUE + digest.lower()

@@ -54,7 +54,7 @@ def _missing(parent: Conversation, found: set[str]) -> int:
     named, unnamed = set[str](), 0
     for message in parent.messages:
         call = message.call
-        if call is None or message.kind is not Kind.CALL or call.outcome in (Outcome.REFUSED, Outcome.FAILED):
+        if call is None or message.kind is not Kind.CALL or call.outcome is Outcome.REFUSED:
             continue
         for action in call.actions:
             if type(action) is Delegated and action.needs_transcript:

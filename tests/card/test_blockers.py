@@ -790,6 +790,9 @@ def test_rusts_own_words_name_the_cause(command, cause):
     assert cause in Talk().shell(command, "\n".join([*panic, *source[:5], cause, *source[5:]]), 1).card()["blockers"]
 
 
-def test_a_package_that_passes_in_another_checkout_still_fails_here():
+def test_a_package_that_passes_in_another_worktree_still_fails_here():
     talk = Talk().shell("go test ./tax", "--- FAIL: TestVat (0.0s)\nFAIL\tshop/tax\t0.1s", 1)
-    assert talk.shell("go test ./...", "ok  \tshop/tax\t0.1s", cwd="/srv/other").blockers() == ["go test ./tax"]
+    assert talk.shell("go test ./...", "ok  \tshop/tax\t0.1s", cwd="/srv/app/.worktrees/b").blockers() == [
+        "go test ./tax"
+    ]
+    assert talk.shell("go test ./...", "ok  \tshop/tax\t0.1s", cwd="/home/ann/app").blockers() == []

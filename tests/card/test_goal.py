@@ -37,6 +37,11 @@ def test_the_opening_and_the_latest_request_are_whole():
         ("**A) Build a release**\n**B) Build from source**\n\n" + "Words. " * 90, "can we have B here?", "from source"),
         ("### Approach A: a lock\n### Approach B: a queue\n\n" + "Words. " * 90, "B", "Approach B: a queue"),
         ("Вариант 2: очередь\nЭтап 2.1: схема\n\n" + "Words. " * 90, "2", "Вариант 2: очередь"),
+        ("1. Use a lock\n2. Use a queue\n\n" + "Words. " * 90, "I choose 2", "2. Use a queue"),
+        ("1. Use a lock\n2. Use a queue\n\n" + "Words. " * 90, "2. Yes, that one, with a limit", "2. Use a queue"),
+        ("| A | a lock |\n| B | a queue |\n\n" + "Words. " * 90, "B", "| B | a queue |"),
+        ("### 案 A: ロック\n### 案 B: キュー\n\n" + "続きます。" * 90, "案B", "案 B: キュー"),
+        ("列を削除できます。", "お願いします", "列を削除"),
         ("要不要顺便加上退款接口？", "好的", "退款接口"),
         ("Soll ich die Spalte löschen?", "ja", "die Spalte"),
         ("If you want, I can drop the column next.", "yes, and update the docs too", "drop the column"),
@@ -235,7 +240,7 @@ def test_a_version_number_chooses_no_option():
     assert talk.data()["goal"]["requests"][-1]["inReplyTo"] is None
 
 
-def test_what_was_said_in_an_origin_after_it_was_picked_up_is_left_out():
+def test_what_was_said_in_an_origin_after_it_was_picked_up_says_so():
     first = (
         Talk(id_="first")
         .add(Kind.PROMPT, "Keep the old codes.", time=1010)
@@ -244,15 +249,10 @@ def test_what_was_said_in_an_origin_after_it_was_picked_up_is_left_out():
     second = Talk("Continue.", "second").load(first)
     second.conversation.messages[-1].time = 1000
     goal = second.card(first)["goal"]
-    assert "Keep the old codes." in goal
-    assert "Drop billing." not in goal
+    assert "- t2: `Keep the old codes.`\n- t3 (dated after the pick-up): `Drop billing.`" in goal
 
 
 def test_what_is_left_out_of_an_origin_comes_with_the_call_that_reads_it():
     first = Talk("Round each share. " * 900, "first")
     goal = Talk("Continue.", "second").load(first).card(first)["goal"]
-    assert 'left out: get_conversation(source="agent", id="first", turns="1", include_tools=false)' in goal
-
-
-def test_an_answer_that_opens_a_hop_comes_with_its_question():
-    assert "Signed cookies" in after_a_while(Talk().reply("1. Redis\n2. Signed cookies\n\nWhich?").hop("b").user("2"))
+    assert 'all is in get_conversation(source="agent", id="first", turns="1", include_tools=false)' in goal

@@ -3,7 +3,7 @@ import json
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Call, Change, Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
+from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -76,7 +76,7 @@ def test_an_unfinished_turn_is_told_whole():
         "What the agent said in t2, in order:",
         "- `The tax is innocent.`",
         "- `Now the log.`",
-        f"A report that it received (t2): `{report}`",
+        f"A report or notice (t2): `{report}`",
         "Files that it also read in t1-2:",
         "- `tax.py`, `split.py`",
         "Other commands that it ran in t1-2:",
@@ -431,7 +431,7 @@ def test_every_report_of_the_turn_is_quoted_or_counted():
     for number in range(30):
         talk.call(Delegated(), output=f"Review {number}. " + "It rounds twice. " * 20)
     last = talk.card()["last"]
-    assert last.count("A report that it received") == 6
+    assert last.count("A report or notice") == 6
     assert "- Left out: 24 reports" in last
 
 
@@ -701,16 +701,6 @@ def test_turns_that_only_met_the_limit_age_nothing():
         talk.add(Kind.LIMIT, "Out of quota.").user("continue")
     assert talk.blockers() == ["git merge main"]
     assert "in order:\n- t1: `I merge first.`" in talk.card()["last"]
-
-
-def test_a_small_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_a_change():
-    def stopped_on(change):
-        return Talk().reply("Now I round the tax.").call(Edited("tax.py", Change.MODIFIED), text=change)
-
-    change = "new_string: import decimal"
-    assert f"`tax.py`, given: `{change}`" in stopped_on(change).card()["last"]
-    assert "decimal" not in stopped_on(change * 40).card()["last"]
-    assert "decimal" not in stopped_on(change).look("cart.py").card()["last"]
 
 
 def test_a_last_call_that_was_refused_says_so():

@@ -57,7 +57,6 @@ def test_only_a_clients_unknown_tool_that_seems_to_work_hides_work():
     hides_work = ToolTable().hides_work
     assert hides_work("launch", {"command": "make"})
     assert hides_work("scribble", {"path": "a.py", "content": ""})
-    assert hides_work("edit", {"patch": "*** Begin Patch"})
     assert not hides_work("peek", {"path": "a.py"})
     assert not hides_work("mcp__docker__exec", {"command": "make"})
 

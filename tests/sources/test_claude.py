@@ -178,7 +178,7 @@ def test_a_report_that_arrives_right_after_a_skill_is_not_its_instructions(agent
     chat.user(f"<task-notification><task-id>a1</task-id><result>{report}</result></task-notification>")
     card = agent.text("summarize_conversation", **chat.tool("Read", {"file_path": "a.py"}).ref)
     assert "instructions that it loaded" not in card
-    assert "A report that it received (t1):" in card
+    assert "A report or notice (t1):" in card
 
 
 def test_words_that_were_still_queued_at_a_stop_are_shown_and_said_to_be_unseen(agent, chat):
@@ -456,9 +456,9 @@ def test_a_background_subagents_report_is_one_though_it_came_through_a_poll(agen
     report = "<status>completed</status>\n" + "The totals are rounded twice. " * 10
     card = partial(agent.text, "summarize_conversation", source="claude", id=chat.id)
     chat.tool("TaskOutput", {"task_id": "a7"}, "<status>running</status>" + " Reading." * 40)
-    assert "A report that it received" not in card()
+    assert "A report or notice" not in card()
     chat.tool("TaskOutput", {"task_id": "a7"}, report)
-    assert "A report that it received" in card()
+    assert "A report or notice" in card()
     assert card().count("rounded twice") == 10
 
 
@@ -622,5 +622,44 @@ def test_a_teammate_works_until_it_is_heard_from_and_only_its_words_are_a_report
     assert "report" not in mail('{"type":"idle_notification","from":"tax","idleReason":"available"}')
     assert calls(chat)[0].outcome is Outcome.OK
     card = mail("The totals are rounded twice. " * 25)
-    assert "A report that it received (t1): `tax: The totals are rounded twice." in card
+    assert "A report or notice (t1): `tax: The totals are rounded twice." in card
     assert "permissions" not in card
+
+
+def last_state(agent, chat):
+    return agent.text("summarize_conversation", **chat.ref).split("· Last state")[1]
+
+
+def test_a_subagent_that_the_limit_stopped_has_failed_though_the_client_calls_it_completed(agent, home):
+    chat = ClaudeChat(home).user("Review it.")
+    chat.tool(
+        "Task", {"prompt": "Look."}, "You've hit your limit", toolUseResult={"status": "completed", "agentId": "a1"}
+    )
+    card = agent.text("summarize_conversation", **chat.quota().ref)
+    assert "(failed) gave: `You've hit your limit`" in card
+    assert "not recorded for 1 call" in card
+
+
+@pytest.mark.parametrize(
+    ("name", "receipt", "tag"),
+    [
+        ("Agent", {"isAsync": True, "agentId": "b1"}, "worktreePath"),
+        ("Bash", {"backgroundTaskId": "b1"}, "output-file"),
+    ],
+)
+def test_background_work_that_ended_after_the_last_words_is_told_with_where_to_look(agent, home, name, receipt, tag):
+    chat = ClaudeChat(home).user("Mend it.").tool(name, {"command": "./mend"}, toolUseResult=receipt).reply("It runs.")
+    summary = f'{"Agent" if name == "Agent" else "Background command"} "Mend the rounding" failed at the limit'
+    news = f"<task-id>b1</task-id><status>failed</status><summary>{summary}</summary><{tag}>/srv/left</{tag}>"
+    chat.user(f"<task-notification>{news}</task-notification>")
+    assert "A report or notice (t1):\n```\n/srv/left\n" in last_state(agent, chat.quota())
+    assert "/srv/left" not in last_state(agent, chat.user("Go on.").reply("I start it again.").quota())
+
+
+def test_a_call_that_an_outage_held_back_was_not_forbidden(agent, home):
+    error = "The model is temporarily unavailable, so auto mode cannot determine the safety of Bash right now."
+    chat = ClaudeChat(home).user("Test it.").tool("Bash", {"command": "pytest"}, error, True, toolDenialKind="automode")
+    card = agent.text("summarize_conversation", **chat.quota().ref)
+    assert "temporarily unavailable" in card
+    assert "not allowed" not in card
+    assert "→ failed" not in card

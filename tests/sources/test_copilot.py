@@ -234,7 +234,7 @@ def test_a_background_subagents_report_is_what_was_fetched_and_never_its_receipt
     chat.tool("read_agent", {}, "status: running\n" + "Still at it. " * 20)
     assert "A report" not in section(agent, chat, "Last state")
     chat.tool("read_agent", {}, "status: idle\n" + "It rounds twice. " * 20)
-    assert "A report that it received (t1):\n```\nstatus: idle" in section(agent, chat, "Last state")
+    assert "A report or notice (t1):\n```\nstatus: idle" in section(agent, chat, "Last state")
 
 
 def test_the_clients_answer_for_an_absent_person_is_not_theirs(agent, chat):

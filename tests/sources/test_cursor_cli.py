@@ -229,6 +229,15 @@ def test_a_stop_after_a_turn_has_ended_interrupts_nothing(home):
     assert fetched().ending == "completed"
 
 
+def test_a_limit_after_a_turn_has_ended_is_still_the_ending(home):
+    ends = (
+        {"type": "turn_ended", "status": status, "error": "You've hit your usage limit"}
+        for status in ("success", "error")
+    )
+    transcript(home, "one.jsonl", PROMPT, ("assistant", "Pushed."), *ends)
+    assert fetched().ending == "usage limit"
+
+
 def test_a_transcripts_card_has_the_plans_items_the_open_question_and_the_unrecorded_subagent(agent, home):
     plan = use("CreatePlan", plan="# Move the rates", todos=[{"id": "a", "content": "Copy the table"}])
     question = {
@@ -236,7 +245,11 @@ def test_a_transcripts_card_has_the_plans_items_the_open_question_and_the_unreco
         "prompt": "Which store?",
         "options": [{"id": "s", "label": "S3"}, {"id": "d", "label": "Disk"}],
     }
-    transcript(home, "one.jsonl", PROMPT, ("assistant", plan, use("Task"), use("AskQuestion", questions=[question])))
+    transcript(home, "one.jsonl", PROMPT, ("assistant", plan))
+    assert "Copy the table" not in agent.text("summarize_conversation", **ONE).split("· Last state")[0]
+    build = ("user", "Implement the plan as specified, it is attached for your reference.")
+    work = ("assistant", use("Task"), use("AskQuestion", questions=[question]))
+    transcript(home, "one.jsonl", PROMPT, ("assistant", plan), build, work)
     card = agent.text("summarize_conversation", **ONE)
     for part in ("# Move the rates", "- `Copy the table`", "Which store? (S3 | Disk)", "not recorded for 1 call"):
         assert part in card

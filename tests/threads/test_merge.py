@@ -124,9 +124,7 @@ def test_a_caller_that_has_only_looked_around_is_not_the_last_state(agent, home,
         caller.user("Begin the export.").reply("Begun.")
     other.user("Add the header row.").reply("The quoting is wrong.").edit("export.py").quota()
     caller.user("continue").shell("git status", "clean")
-    thread = link(agent, caller, other) if is_returning else link(agent, other, caller)
-    caller.start("mcp__hist-bridge__summarize_thread", {"thread_id": thread})
-    card = agent.text("summarize_thread", {"claudecode/toolUseId": caller.call_id}, thread_id=thread)
+    card = asked_by(agent, caller, *((caller, other) if is_returning else (other, caller)))
     assert "Ended: usage limit" in card
     assert "The quoting is wrong." in card
     assert "not seen to end" not in card
@@ -139,3 +137,21 @@ def test_the_header_has_the_folder_of_the_last_hop_and_each_hop_its_own_turns(ag
     assert "`/srv/two` · began in `/srv/one`" in card
     assert f"claude:{first.id} (t1), claude:{second.id} (t2)" in card
     assert "`/srv/one/a.py`" in card
+
+
+def asked_by(agent, caller, *chats):
+    thread = link(agent, *chats)
+    caller.start("mcp__hist-bridge__summarize_thread", {"thread_id": thread})
+    return agent.text("summarize_thread", {"claudecode/toolUseId": caller.call_id}, thread_id=thread)
+
+
+def test_an_earlier_callers_only_turn_keeps_its_request_and_its_number(agent, home):
+    first = ClaudeChat(home).user("Build the export.").shell("git log", "abc")
+    second = ClaudeChat(home).user("continue").edit("export.py").quota()
+    assert "- t1: `Build the export.`\n- t2: `continue`" in asked_by(agent, first, first, second)
+
+
+def test_a_caller_that_changed_something_through_another_tool_stays(agent, home):
+    first = ClaudeChat(home).user("Build the export.").quota()
+    second = ClaudeChat(home).user("continue").tool("mcp__tracker__create_issue", {"title": "Quoting"})
+    assert "mcp__tracker__create_issue" in asked_by(agent, second, first, second)

@@ -19,7 +19,7 @@ Failure = Command | Edit
 
 
 def failures_of(events: list[Event], checks: list[Command], files: Files, since: int, finished: int) -> list[Failure]:
-    """Newest first. Those that are no blockers say why. `since` is a turn; `finished` messages are of finished ones."""
+    """Newest first. Those that are no blockers say why. `since` is a turn, and `finished` a count of messages."""
     failures: list[Failure] = [run for run in checks if _has_failed(run, files)]
     recent = [each for each in events if each.place.turn >= since and isinstance(each, Failure)]
     for at, event in enumerate(recent):
@@ -68,10 +68,11 @@ def said_next(failure: Failure, conversation: Conversation, events: list[Event])
 
 def _has_failed(event: Failure, files: Files) -> bool:
     """Not if it ran in a temporary folder, or on a file that is scratch or the agent's own, as a skill's script is."""
-    if isinstance(event, Edit) or not (step := event.step).is_setback:
-        return isinstance(event, Edit) and event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
-    named = [step.text, *wording("code-file").findall(step.text[:500])] * (step.nature in (Nature.RUNS, Nature.CHECKS))
-    return not (files.is_temporary(step.folder) or any(map(files.is_scratch, named)))
+    if isinstance(event, Edit):
+        return event.call.outcome is Outcome.FAILED and bool(paths_at_fault(event, files))
+    step, runs_code = event.step, event.step.nature in (Nature.RUNS, Nature.CHECKS)
+    named = [step.text, *wording("code-file").findall(step.text[:500])] if runs_code and step.is_setback else []
+    return step.is_setback and not (files.is_temporary(step.folder) or any(map(files.is_scratch, named)))
 
 
 def _overtaking_rule(failure: Failure, later: list[Failure], files: Files, finished: int) -> str:

@@ -14,11 +14,12 @@ Lookup = Callable[[Address], Conversation | None]
 # A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
 Origin = tuple[Address, "list[Utterance] | None"]
 
-_MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _CLOCK_GAP_SECONDS = 12, 3, 20, 120, 600
+_MAX_ORIGINS, _OPENING_TURNS, _MAX_MESSAGES_BACK, _SHORT_ANSWER_BYTES, _OPTION_BYTES = 12, 3, 20, 120, 200
 _LABELS = re.compile(r"\A.{1,20}|(?<=\n)\d[.)、]")  # Where a long answer names the options that it is about.
+_OWN_ITEM = re.compile(r"(?mi)^ ?\d[.)、](?! ?(?:(?:yes|no|ok)\b|[是不好要])).{20,}")  # Of a list that answers none.
 _AGREES = re.compile(
     r"(?i)(?:y|yes|yeah|ok(?:ay)?|sure|lgtm|go ahead|sounds good)\b"
-    r"|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b|好|可以|行|同意|按你"
+    r"|.{0,16}\b(?:do|fix|add|apply) (?:it|that|this|them)\b|好|可以|行|同意|按你|はい|お願い|そうし"
 )
 
 
@@ -37,11 +38,12 @@ class Utterance:
     refused: Message | None = None  # The call that it turned down.
     loaded: Address | None = None
     was_interrupted: bool = False  # The person stopped the turn that it began.
+    is_late: bool = False  # By the clocks, its conversation had been picked up by then.
     is_said_again: bool = False  # Later, after another question.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
-def utterances_of(conversation: Conversation) -> list[Utterance]:
+def utterances_of(conversation: Conversation, picked_up: float | None = None) -> list[Utterance]:
     """In order. The last saying of a repeat stands for all, since order decides between requests that disagree."""
     messages, opening = conversation.messages, conversation.opening
     loads = {message.turn: message.loaded for message in messages if message.loaded}
@@ -52,6 +54,7 @@ def utterances_of(conversation: Conversation) -> list[Utterance]:
         if message.kind is Kind.PROMPT:
             prompt = Utterance(turn := message.turn, position, message.text.read().strip(), loaded=loads.get(turn))
             prompt.was_interrupted = (stop := stops.get(turn, 0)) > position and stop + 1 not in handed_plans
+            prompt.is_late = bool(picked_up and message.time and message.time > picked_up + 60)
             if turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
             prompt.is_opening = message is opening or (next(reversed(kept), 0) == "" and kept[""].text == prompt.text)
@@ -83,22 +86,22 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
 def _add_question(prompt: Utterance, messages: list[Message]) -> None:
     """If the agent was cut off, "go on" answers nothing."""
     before = range(prompt.position - 1, max(prompt.position - _MAX_MESSAGES_BACK, -1), -1)
-    asides = (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY, Kind.HOP)
+    asides = (Kind.NOTICE, Kind.LOCAL_COMMAND, Kind.RECAP, Kind.SUMMARY)
     at = next((at for at in before if messages[at].kind not in asides), prompt.position)
     if messages[at].kind is not Kind.REPLY or prompt.text.startswith("/"):  # A command answers nothing either.
         return
     agrees, is_short = bool(_AGREES.match(prompt.text)), size(prompt.text[:200]) <= _SHORT_ANSWER_BYTES
     reply = messages[at].text.read() if is_short or agrees or not prompt.text[1:2].isalpha() else ""
     closing, asks = closing_words(reply)
-    words = prompt.text if re.search("[?？]", reply) else re.sub(r"(?m)^ ?\d[.)、].{20,}", "", prompt.text)  # Own list.
+    words = prompt.text if re.search("[?？]", reply) else _OWN_ITEM.sub("", prompt.text)
     options = chosen_options(reply, words if is_short else " ".join(_LABELS.findall(words)))
     if options or agrees or (asks and is_short and not closing_words(prompt.text)[1]):  # A question answers none.
         prompt.question, prompt.follows = closing, at
-        prompt.options = [clip(option, 200) for option in options]
+        prompt.options = [clip(option, _OPTION_BYTES) for option in options]
 
 
 def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
-    """The nearest first. An origin may have gone on to other work since it was loaded."""
+    """The nearest first."""
     origins: list[Origin] = []
     seen = {conversation.address, *(hop.address for hop in conversation.hops)}
     current: Conversation | None = conversation
@@ -107,9 +110,7 @@ def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
         if current and current.address in seen:  # A prefix that names one of them.
             break
         seen.update([address, current.address, *(hop.address for hop in current.hops)] if current else [])
-        said = [(each, current.messages[each.position].time or 0) for each in utterances_of(current)] if current else []
-        before = [e for e, time in said if e.is_opening or not load.time or time < load.time + _CLOCK_GAP_SECONDS]
-        origins.append((current.address, before) if current else (address, None))
+        origins.append((current.address, utterances_of(current, load.time)) if current else (address, None))
     return origins
 
 

@@ -8,7 +8,6 @@ from hist_bridge.model import Kind
 
 _NAME = re.compile(r"(?a)\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w{0,60}_\w+)\b")
 _SENTENCE_END = re.compile(r"\n+|(?<=[\w`)]{2}[.!?]) (?=[A-Z`*])|(?<=。)(?=.)")
-_UNCLOSED = re.compile(r"(?s)```.*")  # A block of code that was cut, or is very long.
 _WHOLE = re.compile(r".{29,398}[^:：|]")  # A table's row and a list's lead say little alone.
 _MAX_MESSAGES, _MAX_SENTENCES, _SCANNED_CHARS = 120, 6, 8000
 
@@ -21,7 +20,7 @@ def mentions_of(facts: Facts, shown: list[str]) -> list[tuple[int, str]]:
     quoted = " ".join([*shown, *map(facts.passage, last.said), *last.studied, *facts.ledger.files.by_path])
     wanted = {name for e in work for name in _NAME.findall(e.text.read()[:_SCANNED_CHARS])} - {*_NAME.findall(quoted)}
     texts = [(at, facts.passage(at)) for at in older] + ([(plan.position, plan.text)] if plan else []) if wanted else []
-    told = ((at, _SENTENCE_END.split(_UNCLOSED.sub("", CODE_BLOCK.sub("", e[:_SCANNED_CHARS])))) for at, e in texts)
+    told = ((at, _SENTENCE_END.split(CODE_BLOCK.sub("", e[:_SCANNED_CHARS]).partition("```")[0])) for at, e in texts)
     leads = {at for at in older if messages[at + 1].call}  # Their last sentence only says what that call is for.
     sentences = ((at, each.strip()) for at, said in told for each in said[: len(said) - (at in leads)])
     lines = {(at, sentence): set(_NAME.findall(sentence)) for at, sentence in sentences if _WHOLE.fullmatch(sentence)}

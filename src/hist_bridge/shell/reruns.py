@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hist_bridge.model import Shell
-from hist_bridge.projects import are_nested, join_path
+from hist_bridge.projects import are_nested, join_path, worktree_of
 from hist_bridge.shell.flow import flow_of
 from hist_bridge.shell.programs import Program, identify
 from hist_bridge.shell.steps import Step
@@ -103,7 +103,8 @@ def makes_good(later: Step, failed: Step) -> bool:
     if not later.passed:
         return False
     mine, own = [scope_of(later), *_tools_run(later)], scope_of(failed)
-    if are_nested(later.folder, failed.folder) and (packages := set(wording("failed-package").findall(failed.output))):
+    packages = set(wording("failed-package").findall(failed.output))
+    if packages and worktree_of(later.folder) == worktree_of(failed.folder):
         is_filtered = mine[0].filters and not names_tests(later, failed) >= failing_tests(failed) > set()
         if packages <= set(wording("passed-package").findall(later.output)) and not is_filtered:
             return True

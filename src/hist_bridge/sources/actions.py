@@ -82,8 +82,11 @@ def todos_of(items: object) -> list[Todo]:
 
 
 def never_ran(error: str) -> bool:
-    """Whether the client turned a call down for its name or its arguments."""
-    return error.startswith(("failed to parse function arguments", "InputValidationError", "Error: No such tool"))
+    """Whether the client turned a call down for its name or its arguments, or since its safety check was down."""
+    is_misspelt = error.startswith(
+        ("failed to parse function arguments", "InputValidationError", "Error: No such tool")
+    )
+    return is_misspelt or "so auto mode cannot determine the safety of" in error[:200].partition("\n")[0]
 
 
 def changed_nothing(error: str) -> bool:
@@ -235,9 +238,9 @@ class ToolTable:
         return (ours,) if (ours := own_replies.bridged(name, arguments)) else ()
 
     def hides_work(self, name: str, arguments: object) -> bool:
-        """Whether a call that gave no action to a client's tool seems to run a command or to change a file."""
+        """Whether this is a client's tool that has no row, and yet seems to run a command or to change a file."""
+        if self.row(name) or name.lower().startswith("mcp") or "__" in name:
+            return False
         given: Record = mapping(arguments)
-        row, has_new_text = self.row(name), any(field in given for field in _NEW_TEXT_FIELDS)
-        if row or name.lower().startswith("mcp") or "__" in name:
-            return isinstance(row, Edits) and has_new_text and not first_string(given, row.path)
-        return bool((first_string(given, _PATH_FIELDS) and has_new_text) or first_string(given, _COMMAND_FIELDS))
+        edits = first_string(given, _PATH_FIELDS) and any(field in given for field in _NEW_TEXT_FIELDS)
+        return bool(edits or first_string(given, _COMMAND_FIELDS))

@@ -35,11 +35,12 @@ def ends_in_a_stop(messages: Sequence[Message]) -> bool:
 
 def first_of_last(messages: Sequence[Message], count: int) -> int:
     """The first of the last `count` turns. One that was stopped before the agent did anything is not counted."""
-    for _, (*own,) in groupby(reversed(messages), lambda message: message.turn):
+    for turn, own in groupby(reversed(messages), lambda message: message.turn):
         kinds = {message.kind for message in own}
-        count -= kinds.isdisjoint(_STOPS) or not kinds.isdisjoint((Kind.REPLY, Kind.CALL))
+        was_only_stopped = not kinds.isdisjoint(_STOPS) and kinds.isdisjoint((Kind.REPLY, Kind.CALL))
+        count -= 0 if was_only_stopped else 1
         if not count:
-            return own[0].turn
+            return int(turn)
     return 1
 
 

@@ -135,8 +135,7 @@ class Library:
     def _merge(self, thread: Thread, originals: dict[Address, Found], asking: Address | None) -> Conversation:
         by_address = {member.address: member for member in thread.members}
         members = [self._member(by_address[address], originals.get(address)) for address in thread.addresses]
-        so_far = [before_asking(member) if member.address == asking else member for member in members]
-        conversation = merge(thread.id, self.title(thread), [*filter(None, so_far)] or members)
+        conversation = merge(thread.id, self.title(thread), before_asking(members, asking))
         whole = next((each for each in self.store.threads() if each.id == thread.id), thread)
         if hidden := len(whole.addresses) - len(thread.addresses):
             conversation.notes.append(f"Members left out, because the person's config hides them: {hidden}.")

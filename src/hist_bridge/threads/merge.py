@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
-from hist_bridge.model import THREAD, Address, Aside, Call, Conversation, Edited, Ending, Hop, Kind, Message
+from hist_bridge.model import THREAD, Address, Aside, Conversation, Edited, Ending, Hop, Kind, Message, RequestedPull
 from hist_bridge.repeats import without_repeats
 from hist_bridge.sources import turns
+from hist_bridge.sources.tool_names import suggests_a_change
 from hist_bridge.text import Text
 from hist_bridge.threads.lineage import copied_length
 from hist_bridge.threads.stretches import Stretch, in_order
@@ -77,24 +78,31 @@ def left_at(thread: Conversation, member: Address) -> int | None:
     return left[-1] if left else None
 
 
-def before_asking(caller: Conversation) -> Conversation | None:
-    """Without the turn in which it is asking, unless it has done work there: that turn is not the last state.
+def before_asking(members: list[Conversation], caller: Address | None) -> list[Conversation]:
+    """Without the turn in which the caller is asking, unless it has done work there: that is not the last state."""
+    member = next((each for each in members if each.address == caller), None)
+    if member is None or member.ending is not Ending.MID_TURN:
+        return members
+    prompts = [at for at, message in enumerate(member.messages) if message.kind is Kind.PROMPT]
+    start = prompts[-1] if prompts else 0
+    delegated = (aside.message for aside in member.subagent_work if aside.position > start)
+    if any(map(_is_work, chain(member.messages[start:], delegated))):
+        return members
+    if len(prompts) < 2:  # An earlier member's only turn has a request of the thread, and numbers the later ones.
+        return members[:-1] if member is members[-1] and members[1:] else members
+    kept = member.messages[:start]
+    updated = next((message.time for message in reversed(kept) if message.time), None)
+    earlier = replace(member, messages=kept, ending=turns.ending(kept), updated=updated)
+    return [earlier if each is member else each for each in members]
 
-    None if that is its only turn.
-    """
-    messages = caller.messages
-    start = next((i for i in range(len(messages) - 1, -1, -1) if messages[i].kind is Kind.PROMPT), 0)
-    calls = [message.call for message in messages[start:] if message.call and message.kind is Kind.CALL]
-    if not messages or caller.ending is not Ending.MID_TURN or any(map(_is_work, calls)):
-        return caller
-    if not any(message.kind is Kind.PROMPT for message in messages[:start]):
-        return None
-    return replace(caller, messages=messages[:start], ending=turns.ending(messages[:start]))
 
-
-def _is_work(call: Call) -> bool:
-    """Imported here, so that a server starts without the shell's parser."""
+def _is_work(message: Message) -> bool:
+    """Whether it is a call that does more than look around."""
+    # Imported here, so that a server starts without the shell's parser.
     from hist_bridge.shell.steps import steps_of
     from hist_bridge.shell.table import Nature
 
-    return call.does(Edited) or any(step.nature > Nature.CHORE for step in steps_of(call, ""))
+    if message.kind is not Kind.CALL or not (call := message.call):
+        return False
+    changes = call.does(Edited, RequestedPull) or suggests_a_change(message)
+    return changes or any(step.nature > Nature.CHORE for step in steps_of(call, ""))

@@ -14,7 +14,7 @@ from hist_bridge.render.quoting import both_ends, clip, fits, inline, last_bytes
 from hist_bridge.text import brief
 
 _ANSWER_BYTES, _ASKED_BYTES = 900, 600  # Of a prompt that is shown with the question before it, and of that question.
-_ORIGIN = ", whose own card has its work, blockers and plan. The person said there (by its turns):"
+_ORIGIN = ", whose own card has its work, blockers and plan. The person said there (by its turns; all is in {}):"
 
 
 def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
@@ -46,12 +46,12 @@ def _beginning(facts: Facts, calls: CallSyntax) -> list[Part]:
 
 def _origin(address: Address, utterances: list[Utterance] | None, depth: int, calls: CallSyntax) -> list[Part]:
     lead = f"{'That one was' if depth else 'This was'} picked up from {clip(str(address), 150)}"
-    lead += ", which can no longer be read." if utterances is None else _ORIGIN
+    read = clip(calls.read(calls.turns(1, max((e.turn for e in utterances or ()), default=1), False), address), 250)
+    lead += ", which can no longer be read." if utterances is None else _ORIGIN.format(read)
     items = []
     for rank, said in enumerate(reversed(utterances or [])):
         is_request, age = said.is_opening or rank == 0, rank + weights.ORIGIN_AGE * (depth + 1)
-        where = clip(calls.read(calls.speech(said.turn), address), 250)
-        each = _whole(said, weights.ORIGIN_REQUEST, depth, where) if is_request else _other(said, age, where)
+        each = _whole(said, weights.ORIGIN_REQUEST, depth, "") if is_request else _other(said, age, "")
         items.append(Item(each.offers))  # Without its turn, which is not this conversation's.
     return [Block([item(weights.ORIGIN, lead, rank=depth)]), Block(items[::-1], noun="message")]
 
@@ -81,7 +81,8 @@ def _line(utterance: Utterance, words: str, question_size: int, note: str = "") 
     repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
     loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
     notes = (repeats, loaded, _occasion(utterance, question_size) if question_size else note)
-    label = "; ".join(filter(None, (*notes, "then interrupted" * utterance.was_interrupted)))
+    marks = ("then interrupted" * utterance.was_interrupted, "dated after the pick-up" * utterance.is_late)
+    label = "; ".join(filter(None, (*notes, *marks)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
 
 

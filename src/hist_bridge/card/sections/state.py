@@ -13,14 +13,14 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Edited, Kind, Outcome, Progress, Ran, Todo
+from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
 
-_SHORT_BYTES, _COMMAND_BYTES, _SMALL_EDIT_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 500, 80, 3000
+_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
 _MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
@@ -123,7 +123,7 @@ def _quoted(facts: Facts, lead: str, at: int, weight: weights.Weight, calls: Cal
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
     where, text = calls.speech(facts.turn(at)) if is_reply else calls.message(at), facts.passage(at)
-    text = prose if at in facts.last.reports and not fits(prose := CODE_BLOCK.sub("[…]", text), _SHORT_BYTES) else text
+    text = text if at not in facts.last.reports or fits(prose := CODE_BLOCK.sub("[…]", text), _SHORT_BYTES) else prose
     share = 1 if weight is weights.SKILL else 0.6  # Of the start.
     return item(weight, lambda size: quotation(lead, both_ends(text, size, where, share)), facts.turn(at), rank)
 
@@ -137,7 +137,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     worths = {at: weights.REPORT if at > last.reported else weights.SPOKEN_OF_REPORT for at in last.reports[::-1]}
     sent = [(at, worth if at > used else weights.ONLY_COUNTED) for at, worth in worths.items()]
-    reports = [_quoted(facts, "A report that it received ({}):", *each, calls, n) for n, each in enumerate(sent)]
+    reports = [_quoted(facts, "A report or notice ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
     are_after = bool(last_calls) and last_calls[0][0] > max([0, *last.said])
@@ -190,9 +190,6 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        is_edit = (at, call) in facts.last.calls[-1:] and call.does(Edited) and not (outcome or call.does(Ran))
-        if is_edit and output_size and fits(change := messages[at].text.read().replace(prefix, ""), _SMALL_EDIT_BYTES):
-            return quotation(f"{text}, given:", change)  # It may be only the start of a change, such as an import.
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_short = call.output and call.output.size <= SHORT_OUTPUT_CHARS and not has_passed

@@ -137,7 +137,9 @@ class Calls:
         report = report.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")  # From about 2.1.90.
         task = inside("task-id", words) or inside("agent-id", words) or inside("shell-id", words)
         self._end_background(task, words, {}, Text(report))
-        return report
+        # Where the next agent finds what it left. A subagent's output file is its whole transcript.
+        place = inside("output-file" if report.startswith("Background command") else "worktreePath", words)
+        return f"{place}\n{report}" if place and report else report
 
     def _start_background(self, task: str, call: Call) -> None:
         if earlier := self._background.get(task):  # Only a subagent that has ended is woken again.

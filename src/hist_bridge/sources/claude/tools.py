@@ -17,6 +17,7 @@ from hist_bridge.sources.actions import (
     ToolTable,
     Views,
     first_string,
+    never_ran,
     progress_of,
 )
 from hist_bridge.sources.base import Ref
@@ -46,6 +47,8 @@ _EXIT_CODE = Lazy(r"Exit code (-?\d{1,10})")
 _SHELLS = ("Bash", "PowerShell")
 _GIVES_EXIT_CODES = Lazy(r"2\.[1-9]|[3-9]\.")  # These releases start the error of any command that ran with its code.
 _BREAKDOWN = Lazy(r"E[A-Z]{3,12}: |Command ")  # A full disk, or a time limit: a failure, though it has no code.
+# A subagent that a limit or the API stopped is called completed, and these words are all its result.
+_DIED = Lazy(r"(?:Skill .{0,120}\s{1,9}Result:\s{1,9})?(?:API Error: |You've hit your |You're out of extra usage)")
 _FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
 _RESUMED = Lazy(r'Agent "(a[0-9a-f]{1,40})" [^;]{1,100}; resumed ')
@@ -112,6 +115,12 @@ def polled_task(arguments: object) -> str:
 
 def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutcome:
     """What a result says of its call. The call's action is completed with what only the result tells."""
+    verdict = _stated_verdict(call, is_error, entry, body)
+    has_died = verdict.outcome is Outcome.OK and call.does(Delegated) and _DIED.match(body)
+    return CallOutcome(Outcome.FAILED) if has_died else verdict
+
+
+def _stated_verdict(call: Call, is_error: bool, entry: Record, body: str) -> CallOutcome:
     details = mapping(entry.get("toolUseResult"))
     if is_error or details.get("interrupted") is True:
         return _failure(call, entry, body, details.get("interrupted") is True)
@@ -171,6 +180,8 @@ def _failure(call: Call, entry: Record, body: str, interrupted: bool) -> CallOut
     interrupted = interrupted or bool(code and _STOPS[0] in body[:100] + body[-200:])
     if interrupted or "interrupt" in denial or body.startswith(_STOPS):
         return CallOutcome(Outcome.INTERRUPTED)
+    if never_ran(body):
+        return CallOutcome(Outcome.FAILED)
     if denial or body.startswith(_REFUSALS) or (not code and call.name in _SHELLS and _was_held_back(entry, body)):
         return CallOutcome(Outcome.REFUSED)
     return CallOutcome(Outcome.FAILED, int(code[1]) if code else None)
@@ -183,6 +194,8 @@ def verdict_on_background(call: Call, news: str, details: Record) -> CallOutcome
         return CallOutcome(Outcome.INTERRUPTED)
     if status not in ("completed", "failed"):
         return None
+    if call.does(Delegated) and _DIED.match(inside("result", news)):
+        return CallOutcome(Outcome.FAILED)
     stated = _FINAL_CODE.search(news[:2000]) if call.does(Ran) else None  # A subagent's report may mention one.
     code = int(stated[1]) if stated else integer(details.get("exitCode"))
     return CallOutcome(Outcome.FAILED if status == "failed" or code else Outcome.OK, code)

@@ -186,13 +186,14 @@ class Dialogue:
             self.builder.answers(tools.answers(asked, _given_answers(words)))
 
     def _end_turn(self, record: Record) -> None:
-        status = record.get("status")
-        if status == "success" or self._completed_at == len(self.builder.messages):  # Then nothing was left to stop.
+        status, error = record.get("status"), flatten(record.get("error"))
+        if status == "success":
             self._completed_at = len(self.builder.messages)
-        elif status == "aborted":
-            self.builder.interruption()
+        elif status == "aborted" or speech.is_abort(error):
+            if self._completed_at != len(self.builder.messages):  # Or nothing was left to stop.
+                self.builder.interruption()
         elif status == "error":
-            speech.add_failure(self.builder, flatten(record.get("error")))
+            self.builder.failure(error)
 
     def finish(self) -> Conversation:
         chat = self.builder.build()
@@ -204,7 +205,7 @@ class Dialogue:
     def _replay_todos(self) -> None:
         """A call that merges names only the items that change. The last call gets the list as it then stood."""
         items: dict[str, Record] = {}
-        changes = [(call, given) for call, given in self._todo_changes if call.outcome in (Outcome.OK, Outcome.UNKNOWN)]
+        changes = [(call, given) for call, given in self._todo_changes if _took_effect(call)]
         for _, arguments in changes:
             if not arguments.get("merge"):
                 items.clear()
@@ -215,6 +216,11 @@ class Dialogue:
             last = changes[-1][0]
             plans = (action for action in last.actions if type(action) is Planned)
             last.actions = (*plans, SetTodos(todos_of(list(items.values()))))
+
+
+def _took_effect(call: Call) -> bool:
+    """A plan's items become the list when the plan is built."""
+    return call.outcome is Outcome.OK or (call.outcome is Outcome.UNKNOWN and not call.does(Planned))
 
 
 def _verdict(call: Call, record: Record, words: str) -> tuple[Outcome, int | None]:

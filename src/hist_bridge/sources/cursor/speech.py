@@ -33,8 +33,12 @@ def _approve_last_plan(builder: ConversationBuilder) -> None:
             return
 
 
+def is_abort(error: str) -> bool:
+    return any(sign in error for sign in _ABORTED)
+
+
 def add_failure(builder: ConversationBuilder, words: str, code: str = "") -> None:
-    if any(sign in f"{code} {words}" for sign in _ABORTED):
+    if is_abort(f"{code} {words}"):
         builder.interruption()
     else:
         builder.failure(words, code)

@@ -23,7 +23,7 @@ class _Edits(Edits):
 
 TOOLS = ToolTable({"find": Searches(), "edit": _Edits()})
 _SKILL = re.compile(r'<skill name="([^"\n]+)" location="[^"\n]+">\n(.*?)\n</skill>\s*', re.DOTALL)
-_FILE = re.compile(r'<file name="([^"\n]+)">.*?</file>\s', re.DOTALL)
+_FILE = re.compile(r'<file name="([^"\n]+)">(?:</file> |.*?</file>\n)', re.DOTALL)
 _STATUS = re.compile(r"\n*Command (?:exited with code (-?\d{1,10})|(aborted))\Z")
 _STATUS_CHARS = 50
 _NO_OUTPUT = "(no output)"
@@ -47,12 +47,18 @@ def words(entry: Record) -> str:
     return "\n".join(IMAGE if block.get("type") == "image" else string(block.get("text")) for block in blocks(entry))
 
 
-def typed(entry: Record) -> str:
-    """As the person wrote it: Pi puts a skill's text, or a file's, in place of its name."""
-    text, names = words(entry), []
+def _after_files(text: str) -> tuple[list[str], str]:
+    """The names of the files that it starts with, and the rest."""
+    names = []
     while file := _FILE.match(text):
         names.append(f"@{file[1]}")
         text = text[file.end() :]
+    return names, text
+
+
+def typed(entry: Record) -> str:
+    """As the person wrote it: Pi puts a skill's text, or a file's, in place of its name."""
+    names, text = _after_files(words(entry))
     if skill := _SKILL.match(text):
         names.append(f"/skill:{skill[1]}")
         text = text[skill.end() :]
@@ -61,8 +67,8 @@ def typed(entry: Record) -> str:
 
 def instructions(entry: Record) -> str:
     """The text of the skill that a prompt names."""
-    skill = _SKILL.search(words(entry))
-    return skill[2] if skill and f"/skill:{skill[1]}" in typed(entry) else ""
+    skill = _SKILL.match(_after_files(words(entry))[1])
+    return skill[2] if skill else ""
 
 
 def _status(text: str) -> re.Match[str] | None:
