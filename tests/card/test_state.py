@@ -682,6 +682,13 @@ def test_a_proposal_stays_whole_after_the_first_commit_of_it():
     assert PLAN in talk.card()["last"]
 
 
+def test_a_proposal_stays_whole_through_a_run_of_answers():
+    talk = (
+        Talk().reply(f"{PLAN}\n\nA flag or a command?").user("a flag").reply("A flag, then. " * 30 + "Shall I start?")
+    )
+    assert PLAN in talk.user("yes").edit("a.py").card()["last"]
+
+
 def stopped_mid_migration():
     talk = Talk().reply("The index must go first.").shell("alembic upgrade head", None, outcome=Outcome.RUNNING)
     return talk.add(Kind.LIMIT, "Out of quota.")

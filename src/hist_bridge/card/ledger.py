@@ -9,7 +9,7 @@ from hist_bridge.shell.git import reset_of
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import WORDS, Nature, wording
 
-_MAX_COMMITS_UNDONE = 200
+_MAX_UNDONE = 200  # Commits.
 
 
 class Ledger:
@@ -58,8 +58,7 @@ class Ledger:
                     self._branch_changed = event.place.order
 
     def _made_in(self, folder: str, since: int = -1) -> list[Commit]:
-        commits = self.commits[-_MAX_COMMITS_UNDONE:]
-        return [each for each in commits if each.place.order >= since and are_nested(folder, each.step.folder)]
+        return [e for e in self.commits[-_MAX_UNDONE:] if e.place.order >= since and are_nested(folder, e.step.folder)]
 
     def _undo(self, earlier: list[Commit], target: int | str, certain: bool) -> None:
         """Goes back by a number of commits, or to a revision."""

@@ -104,16 +104,17 @@ def _summary(facts: Facts, at: int, where: str, size: int) -> str:
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
-    """The replies of finished turns, by position."""
+    """The replies of finished turns, by position. An older one is left behind once a prompt has answered none."""
     last, is_finished, items = facts.last, not facts.last.is_open, dict[int, Item]()
     requests = [each for each in facts.utterances if each.position == last.start]
     leans_on_reply = any(each.follows is not None or fits(each.text, _SHORT_BYTES) for each in requests)
     newest = weights.LAST_REPLY if is_finished else weights.ANSWERED_REPLY if leans_on_reply else weights.REPLY_BEFORE
     agreed = facts.plan.position if facts.plan and facts.plan.status == "approved" and not is_finished else -1
     for rank, at in enumerate(at for at in reversed(last.replies) if at > agreed):  # The plan has what came of them.
-        is_spent = not is_finished and (rank or facts.turn(at) <= last.last_work_turn)
-        is_chosen_from = any(each.follows == at and each.options for each in requests)  # Its list is the task.
-        weight = weights.SPENT_REPLY if is_spent and not is_chosen_from else weights.OLDER_REPLY if rank else newest
+        is_task = any(each.follows == at and each.options for each in requests)  # The request chose from its list.
+        is_left = rank and any(e.is_prompt and e.follows is None for e in facts.utterances if e.position > at)
+        is_spent = not (is_finished or is_task) and (is_left or facts.turn(at) <= last.last_work_turn)
+        weight = weights.SPENT_REPLY if is_spent else weights.OLDER_REPLY if rank and is_finished else newest
         lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"
         items[at] = _quoted(facts, lead, at, weight, calls, max(rank - 1, 0))
     return items
