@@ -52,7 +52,8 @@ def test_a_short_answer_comes_with_what_it_followed(reply, answer, shown):
 
 
 @pytest.mark.parametrize(
-    "request_", ["2. Strengthen the refund tests with a rounding case", "Please look at all 2 again", "Mend these 2"]
+    "request_",
+    ["2. Strengthen the refund tests with a rounding case", "Please look at all 2 again", "Mend the 2 failing tests"],
 )
 def test_a_list_of_the_persons_own_or_a_count_chooses_no_option(request_):
     reply = "I changed:\n1. The title\n2. The footer\n\n" + "More words. " * 90
@@ -240,7 +241,7 @@ def test_a_version_number_chooses_no_option():
     assert talk.data()["goal"]["requests"][-1]["inReplyTo"] is None
 
 
-def test_what_was_said_in_an_origin_after_it_was_picked_up_says_so():
+def test_what_was_said_in_an_origin_after_it_was_picked_up_is_left_out():
     first = (
         Talk(id_="first")
         .add(Kind.PROMPT, "Keep the old codes.", time=1010)
@@ -249,7 +250,10 @@ def test_what_was_said_in_an_origin_after_it_was_picked_up_says_so():
     second = Talk("Continue.", "second").load(first)
     second.conversation.messages[-1].time = 1000
     goal = second.card(first)["goal"]
-    assert "- t2: `Keep the old codes.`\n- t3 (dated after the pick-up): `Drop billing.`" in goal
+    assert "Keep the old codes." in goal
+    assert "Drop billing." not in goal
+    first.conversation.messages[0].time = 1005  # Its clock must be ahead.
+    assert "Drop billing." in second.card(first)["goal"]
 
 
 def test_what_is_left_out_of_an_origin_comes_with_the_call_that_reads_it():

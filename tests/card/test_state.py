@@ -431,8 +431,8 @@ def test_every_report_of_the_turn_is_quoted_or_counted():
     for number in range(30):
         talk.call(Delegated(), output=f"Review {number}. " + "It rounds twice. " * 20)
     last = talk.card()["last"]
-    assert last.count("A report or notice") == 6
-    assert "- Left out: 24 reports" in last
+    assert last.count("A report or notice") == 10
+    assert "- Left out: 20 reports" in last
 
 
 def test_a_report_has_more_room_on_a_small_card():
@@ -734,3 +734,12 @@ def test_an_old_plan_keeps_its_start_and_its_own_page_on_a_full_card():
         )
     todo = talk.reply("Done.").card()["todo"]
     assert (PLAN[:10] in todo, "page=" in todo) == (True, True)
+
+
+def test_short_notices_leave_room_for_a_report():
+    talk = Talk().call(Delegated(), output="It rounds twice. " * 20)
+    for number in range(20):
+        talk.add(Kind.NOTICE, f'Background command "Wait for job {number}" completed (exit code 0)')
+    last = talk.card()["last"]
+    assert "It rounds twice." in last
+    assert "job 19" in last

@@ -92,3 +92,7 @@ def test_a_wide_character_after_a_brace_never_reaches_the_grammar():
     line = "git commit -m '显示 {用户}' {\U00031860,b}"
     (step,) = run(line)
     assert (step.text, commit_of(step).subject) == (line, "显示 {用户}")
+
+
+def test_a_script_that_serves_the_tests_is_no_test():
+    assert [bool(run(f"./{name}.sh up")[0].purpose) for name in ("test-harness", "test_database")] == [False, True]

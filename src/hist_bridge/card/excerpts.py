@@ -9,7 +9,7 @@ _SCANNED_CHARS, _LEAST_PASTED_LINES = 40_000, 6
 CODE_BLOCK = re.compile(r"(?ms)^ {0,8}```.{0,4000}?^ {0,8}```$")
 _PROSE = re.compile(r" {0,3}(?:[-*>#]+ |\d+[.)] )?(?:[^\W\d_]+[,.:?!'’]{0,3}\w? +){3}|.{0,12}[^\x00-\u2fff]{4}")
 _OPTION = re.compile(r"(?i)[-#*(| ]{,8}(?:[a-zà-ӿ]+ |.?[案项] ?)?([\da-f一二三四五])(?:\.(?!\d)|[):：、*]| [-—–(|])")
-_LONE_LABEL = r"(?<![\w./#-])(?<!\ball )(?<!those |these )(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-]|\.\d)"
+_LONE_LABEL = r"(?<![\w./#-])(?<!\ball |\bthe )(?<!those |these )(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-]|\.\d)"
 _CHOICE = re.compile(rf"(?a){_LONE_LABEL}|(?<=[案第项选])[\d一二三四五A-F]")
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
 _FIELD = re.compile(r'"(?:title|path|body|description)": ?"(?!")[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')

@@ -9,6 +9,7 @@ from hist_bridge.card.excerpts import chosen_options, closing_words
 from hist_bridge.card.weights import MESSAGE_WITH_QUESTION
 from hist_bridge.model import Address, Conversation, Edited, Kind, Message, Outcome
 from hist_bridge.render.quoting import clip, size
+from hist_bridge.sources import turns
 
 Lookup = Callable[[Address], Conversation | None]
 # A conversation that this one, or its origin in turn, began by loading, and what was said there if it can be read.
@@ -38,14 +39,13 @@ class Utterance:
     refused: Message | None = None  # The call that it turned down.
     loaded: Address | None = None
     was_interrupted: bool = False  # The person stopped the turn that it began.
-    is_late: bool = False  # By the clocks, its conversation had been picked up by then.
     is_said_again: bool = False  # Later, after another question.
     earlier_turns: list[int] = field(default_factory=list)  # Where the same was said before.
 
 
 def utterances_of(conversation: Conversation, picked_up: float | None = None) -> list[Utterance]:
     """In order. The last saying of a repeat stands for all, since order decides between requests that disagree."""
-    messages, opening = conversation.messages, conversation.opening
+    messages, opening = turns.up_to(conversation.messages, picked_up), conversation.opening
     loads = {message.turn: message.loaded for message in messages if message.loaded}
     stops = {message.turn: at for at, message in enumerate(messages) if message.kind is Kind.INTERRUPTION}
     handed_plans = {at for at, message in enumerate(messages) if message.plan}  # The client stops a turn to do that.
@@ -54,7 +54,6 @@ def utterances_of(conversation: Conversation, picked_up: float | None = None) ->
         if message.kind is Kind.PROMPT:
             prompt = Utterance(turn := message.turn, position, message.text.read().strip(), loaded=loads.get(turn))
             prompt.was_interrupted = (stop := stops.get(turn, 0)) > position and stop + 1 not in handed_plans
-            prompt.is_late = bool(picked_up and message.time and message.time > picked_up + 60)
             if turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
             prompt.is_opening = message is opening or (next(reversed(kept), 0) == "" and kept[""].text == prompt.text)
@@ -101,7 +100,7 @@ def _add_question(prompt: Utterance, messages: list[Message]) -> None:
 
 
 def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
-    """The nearest first."""
+    """The nearest first. Each may have gone on to other work since it was loaded."""
     origins: list[Origin] = []
     seen = {conversation.address, *(hop.address for hop in conversation.hops)}
     current: Conversation | None = conversation

@@ -76,7 +76,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.cause = state.cause or message.text.read()
         elif is_open and message.is_instructions:
             state.instructions = state.instructions or at
-        elif is_open and at and _is_report(message, messages[at - 1], not state.said):  # The first is the task.
+        elif is_open and at and _is_report(message, messages[at - 1], state):  # The first message is the task.
             state.reports.insert(0, at)
     _add_calls(state, conversation, ledger)
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
@@ -103,13 +103,15 @@ def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:
     return told < _ENOUGH_CHARS or (is_its_report and len(newer) < most)
 
 
-def _is_report(message: Message, before: Message, is_unanswered: bool) -> bool:
+def _is_report(message: Message, before: Message, later: LastState) -> bool:
     """A subagent's is the result of its call. If it worked in the background, that is a receipt, and this a notice."""
     call, size = message.call, message.text.size
     if message.kind is Kind.RESULT and call and call.output and call.outcome is Outcome.OK and call.does(Delegated):
         return size == call.output.size >= _LEAST_REPORT_CHARS
-    least = 40 if is_unanswered and before.kind is not Kind.PROMPT else 3 * _LEAST_REPORT_CHARS  # Such as that it died.
-    return message.kind is Kind.NOTICE and size >= least and before.kind is not Kind.LOCAL_COMMAND
+    if message.kind is not Kind.NOTICE or before.kind is Kind.LOCAL_COMMAND:
+        return False
+    is_unheard = not later.said and len(later.reports) < 6 and before.kind is not Kind.PROMPT  # Such as that one died.
+    return size >= 3 * _LEAST_REPORT_CHARS or (is_unheard and message.text.read().count(" ") > 4)
 
 
 def _start(conversation: Conversation, recent: int, last_change: int) -> int:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from hist_bridge.model import Ending, Kind, Message, Outcome
 
+_CLOCK_GAP_SECONDS = 600
 _STOPS = (Kind.INTERRUPTION, Kind.LIMIT, Kind.ERROR)
 _ENDINGS = {
     Kind.REPLY: Ending.COMPLETED,
@@ -42,6 +43,14 @@ def first_of_last(messages: Sequence[Message], count: int) -> int:
         if not count:
             return int(turn)
     return 1
+
+
+def up_to(messages: list[Message], time: float | None) -> list[Message]:
+    """The turns that had begun by another machine's time. All of them, if by that clock none had."""
+    prompts = [(at, message.time or 0) for at, message in enumerate(messages) if message.kind is Kind.PROMPT]
+    if not time or not prompts or prompts[0][1] > time:
+        return messages
+    return messages[: next((at for at, began in prompts if began > time + _CLOCK_GAP_SECONDS), None)]
 
 
 def ending(messages: Sequence[Message]) -> Ending:

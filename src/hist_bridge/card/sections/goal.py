@@ -81,8 +81,7 @@ def _line(utterance: Utterance, words: str, question_size: int, note: str = "") 
     repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
     loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
     notes = (repeats, loaded, _occasion(utterance, question_size) if question_size else note)
-    marks = ("then interrupted" * utterance.was_interrupted, "dated after the pick-up" * utterance.is_late)
-    label = "; ".join(filter(None, (*notes, *marks)))
+    label = "; ".join(filter(None, (*notes, "then interrupted" * utterance.was_interrupted)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
 
 

@@ -49,6 +49,7 @@ _GIVES_EXIT_CODES = Lazy(r"2\.[1-9]|[3-9]\.")  # These releases start the error 
 _BREAKDOWN = Lazy(r"E[A-Z]{3,12}: |Command ")  # A full disk, or a time limit: a failure, though it has no code.
 # A subagent that a limit or the API stopped is called completed, and these words are all its result.
 _DIED = Lazy(r"(?:Skill .{0,120}\s{1,9}Result:\s{1,9})?(?:API Error: |You've hit your |You're out of extra usage)")
+_DEATH_CHARS = 800
 _FINAL_CODE = Lazy(r"(?:exit code:? |<exit_code>)(-?\d{1,10})")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]{0,200}?\bID: (\w+)")
 _RESUMED = Lazy(r'Agent "(a[0-9a-f]{1,40})" [^;]{1,100}; resumed ')
@@ -116,8 +117,12 @@ def polled_task(arguments: object) -> str:
 def verdict_on(call: Call, is_error: bool, entry: Record, body: str) -> CallOutcome:
     """What a result says of its call. The call's action is completed with what only the result tells."""
     verdict = _stated_verdict(call, is_error, entry, body)
-    has_died = verdict.outcome is Outcome.OK and call.does(Delegated) and _DIED.match(body)
+    has_died = verdict.outcome is Outcome.OK and _has_died(call, body)
     return CallOutcome(Outcome.FAILED) if has_died else verdict
+
+
+def _has_died(call: Call, result: str) -> bool:
+    return call.does(Delegated) and len(result) < _DEATH_CHARS and bool(_DIED.match(result))
 
 
 def _stated_verdict(call: Call, is_error: bool, entry: Record, body: str) -> CallOutcome:
@@ -194,7 +199,7 @@ def verdict_on_background(call: Call, news: str, details: Record) -> CallOutcome
         return CallOutcome(Outcome.INTERRUPTED)
     if status not in ("completed", "failed"):
         return None
-    if call.does(Delegated) and _DIED.match(inside("result", news)):
+    if _has_died(call, inside("result", news)):
         return CallOutcome(Outcome.FAILED)
     stated = _FINAL_CODE.search(news[:2000]) if call.does(Ran) else None  # A subagent's report may mention one.
     code = int(stated[1]) if stated else integer(details.get("exitCode"))

@@ -23,7 +23,7 @@ class _Edits(Edits):
 
 TOOLS = ToolTable({"find": Searches(), "edit": _Edits()})
 _SKILL = re.compile(r'<skill name="([^"\n]+)" location="[^"\n]+">\n(.*?)\n</skill>\s*', re.DOTALL)
-_FILE = re.compile(r'<file name="([^"\n]+)">(?:</file> |.*?</file>\n)', re.DOTALL)
+_FILE = re.compile(r'<file name="([^"\n]+)">(?:[^\n]*?</file> |.*?</file>\n)', re.DOTALL)
 _STATUS = re.compile(r"\n*Command (?:exited with code (-?\d{1,10})|(aborted))\Z")
 _STATUS_CHARS = 50
 _NO_OUTPUT = "(no output)"
