@@ -157,3 +157,12 @@ def test_the_index_has_no_file_that_is_named_after_it(agent, home):
     assert [entry["id"] for entry in agent.listing(file="a.sql")] == [chat.id]
     assert f"{MASK}.sql".encode() in cache_bytes()
     assert not leaks(cache_bytes())
+
+
+def test_a_threads_card_is_masked_with_the_secrets_of_a_caller_that_it_leaves_out(agent, home):
+    first, caller = ClaudeChat(home).user(f"Log in with {PASSWORD}").quota(), ClaudeChat(home).user("continue")
+    thread = agent.data("link_thread", members=[first.ref, caller.ref])["thread"]["id"]
+    caller.shell("cat .env", SETTINGS).start("mcp__hist-bridge__summarize_thread", {"thread_id": thread})
+    card = agent.text("summarize_thread", {"claudecode/toolUseId": caller.call_id}, thread_id=thread)
+    assert f"Log in with {MASK}" in card
+    assert not leaks(card)

@@ -16,7 +16,7 @@ from hist_bridge.redact import mask
 from hist_bridge.sources.base import Ref
 from hist_bridge.storage.cache import Cache
 from hist_bridge.text import brief
-from hist_bridge.threads.merge import before_asking, last_active, merge
+from hist_bridge.threads.merge import last_active, merge
 from hist_bridge.threads.store import ThreadStore, pick
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class Library:
     def _merge(self, thread: Thread, originals: dict[Address, Found], asking: Address | None) -> Conversation:
         by_address = {member.address: member for member in thread.members}
         members = [self._member(by_address[address], originals.get(address)) for address in thread.addresses]
-        conversation = merge(thread.id, self.title(thread), before_asking(members, asking))
+        conversation = merge(thread.id, self.title(thread), members, asking)
         whole = next((each for each in self.store.threads() if each.id == thread.id), thread)
         if hidden := len(whole.addresses) - len(thread.addresses):
             conversation.notes.append(f"Members left out, because the person's config hides them: {hidden}.")

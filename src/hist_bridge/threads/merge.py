@@ -17,8 +17,9 @@ from hist_bridge.threads.stretches import Stretch, in_order
 _BEFORE_A_TURN = (Kind.HOP, Kind.LOCAL_COMMAND, Kind.NOTICE, Kind.SUMMARY)
 
 
-def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversation:
+def merge(thread_id: str, title: str, linked: list[Conversation], caller: Address | None = None) -> Conversation:
     """A missing member comes as a conversation with no messages, whose notes say so."""
+    members = _before_asking(linked, caller)
     starts = [max((copied_length(m, other) for other in members[:n]), default=0) for n, m in enumerate(members)]
     thread = Conversation(THREAD, thread_id, [], name=title, skipped=sum(member.skipped for member in members))
     thread.missing_subagents = sum(member.missing_subagents for member in members)
@@ -33,6 +34,8 @@ def merge(thread_id: str, title: str, members: list[Conversation]) -> Conversati
         for message in lead:
             message.turn = thread.turn_at(hop.start + len(lead) + 1)
     thread.gather_secrets()
+    for left_out in linked[len(members) :]:  # It may name a secret that the others repeat.
+        thread.secrets.include(left_out.secrets.values)
     return without_repeats(thread)
 
 
@@ -78,7 +81,7 @@ def left_at(thread: Conversation, member: Address) -> int | None:
     return left[-1] if left else None
 
 
-def before_asking(members: list[Conversation], caller: Address | None) -> list[Conversation]:
+def _before_asking(members: list[Conversation], caller: Address | None) -> list[Conversation]:
     """Without the turn in which the caller is asking, unless it has done work there: that is not the last state."""
     member = next((each for each in members if each.address == caller), None)
     if member is None or member.ending is not Ending.MID_TURN:
