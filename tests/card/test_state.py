@@ -3,7 +3,7 @@ import json
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Call, Delegated, Kind, Outcome, Planned, Ran, Searched
+from hist_bridge.model import Call, Change, Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -708,6 +708,12 @@ def test_turns_that_only_met_the_limit_age_nothing():
         talk.add(Kind.LIMIT, "Out of quota.").user("continue")
     assert talk.blockers() == ["git merge main"]
     assert "in order:\n- t1: `I merge first.`" in talk.card()["last"]
+
+
+def test_an_edit_that_it_stopped_on_is_only_named():
+    last = Talk().call(Edited("tax.py", Change.MODIFIED), text="new_string: import decimal").card()["last"]
+    assert "`tax.py`" in last
+    assert "decimal" not in last
 
 
 def test_a_last_call_that_was_refused_says_so():

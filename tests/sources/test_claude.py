@@ -3,6 +3,7 @@ import random
 from functools import partial
 
 import pytest
+from support.adapters import section
 from support.claude import ClaudeChat, now
 
 from hist_bridge.config import default_settings
@@ -626,10 +627,6 @@ def test_a_teammate_works_until_it_is_heard_from_and_only_its_words_are_a_report
     assert "permissions" not in card
 
 
-def last_state(agent, chat):
-    return agent.text("summarize_conversation", **chat.ref).split("· Last state")[1]
-
-
 def test_a_subagent_that_the_limit_stopped_has_failed_though_the_client_calls_it_completed(agent, home):
     chat = ClaudeChat(home).user("Review it.")
     chat.tool(
@@ -652,8 +649,8 @@ def test_background_work_that_ended_after_the_last_words_is_told_with_where_to_l
     summary = f'{"Agent" if name == "Agent" else "Background command"} "Mend the rounding" failed at the limit'
     news = f"<task-id>b1</task-id><status>failed</status><summary>{summary}</summary><{tag}>/srv/left</{tag}>"
     chat.user(f"<task-notification>{news}</task-notification>")
-    assert "A report or notice (t1):\n```\n/srv/left\n" in last_state(agent, chat.quota())
-    assert "/srv/left" not in last_state(agent, chat.user("Go on.").reply("I start it again.").quota())
+    assert "A report or notice (t1):\n```\n/srv/left\n" in section(agent, chat.quota(), "Last state")
+    assert "/srv/left" not in section(agent, chat.user("Go on.").reply("I start it again.").quota(), "Last state")
 
 
 def test_a_call_that_an_outage_held_back_was_not_forbidden(agent, home):
