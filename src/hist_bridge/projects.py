@@ -71,7 +71,7 @@ def are_nested(one: str, other: str) -> bool:
 
 
 def worktree_of(folder: str) -> list[str]:
-    """The name of the worktree that it is in, as far as its path says."""
+    """The names of the worktrees that it is in, as far as its path says. A main checkout has none."""
     return re.findall(r"worktrees/([^/]+)", folder)
 
 
