@@ -271,6 +271,17 @@ class Aside:
 
 
 @struct()
+class UnfinishedSubagent:
+    """A subagent whose own transcript stops mid-task, after the first `position` messages of its parent."""
+
+    address: Address
+    position: int
+    ending: Ending
+    task: Text  # Its name, or else what it was asked.
+    last_words: Text | None = None
+
+
+@struct()
 class Hop:
     """A stretch of a thread that one conversation supplied, from message `start` on."""
 
@@ -296,6 +307,7 @@ class Conversation:
     copied_from: Address | None = None  # The origin of a fork or an import, where the record names it.
     imported: int = 0  # How many of the first messages were rewritten from another agent's conversation.
     subagent_work: list[Aside] = field(default_factory=list)
+    unfinished_subagents: list[UnfinishedSubagent] = field(default_factory=list)  # In order.
     undone_work: list[Aside] = field(default_factory=list)  # CALL messages of undone turns: edits may be on disk.
     hops: list[Hop] = field(default_factory=list)  # Set on a thread.
     skipped: int = 0  # Damaged records.
@@ -325,7 +337,8 @@ class Conversation:
     def gather_secrets(self) -> None:
         """From now on, a value that is masked in one of its texts is masked in all. Call it after adding messages."""
         asides = [aside.message for aside in (*self.subagent_work, *self.undone_work)]
-        self.secrets = Secrets(_texts_of([*self.messages, *asides]))
+        words = (text for each in self.unfinished_subagents for text in (each.task, each.last_words) if text)
+        self.secrets = Secrets([*_texts_of([*self.messages, *asides]), *words])
 
     @property
     def address(self) -> Address:

@@ -9,10 +9,11 @@ from copy import copy
 from itertools import accumulate
 
 from hist_bridge.errors import UnreadableError
-from hist_bridge.model import Aside, Conversation, Delegated, Kind, Outcome
+from hist_bridge.model import Aside, Conversation, Delegated, Ending, Kind, Message, Outcome, UnfinishedSubagent
 from hist_bridge.sources.base import Ref, Source
+from hist_bridge.text import Text
 
-_MAX_DEPTH = 4
+_MAX_DEPTH, _MAX_UNFINISHED = 4, 20
 
 
 def delegates(conversation: Conversation) -> bool:
@@ -25,7 +26,10 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
     work, skipped, unknown = list(parent.subagent_work), parent.skipped, Counter(parent.unknown_kinds)
     # The latest time so far, since clocks in a file can run backwards.
     times = list(accumulate((message.time or 0 for message in parent.messages), max))
-    parents, found = {parent.id}, set[str]()
+    parents, found, unfinished = {parent.id}, set[str](), list[UnfinishedSubagent]()
+    reported = _last_results(parent)
+    # A client answers a side question, or writes a summary, in a subagent that begins with a copy of the parent.
+    copied = {_identity(message) for message in parent.messages if message.key}
     for _ in range(_MAX_DEPTH):
         children = [ref for ref, parent_id in parent_ids.items() if parent_id in parents]
         parents = {child.id for child in children}
@@ -38,15 +42,40 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
             found.add(child.id)
             skipped += subagent.skipped
             unknown.update(subagent.unknown_kinds)
-            calls = (message for message in subagent.messages if message.kind is Kind.CALL)
-            work += [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in calls]
+            own = [message for message in subagent.messages if _identity(message) not in copied]
+            calls = [
+                Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in own if m.kind is Kind.CALL
+            ]
+            work += calls
+            if calls and subagent.ending is not Ending.COMPLETED and reported.get(child.id, -1) < calls[-1].position:
+                unfinished.append(_unfinished(subagent, own, calls[-1].position))
     work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
     whole = copy(parent)
     whole.subagent_work, whole.skipped, whole.unknown_kinds = work, skipped, dict(unknown)
-    whole.notes, whole.missing_subagents = parent.notes + problems[:3], _missing(parent, found)
+    whole.unfinished_subagents = sorted(unfinished, key=lambda each: each.position)[-_MAX_UNFINISHED:]
+    direct = {child.id for child, parent_id in parent_ids.items() if parent_id == parent.id}
+    whole.notes, whole.missing_subagents = parent.notes + problems[:3], _missing(parent, found & direct)
     if found:
         whole.gather_secrets()
     return whole
+
+
+def _identity(message: Message) -> tuple[object, ...]:
+    """Some clients' keys are only times, which two transcripts can share."""
+    return message.key, message.time, message.kind, message.text.size
+
+
+def _last_results(parent: Conversation) -> dict[str | None, int]:
+    """By subagent, where its call succeeded. One that had done all its work by then has reported, however it ends."""
+    results = ((at, m.call) for at, m in enumerate(parent.messages) if m.kind is Kind.RESULT and m.call)
+    succeeded = ((at, action) for at, call in results if call.outcome is Outcome.OK for action in call.actions)
+    return {action.agent_id: at for at, action in succeeded if type(action) is Delegated}
+
+
+def _unfinished(subagent: Conversation, own: list[Message], position: int) -> UnfinishedSubagent:
+    task = Text(subagent.name) if subagent.name else (subagent.opening or own[0]).text
+    last_words = next((message.text for message in reversed(own) if message.kind is Kind.REPLY), None)
+    return UnfinishedSubagent(subagent.address, position, subagent.ending, task, last_words)
 
 
 def _missing(parent: Conversation, found: set[str]) -> int:
@@ -62,5 +91,5 @@ def _missing(parent: Conversation, found: set[str]) -> int:
                     named.add(action.agent_id)
                 else:
                     unnamed += call.outcome in (Outcome.OK, Outcome.UNKNOWN)
-    # One that has no id cannot be matched with the work that was found.
-    return len(named - found) + (0 if found or parent.subagent_work else unnamed)
+    # One that has no id cannot be matched with the work that was found, only counted against it.
+    return len(named - found) + (0 if parent.subagent_work else max(unnamed - len(found - named), 0))

@@ -148,9 +148,3 @@ def test_only_the_request_the_plan_and_the_unfinished_turn_pass_8000_bytes():
         talk.edit(f"reports/part{number}.py").reply(f"Part {number} is done. " * 40).user(f"Now write part {number}.")
     assert len(talk.reply("Written. " * 900).text().encode()) <= 8000
     assert len(talk.user("A long request. " * 400).text().encode()) > 12_000
-
-
-def test_a_subagent_that_left_no_record_is_said_to_be_missing(home, agent):
-    chat = ClaudeChat(home).user("Port the reports.")
-    chat.tool("Agent", {"prompt": "Port them."}, "Ported all four.").reply("Ported.")
-    assert "The work of subagents is not recorded for 1 call" in agent.text("summarize_conversation", **chat.ref)

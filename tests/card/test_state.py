@@ -42,6 +42,12 @@ def test_a_plan_that_turns_and_commits_have_left_behind_is_shortened():
     assert "characters left out" in commit(talk).card()["todo"]
 
 
+@pytest.mark.parametrize(("turns_before_the_list", "is_whole"), [(3, True), (4, False)])
+def test_a_list_keeps_an_old_plan_whole_only_if_it_began_with_it(turns_before_the_list, is_whole):
+    talk = commit(Talk().call(Planned(Text(PLAN)))).turns(turns_before_the_list).todos(route="pending")
+    assert (PLAN in talk.turns(4).todos(route="in progress").card()["todo"]) == is_whole
+
+
 def test_a_plan_whose_list_was_all_closed_stays_whole_for_one_more_request():
     talk = Talk(None).add(Kind.PROMPT, PLAN, plan=Text(PLAN)).todos(schema="done", route="done").reply("All done.")
     assert PLAN in talk.card()["todo"]

@@ -630,6 +630,14 @@ def test_a_pull_request_is_not_given_anothers_address(line, printed, urls):
     assert [each["url"].rpartition("/")[2] for each in opened] == urls
 
 
+@pytest.mark.parametrize(("folder", "hashes"), [("b", ["2222222"]), ("a", ["2222222", "1111111"])])
+def test_a_change_of_branch_hides_commits_from_an_amend_only_in_its_own_checkout(folder, hashes):
+    talk = Talk().shell("git commit -m Tax", "[tax 1111111] Tax", cwd="/srv/app/.worktrees/a")
+    talk.shell("git checkout -b vat", cwd=f"/srv/app/.worktrees/{folder}")
+    talk.shell("git commit --amend -m Taxes", "[tax 2222222] Taxes", cwd="/srv/app/.worktrees/a")
+    assert [commit["hash"] for commit in talk.data()["done"]["commits"]] == hashes
+
+
 def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():
     talk = Talk().shell("git commit -m Tax", "[main 1111111] Tax")
     talk.shell("git commit --amend -m Vat", "[vat 2222222] Vat", cwd="/srv/app/.worktrees/vat")

@@ -157,6 +157,15 @@ def test_a_rewind_does_replace_the_copy(agent, home):
     assert agent.said(**chat.ref) == ["Start.", "Right."]
 
 
+def test_the_copy_tells_of_a_subagent_that_did_not_finish(agent, home):
+    chat = ClaudeChat(home).user("Plan the harvest.").start("Agent", {"prompt": "Seed."})
+    chat.subagent("a1").user("Seed.").reply("Barley is next.").edit("seed.py")
+    before = sections(agent, chat)
+    keep_on()
+    delete(chat)
+    assert ("Barley is next." in before, sections(agent, chat)) == (True, before)
+
+
 def test_a_subagent_that_is_cleaned_up_first_stays_in_the_copy(agent, chat):
     keep_on()
     next(chat.path.with_suffix("").rglob("*.jsonl")).unlink()

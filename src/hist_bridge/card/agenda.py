@@ -12,6 +12,7 @@ class TodoList(NamedTuple):
     position: int
     open: list[Todo]
     closed: int
+    begun: int  # The turn since which it has had open items.
 
 
 class Plan(NamedTuple):
@@ -40,5 +41,6 @@ def agenda_of(conversation: Conversation) -> tuple[Plan | None, TodoList | None]
                         plan = Plan(message.turn, at, text, "written as a file", action.path)
                 elif type(action) is SetTodos and call.outcome not in (Outcome.FAILED, Outcome.REFUSED):
                     left = [todo for todo in action.todos if todo.progress not in (Progress.DONE, Progress.DROPPED)]
-                    todos = TodoList(message.turn, at, left, len(action.todos) - len(left))
+                    begun = todos.begun if todos and todos.open else message.turn
+                    todos = TodoList(message.turn, at, left, len(action.todos) - len(left), begun)
     return plan, todos

@@ -11,9 +11,8 @@ MAX_RIVALS, _SUPERSEDED_RIVALS = 100, 12  # How many later events each is compar
 
 def latest_checks(events: list[Event], files: Files) -> list[Command]:
     """Newest first."""
-    standing: list[Command] = []
+    standing, settled = list[Command](), set[tuple[str, str]]()
     later: list[Command] = []  # Superseded ones too: the output of the next few may show that a failure was mended.
-    settled: set[tuple[str, str]] = set()
     work: list[Event] = []  # The later edits, and the later commands that are no checks or chores.
     for run in reversed(events):
         if not isinstance(run, Command) or not run.step.purpose:

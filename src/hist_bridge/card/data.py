@@ -118,20 +118,13 @@ def _check(facts: Facts, run: Command) -> Json:
 
 
 def _blocker(facts: Facts, failure: Failure) -> Json:
-    command = failure if isinstance(failure, Command) else None
-    return _fact(
-        failure,
-        failure.overtaken_by,
-        command=_line(command.step.run.line) if command else "",
-        parts=[_line(step.text)] if (step := culprit(failure)) else [],
-        paths=paths_at_fault(failure, facts.ledger.files) if isinstance(failure, Edit) else [],
-        exitCode=failure.call.exit_code,
-        lines=list(map(_line, cause(failure))),
-        saidNext=_line(said_next(failure, facts.conversation, facts.events)),
-        isCheck=bool(command and command.step.purpose),
-        editsAfter=facts.edits_after(failure),
-        retry=command and command.retry and _check(facts, command.retry),
-    )
+    run, step = failure if isinstance(failure, Command) else None, culprit(failure)
+    paths = paths_at_fault(failure, facts.ledger.files) if isinstance(failure, Edit) else []
+    what = {"command": _line(run.step.run.line) if run else "", "parts": [_line(step.text)] if step else []}
+    why = {"exitCode": failure.call.exit_code, "lines": list(map(_line, cause(failure)))}
+    said, is_check = _line(said_next(failure, facts.conversation, facts.events)), bool(run and run.step.purpose)
+    since = {"editsAfter": facts.edits_after(failure), "retry": run and run.retry and _check(facts, run.retry)}
+    return _fact(failure, failure.overtaken_by, **what, paths=paths, **why, saidNext=said, isCheck=is_check, **since)
 
 
 def _last_state(facts: Facts) -> Json:
@@ -156,6 +149,7 @@ def _last_state(facts: Facts) -> Json:
         "lastCalls": list(map(made, last.last_calls)),
         "lastOutput": next(outputs, None),
         "running": list(map(made, last.running[-_MAX_ITEMS:])),
+        "subagents": [str(each.address) for each in facts.conversation.unfinished_subagents],
         "refused": list(map(made, last.refused[-_MAX_ITEMS:])),
         "summary": passage(last.summary),
         "recap": passage(last.recap),

@@ -100,8 +100,7 @@ def _touch(edit: Edited, project: str, call: Call) -> FileTouched:
 
 def _without_stashed(events: list[Event]) -> list[Event]:
     """A check that ran while the changes were put aside says nothing of them, and a stash that came back is no news."""
-    aside: set[Event] = set()
-    stash: list[Command] = []
+    aside, stash = set[Event](), list[Command]()
     for event in events:
         if not isinstance(event, Command):
             stash = []

@@ -101,8 +101,7 @@ def _add_question(prompt: Utterance, messages: list[Message]) -> None:
 
 def origins_of(conversation: Conversation, lookup: Lookup) -> list[Origin]:
     """The nearest first. Each may have gone on to other work since it was loaded."""
-    origins: list[Origin] = []
-    seen = {conversation.address, *(hop.address for hop in conversation.hops)}
+    origins, seen = list[Origin](), {conversation.address, *(hop.address for hop in conversation.hops)}
     current: Conversation | None = conversation
     while current and len(origins) < _MAX_ORIGINS and (load := _picked_up(current, seen)) and load.loaded:
         current = lookup(address := load.loaded)

@@ -21,7 +21,7 @@ class Ledger:
         self.pull_requests = [event for event in events if isinstance(event, PullRequest)]
         self.commands: dict[tuple[str, str], Command] = {}  # The latest run of each that did not fail.
         self.rebased_in = 0  # The turn of the last rebase that may have reached one of the commits.
-        self._branch_changed = -1  # The order of the last checkout. A reset or an amend leaves what came before alone.
+        self._switches: list[Command] = []  # Of branch. A reset or an amend leaves what came before one alone.
         self._continued = -1  # That of the last `--continue`, which commits what was resolved even if it stops again.
         for event in events:
             if isinstance(event, Edit) and event.call.outcome in (Outcome.OK, Outcome.UNKNOWN):
@@ -33,7 +33,7 @@ class Ledger:
     def _add_command(self, event: Command, step: Step) -> None:
         if (target := reset_of(step)) and step.verdict.status not in (Status.NOT_RUN, Status.FAILED):
             may_be_saved = any(each.step.action == "git branch" for each in [*self.commands.values()][-2:])
-            self._undo(self._made_in(step.folder, self._branch_changed), target, step.passed and not may_be_saved)
+            self._undo(self._made_in(step.folder), target, step.passed and not may_be_saved)
         are_named = [self.files.add_by_command(e, event) for e in touches_of(step) if e.touch is not Touch.READ]
         event.hides_files = not (all(are_named) or step.program.row.files == "formatted" or step.program.tasks)
         if self.files.is_temporary(step.folder):
@@ -41,23 +41,24 @@ class Ledger:
         if step.program.row.role == "merge" and "--continue" in step.text and step.verdict.status is not Status.NOT_RUN:
             self.files.last_commit = self._continued = event.place.order
         if isinstance(event, Commit):
-            if "--amend" in step.program.arguments and (earlier := self._made_in(step.folder, self._branch_changed)):
+            if "--amend" in step.program.arguments and (earlier := self._made_in(step.folder)):
                 event.made = event.made._replace(subject=event.made.subject or earlier[-1].made.subject)
                 self._undo(earlier, 1, event.made.certain)
             self.commits.append(event)
             self.files.last_commit = event.place.order if event.made.certain else self.files.last_commit
         elif step.verdict.status not in (Status.NOT_RUN, Status.FAILED) and step.program.row.role != "pull request":
-            if step.program.row.role == "merge" and wording("rebases").search(step.text) and self._made_in(step.folder):
-                self.rebased_in = event.place.turn
+            is_rebase = step.program.row.role == "merge" and wording("rebases").search(step.text)
+            self.rebased_in = event.place.turn if is_rebase and self._made_in(step.folder, False) else self.rebased_in
             # What git does to a file, such as taking one side of a conflict, is more than the file list can say.
             is_news = step.nature in (Nature.RUNS, Nature.CHANGES) or step.program.row.files == "restored"
             if (is_news or not all(are_named)) and not step.is_setback:
                 self.commands.pop(key := (step.text, step.folder), None)
                 self.commands[key] = event
-                if step.action == "git switch" and "\nAlready on " not in step.output:
-                    self._branch_changed = event.place.order
+                self._switches += [event] if step.action == "git switch" and "\nAlready on " not in step.output else []
 
-    def _made_in(self, folder: str, since: int = -1) -> list[Commit]:
+    def _made_in(self, folder: str, on_this_branch: bool = True) -> list[Commit]:
+        switches = (e.place.order for e in self._switches[::-1] if on_this_branch and are_nested(folder, e.step.folder))
+        since = next(switches, -1)
         return [e for e in self.commits[-_MAX_UNDONE:] if e.place.order >= since and are_nested(folder, e.step.folder)]
 
     def _undo(self, earlier: list[Commit], target: int | str, certain: bool) -> None:

@@ -14,7 +14,7 @@ from hist_bridge.copies import lines
 from hist_bridge.copies.files import compressed
 from hist_bridge.copies.lines import Copy, as_line
 from hist_bridge.errors import BridgeError
-from hist_bridge.model import THREAD, Address, Conversation, Kind
+from hist_bridge.model import THREAD, Address, Aside, Conversation, Kind, UnfinishedSubagent
 from hist_bridge.sources.registry import NAMES
 from hist_bridge.sources.turns import number_turns
 from hist_bridge.storage.durable import replace_file
@@ -141,8 +141,10 @@ def _distrusted(conversation: Conversation) -> Conversation:
             raise ValueError(message.kind)
         if message.loaded and not _is_plain(message.loaded):
             message.loaded = None
-    for aside in asides:
-        aside.position = min(max(aside.position, 0), len(messages))
+    unfinished = [each for each in conversation.unfinished_subagents if _is_plain(each.address)]
+    placed: list[Aside | UnfinishedSubagent] = [*asides, *unfinished]
+    for each in placed:
+        each.position = min(max(each.position, 0), len(messages))
     number_turns(messages)
     origin = conversation.copied_from
     return replace(
@@ -154,6 +156,7 @@ def _distrusted(conversation: Conversation) -> Conversation:
         skipped=max(conversation.skipped, 0),
         unknown_kinds={"unknown": unknown} if (unknown := sum(conversation.unknown_kinds.values())) > 0 else {},
         parent_id=None,
+        unfinished_subagents=unfinished,
         hops=[],
     )
 

@@ -185,9 +185,7 @@ class _PowerShellReader:
 
 def _bound(cmdlet: str, arguments: list[list[str]]) -> list[str]:
     """Its paths, then its destination, then each other parameter as one word such as `-last=5`."""
-    named: dict[str, list[str]] = {}
-    unnamed: list[list[str]] = []
-    remaining = iter(arguments)
+    named, unnamed, remaining = dict[str, list[str]](), list[list[str]](), iter(arguments)
     for argument in remaining:
         if re.match(r"-[A-Za-z]", argument[0]):
             name, _, value = argument[0].lower().partition(":")

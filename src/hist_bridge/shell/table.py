@@ -2,14 +2,13 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum, StrEnum
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 ANY = "*"
-_WORD_LISTS = ("valued", "filters", "switches", "modes", "ignored", "fails_early")
 Purpose = StrEnum("Purpose", "TEST BUILD LINT")  # Of a check.
 
 
@@ -68,7 +67,7 @@ def _columns(name: str) -> dict[str, Any]:
 @cache
 def row_named(name: str) -> Row:
     columns = _columns(name)
-    columns |= {key: frozenset(columns.get(key, "").split()) for key in _WORD_LISTS}
+    columns |= {e.name: frozenset(columns.get(e.name, "").split()) for e in fields(Row) if e.default == frozenset()}
     row = Row(name, **columns)
     row.purpose = row.purpose and Purpose(row.purpose)
     row.nature = Nature.CHECKS if row.purpose else Nature[columns.get("nature", "runs").upper()]

@@ -55,6 +55,8 @@ def _add(thread: Conversation, member: Conversation, stretch: Stretch, own_start
     low = stretch.start + bool(stretch.start)
     for merged, own in ((thread.subagent_work, member.subagent_work), (thread.undone_work, member.undone_work)):
         merged += [Aside(a.position + shift, a.message) for a in own if low <= a.position <= stretch.end]
+    unfinished = (each for each in member.unfinished_subagents if low <= each.position <= stretch.end)
+    thread.unfinished_subagents += [replace(each, position=each.position + shift) for each in unfinished]
     if messages:
         thread.ending = member.ending if stretch.end == len(member.messages) else turns.ending(messages)
         # The next agent must go where the work was last, and a branch is that of one checkout.

@@ -13,7 +13,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Kind, Outcome, Progress, Todo
+from hist_bridge.model import Call, Kind, Outcome, Progress, Todo, UnfinishedSubagent
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
@@ -62,7 +62,7 @@ def plan_block(facts: Facts, calls: CallSyntax) -> Block:
     (turns, commits, _), todos = facts.since(plan), facts.todos
     is_closed = todos and plan.position < todos.position < facts.last.start and todos.closed and not todos.open
     is_in_use = facts.conversation.messages[plan.position] is facts.conversation.opening
-    is_in_use |= bool(todos and todos.open and not _is_old(facts, todos))
+    is_in_use |= bool(todos and todos.open and todos.begun <= plan.turn + RECENT_TURNS and not _is_old(facts, todos))
     is_spent = (is_closed and turns > 1) or (turns >= RECENT_TURNS and commits and not is_in_use)
     weight = weights.OLD_PLAN if is_spent else weights.EARLIER_PLAN if _is_old(facts, plan) else weights.PLAN
     where = "see the file" if plan.path else calls.message(plan.position)
@@ -74,6 +74,8 @@ def plan_block(facts: Facts, calls: CallSyntax) -> Block:
 def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: Block) -> list[Part]:
     conversation, last, words = facts.conversation, facts.last, dict(replies)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
+    late = [e for e in conversation.unfinished_subagents if conversation.turn_at(e.position) >= last.recent]
+    agents = [item(weights.UNFINISHED_SUBAGENT, partial(_subagent, e), 0, n) for n, e in enumerate(late[::-1])]
     lines = mentions_of(facts, [e.offers[-1][1] for e in (*replies.values(), *plan.items)]) if last.is_open else []
     mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
@@ -87,10 +89,16 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: 
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
         *(_unfinished_turn(facts, calls) if last.is_open and conversation.messages else ()),
         Block(running, "Calls that were not seen to end:", "call"),
+        Block(agents[::-1], "Subagents that were not seen to finish:", "subagent"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
         Block([mentions[line] for line in sorted(lines)], _MENTIONS),
     ]
+
+
+def _subagent(agent: UnfinishedSubagent, size: int) -> str:
+    line = f"- {clip(str(agent.address), 150)} ({agent.ending}), on {span(clip(agent.task.read(), 80))}"
+    return quotation(f"{line}, last said:", both_ends(agent.last_words.read(), size)) if agent.last_words else line
 
 
 def _summary(facts: Facts, at: int, where: str, size: int) -> str:

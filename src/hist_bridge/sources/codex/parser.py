@@ -298,7 +298,7 @@ class CodexParser(Parser):
 
     def _agent_message(self, line: Line, payload: Record) -> None:
         if "author" in payload:
-            self._timeline.emit(Kind.NOTICE, line.text(speech.words))
+            self._timeline.emit(Kind.NOTICE, line.text(speech.mail))
         elif payload.get("delivery") == "async":
             self._timeline.commentary = self._timeline.emit(Kind.REPLY, line.text(speech.words))
         elif payload.get("phase") != "commentary" and speech.words(line.record):
@@ -401,7 +401,7 @@ class CodexParser(Parser):
         if timeline.shed or (self.partial and self._calls.looked_back):
             self.restarts.clear()
         builder = self._builder
-        builder.name = self._home.titles().get(self.ref.id) or self._name
+        builder.name = self._home.titles().get(self.ref.id) or self._name or header.task_name
         builder.project = builder.project or self._work.first_folder
         builder.branch, builder.base_commit = header.branch, header.commit
         builder.client_version, builder.parent_id = header.client_version, header.parent_id

@@ -51,6 +51,7 @@ class RolloutHeader(NamedTuple):
     commit: str | None = None
     client_version: str | None = None
     parent_id: str | None = None  # Set on a subagent.
+    task_name: str = ""  # The parent's name for a subagent.
     forked_from: str | None = None
     base: Base | None = None
     first_own_ordinal: int = 0  # A subagent's lines before it are its parent's.
@@ -72,6 +73,7 @@ def header_of(record: Record) -> RolloutHeader | None:
         commit=string(mapping(meta.get("git")).get("commit_hash")) or None,
         client_version=string(meta.get("cli_version")) or None,
         parent_id=_parent_of(meta),
+        task_name=string(meta.get("agent_path")),
         forked_from=string(meta.get("forked_from_id")) or None,
         base=Base(string(base.get("thread_id")), *ends) if base else None,
         first_own_ordinal=integer(meta.get("subagent_history_start_ordinal")) or 0,

@@ -23,6 +23,7 @@ _ASYNC_ANSWER = "send_user_message_question_reply"
 _SUMMARY_PREAMBLE = "Another language model started"
 _CITATIONS = "oai-mem-citation"
 AGENT_MAIL = '{"author":"/root'  # What one agent sends another can be stored in the assistant's role.
+_ENVELOPE = re.compile(r"\AMessage Type: \w+\nTask name: .*\nSender: (.*)\nPayload:\s*")
 _PLAN_TAG = "<proposed_plan>"
 _PLAN_END = "</proposed_plan>"
 APPROVAL = re.compile(r"(?i)(?:please )?implement (?:it\W*$|th(?:e|at|is)(?: proposed)? plan\b)")
@@ -132,6 +133,11 @@ def agent_report(record: Record) -> str:
         text = string(mapping(parse(text)).get("content")) or text
     report = inside("subagent_notification", text) or text
     return flatten(parse(report) or report)
+
+
+def mail(record: Record) -> str:
+    """From another agent. Of its envelope, only the sender tells anything."""
+    return _ENVELOPE.sub(r"\1: ", words(record))
 
 
 def user_shell(record: Record) -> tuple[str, int | None, str]:
