@@ -677,6 +677,29 @@ def test_a_command_that_failed_without_a_word_has_no_empty_quotation():
     assert "`./seed.sh` (it failed then)" in last.card()["last"]
 
 
+@pytest.mark.parametrize(("lines", "reads_on", "is_shown"), [(40, True, True), (400, False, True), (400, True, False)])
+def test_the_ends_of_a_long_search_are_shown_only_if_it_was_the_last_call(lines, reads_on, is_shown):
+    talk = Talk().shell("grep -r vat", "cart.py: vat\n" * lines)
+    last = (talk.look("cart.py") if reads_on else talk).card()["last"]
+    assert ("cart.py: vat" in last, "(output left out)" in last) == (is_shown, not is_shown)
+
+
+def test_a_search_is_named_without_the_options_that_only_shape_its_output():
+    talk = Talk().call(Searched(), output="cart.py", text="pattern: vat\noutput_mode: content\n-n: True\n-i: True")
+    assert "`pattern: vat ⏎ -i: True` gave" in talk.card()["last"]
+
+
+@pytest.mark.parametrize("less_than", ["<", "\\u003c"])
+def test_a_review_keeps_its_words_and_loses_its_comments_and_buttons(less_than):
+    button = '<a href="https://example.com/' + "x" * 300 + '"><img src="fix.svg"></a>'
+    body = (
+        f"<!-- START -->\n{'The tax is added twice. ' * 9}\n<!-- ID: 97a3\nEND -->\n{button} <a href='/x'>See this</a>."
+    )
+    output = json.dumps([{"last_body": body}]).replace("<", less_than)
+    last = Talk("Answer the review.").shell("gh api repos/a/b/pulls/3/comments", output).card()["last"]
+    assert [part in last for part in ("added twice", "See this", "97a3", "xxx")] == [True, True, False, False]
+
+
 def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
     talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
     last = talk.card()["last"]

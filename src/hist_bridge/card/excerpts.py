@@ -12,7 +12,7 @@ _OPTION = re.compile(r"(?i)[-#*(| ]{,8}(?:[a-zà-ӿ]+ |.?[案项] ?)?([\da-f一�
 _LONE_LABEL = r"(?<![\w./#-])(?<!\ball |\bthe )(?<!those |these )(?:\d|[A-F](?! [a-z]{5})|[a-f](?! \w))(?![\w/-]|\.\d)"
 _CHOICE = re.compile(rf"(?a){_LONE_LABEL}|(?<=[案第项选])[\d一二三四五A-F]")
 _QUESTION_MARK = re.compile(r"\?(?![\w=.)])|？")
-_FIELD = re.compile(r'"(?:title|path|body|description)": ?"(?!")[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
+_FIELD = re.compile(r'"(?:title|path|\w*body|description)": ?"(?!")[^"\\]*(?:\\.[^"\\]*)*"|"(?:id|number|line)": ?\d+')
 _NUMERALS = str.maketrans("一二三四五", "12345")
 
 

@@ -46,10 +46,10 @@ class Facts:
     def call_text(self, position: int) -> str:
         """Its command, its files or its arguments."""
         message, project = self.conversation.messages[position], self.conversation.project
-        actions = message.call.actions if message.call else ()
+        actions, given = message.call.actions if message.call else (), message.text.read()
         paths = [self.ledger.files.shown(action.path) for action in actions if isinstance(action, Edited | Viewed)]
         commands = "; ".join(e.command.read() for e in actions if type(e) is Ran).removeprefix(f"cd {project} && ")
-        return commands or ", ".join(paths) or message.text.read().replace(f": {project}/", ": ")
+        return commands or ", ".join(paths) or wording("view-option").sub("", given).replace(f": {project}/", ": ")
 
     def command_text(self, step: Step, with_folder: bool = True) -> str:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""

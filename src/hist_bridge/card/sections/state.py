@@ -201,8 +201,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
-        is_short = call.output and call.output.size <= SHORT_OUTPUT_CHARS and not has_passed
-        is_told = weight != weights.LAST_CALL or is_last or news or is_short or outcome == " (failed)"
+        is_short = call.output and call.output.size <= (_ROUTINE_SIZES[1] if is_last else SHORT_OUTPUT_CHARS)
+        is_fresh = is_last and (outcome or has_passed or call is placed[-1][1])  # Unlike a long search that led on.
+        is_told = any((weight != weights.LAST_CALL, is_fresh, news, is_short and not has_passed, "failed" in outcome))
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:
@@ -214,7 +215,7 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
             output = "\n[…]\n".join(cause_lines(cleaned(call.output), "", 6))
         if news is News.TASK:
             share = min(output_size, _TELLING_SIZES[1]) * 3 // [*findings.values()].count(news)
-            return quotation(f"{text} gave:", records(output, share, where))
+            return quotation(f"{text} gave:", records(wording("markup").sub("[…] ", output), share, where))
         most, whole = _TELLING_SIZES if news or call.outcome is not Outcome.OK else _ROUTINE_SIZES
         is_whole = (is_last and news is News.RESULT) or (fits(output, whole) and not has_passed)
         lead = f"{text} gave{' so far' if call.outcome is Outcome.RUNNING else ''}:"
