@@ -368,6 +368,8 @@ class Conversation:
         if (opening := self.opening) and opening.plan:
             return brief(plan_title(opening.plan.read()), TITLE_CHARS)
         first = opening or next((message for message in self.messages if message.role == "user"), None)
+        # What another agent began, or what goes on from a summary, has no words of the person's.
+        first = first or next((m for m in self.messages[:1] if m.kind in (Kind.NOTICE, Kind.SUMMARY)), None)
         if first is None:
             return "(untitled)"
         # A bare /review says little, and the agent's first words say what it took that to mean.
@@ -451,7 +453,8 @@ class Entry:
 
     def line(self) -> str:
         """As a candidate in a message."""
-        return f"- {self.address} · {iso(self.updated)} · {self.project!r} · {self.title!r}"
+        asked = f" · last asked {self.last_request!r}" if self.last_request not in ("", self.title) else ""
+        return f"- {self.address} · {iso(self.updated)} · {self.ending} · {self.project!r} · {self.title!r}{asked}"
 
 
 def iso(time: float | None) -> str | None:

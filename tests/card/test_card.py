@@ -13,6 +13,7 @@ from hist_bridge.model import CARD_HEADING, THREAD, Kind, Outcome, Planned
 from hist_bridge.sources.own_replies import shrink_pasted
 from hist_bridge.text import Text
 
+SUMMARIZE = "summarize_conversation"
 PIECES = [
     *HEADINGS.values(), "Ended: error", CLOSING, "\n", "\n\n", "\r", " ", "```", "~~~", "`", "\x1b[31m", "\u2028",
     "订单", "😀", "x", "/", "'", '"', "$(", "(", ")", "<<E", "\nE\n", " && ", " | ", "; ", " > ", "\\", "echo ", "cd ",
@@ -148,3 +149,13 @@ def test_only_the_request_the_plan_and_the_unfinished_turn_pass_8000_bytes():
         talk.edit(f"reports/part{number}.py").reply(f"Part {number} is done. " * 40).user(f"Now write part {number}.")
     assert len(talk.reply("Written. " * 900).text().encode()) <= 8000
     assert len(talk.user("A long request. " * 400).text().encode()) > 12_000
+
+
+def test_a_retry_that_only_met_the_limit_names_the_work_before_it(home, agent):
+    work = ClaudeChat(home).user("Add coupons.").edit("cart.py").quota()
+    ClaudeChat(home, "/srv/other").user("Something else.").reply("Done.")
+    ClaudeChat(home).user("continue").quota()
+    retry = ClaudeChat(home).user("pick up where we left off").quota()
+    call = f'summarize_conversation(source="claude", id="{work.id}")'
+    assert f"ended usage limit; if the request goes on with that, call {call}" in agent.text(SUMMARIZE, **retry.ref)
+    assert work.id not in agent.text(SUMMARIZE, **retry.user("again").reply("Looking.").quota().ref)

@@ -86,6 +86,13 @@ def test_newer_work_in_the_project_silences_it_but_an_empty_session_does_not(hom
     assert not notice(shop)
 
 
+def test_closing_another_terminal_is_no_newer_work(home, shop):
+    other = chat(home, shop, 40).user("Something else.").reply("Done.")
+    limited = stopped(home, shop, 30)
+    at(other, 10).user("<command-name>/exit</command-name>").user("<local-command-stdout>Bye!</local-command-stdout>")
+    assert limited.id in notice(shop).for_model
+
+
 def test_the_starting_conversation_counts_only_once_it_has_worked(home, shop):
     limited = stopped(home, shop, 30)
     assert not notice(shop, limited.id)

@@ -72,6 +72,10 @@ def test_latest_does_not_choose_between_conversations_that_ran_side_by_side(agen
     two.quota()
     message = agent.refusal("get_conversation", source="claude", id="latest")
     assert ("side by side" in message, one.id in message, two.id in message) == (True, True, True)
+    one.user("Now the footer.").reply("Done.")
+    lines = agent.refusal("get_conversation", source="claude", id="latest").splitlines()
+    assert ("· completed ·" in lines[1], "· usage limit ·" in lines[2]) == (True, True)
+    assert lines[1].endswith("'Front end.' · last asked 'Now the footer.'")
 
 
 def test_current_says_so_when_the_host_names_no_caller(agent, home, project):

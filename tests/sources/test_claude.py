@@ -162,6 +162,15 @@ def test_a_teammates_task_stays_though_the_next_record_names_no_parent(agent, ch
     chat.user('<teammate-message teammate_id="lead">\nRound the tax.</teammate-message>')
     chat.rewind(None).record("progress").reply("Rounded.")
     assert "lead: Round the tax." in agent.text("summarize_conversation", **chat.ref)
+    assert [entry["title"] for entry in agent.listing()] == ["lead: Round the tax."]
+
+
+def test_giving_up_on_a_limit_is_still_the_limit_though_a_notice_came_between(agent, chat):
+    chat.user("Round the tax.").edit("tax.py").quota()
+    chat.user("<task-notification>\n<summary>The build has ended.</summary>\n</task-notification>")
+    chat.user("[Request interrupted by user]")
+    assert Kind.NOTICE in [message.kind for message in load(chat).messages]
+    assert [entry["ended"] for entry in agent.listing()] == ["usage limit"]
 
 
 def test_a_skill_that_answers_the_request_is_kept_but_not_one_that_is_loaded_on_the_way(agent, chat):

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BridgeError
-from hist_bridge.model import CARD_FOOTER, THREAD, Address, Conversation
+from hist_bridge.model import CARD_FOOTER, THREAD, Address, Conversation, Ending, Kind
+from hist_bridge.projects import ProjectFilter
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.json_text import dumps
 from hist_bridge.service import threads
 from hist_bridge.service.request import Request
-from hist_bridge.service.resolve import CURRENT, LATEST, resolve
+from hist_bridge.service.resolve import CURRENT, LATEST, readable, resolve
 from hist_bridge.threads.library import Membership
 from hist_bridge.threads.merge import left_at
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from hist_bridge.card.facts import Facts
 
 _NEW_ADDRESS = "SOURCE:latest"  # A terminal has no `current`.
+_DAY_SECONDS, _MAX_TRIES = 24 * 3600, 10
 
 
 @dataclass(slots=True)
@@ -70,7 +73,8 @@ def of_conversation(request: Request, source: str, id_: str) -> Card:
     conversation = resolve(request, source, id_, subagents=True)
     membership = request.threads.memberships([conversation.address]).get(conversation.address)
     call = _append_call(request, membership.thread.id) if membership else _link_call(request, conversation.address)
-    return Card(request, conversation, thread_notices(request, membership), call)
+    notices = thread_notices(request, membership) or _work_before(request, conversation)
+    return Card(request, conversation, notices, call)
 
 
 def of_thread(request: Request, thread_id: str) -> Card:
@@ -93,6 +97,27 @@ def thread_notices(request: Request, membership: Membership | None) -> list[str]
     if later:
         return [f"⚠ Stale: thread {thread.id} has a later hop, {later}. To continue the work, {call} instead."]
     return [f"The last hop of thread {thread.id}. For the whole task, {call}."]
+
+
+def _work_before(request: Request, conversation: Conversation) -> list[str]:
+    """A person who meets a limit often tries again in a new conversation, which is then the newest, and empty."""
+    is_stopped = conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR) and not conversation.parent_id
+    if not (is_stopped and conversation.project and conversation.updated) or _has_work(conversation):
+        return []
+    here, now = ProjectFilter.around(conversation.project, request.history.settings.home), conversation.updated
+    listed = (each for each in request.history.survey().conversations if here.covers(each.glance.project))
+    for found in islice((e for e in listed if 0 < now - (e.glance.updated or 0) < _DAY_SECONDS), _MAX_TRIES):
+        earlier = readable(request.history, found)
+        if earlier and _has_work(earlier) and (address := earlier.address).has_plain_id:
+            call = f'call summarize_conversation(source="{address.source}", id="{address.id}")'
+            call = call if request.is_tool_call else f"run hist-bridge summarize {address}"
+            lead = f"No work is recorded here. The last before it in this project ended {earlier.ending}"
+            return [f"{lead}; if the request goes on with that, {call}."]
+    return []
+
+
+def _has_work(conversation: Conversation) -> bool:
+    return any(message.kind in (Kind.REPLY, Kind.CALL) for message in conversation.messages)
 
 
 def _own_source(request: Request) -> str:

@@ -97,7 +97,7 @@ def latest(request: Request, source: str) -> Ref:
     others = [f for f in _listed(history, name) if Address(name, f.ref.id) != caller and not f.glance.is_bare_import]
     here = _in_project(request, others)
     choose = "ask the person, then give its id" if request.is_tool_call else "give one's id"
-    newest = list(islice(((f, c) for f in here if (c := _readable(history, f))), 2))
+    newest = list(islice(((f, c) for f in here if (c := readable(history, f))), 2))
     if not newest:
         elsewhere = history.describe(others[:_CANDIDATES])
         offer = f"The newest elsewhere; {choose}:\n{elsewhere}" if elsewhere else "There is none elsewhere either."
@@ -112,7 +112,7 @@ def latest(request: Request, source: str) -> Ref:
     raise BridgeError(f"{doubt}. Give one of these ids{asking}:\n{history.describe(here[:_CANDIDATES])}")
 
 
-def _readable(history: History, found: Found) -> Conversation | None:
+def readable(history: History, found: Found) -> Conversation | None:
     try:
         conversation = history.load(found.ref)
     except UnreadableError:

@@ -43,7 +43,7 @@ _OPENINGS = (
     *("Something may be missing", "Recent calls that", "Last calls", "An earlier reply", "From the agent's summary"),
     *("Latest plan (", "Left out: ", "The client said: ", "The outcome is unknown", "What it looked up"),
     *("Some earlier calls", "Said earlier of", "No rerun is seen", "Calls to other tools", "Commands run to", "-"),
-    "Subagents that were",
+    *("Subagents that were", "No work is recorded"),
 )
 
 

@@ -53,11 +53,16 @@ def up_to(messages: list[Message], time: float | None) -> list[Message]:
     return messages[: next((at for at, began in prompts if began > time + _CLOCK_GAP_SECONDS), None)]
 
 
+def _kind_before(messages: Sequence[Message], place: int) -> Kind | None:
+    """Notices and local commands aside."""
+    return next((messages[at].kind for at in range(place - 1, -1, -1) if messages[at].kind in _ENDINGS), None)
+
+
 def ending(messages: Sequence[Message]) -> Ending:
     """How the last turn ended, as far as the messages show. An adapter whose records say more overrides it."""
     for place in range(len(messages) - 1, -1, -1):
         message = messages[place]
-        if message.kind is Kind.INTERRUPTION and place and messages[place - 1].kind is Kind.LIMIT:
+        if message.kind is Kind.INTERRUPTION and _kind_before(messages, place) is Kind.LIMIT:
             return Ending.USAGE_LIMIT  # The person gave up while the client was trying again.
         call = message.call
         if call and call.by_user:
