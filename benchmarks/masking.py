@@ -44,6 +44,7 @@ HOSTILE = [
         "key \n",
     ),
     *("Cookie: a=", "cookie=a;", "Authorization: ", "Bearer ", "Bearer a.", "&sig=", "identified by '"),
+    *("Bearer a!", "password\na: b\n", "password → "),
     *(
         "key a b ",
         "token " + "a1" * 9 + " ",

@@ -169,6 +169,17 @@ ASSIGNMENTS = [
     "echo {} | docker login -u me --password-stdin",
 ]
 INNOCENT = [
+    "tests pass: `tests/test_joint_prior_ordered.py`",
+    "Device token: `apps/push/src/apns2.rs`",
+    "the token: `mobile-beta2`",
+    "the token is in `usage-2031-04-05T10-11-12.json`",
+    f"pwd && rg -n {noise(24)}",
+    f"They pass, so approve {noise(32, HEX)}",
+    f"git log --format='%(trailers:key=Fixes)' {noise(40, HEX)}..{noise(40, HEX, 1)}",
+    "| **Password** | **Role** |",
+    "| **with the old password** | **200** |",
+    "Hash the password with what? → Argon2id is best",
+    "name: Password\nname: City\nvalue: Area51North",
     "commit " + noise(40, HEX),
     "sha256:" + noise(64, HEX),
     f'{{"key": "{uuid.UUID(int=7**45)}"}}',
@@ -324,12 +335,33 @@ def test_passwords_that_people_choose(form, password):
         "auth=('admin', '{}')",
         "smtp.login('me', '{}')",
         "page.fill('#password', '{}')",
+        "await pass.fill('{}');",
         'if password == "{}":',
+        "| **Password** | `{}` |",
+        "the `password` is {}",
+        "What is the password of the shop's database? → {}",
+        "数据库密码是什么？ → {}\nWhich host? → db",
+        "name: Password\ntype: textbox\nref: e12\nvalue: {}",
+        "element: Password field\nref: e12\ntext: {}",
     ],
 )
 def test_a_password_in_a_place_made_for_one(form):
     for password in ("Gl4cier9xq", "Autumn2031!"):
         assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+@pytest.mark.parametrize("sign", "!#$&*@^")
+@pytest.mark.parametrize("place", [4, 21])
+@pytest.mark.parametrize(
+    "form", ['-H "Authorization: Bearer {}"', "The token is {}", "API_KEY={}", "api_key: {}", "/items?token={}&page=2"]
+)
+def test_a_token_with_signs_in_it_is_masked_to_its_end(form, place, sign):
+    masked = mask(form.format(f"{noise(place)}{sign}{noise(20)}{sign}{noise(9)}"))
+    assert re.sub(r"\[redacted:[a-z-]+\]", "{}", masked) == form
+
+
+def test_a_token_ends_before_the_next_command():
+    assert mask(f"curl -H Authorization:{noise(24)}&&make") == "curl -H Authorization:[redacted:token]&&make"
 
 
 def test_a_plain_word_is_a_password_in_a_settings_file_and_a_variable_in_code():

@@ -140,6 +140,20 @@ def test_a_subagent_repeats_what_its_sibling_named(agent, home):
     assert f"refused {MASK}" in agent.text("search_conversations", query="refused")
 
 
+def test_a_card_lays_bare_nothing_by_unquoting_or_by_filling_in_a_variable(agent, home):
+    chat = ClaudeChat(home).user("The db password is Zq8v$Lm2$7kd").shell('git commit -qm "Use Zq8v\\$Lm2\\$7kd"')
+    chat.shell('T=Xw4Rt9k6TvjL3nQpZq8v\ncurl -X POST -H "Authorization: Bearer $T" https://shop.invalid').reply("Done.")
+    card = agent.text("summarize_conversation", **chat.ref)
+    assert (f"`Use {MASK}`" in card, "Bearer [redacted:token]" in card) == (True, True)
+
+
+def test_the_answer_to_a_question_for_a_password(agent, home):
+    question = "What is the password of the database?"
+    chat = ClaudeChat(home).user("Connect.").start("AskUserQuestion", {"questions": [{"question": question}]})
+    chat.result("Answered.", toolUseResult={"questions": [{"question": question}], "answers": {question: "Zq8vLm2!7"}})
+    assert f"(asked `{question}`): `{MASK}`" in agent.text("summarize_conversation", **chat.ref)
+
+
 def test_the_log_of_a_crash(agent, monkeypatch, caplog):
     def crash(*_):
         raise KeyError(SETTINGS)

@@ -1,1 +1,0 @@
-"""The handoff card: a conversation → events → a ledger → the card. It reads neutral actions, and knows no vendor."""

@@ -24,7 +24,7 @@ _SIGN = Lazy(
     | (?P<argument> {QUOTE} , \ ? | (?:{QUOTE}[\])])? \ (?:\|\||\?\?|or)\  | \( ) (?={QUOTE})
     | (?P<tag> > ) (?=[^<\s]{{1,200}}</)
     | (?P<told> \ ?[是为][:：]?\ ? )
-    | (?P<said> \ is:?\  | \ {{1,40}}\|\  )
+    | (?: \*\*(?!\ \|\ \*) | ` )? (?P<said> \ is:?\  | \ {{1,40}}\|\  )
     | (?P<space> [ \t]{{1,20}} )
     """
 )
@@ -35,6 +35,7 @@ _INI_SECTION = Lazy(r"(?:^|[\n\t→]|\\n)\[[\w .\"-]{2,40}\](?:\r?\n|\\+[rn])")
 _INI_REACH = 600
 _KEY_KINDS = ("api ", "secret ", "access ", "private ", "app ")
 _OPEN_KINDS = ("public ", "cache ", "host ", "primary ")
+_EVERYDAY_WORDS = ("pass", "pwd")  # Tests pass, and a shell prints its folder.
 _ESCAPE_TAIL = Lazy(ESCAPE_TAIL)
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\w-]{1,20} credential=")
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
@@ -62,7 +63,8 @@ def after_name(text: str, lower: bytes, at: int) -> Secret | None:
         name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
         return None
-    return _assigned(text, name, meant, start, end) or near(text, start, end, meant)
+    secret = _assigned(text, name, meant, start, end)
+    return secret or near(text, start, end, meant, is_everyday_word=name.lower() in _EVERYDAY_WORDS)
 
 
 def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:

@@ -19,7 +19,9 @@ _WIDE_SIGN = rb"[ \t]{0,40}+\?[\s?:=*]{0,12}+[^\s?]{%d}"
 _SPACED = rb"""[ \t]{1,20}+(?:is|\| |["'`\\]|[a-z]*+[0-9+/_-]|[a-z]{16})"""
 _DIGIT_NEARBY = rb"(?=[^0]{0,120}+0)"  # Only because it fails sooner than the next, and `[^0]` than `\D`.
 _LONG_WORD_NEARBY = _DIGIT_NEARBY + rb"(?:\W{1,24}+\w{0,15}+(?!\w)){0,9}?\W{1,24}+(?=[\w+/-]{16})[a-z_+/-]{0,40}+\d"
-_AFTER_PASSWORD = rb"[ \t]{1,20}+(?:[!-~]{6}|(?:for|of|to|on|was|has|by) )|[\r\n)]|s |\\+n"
+_AFTER_PASSWORD = (
+    rb"[ \t]{1,20}+(?:[!-~]{6}|(?:for|of|to|on|was|has|by) |[a-z]{1,5}\n)|[\r\n)]|\.(?:fill|type|send)|s |\\+n"
+)
 _NAMED_AFTERWARDS = b"|".join(
     rb"(?<=%b%b)" % (before, word) for before in (b"my ", b"api ", b"# ", rb"\?") for word in (b"key", b"token")
 )

@@ -69,7 +69,7 @@ def _is_issued(value: Value, form: Notation) -> bool:
         return False
     if literal.replace("_", "").isdigit() and not value.quote:
         return len(literal) >= 16
-    surely_literal = bool(value.quote) or form is Notation.SETTING
+    surely_literal = value.quote not in ("", "`") or form is Notation.SETTING
     return is_random(literal) or (surely_literal and (len(literal) >= 24 or DIGIT.search(literal) is not None))
 
 

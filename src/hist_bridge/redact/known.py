@@ -13,6 +13,7 @@ _FEW = 32
 _ELLIPSES = ("…", "...")
 _ENDING_CHARS = 6
 _ENDING = Lazy(rf"[A-Za-z0-9]{{{_ENDING_CHARS}}}(?![A-Za-z0-9])")
+_SHELL_SIGN = Lazy(r'[$`"\\]')
 _WORD = Lazy(r"[a-z]+|[A-Z][a-z]+|[A-Z]+")
 
 
@@ -28,10 +29,13 @@ class KnownValues:
     def __init__(self, kinds: Mapping[str, str]) -> None:
         self.kinds = kinds
         """The kind of each value."""
+        # Between a shell's double quotes a value is spelt with backslashes, which a card takes out again.
+        self._spellings = {_SHELL_SIGN.compiled.sub(r"\\\g<0>", value): kind for value, kind in kinds.items()}
+        self._spellings |= kinds
         self._tried_each: list[str] = []
         # The rest are found by the end of their last long word: how far into the value that is, and its length.
         self._by_ending: dict[str, set[tuple[int, int]]] = {}
-        for value in kinds:
+        for value in self._spellings:
             if len(self._tried_each) >= _FEW and (endings := list(_ENDING.compiled.finditer(value))):
                 self._by_ending.setdefault(endings[-1][0], set()).add((endings[-1].end(), len(value)))
             else:
@@ -42,7 +46,7 @@ class KnownValues:
             end = start + len(value)
             inside_a_number = value.isdigit() and (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit())
             if not inside_a_number:
-                yield Secret(start, end, self.kinds[value])
+                yield Secret(start, end, self._spellings[value])
         if text.endswith(_ELLIPSES):
             yield from self._cut_short(text.rstrip("".join(_ELLIPSES)))
 
@@ -61,5 +65,5 @@ class KnownValues:
                 start = text.find(value, start + len(value))
         for ending in _ENDING.compiled.finditer(text) if self._by_ending else ():
             for offset, length in self._by_ending.get(ending[0], ()):
-                if (start := ending.end() - offset) >= 0 and (value := text[start : start + length]) in self.kinds:
+                if (start := ending.end() - offset) >= 0 and (value := text[start : start + length]) in self._spellings:
                     yield start, value

@@ -7,6 +7,7 @@ from hist_bridge.redact.patterns import QUOTE, WORDS, Lazy, Secret
 from hist_bridge.redact.values import (
     DIGEST,
     JUDGED_CHARS,
+    PAST_SIGNS,
     is_complex,
     is_placeholder,
     is_random,
@@ -26,29 +27,36 @@ _NAMED_AFTERWARDS = Lazy(
 _CANDIDATE_LETTERS = bytes(ord("w") if code in b"+/~.=" else word for code, word in enumerate(WORDS))
 _CHINESE_WORD = Lazy(r"[一-鿿]{1,2}")
 _UNBROKEN = Lazy(r"[A-Za-z0-9]{10}")
-# Ids that models' APIs give out, digests with their method, public keys, numbered names, paths, files and attributes.
+# Ids that models' APIs give out, digests with their method, public keys, numbered names, paths, files, attributes and
+# ranges of commits.
 _NO_SECRET = Lazy(
     r"(?:call|toolu|srvtoolu|msg|req|resp|rs|fc|ses|prt|chatcmpl|run|thread|org|pk|sha\d+)[_-]|AAAA|[a-z_-]+\d+$"
-    r"|(?:.*/)?[a-z.-]{3,}/|.*\.[a-z]{1,5}$|[a-z_]+\d*\."
+    r"|(?:.*/)?[a-z.-]{3,}/|.*\.[a-z]{1,5}$|[a-z_]+\d*\.|[0-9a-f]{7,64}\.\."
 )
 _LINE_END = Lazy(r"\r?\n|(?:\\+r)?\\+n")
 _LINE_NUMBER_OR_FENCE = Lazy(r"^\s*\d+(?:[\t→:|]|\\+t)|(?:```|~~~)\w*")
 _LEAVES_THE_SUBJECT = Lazy(
-    r"""[;{}]|\. |。|提交|哈希|指纹|文件|[,，&].*[:=：]|\w\\*["'] ?:|(?<!-)\b(?!value|default)\w+=\W*$"""
+    r"""[;{}]|&&|\. |。|提交|哈希|指纹|文件|[,，&].*[:=：]|\w\\*["'] ?:|(?<!-)\b(?!value|default)\w+=\W*$"""
 )
+_TYPED_INTO = r"\.(?:fill|type|send_?[kK]eys)\("
+# Up to the value: in a dialog's answer, a sentence, Chinese, a form's field, a call, or on the next line.
 _PASSWORD_GAP = Lazy(
     rf"""(?x)
-      (?:\ (?:for|of|to|on|was|is|has|FOR)(?:\ [\w.@'-]{{1,30}}){{1,4}}?)?
+      [^\n→]{{0,80}}\ →\  (?=[!-~]+(?:$|\n))
+    | (?:\ (?:for|of|to|on|was|is|has|FOR)(?:\ [\w.@'-]{{1,30}}){{1,4}}?)?
       (?:\ (?:is|was)(?:\ now)?:?|:|'s|\ ={{1,3}}|\ to|\ BY)\ +
     | [一-鿿]{{1,6}}[:：]?\ ?
-    | [\]"'\\]{{0,6}} {QUOTE} (?:,\ ?|\)\.(?:fill|type|send_?[kK]eys)\() (?={QUOTE})
+    | [\ \w]{{0,20}}\n (?:\ {{0,20}}(?!name:)\w{{1,20}}:\ .{{0,60}}\n){{0,3}} \ {{0,20}}(?:value|text):[ ]
+    | (?: [\]"'\\]{{0,6}} {QUOTE} (?:,\ ?|\){_TYPED_INTO}) | {_TYPED_INTO} ) (?={QUOTE})
     | [:：]?\**\ ? (?=[\r\n\\]) (?:\s|\\+[rn]){{1,20}} (?:```\w*(?:\s|\\+[rn]){{1,20}})?
       (?=[!-~]{{8,60}}?(?:$|[\r\n]|\\+[rn]))
     """
 )
 
 
-def near(text: str, name_start: int, name_end: int, meant: Meaning) -> Secret | None:
+def near(text: str, name_start: int, name_end: int, meant: Meaning, is_everyday_word: bool = False) -> Secret | None:
+    if is_everyday_word:
+        return _password(text, name_end)
     if _has_long_word(text, name_end, name_end + _REACH + _SHORTEST) and (found := _after(text, name_end, meant)):
         return found
     if meant.kind == "password" and (found := _password(text, name_end)):
@@ -73,7 +81,7 @@ def _after(text: str, name_end: int, meant: Meaning) -> Secret | None:
     if DIGEST.search(value) and not _is_key_like_a_digest(value, meant, words, gap):
         return None
     whole = _CANDIDATE.match(text, found.start()) or found
-    return Secret(*whole.span(), meant.kind)
+    return Secret(whole.start(), PAST_SIGNS.end(text, whole.end()), meant.kind)
 
 
 def _is_key_like_a_digest(value: str, meant: Meaning, words: list[str], gap: str) -> bool:

@@ -11,7 +11,10 @@ JUDGED_CHARS = 160
 """A value is judged by its start, so that a line full of names still takes linear time."""
 PIECE = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 DIGIT = Lazy(r"\d")
-TOKEN = Lazy(r"[\w+/=.~:|%-]+")
+_TOKEN_LETTERS = r"[\w+/=.~:|%-]++"
+PAST_SIGNS = Lazy(rf"(?:(?!&&|&[\w.;-]{{1,40}}=|&\w{{2,6}};)[!#$&*@^]{{1,4}}(?=\w){_TOKEN_LETTERS}){{0,40}}")
+"""The rest of a token that has signs in it, as one from a password generator does. An `&` may start another setting."""
+TOKEN = Lazy(_TOKEN_LETTERS + PAST_SIGNS.source)
 DIGEST = Lazy(r"(?:^|[:_-])(?:[0-9a-fA-F]{16,}+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$")
 """It is, or ends with, a hash or a UUID."""
 OPENING = Lazy(rf"""(?:[bru](?=["']))?({QUOTE}|[“‘「])""")
@@ -44,6 +47,7 @@ _REFERENCE = Lazy(
     | (?:~|\.\.?)/ | /[A-Z]?[a-z_.]{2,}(?:/|$) | /[a-z]/ | [A-Za-z]:[\\/] | [a-z]+://
     | (?i:(?:sha|md|aes|rsa|sm|base)-?\d{1,4}|(?:argon|pbkdf)2[\w-]*|[bs]crypt|hashed|encrypted)$
     | [~^<>=v]{0,2}\d{1,4}\.\d{1,4}\.[\dx*]{1,4}(?:$|[-+\ ]) | (?:required|nullable|sometimes|string)\| | [a-z]+\(\d+\)$
+    | [\w.@-]+(?:/[\w.@-]+)+\.[a-z]{1,5}$ | [\w.-]+\.(?:json|ya?ml|toml|txt|pem|md|py|[jt]sx?|go|rs)$
     | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
     """
 )

@@ -5,6 +5,7 @@ import re
 from tree_sitter import Node as Parsed
 
 from hist_bridge.grammars import parse_bash, source_of
+from hist_bridge.redact import mask
 from hist_bridge.shell import syntax
 from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand, Subshell
 
@@ -137,8 +138,8 @@ class _PosixReader:
                 value = self._value(word := child.children[0] if child.type == "command_name" else child)
                 words += value.split() if word.type in _EXPANSIONS or word.text == b'"$@"' else [value]
         filled = _QUOTED.sub(lambda found: found[1] or self._expanded(found[0]), text) if "$" in text else text
-        is_guessed = _MADE_UP_PATH in filled or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
-        result = Redirected(SimpleCommand(words, self._restored(text if is_guessed else filled)))
+        is_as_typed = filled == text or _MADE_UP_PATH in filled or re.search(r"\$\{?(?:HOME|TMPDIR|TEMP)", text)
+        result = Redirected(SimpleCommand(words, self._restored(text if is_as_typed else mask(filled))))
         if node.type in _REDIRECTS:
             result.body, redirects = SimpleCommand([":"], ":"), [node, *more]
         elif node.type != "command":
