@@ -700,6 +700,15 @@ def test_a_review_keeps_its_words_and_loses_its_comments_and_buttons(less_than):
     assert [part in last for part in ("added twice", "See this", "97a3", "xxx")] == [True, True, False, False]
 
 
+def test_files_read_that_are_left_out_cite_their_turns():
+    talk = Talk().look("cart.py").look("old.py").reply("Read.").user("And the rest?").look("cart.py")
+    for number in range(9):
+        talk.look(f"part{number}.py")
+    last = talk.reply("So.").shell("ls").card()["last"]
+    assert "- `cart.py`, `part0.py`" in last
+    assert '- Left out: 1 file (turns="1")' in last
+
+
 def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
     talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
     last = talk.card()["last"]

@@ -638,6 +638,12 @@ def test_a_change_of_branch_hides_commits_from_an_amend_only_in_its_own_checkout
     assert [commit["hash"] for commit in talk.data()["done"]["commits"]] == hashes
 
 
+def test_a_failure_that_is_no_blocker_names_a_later_run_that_may_have_passed():
+    talk = Talk().shell("tofu fmt -check", "main.tf", 3)
+    talk.shell("tofu fmt main.tf && tofu fmt -check; git add vpc.tf", "fatal: pathspec 'vpc.tf' did not match", 128)
+    assert "→ failed; a later check: `tofu fmt -check` → unknown (t1)" in talk.card()["done"]
+
+
 def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():
     talk = Talk().shell("git commit -m Tax", "[main 1111111] Tax")
     talk.shell("git commit --amend -m Vat", "[vat 2222222] Vat", cwd="/srv/app/.worktrees/vat")

@@ -30,7 +30,7 @@ def latest_checks(events: list[Event], files: Files) -> list[Command]:
         elif step.verdict.status is not Status.NOT_RUN and (not repeats or step.result != "unknown"):
             if step.is_setback:
                 run.overtaken_by = _weigh_failure(run, later[-MAX_RIVALS:], work[-MAX_RIVALS:], files)
-            run.retry = repeats[0] if repeats and not run.overtaken_by else run.retry
+            run.retry = repeats[0] if repeats and not (run.overtaken_by and run.retry) else run.retry
             standing.append(run)
         later.append(run)
     return standing

@@ -46,7 +46,7 @@ class LastState:
     calls: list[PlacedCall] = field(default_factory=list)  # its calls there that ended,
     last_calls: list[PlacedCall] = field(default_factory=list)  # the last few after its words, or else the last,
     findings: dict[PlacedCall, News] = field(default_factory=dict)  # and those of them whose output matters.
-    studied: list[str] = field(default_factory=list)  # The files that it read in the last turns,
+    studied: dict[str, int] = field(default_factory=dict)  # The files that it read in the last turns, and where,
     steps: dict[Step, int] = field(default_factory=dict)  # and what it ran there, with the turn.
     running: list[PlacedCall] = field(default_factory=list)
     refused: list[PlacedCall] = field(default_factory=list)
@@ -128,7 +128,7 @@ def _start(conversation: Conversation, recent: int, last_change: int) -> int:
 def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> None:
     messages, project, files = conversation.messages, conversation.project or "", ledger.files
     calls = [(at, m.call) for at, m in enumerate(messages) if m.call and m.kind is Kind.CALL][-_MAX_CALLS_STUDIED:]
-    last_hop, read = min(conversation.hops[-1].start, state.start) if conversation.hops else 0, list[str]()
+    last_hop, read = min(conversation.hops[-1].start, state.start) if conversation.hops else 0, dict[str, int]()
     for at, call in (e for e in calls if messages[e[0]].turn > conversation.turns - TURNS_STUDIED):
         age = conversation.turns - (turn := messages[at].turn)
         steps = [*steps_of(call, project)] if state.is_open or call.outcome is Outcome.RUNNING else []
@@ -144,11 +144,11 @@ def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> 
         elif state.is_open and at > state.start and not tool_names.is_housekeeping(call):
             state.calls.append((at, call))
         if state.is_open and not call.by_user:
-            read += [e for e in _files_read(call, steps, project) if at > state.start or files.shown(e) != e]
+            read |= {e: at for e in _files_read(call, steps, project) if at > state.start or files.shown(e) != e}
             runs = (e for e in steps if not (e.program.code or files.is_temporary(e.folder)))
             state.steps |= {e: turn for e in runs if _runs_code(e) or (_asks_a_tool(e) and age < RECENT_TURNS)}
-    read = [*dict.fromkeys(read[::-1])][::-1]  # Markdown may be a plan or a note.
-    state.studied = [e for e in read if e.endswith(".md") or not (files.is_scratch(e) or files.is_byproduct(e))]
+    kept = (e for e in read if e.endswith(".md") or not (files.is_scratch(e) or files.is_byproduct(e)))
+    state.studied = {path: read[path] for path in sorted(kept, key=read.__getitem__)}  # Markdown may be a plan.
 
 
 def _runs_code(step: Step) -> bool:

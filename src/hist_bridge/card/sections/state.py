@@ -153,8 +153,9 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     of_many = f"calls, of {count} after those words" if are_after else "call before those words"
     findings = [each for each in sorted(last.findings) if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
-    paths = [files.shown(path) for path in last.studied if path not in files.by_path and files.shown(path) not in shown]
-    studied = [item(weights.STUDIED_FILE, path_span(path), 0, rank, "- ") for rank, path in enumerate(paths[::-1])]
+    read = [(files.shown(e), facts.turn(at)) for e, at in reversed(last.studied.items()) if e not in files.by_path]
+    read = [(path_span(path), turn) for path, turn in read if path not in shown]
+    studied = [item(weights.STUDIED_FILE, path, turn, rank, "- ") for rank, (path, turn) in enumerate(read)]
     return [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", is_speech=True),
         Block(reports[::-1], "", "report"),
