@@ -709,6 +709,12 @@ def test_files_read_that_are_left_out_cite_their_turns():
     assert '- Left out: 1 file (turns="1")' in last
 
 
+def test_a_refusal_goes_once_the_same_command_was_let_through():
+    talk = Talk().shell("git commit -am Tax", "Format it first.", outcome=Outcome.REFUSED).shell("mix format")
+    assert "not allowed" in talk.card()["last"]
+    assert "not allowed" not in talk.shell("git commit -am Tax", "[main 1111111] Tax").card()["last"]
+
+
 def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
     talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
     last = talk.card()["last"]

@@ -204,7 +204,7 @@ def test_the_index_gets_each_turn_of_a_proved_change():
 
 def test_a_rebase_casts_doubt_on_earlier_commits():
     done = three_commits().shell("git rebase trunk", "Successfully rebased and updated refs/heads/main.").card()["done"]
-    assert "a rebase in t1 may have rewritten or dropped those made by then" in done
+    assert "a rebase or the like in t1 may have rewritten or dropped those made by then" in done
 
 
 def test_a_formatter_may_have_changed_files_and_a_push_has_not():
@@ -642,6 +642,20 @@ def test_a_failure_that_is_no_blocker_names_a_later_run_that_may_have_passed():
     talk = Talk().shell("tofu fmt -check", "main.tf", 3)
     talk.shell("tofu fmt main.tf && tofu fmt -check; git add vpc.tf", "fatal: pathspec 'vpc.tf' did not match", 128)
     assert "→ failed; a later check: `tofu fmt -check` → unknown (t1)" in talk.card()["done"]
+
+
+def test_commits_and_pushes_through_jujutsu():
+    talk = Talk().edit("tax.py").shell("jj st").shell("jj commit -m 'Add tax' -m Why -R .").edit("vat.py")
+    talk.shell("jj git push -b main", "Error: Failed to push some bookmarks", 1)
+    assert (talk.blockers(), "jj st" in talk.card()["done"]) == (["jj git push -b main"], False)
+    done = talk.shell("jj git push -b main").card()["done"]
+    assert ("after its last commit:\n- t1: `vat.py`" in done, "first:\n- t1: `Add tax`\n" in done) == (True, True)
+    assert talk.blockers() == []
+    assert "may have rewritten" in talk.shell("jj squash").card()["done"]
+
+
+def test_asking_a_test_runner_for_help_is_no_check():
+    assert Talk().shell("cargo test -Z help 2>&1 | grep -i panic", "-Z panic-abort").data()["done"]["checks"] == []
 
 
 def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():

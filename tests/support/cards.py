@@ -103,7 +103,7 @@ class Talk:
         return self.call(Ran(Text(command), cwd), outcome=outcome, output=output, code=code, text=command)
 
     def edit(self, path, outcome=Outcome.OK, change=Change.MODIFIED, output=""):
-        return self.call(Edited(path, change), outcome=outcome, output=output)
+        return self.call(Edited(path, change), outcome=outcome, output=output, text=path)
 
     def look(self, path):
         return self.call(Viewed(path), output="The file's text.")

@@ -132,14 +132,14 @@ def _add_calls(state: LastState, conversation: Conversation, ledger: Ledger) -> 
     for at, call in (e for e in calls if messages[e[0]].turn > conversation.turns - TURNS_STUDIED):
         age = conversation.turns - (turn := messages[at].turn)
         steps = [*steps_of(call, project)] if state.is_open or call.outcome is Outcome.RUNNING else []
+        retries = (n for n, _ in calls[-40:] if n > at and messages[n].text.read() == messages[at].text.read())
         if call.outcome is Outcome.RUNNING:
             # Only a subagent or a command that was put in the background outlives the agent's next words.
-            is_work = call.does(Delegated) or any(step.nature > Nature.READS for step in steps)
+            is_work = (call.does(Delegated) or any(step.nature > Nature.READS for step in steps)) and not any(retries)
             is_last = at > max([state.start, *state.said[-1:], state.summary or 0])
-            is_work &= not any(messages[n].text.read() == messages[at].text.read() for n, _ in calls[-40:] if n > at)
             if at >= last_hop and (is_last or (is_work and age < (RECENT_TURNS if call.output else 1))):
                 state.running.append((at, call))
-        elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited):
+        elif call.outcome is Outcome.REFUSED and at > state.start and call.does(Ran, Edited) and not any(retries):
             state.refused += [(at, call)] if at > state.last_change or (state.is_open and call.does(Ran)) else []
         elif state.is_open and at > state.start and not tool_names.is_housekeeping(call):
             state.calls.append((at, call))

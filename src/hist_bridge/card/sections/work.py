@@ -22,7 +22,7 @@ from hist_bridge.text import brief
 _BY = {USER: " (by the user)", SUBAGENT: " (subagent)"}
 _NOT_ENDED = {Outcome.RUNNING: " (not seen to end)", Outcome.INTERRUPTED: " (interrupted)"}
 _INCOMPLETE = "The file list may be incomplete: its commands may have changed other files."
-_REBASED = "; a rebase in t{} may have rewritten or dropped those made by then"
+_REBASED = "; a rebase or the like in t{} may have rewritten or dropped those made by then"
 _UNRECORDED = "The work of subagents is not recorded for {}, so changes may be missing."
 _BLOCKERS = "No rerun is seen to settle these. Any may have been intended or worked around, so confirm it first:"
 _NO_BLOCKER = "None recorded, leaving aside probes, CI, unknown results, and failures that the work went on past."
