@@ -40,6 +40,7 @@ class Kind(StrEnum):
     HOP = "hop"  # A thread moves to another conversation.
 
 
+_NO_WORK = (Kind.LOCAL_COMMAND, Kind.NOTICE, Kind.RECAP)
 _ROLES = {
     Kind.PROMPT: "user",
     Kind.LOCAL_COMMAND: "user",
@@ -352,6 +353,12 @@ class Conversation:
     @property
     def turns(self) -> int:
         return self.messages[-1].turn if self.messages else 0
+
+    @property
+    def last_worked(self) -> float | None:
+        """`updated`, but for what a client adds afterwards, as when its terminal is closed."""
+        last = next((message for message in reversed(self.messages) if message.kind not in _NO_WORK), None)
+        return last.time if last and last.time and last is not self.messages[-1] else self.updated
 
     @property
     def opening(self) -> Message | None:

@@ -47,8 +47,8 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
                 Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in own if m.kind is Kind.CALL
             ]
             work += calls
-            if calls and subagent.ending is not Ending.COMPLETED and reported.get(child.id, -1) < calls[-1].position:
-                unfinished.append(_unfinished(subagent, own, calls[-1].position))
+            if calls and calls[-1].message.time and reported.get(child.id, -1) < calls[-1].position:
+                unfinished += _unfinished(subagent, own, calls[-1].position)
     work.sort(key=lambda aside: (aside.position, aside.message.time or 0))
     whole = copy(parent)
     whole.subagent_work, whole.skipped, whole.unknown_kinds = work, skipped, dict(unknown)
@@ -67,15 +67,22 @@ def _identity(message: Message) -> tuple[object, ...]:
 
 def _last_results(parent: Conversation) -> dict[str | None, int]:
     """By subagent, where its call succeeded. One that had done all its work by then has reported, however it ends."""
-    results = ((at, m.call) for at, m in enumerate(parent.messages) if m.kind is Kind.RESULT and m.call)
-    succeeded = ((at, action) for at, call in results if call.outcome is Outcome.OK for action in call.actions)
-    return {action.agent_id: at for at, action in succeeded if type(action) is Delegated}
+    places: dict[str | None, int] = {}
+    for at, message in enumerate(parent.messages):
+        if message.kind is Kind.RESULT and (call := message.call) and call.outcome is Outcome.OK:
+            is_receipt = call.output is not None and call.output.size != message.text.size  # The report came later.
+            started = (action for action in call.actions if type(action) is Delegated)
+            places |= {action.agent_id: len(parent.messages) if is_receipt else at for action in started}
+    return places
 
 
-def _unfinished(subagent: Conversation, own: list[Message], position: int) -> UnfinishedSubagent:
-    task = Text(subagent.name) if subagent.name else (subagent.opening or own[0]).text
+def _unfinished(subagent: Conversation, own: list[Message], position: int) -> list[UnfinishedSubagent]:
+    """A file with no task is one that the client keeps for itself."""
+    given = next((message.text for message in own if message.kind in (Kind.PROMPT, Kind.NOTICE)), None)
+    if subagent.ending is Ending.COMPLETED or not (task := Text(subagent.name) if subagent.name else given):
+        return []
     last_words = next((message.text for message in reversed(own) if message.kind is Kind.REPLY), None)
-    return UnfinishedSubagent(subagent.address, position, subagent.ending, task, last_words)
+    return [UnfinishedSubagent(subagent.address, position, subagent.ending, task, last_words)]
 
 
 def _missing(parent: Conversation, found: set[str]) -> int:
@@ -90,6 +97,6 @@ def _missing(parent: Conversation, found: set[str]) -> int:
                 if action.agent_id:
                     named.add(action.agent_id)
                 else:
-                    unnamed += call.outcome in (Outcome.OK, Outcome.UNKNOWN)
+                    unnamed += call.outcome is Outcome.OK or (call.outcome is Outcome.UNKNOWN and not found)
     # One that has no id cannot be matched with the work that was found, only counted against it.
     return len(named - found) + (0 if parent.subagent_work else max(unnamed - len(found - named), 0))

@@ -156,6 +156,7 @@ def test_a_retry_that_only_met_the_limit_names_the_work_before_it(home, agent):
     ClaudeChat(home, "/srv/other").user("Something else.").reply("Done.")
     ClaudeChat(home).user("continue").quota()
     retry = ClaudeChat(home).user("pick up where we left off").quota()
+    work.user("<command-name>/exit</command-name>")
     call = f'summarize_conversation(source="claude", id="{work.id}")'
     assert f"ended usage limit; if the request goes on with that, call {call}" in agent.text(SUMMARIZE, **retry.ref)
     assert work.id not in agent.text(SUMMARIZE, **retry.user("again").reply("Looking.").quota().ref)

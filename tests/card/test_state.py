@@ -715,6 +715,13 @@ def test_a_refusal_goes_once_the_same_command_was_let_through():
     assert "not allowed" not in talk.shell("git commit -am Tax", "[main 1111111] Tax").card()["last"]
 
 
+def test_markup_that_a_review_speaks_of_stays():
+    bodies = ["Keep `<!-- prettier-ignore -->` here. An open <!-- breaks it.", "Fix this first. Then A --> B."]
+    output = json.dumps([{"body": body} for body in bodies])
+    last = Talk("Answer the review.").shell("gh api repos/a/b/pulls/3/comments", output).card()["last"]
+    assert all(body in last for body in bodies)
+
+
 def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
     talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
     last = talk.card()["last"]

@@ -5,6 +5,12 @@ from support.cards import sections
 from support.claude import ClaudeChat
 from support.codex import CodexChat
 
+from hist_bridge.config import default_settings
+from hist_bridge.model import THREAD, Address
+from hist_bridge.service import carrying
+from hist_bridge.service.bridge import Bridge
+from hist_bridge.service.request import Request
+
 UNFINISHED = "Subagents that were not seen to finish:"
 PASSWORD = "Vq7mZt42pLw9"
 
@@ -36,6 +42,33 @@ def test_a_subagent_that_has_reported_is_finished_though_its_record_ends_in_a_ca
     chat.subagent("a77").user("Review.").tool("SendMessage", {"message": "It is sound."})
     chat.result("It is sound.", toolUseResult={"agentId": "a77"})
     assert UNFINISHED not in card(agent, chat)["last"]
+
+
+def test_a_background_subagent_is_finished_once_its_parent_is_told_so(home, agent):
+    started = {"agentId": "a77", "isAsync": True}
+    chat = ClaudeChat(home).user("Review it.").tool("Agent", {"prompt": "Review."}, "Launched.", toolUseResult=started)
+    chat.subagent("a77").user("Review.").tool("SendMessage", {"message": "It is sound."})
+    assert UNFINISHED in card(agent, chat)["last"]
+    told = f"<task-id>a77</task-id>\n<tool-use-id>{chat.call_id}</tool-use-id>\n<status>completed</status>"
+    chat.user(
+        f"<task-notification>\n{told}\n<summary>Done</summary><result>It is sound.</result>\n</task-notification>"
+    )
+    assert UNFINISHED not in card(agent, chat)["last"]
+
+
+def test_a_file_that_was_given_no_task_is_no_unfinished_subagent(home, agent):
+    chat = ClaudeChat(home).user("Add tax.").tool("Agent", {"prompt": "Review."}, "It is sound.")
+    chat.subagent("acompact-3b").edit("tax.py")
+    assert UNFINISHED not in card(agent, chat)["last"]
+
+
+def test_a_threads_export_masks_what_an_unfinished_subagent_repeats(home, agent):
+    first = ClaudeChat(home).user("Convert the comments.").start("Agent", {"prompt": "Convert."})
+    first.subagent("a77").user(f"Convert with {PASSWORD}.").reply(f"It refused {PASSWORD}.").edit("a.py")
+    second = CodexChat(home).user("continue").shell("cat .env", f"DB_PASSWORD={PASSWORD}").reply("Done.")
+    thread = agent.data("link_thread", members=[first.ref, second.ref])["thread"]["id"]
+    carrying.export(Request(Bridge(default_settings())), Address(THREAD, thread), file := home / "task.handoff")
+    assert (b'"last_words"' in file.read_bytes(), PASSWORD.encode() in file.read_bytes()) == (True, False)
 
 
 @pytest.mark.parametrize(("later_turns", "is_shown"), [(2, True), (3, False)])

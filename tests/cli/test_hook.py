@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from support.claude import ClaudeChat
 from support.client import COMMAND, cli
-from support.cursor import CursorChat
+from support.cursor import CursorChat, CursorCliChat, wrapped
 from support.hosts import bridge, host, write
 
 from hist_bridge.hosts.base import SessionStart
@@ -91,6 +91,16 @@ def test_closing_another_terminal_is_no_newer_work(home, shop):
     limited = stopped(home, shop, 30)
     at(other, 10).user("<command-name>/exit</command-name>").user("<local-command-stdout>Bye!</local-command-stdout>")
     assert limited.id in notice(shop).for_model
+
+
+def test_a_long_turn_of_a_client_that_dates_only_prompts_counts_by_its_end(home, shop):
+    stopped(home, shop, 30)
+    began = datetime.fromtimestamp(time.time() - 2400, UTC)
+    stamp = f"{began:%A, %B} {began.day}, {began.year}, {began.hour % 12 or 12}:{began:%M %p} (UTC+0)"
+    other = CursorCliChat(home, str(shop)).message("user", [{"type": "text", "text": wrapped("A long job.", stamp)}])
+    meta = {"cwd": str(shop), "updatedAtMs": int(time.time() - 120) * 1000}
+    write(other.shell("make").reply("Done.").path.with_name("meta.json"), json.dumps(meta))
+    assert not notice(shop)
 
 
 def test_the_starting_conversation_counts_only_once_it_has_worked(home, shop):

@@ -171,10 +171,7 @@ ASSIGNMENTS = [
 INNOCENT = [
     "tests pass: `tests/test_joint_prior_ordered.py`",
     "Device token: `apps/push/src/apns2.rs`",
-    "the token: `mobile-beta2`",
-    "the token is in `usage-2031-04-05T10-11-12.json`",
     f"pwd && rg -n {noise(24)}",
-    f"They pass, so approve {noise(32, HEX)}",
     f"git log --format='%(trailers:key=Fixes)' {noise(40, HEX)}..{noise(40, HEX, 1)}",
     "| **Password** | **Role** |",
     "| **with the old password** | **200** |",
@@ -336,6 +333,7 @@ def test_passwords_that_people_choose(form, password):
         "smtp.login('me', '{}')",
         "page.fill('#password', '{}')",
         "await pass.fill('{}');",
+        "Set the password to {} → done",
         'if password == "{}":',
         "| **Password** | `{}` |",
         "the `password` is {}",
@@ -358,6 +356,24 @@ def test_a_password_in_a_place_made_for_one(form):
 def test_a_token_with_signs_in_it_is_masked_to_its_end(form, place, sign):
     masked = mask(form.format(f"{noise(place)}{sign}{noise(20)}{sign}{noise(9)}"))
     assert re.sub(r"\[redacted:[a-z-]+\]", "{}", masked) == form
+
+
+@pytest.mark.parametrize("tail", ["&example", "#your-files", "@github.com/acme/shop.git"])
+def test_words_after_a_sign_do_not_make_a_token_a_placeholder(tail):
+    assert not leaks(noise(24), mask(f"https://files.invalid/a?sig={noise(24)}{tail}"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'DB_PASSWORD="Vq7mZt42.go"',
+        "postgres://me:Vq7mZt42/x.ab@db",
+        "apiKey = `Vq7mZt42`",
+        "pwd 改成 Vq7mZt42Xw4Rt9k6TvjL3n",
+    ],
+)
+def test_a_secret_that_looks_like_a_file_or_has_an_everyday_name(text):
+    assert "Vq7mZt42" not in mask(text)
 
 
 def test_a_token_ends_before_the_next_command():

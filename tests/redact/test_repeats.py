@@ -147,6 +147,12 @@ def test_a_card_lays_bare_nothing_by_unquoting_or_by_filling_in_a_variable(agent
     assert (f"`Use {MASK}`" in card, "Bearer [redacted:token]" in card) == (True, True)
 
 
+def test_a_token_is_known_again_without_what_followed_a_sign(agent, home):
+    token = "Xw4Rt9k6TvjL3nQpZq8vB7mC"
+    chat = ClaudeChat(home).user(f"Get https://files.invalid/a?sig={token}&download").reply(f"It refused {token}.")
+    assert "It refused [redacted:token]." in agent.text("summarize_conversation", **chat.ref)
+
+
 def test_the_answer_to_a_question_for_a_password(agent, home):
     question = "What is the password of the database?"
     chat = ClaudeChat(home).user("Connect.").start("AskUserQuestion", {"questions": [{"question": question}]})

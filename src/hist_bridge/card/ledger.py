@@ -57,8 +57,8 @@ class Ledger:
                 self._switches += [event] if step.action == "git switch" and "\nAlready on " not in step.output else []
 
     def _made_in(self, folder: str, on_this_branch: bool = True) -> list[Commit]:
-        switches = (e.place.order for e in self._switches[::-1] if on_this_branch and are_nested(folder, e.step.folder))
-        since = next(switches, -1)
+        switches = self._switches[-_MAX_UNDONE:] if on_this_branch else []
+        since = next((each.place.order for each in reversed(switches) if are_nested(folder, each.step.folder)), -1)
         return [e for e in self.commits[-_MAX_UNDONE:] if e.place.order >= since and are_nested(folder, e.step.folder)]
 
     def _undo(self, earlier: list[Commit], target: int | str, certain: bool) -> None:

@@ -14,10 +14,12 @@ from hist_bridge.redact import assignments, cues, shapes
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
 from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, WORDS, Secret
+from hist_bridge.redact.values import JUDGED_CHARS, TOKEN, is_random
 
 __all__ = ["CONTROLS", "ESCAPES", "MARK", "SHORTEST_KNOWN", "KnownValues", "mask", "search_for_named"]
 
 _SHORTEST = 7
+_SHORTEST_HEAD = 16
 _PASSES = 4
 _DISGUISE_REACH = 600
 _CONTROL = 0
@@ -59,6 +61,11 @@ def search_for_named(text: str) -> Named:
         shown = Revealed(text[start:end]).text
         found += [(shown, secret) for secret in _find_named(shown, _bytes_of(shown).translate(_LOWER))]
     values = {Revealed(source[start:end]).text: kind for source, (start, end, kind) in found}
+    # What followed a sign may be no part of the token, which then recurs without it.
+    heads = ((value[: TOKEN.end(value, 0)], kind) for value, kind in values.items() if kind != "password")
+    values = {
+        head: kind for head, kind in heads if len(head) >= _SHORTEST_HEAD and is_random(head[:JUDGED_CHARS])
+    } | values
     return Named({value: kind for value, kind in values.items() if is_distinctive(value)}, not found)
 
 

@@ -35,7 +35,6 @@ _INI_SECTION = Lazy(r"(?:^|[\n\t→]|\\n)\[[\w .\"-]{2,40}\](?:\r?\n|\\+[rn])")
 _INI_REACH = 600
 _KEY_KINDS = ("api ", "secret ", "access ", "private ", "app ")
 _OPEN_KINDS = ("public ", "cache ", "host ", "primary ")
-_EVERYDAY_WORDS = ("pass", "pwd")  # Tests pass, and a shell prints its folder.
 _ESCAPE_TAIL = Lazy(ESCAPE_TAIL)
 _SCHEME = Lazy(r"(?i)(?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm) +|[\w-]{1,20} credential=")
 _COOKIE = r"""[\w.%-]{1,80}=[^\0- ;"'`\\\x7f-\U0010ffff]*+"""
@@ -63,8 +62,7 @@ def after_name(text: str, lower: bytes, at: int) -> Secret | None:
         name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
         return None
-    secret = _assigned(text, name, meant, start, end)
-    return secret or near(text, start, end, meant, is_everyday_word=name.lower() in _EVERYDAY_WORDS)
+    return _assigned(text, name, meant, start, end) or near(text, start, end, meant)
 
 
 def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from hist_bridge.redact.names import Expect, Meaning
 from hist_bridge.redact.patterns import Lazy
-from hist_bridge.redact.values import DIGEST, DIGIT, TOKEN, Value, is_complex, is_identifier, is_placeholder, is_random
+from hist_bridge.redact.values import (
+    DIGEST,
+    DIGIT,
+    TOKEN,
+    TOKEN_WITH_SIGNS,
+    Value,
+    is_complex,
+    is_identifier,
+    is_placeholder,
+    is_random,
+)
 
 _NAME = Lazy(r"[&*!@:]{0,2}[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*")
 _CONSTANT = Lazy(r"[A-Z]+(?:_[A-Z]+)+")
@@ -16,6 +26,7 @@ _TELLING_END = Lazy(
 )
 _SLUG = Lazy(r"[a-z]+(?:-[a-z]+)*-\d{1,3}")
 _UNBROKEN = Lazy(r"[A-Za-z0-9+]{16}|^[A-Za-z0-9+/]{32,}=*$|^[0-9a-f-]{36}$|^[\w-]{32,}$")
+_FILE_PATH = Lazy(r"(?:[\w.-]+/)+[\w.-]+\.[a-z]{1,5}")
 _PROSE = Lazy(r"(?i:pass|secret)|[.:!?]$|^[^a-z0-9]|[^\0-\x7f]")
 
 
@@ -58,18 +69,21 @@ def is_secret(assignment: Assignment) -> bool:
 
 
 def _is_generated(literal: str, shortest: int) -> bool:
-    return len(literal) >= shortest and TOKEN.fullmatch(literal) is not None and is_random(literal)
+    return len(literal) >= shortest and TOKEN_WITH_SIGNS.fullmatch(literal) is not None and is_random(literal)
 
 
 def _is_issued(value: Value, form: Notation) -> bool:
     literal = value.literal.partition(",")[0]  # Several keys may be listed.
     if not TOKEN.fullmatch(literal):
-        return bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
+        is_quoted = bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
+        return is_quoted or _is_generated(literal, 20)
+    if value.quote == "`" and _FILE_PATH.fullmatch(literal):  # As in "these tests pass: `tests/test_2fa.py`".
+        return False
     if len(literal) < 8 or (form is not Notation.SETTING and _SLUG.fullmatch(literal)):
         return False
     if literal.replace("_", "").isdigit() and not value.quote:
         return len(literal) >= 16
-    surely_literal = value.quote not in ("", "`") or form is Notation.SETTING
+    surely_literal = bool(value.quote) or form is Notation.SETTING
     return is_random(literal) or (surely_literal and (len(literal) >= 24 or DIGIT.search(literal) is not None))
 
 

@@ -39,11 +39,10 @@ _LEAVES_THE_SUBJECT = Lazy(
     r"""[;{}]|&&|\. |。|提交|哈希|指纹|文件|[,，&].*[:=：]|\w\\*["'] ?:|(?<!-)\b(?!value|default)\w+=\W*$"""
 )
 _TYPED_INTO = r"\.(?:fill|type|send_?[kK]eys)\("
-# Up to the value: in a dialog's answer, a sentence, Chinese, a form's field, a call, or on the next line.
+# Up to the value: in a sentence, Chinese, a form's field, a call, or on the next line.
 _PASSWORD_GAP = Lazy(
     rf"""(?x)
-      [^\n→]{{0,80}}\ →\  (?=[!-~]+(?:$|\n))
-    | (?:\ (?:for|of|to|on|was|is|has|FOR)(?:\ [\w.@'-]{{1,30}}){{1,4}}?)?
+      (?:\ (?:for|of|to|on|was|is|has|FOR)(?:\ [\w.@'-]{{1,30}}){{1,4}}?)?
       (?:\ (?:is|was)(?:\ now)?:?|:|'s|\ ={{1,3}}|\ to|\ BY)\ +
     | [一-鿿]{{1,6}}[:：]?\ ?
     | [\ \w]{{0,20}}\n (?:\ {{0,20}}(?!name:)\w{{1,20}}:\ .{{0,60}}\n){{0,3}} \ {{0,20}}(?:value|text):[ ]
@@ -52,11 +51,10 @@ _PASSWORD_GAP = Lazy(
       (?=[!-~]{{8,60}}?(?:$|[\r\n]|\\+[rn]))
     """
 )
+_DIALOG_GAP = Lazy(r"[^\n→]{0,80} → (?=[!-~]+(?:$|\n))")  # The rest of a question, before an answer of one word.
 
 
-def near(text: str, name_start: int, name_end: int, meant: Meaning, is_everyday_word: bool = False) -> Secret | None:
-    if is_everyday_word:
-        return _password(text, name_end)
+def near(text: str, name_start: int, name_end: int, meant: Meaning) -> Secret | None:
     if _has_long_word(text, name_end, name_end + _REACH + _SHORTEST) and (found := _after(text, name_end, meant)):
         return found
     if meant.kind == "password" and (found := _password(text, name_end)):
@@ -120,6 +118,6 @@ def _words_between(gap: str) -> list[str] | None:
 
 
 def _password(text: str, name_end: int) -> Secret | None:
-    gap = _PASSWORD_GAP.match(text, name_end)
-    value = gap and value_at(text, gap.end())
-    return value.secret(text, "password") if value and is_complex(value.literal) else None
+    gaps = (each.match(text, name_end) for each in (_PASSWORD_GAP, _DIALOG_GAP))
+    values = (value_at(text, gap.end()) for gap in gaps if gap)
+    return next((value.secret(text, "password") for value in values if value and is_complex(value.literal)), None)

@@ -11,10 +11,10 @@ JUDGED_CHARS = 160
 """A value is judged by its start, so that a line full of names still takes linear time."""
 PIECE = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 DIGIT = Lazy(r"\d")
-_TOKEN_LETTERS = r"[\w+/=.~:|%-]++"
-PAST_SIGNS = Lazy(rf"(?:(?!&&|&[\w.;-]{{1,40}}=|&\w{{2,6}};)[!#$&*@^]{{1,4}}(?=\w){_TOKEN_LETTERS}){{0,40}}")
+TOKEN = Lazy(r"[\w+/=.~:|%-]++")
+PAST_SIGNS = Lazy(rf"(?:(?!&&|&[\w.;-]{{1,40}}=|&\w{{2,6}};)[!#$&*@^]{{1,4}}(?=\w){TOKEN.source}){{0,40}}")
 """The rest of a token that has signs in it, as one from a password generator does. An `&` may start another setting."""
-TOKEN = Lazy(_TOKEN_LETTERS + PAST_SIGNS.source)
+TOKEN_WITH_SIGNS = Lazy(TOKEN.source + PAST_SIGNS.source)
 DIGEST = Lazy(r"(?:^|[:_-])(?:[0-9a-fA-F]{16,}+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$")
 """It is, or ends with, a hash or a UUID."""
 OPENING = Lazy(rf"""(?:[bru](?=["']))?({QUOTE}|[“‘「])""")
@@ -47,7 +47,6 @@ _REFERENCE = Lazy(
     | (?:~|\.\.?)/ | /[A-Z]?[a-z_.]{2,}(?:/|$) | /[a-z]/ | [A-Za-z]:[\\/] | [a-z]+://
     | (?i:(?:sha|md|aes|rsa|sm|base)-?\d{1,4}|(?:argon|pbkdf)2[\w-]*|[bs]crypt|hashed|encrypted)$
     | [~^<>=v]{0,2}\d{1,4}\.\d{1,4}\.[\dx*]{1,4}(?:$|[-+\ ]) | (?:required|nullable|sometimes|string)\| | [a-z]+\(\d+\)$
-    | [\w.@-]+(?:/[\w.@-]+)+\.[a-z]{1,5}$ | [\w.-]+\.(?:json|ya?ml|toml|txt|pem|md|py|[jt]sx?|go|rs)$
     | \\+u[0-9a-f]{4} | arn: | env[:.(] | --?[a-z][a-z-]*$
     """
 )
@@ -103,12 +102,15 @@ def value_at(text: str, start: int, of_variable: bool = False) -> Value | None:
 
 def token_at(text: str, start: int, shortest: int) -> Secret | None:
     """Where only a token can stand, as after `Bearer`."""
-    found = TOKEN.match(text, start, start + JUDGED_CHARS)
-    if not found or len(token := found[0].rstrip(_TRAILING)) < shortest or text.startswith("(", found.end()):
-        return None
-    if is_placeholder(token) or not (is_random(token) or ("." not in token and DIGIT.search(token))):
-        return None
-    return Secret(start, start + len(text[start : TOKEN.end(text, start)].rstrip(_TRAILING)), "token")
+    for letters in (TOKEN, TOKEN_WITH_SIGNS):  # What follows a sign may be ordinary words, which must not save it.
+        found = letters.match(text, start, start + JUDGED_CHARS)
+        if not found or len(token := found[0].rstrip(_TRAILING)) < shortest or text.startswith("(", found.end()):
+            continue
+        if not is_placeholder(token) and (is_random(token) or ("." not in token and DIGIT.search(token))):
+            return Secret(
+                start, start + len(text[start : TOKEN_WITH_SIGNS.end(text, start)].rstrip(_TRAILING)), "token"
+            )
+    return None
 
 
 def is_blanked(value: str) -> bool:

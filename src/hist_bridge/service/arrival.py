@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,10 +33,6 @@ _WHAT_HAPPENED = {
     Ending.MID_TURN: "stopped mid-task",
 }
 _TITLE_CHARS = 80
-_WORK = set(Kind) - {Kind.LOCAL_COMMAND, Kind.NOTICE, Kind.RECAP}
-"""Closing another terminal also writes to its conversation."""
-_OWN_WORK = (Kind.REPLY, Kind.CALL)
-"""Some hosts write down the first prompt before they run the hook, and that is no work yet."""
 
 
 class _Work(NamedTuple):
@@ -82,17 +77,18 @@ def _newest_work(recent: Recent, project: ProjectFilter, own_id: str, since: flo
             if not project.covers(glance.project, glance.began_in) or not (conversation := _read(recent, found)):
                 continue
             if conversation.id == own_id:
-                if (worked := _last_time(conversation, _OWN_WORK)) > since:
+                if (worked := _last_answered(conversation)) > since:
                     newest, since = None, worked
-            elif (worked := _last_time(conversation, _WORK) or glance.updated) > since:
+            elif (worked := conversation.last_worked or glance.updated) > since:
                 helpers = [each.glance.updated or 0 for each in changed if each.glance.parent_id == found.ref.id]
                 newest, since = _Work(conversation, max([glance.updated, *helpers])), worked
     return newest
 
 
-def _last_time(conversation: Conversation, kinds: Collection[Kind]) -> float:
-    """0 if it has none of these, or if the last of them has no time."""
-    return next((message.time or 0 for message in reversed(conversation.messages) if message.kind in kinds), 0)
+def _last_answered(conversation: Conversation) -> float:
+    """Some hosts write down the first prompt before they run the hook, and that is no work yet."""
+    worked = (message.time or 0 for message in conversation.messages if message.kind in (Kind.REPLY, Kind.CALL))
+    return max(worked, default=0)
 
 
 def _project(settings: Settings, start: SessionStart) -> ProjectFilter:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from hist_bridge.errors import BridgeError
+from hist_bridge.history import History
 from hist_bridge.model import CARD_FOOTER, THREAD, Address, Conversation, Ending, Kind
 from hist_bridge.projects import ProjectFilter
 from hist_bridge.render.calls import CallSyntax
@@ -102,18 +102,27 @@ def thread_notices(request: Request, membership: Membership | None) -> list[str]
 def _work_before(request: Request, conversation: Conversation) -> list[str]:
     """A person who meets a limit often tries again in a new conversation, which is then the newest, and empty."""
     is_stopped = conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR) and not conversation.parent_id
-    if not (is_stopped and conversation.project and conversation.updated) or _has_work(conversation):
+    if not is_stopped or _has_work(conversation) or not (earlier := _last_before(request.history, conversation)):
         return []
-    here, now = ProjectFilter.around(conversation.project, request.history.settings.home), conversation.updated
-    listed = (each for each in request.history.survey().conversations if here.covers(each.glance.project))
-    for found in islice((e for e in listed if 0 < now - (e.glance.updated or 0) < _DAY_SECONDS), _MAX_TRIES):
-        earlier = readable(request.history, found)
-        if earlier and _has_work(earlier) and (address := earlier.address).has_plain_id:
-            call = f'call summarize_conversation(source="{address.source}", id="{address.id}")'
-            call = call if request.is_tool_call else f"run hist-bridge summarize {address}"
-            lead = f"No work is recorded here. The last before it in this project ended {earlier.ending}"
-            return [f"{lead}; if the request goes on with that, {call}."]
-    return []
+    call = f'call summarize_conversation(source="{earlier.source}", id="{earlier.id}")'
+    call = call if request.is_tool_call else f"run hist-bridge summarize {earlier.address}"
+    lead = f"No work is recorded here. The last before it in this project ended {earlier.ending}"
+    return [f"{lead}; if the request goes on with that, {call}."]
+
+
+def _last_before(history: History, conversation: Conversation) -> Conversation | None:
+    """With work in its project, in the day before. One that was closed afterwards is listed as newer."""
+    if not (conversation.project and (then := conversation.last_worked)):
+        return None
+    here = ProjectFilter.around(conversation.project, history.settings.home)
+    listed = (e for e in history.survey().conversations if (e.glance.updated or 0) > then - _DAY_SECONDS)
+    near = sorted(
+        (e for e in listed if here.covers(e.glance.project)), key=lambda e: abs((e.glance.updated or 0) - then)
+    )
+    loaded = filter(None, (readable(history, found) for found in near[:_MAX_TRIES]))
+    worked = (each for each in loaded if _has_work(each) and each.address.has_plain_id)
+    earlier = (each for each in worked if then - _DAY_SECONDS < (each.last_worked or 0) < then)
+    return max(earlier, key=lambda each: each.last_worked or 0, default=None)
 
 
 def _has_work(conversation: Conversation) -> bool:

@@ -57,7 +57,8 @@ def _masked_as_one(copies: list[Copy], title: str | None) -> Export:
     for copy in copies:
         asides = (*copy.conversation.subagent_work, *copy.conversation.undone_work, *copy.subagent_talk)
         messages += [*copy.conversation.messages, *(aside.message for aside in asides)]
-    secrets = Conversation(THREAD, "", messages).secrets
+    unfinished = [each for copy in copies for each in copy.conversation.unfinished_subagents]
+    secrets = Conversation(THREAD, "", messages, unfinished_subagents=unfinished).secrets
     for copy in copies:
         copy.conversation = without_repeats(copy.conversation, secrets)
     return Export(copies, True, title and secrets.mask(title))
