@@ -19,6 +19,7 @@ from hist_bridge.titles import is_greeting, plan_title, starts_like_noise, title
 TITLE_CHARS = 80
 REQUEST_CHARS = 160
 OPENING_CHARS = 2000
+UNEXPLAINED_FAILURE = "The request failed."  # Our own words, where the client recorded none.
 ENCRYPTED_REASONING = "[reasoning is encrypted and unavailable]"
 _mask_path = lru_cache(maxsize=1024)(mask)  # The same few paths recur in thousands of calls.
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Edited, Kind, Outcome, RequestedPull
+from hist_bridge.model import Edited, Kind, Outcome, Ran, RequestedPull, Shell
 from hist_bridge.text import Text
 
 FAILS = "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s"
@@ -199,6 +199,46 @@ def test_a_failed_patch_is_judged_by_the_file_at_fault():
     talk = Talk().call(Edited("cart.py"), Edited("tax.py"), outcome=Outcome.FAILED, output="No such lines in tax.py")
     assert talk.blockers() == [["tax.py"]]
     assert talk.edit("tax.py").blockers() == []
+
+
+KOTLIN_ERROR = "e: file:///D:/shop/app/src/Cart.kt:40:17 Unresolved reference 'tax'."
+GRADLE_FAILURE = f"""{"".join(f"> Task :app:step{number} UP-TO-DATE{chr(10)}" for number in range(40))}{KOTLIN_ERROR}
+FAILURE: Build failed with an exception.
+* Try:
+> Run with --stacktrace option to get the stack trace.
+BUILD FAILED in 3s"""
+
+
+@pytest.mark.parametrize("task", ["assembleRelease", "compileDebugKotlin"])
+@pytest.mark.parametrize("output", [KOTLIN_ERROR, GRADLE_FAILURE])
+def test_a_kotlin_error_behind_a_filter_is_a_blocker_with_its_cause(task, output):
+    shown = Talk().shell(f"./gradlew {task} 2>&1 | tail -60", output).card()["blockers"]
+    assert (KOTLIN_ERROR in shown, "--stacktrace" in shown) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("failed", "is_settled"),
+    [("compileDebugKotlin", True), ("clean assembleDebug", True), ("compileDebugUnitTestKotlin", False)],
+)
+def test_a_gradle_build_settles_the_tasks_that_it_runs(failed, is_settled):
+    talk = Talk().shell(f"./gradlew {failed}", GRADLE_FAILURE, 1).shell("./gradlew assembleDebug", "BUILD SUCCESSFUL")
+    assert (talk.blockers() == []) == is_settled
+
+
+def test_cmd_that_only_opened_under_git_bash_proves_nothing():
+    banner = "Microsoft Windows [版本 10.0.26200]\r\n(c) Microsoft Corporation。\r\n\r\nD:\\shop>"
+    talk = Talk().shell("./gradlew assembleDebug", GRADLE_FAILURE, 1)
+    talk.shell('cmd.exe /c "gradlew.bat assembleDebug 2>&1"', banner).shell("cmd /c del old.kt", banner)
+    assert (talk.blockers(), talk.files()) == (["./gradlew assembleDebug"], {})
+    assert talk.shell('cmd.exe //c "gradlew.bat assembleDebug"', "BUILD SUCCESSFUL in 3s").blockers() == []
+
+
+def test_a_line_that_powershell_could_not_parse_is_no_blocker():
+    error = (
+        '字符串缺少终止符: "。\n    + CategoryInfo          : ParserError: (:) [], ParentContainsErrorRecordException'
+    )
+    ran = Ran(Text('rg -n "Set\\(\\".*" cart.lua'), shell=Shell.POWERSHELL)
+    assert Talk().call(ran, outcome=Outcome.FAILED, output=error, code=1).blockers() == []
 
 
 def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own():

@@ -658,6 +658,19 @@ def test_asking_a_test_runner_for_help_is_no_check():
     assert Talk().shell("cargo test -Z help 2>&1 | grep -i panic", "-Z panic-abort").data()["done"]["checks"] == []
 
 
+def test_a_warning_does_not_fail_a_build():
+    output = "Warning: Failed to compile to .pyc format\nBUILD SUCCESSFUL in 13s"
+    assert "→ passed" in Talk().shell("./gradlew assembleDebug 2>&1 | tail", output).card()["done"]
+
+
+def test_a_registry_key_is_no_file_and_a_script_may_come_through_a_pipe():
+    talk = Talk()
+    for line in ("Remove-Item HKLM:\\Software\\Shop", "@'\nRemove-Item old.txt\n'@ | powershell -Command -"):
+        talk.call(Ran(Text(line), shell=Shell.POWERSHELL), code=0)
+    assert [*talk.files()] == ["old.txt"]
+    assert "`Remove-Item HKLM:" in talk.card()["done"]
+
+
 def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():
     talk = Talk().shell("git commit -m Tax", "[main 1111111] Tax")
     talk.shell("git commit --amend -m Vat", "[vat 2222222] Vat", cwd="/srv/app/.worktrees/vat")

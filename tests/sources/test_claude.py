@@ -67,6 +67,49 @@ def test_a_note_that_was_written_late_drops_no_work(agent, chat, subtype):
     assert load(chat).undone_work == []
 
 
+@pytest.mark.parametrize(("removes", "kept"), [(0, []), (1, ["In cents.", "Leave the server on."])])
+def test_words_left_in_the_queue_count_if_some_were_handed_over_while_they_waited(agent, chat, removes, kept):
+    queue(queue(chat.user("Round the tax.").edit("tax.py"), "enqueue", "In cents."), "enqueue", "Leave the server on.")
+    for _ in range(removes):
+        queue(chat, "remove")
+    assert agent.said(**chat.reply("Done.").user("Next.").ref) == ["Round the tax.", *kept, "Next."]
+
+
+def test_a_retry_does_not_drop_words_that_were_handed_over_within_the_turn(agent, chat):
+    before = queue(queue(chat.user("Round the tax.").edit("tax.py"), "enqueue", "In cents."), "remove").leaf
+    chat.assistant({"type": "thinking", "thinking": "Cents, then."})
+    chat.rewind(before).record("system", subtype="api_error", error={"cause": {}})
+    assert agent.said(**chat.ref) == ["Round the tax.", "In cents."]
+
+
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        ({"status": 401}, "Ended: error; the client said `HTTP 401`"),
+        ({"cause": {"code": "ConnectionRefused"}}, "Ended: error; the client said `ConnectionRefused`"),
+        ({"cause": {}}, "Ended: error"),
+        ({"status": 429, "error": {"message": "速率限制"}}, "Ended: usage limit; the client said `速率限制`"),
+    ],
+)
+def test_a_turn_that_only_met_failures_ends_in_the_last_though_a_filler_passes_over_it(agent, chat, error, line):
+    prompt = chat.user("Start.").quota().user("继续").leaf
+    chat.record("system", subtype="api_error", error=error).rewind(prompt)
+    chat.assistant({"type": "text", "text": "No response requested."}, model="<synthetic>")
+    assert line in agent.text("summarize_conversation", **chat.ref).splitlines()
+
+
+def test_a_plan_that_is_handed_over_in_the_same_file_keeps_the_request(agent, chat):
+    chat.user("Add coupons.").tool("ExitPlanMode", {"plan": "# Coupons"}, "Rejected.", error=True)
+    chat.rewind(None).user("Implement the following plan:\n\n# Coupons", planContent="# Coupons")
+    assert agent.said(**chat.ref)[0] == "Add coupons."
+
+
+def test_the_clients_note_on_sending_a_plan_away_is_not_the_persons(agent, chat):
+    note = "The tool use was rejected. To tell you how to proceed, the user said:\nI'm sending this plan to Ultraplan."
+    chat.user("Add coupons.").tool("ExitPlanMode", {"plan": "# C"}, f"The user doesn't want to proceed. {note}", True)
+    assert agent.said(**chat.ref) == ["Add coupons."]
+
+
 def test_a_rewind_holds_though_a_note_comes_before_the_new_prompt(agent, chat):
     kept = chat.user("Start.").reply("Started.").leaf
     chat.user("Use tabs.").reply("Tabs.").rewind(kept).record("system", subtype="stop_hook_summary").user("Use spaces.")

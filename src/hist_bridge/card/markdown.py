@@ -19,7 +19,7 @@ def card_text(facts: Facts, calls: CallSyntax, notices: list[str], closing: str,
         "✅ 已完成 · Done": work.done(facts),
         "⚠️ 卡点 · Blockers": [work.blockers(facts)],
         "📋 待办 · To do": state.to_do(facts, calls, plan),
-        "🧭 最后状态 · Last state": state.last_state(facts, calls, replies, plan),
+        "🧭 最后状态 · Last state": state.last_state(facts, calls, dict(replies), plan),
     }
     parts = [
         header(CARD_HEADING, conversation),

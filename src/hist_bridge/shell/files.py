@@ -60,7 +60,7 @@ def touches_of(step: Step) -> list[FileTouched]:
 def _located(named: FileTouched, folder: str, is_recursive: bool = False) -> FileTouched:
     path, origin = join_path(folder, named.path), named.origin and join_path(folder, named.origin)
     is_glob = "*" in path + origin and named.touch not in (Touch.DELETED, Touch.RESTORED)
-    is_computed = (is_glob or re.search(r"[$?`{]", path + origin)) and not path.startswith("/tmp/")
+    is_computed = (is_glob or re.search(r"[$?`{]|HK\w+:", path + origin)) and not path.startswith("/tmp/")
     is_folder = is_recursive and bool(re.search(r"/\.?[^/.A-Z][^/.]*$", origin or path))
     return FileTouched("", named.touch) if is_computed else FileTouched(path, named.touch, origin, is_folder=is_folder)
 

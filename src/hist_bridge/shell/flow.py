@@ -224,7 +224,7 @@ class Flow:
 def _inner_script(program: Program) -> "Node | None":
     """The line in `bash -c LINE`, `cmd /c LINE` or a heredoc."""
     at = next((at for at, word in enumerate(program.arguments) if wording("gives-line").fullmatch(word)), None)
-    given = [program.code] if at is None else program.arguments[at + 1 :]
+    given = [program.code] if at is None or program.arguments[at + 1 :] == ["-"] else program.arguments[at + 1 :]
     if any(given) and program.name in ("cmd", "pwsh", "powershell"):
         return (parse_cmd if program.name == "cmd" else parse_powershell)(" ".join(given))
     return parse_posix(given[0]) if any(given) else None

@@ -18,8 +18,7 @@ _LIFTABLE = re.compile(
     rf"(?P<bare>(?:--|-(?= ?(?:$|[-|;)\n]))|-?\w*[.:/\\=%~*]|\w+(?=[,^])|@[\w-]+/|-[A-Za-z]?\d|\$[\w:]+[/\\]){_BARE})",
     re.DOTALL,
 )
-_LIFTED = re.compile(r"'lifted\d+_'|lifted\d+_")
-_PART = re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
+_LIFTED, _PART = re.compile(r"'lifted\d+_'|lifted\d+_"), re.compile(rf"{_STRING}|[^'\",]+|,", re.DOTALL)
 _VARIABLE = re.compile(r"(?<!`)\$((?:env:)?\w+)", re.IGNORECASE)
 
 

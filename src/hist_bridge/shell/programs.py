@@ -140,5 +140,5 @@ def _name_tasks(program: Program) -> None:
 
 
 def _task_meaning(task: str) -> str:
-    parts = {part.lower() for part in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100])}
+    parts = {e.lower() for e in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100]) if e != "Release"}  # A build's variant.
     return next((meaning for meaning, words in table()["tasks"].items() if parts.intersection(words.split())), "runs")

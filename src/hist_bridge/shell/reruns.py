@@ -40,7 +40,7 @@ class Scope(NamedTuple):
     def includes(self, other: "Scope") -> bool:
         """A task `lint` is taken to run `lint:css`, and `lint:fix` to run `lint`. `test` may leave out `test:e2e`."""
         mine = {name.removesuffix(":fix") for name in self.names}
-        mine |= set(filter(wording("lint-part").fullmatch, other.names if "lint" in mine else ()))
+        mine |= {name for name in other.names for own in mine if wording("runs-too").fullmatch(f"{own} {name}")}
         return other.names <= mine and self.spans(other)
 
 

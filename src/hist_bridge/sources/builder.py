@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from hist_bridge.model import (
     ENCRYPTED_REASONING,
+    UNEXPLAINED_FAILURE,
     Address,
     Answer,
     Aside,
@@ -132,7 +133,8 @@ class ConversationBuilder:
 
     def failure(self, words: str, code: str = "", status: int | None = None) -> Message:
         """The model's API failed. The vendor's code and the HTTP status help to tell a usage limit."""
-        return self.add(failure_kind(words, code, status), Text(words or code or "The request failed."))
+        told = words or code or (f"HTTP {status}" if status else UNEXPLAINED_FAILURE)
+        return self.add(failure_kind(words, code, status), Text(told))
 
     def call(self, name: str, arguments: object, text: Text | None = None, id_: str = "") -> Call:
         """`text` holds `tools.text(name, arguments)`. With an id, `answered` finds the call again."""

@@ -13,7 +13,7 @@ from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.mentions import mentions_of
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import Call, Kind, Outcome, Progress, Todo, UnfinishedSubagent
+from hist_bridge.model import UNEXPLAINED_FAILURE, Call, Kind, Outcome, Progress, Todo, UnfinishedSubagent
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
@@ -71,12 +71,12 @@ def plan_block(facts: Facts, calls: CallSyntax) -> Block:
     return Block([text], f"The latest plan (t{plan.turn}, {status}{_age(facts, plan)}):", "plan")
 
 
-def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: Block) -> list[Part]:
-    conversation, last, words = facts.conversation, facts.last, dict(replies)
+def last_state(facts: Facts, calls: CallSyntax, words: dict[int, Item], plan: Block) -> list[Part]:
+    conversation, last, cause = facts.conversation, facts.last, facts.last.cause.removeprefix(UNEXPLAINED_FAILURE)
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
     late = [e for e in conversation.unfinished_subagents if conversation.turn_at(e.position) >= last.recent]
     agents = [item(weights.UNFINISHED_SUBAGENT, partial(_subagent, e), 0, n) for n, e in enumerate(late[::-1])]
-    lines = mentions_of(facts, [e.offers[-1][1] for e in (*replies.values(), *plan.items)]) if last.is_open else []
+    lines = mentions_of(facts, [e.offers[-1][1] for e in (*words.values(), *plan.items)]) if last.is_open else []
     mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
@@ -85,7 +85,7 @@ def last_state(facts: Facts, calls: CallSyntax, replies: dict[int, Item], plan: 
         weight = weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY
         words[at] = item(weight, partial(_summary, facts, at, calls.message(at)))
     return [
-        f"Ended: {conversation.ending}{last.cause and f'; the client said {span(clip(last.cause, 300))}'}",
+        f"Ended: {conversation.ending}{cause and f'; the client said {span(clip(cause, 300))}'}",
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
         *(_unfinished_turn(facts, calls) if last.is_open and conversation.messages else ()),
         Block(running, "Calls that were not seen to end:", "call"),

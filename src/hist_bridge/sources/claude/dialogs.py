@@ -10,6 +10,7 @@ from hist_bridge.storage.fields import Record, flatten, mapping, mappings, strin
 
 _NOTE = Lazy(r"(?s)(?:the user said|reason for the rejection):(?u:\s)*(.+)")
 _WANTS_TO_TALK = ("The user wants to clarify", "The user has indicated they have provided enough")
+_SENDS_AWAY = "I'm sending this plan to Ultraplan"  # The client's words too, in the person's voice.
 _ANSWERED_SO_FAR = Lazy(r'(?m)^- "([^\n]{1,1000})"\n +Answer: ([^\n]+)')
 _ANSWERED = Lazy(r'"([^"]{1,1000})"="([^"]*)"')
 
@@ -20,7 +21,7 @@ def add_what_was_said(builder: ConversationBuilder, call: Call, entry: Record, b
         note = string(entry.get("userFeedback")) or (quoted[1].partition("\n\nNote: The user's")[0] if quoted else "")
         if note.startswith(_WANTS_TO_TALK):  # The client's words for a button, around any answers given before it.
             builder.answers((question, answer, ()) for question, answer in _ANSWERED_SO_FAR.compiled.findall(note))
-        else:
+        elif not note.startswith(_SENDS_AWAY):
             builder.note(note)
     elif call.name == "AskUserQuestion":
         details = mapping(entry.get("toolUseResult"))

@@ -228,7 +228,9 @@ class ClaudeParser(Parser):
 
     def _note_typed(self, line: Line, typed: Message) -> None:
         builder, queue = self._builder, self._queue
-        queue.note_prompt(typed)
+        for words in queue.note_prompt(typed):
+            builder.prompt(speech.chat_message(words) or words)
+            builder.messages.insert(builder.messages.index(typed), builder.messages.pop())
         self._retry = None  # Its turn ended there.
         if "permissionMode" in line.record:
             builder.plan_mode = line.record["permissionMode"] == "plan"
@@ -272,7 +274,8 @@ class ClaudeParser(Parser):
             return
         self._forget_retry()
         error = mapping(record.get("error"))
-        self._builder.failure(_retry_words(error), flatten(error.get("error")), integer(error.get("status")))
+        code = flatten(error.get("error")) or string(mapping(error.get("cause")).get("code"))
+        self._builder.failure(_retry_words(error), code, integer(error.get("status")))
         self._retry = self._tree.nodes[-1]
 
     def _forget_retry(self) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import islice
 
-from hist_bridge.model import Kind, Message
+from hist_bridge.model import Kind, Message, Planned
 from hist_bridge.storage.fields import moment
 from hist_bridge.structs import struct
+
+_FAILURES = (Kind.LIMIT, Kind.ERROR)
 
 
 @struct(eq=False)
@@ -52,19 +54,25 @@ class Tree:
         What comes next then hangs off it. That is no rewind: a rewind drops turns from a prompt on, and comes
         after that prompt in time.
         """
-        if node.reply_id or any(message.kind is not Kind.RESULT for message in node.messages):
+        if any(message.kind not in (Kind.RESULT, *_FAILURES) for message in node.messages):
             return False
-        skipped = (m for at in range(parent.place + 1, node.place) for m in self.nodes[at].messages)
+        between = (self.nodes[at] for at in range(parent.place + 1, node.place))
+        # A prompt on a reply's record was handed over within the turn, and no rewind starts there.
+        skipped = (m for each in between for m in each.messages if not (each.reply_id and m.kind is Kind.PROMPT))
         if (first := next((message for message in skipped if message.kind is not Kind.RESULT), None)) is None:
             return False
+        if node.reply_id:  # The client's filler for a turn that only met failures passes over them.
+            return not node.messages and first.kind in _FAILURES
         is_older = first.kind is Kind.PROMPT and (time := moment(node.timestamp)) and first.time and time < first.time
         return bool(is_older) or first.kind in (Kind.REASONING, Kind.REPLY, Kind.CALL)
 
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
-        if root.messages:
-            return root.messages[0].role == "user"
-        before = (message.kind for node in islice(self.nodes, root.place) for message in node.messages)
+        earlier = (message for node in islice(self.nodes, root.place) for message in node.messages)
+        if root.messages:  # Some releases hand an approved plan to a cleared context in the same file.
+            takes_plan = root.messages[0].plan and any(each.call and each.call.does(Planned) for each in earlier)
+            return root.messages[0].role == "user" and not takes_plan
+        before = (message.kind for message in earlier)
         is_asked_first = next(before, None) in (Kind.PROMPT, Kind.NOTICE)  # A teammate's task is a notice.
         return not is_asked_first and Kind.PROMPT not in before
 
