@@ -218,7 +218,12 @@ def test_a_kotlin_error_behind_a_filter_is_a_blocker_with_its_cause(task, output
 
 @pytest.mark.parametrize(
     ("failed", "is_settled"),
-    [("compileDebugKotlin", True), ("clean assembleDebug", True), ("compileDebugUnitTestKotlin", False)],
+    [
+        ("compileDebugKotlin", True),
+        ("clean assembleDebug", True),
+        ("compileReleaseKotlin", False),
+        ("compileDebugUnitTestKotlin", False),
+    ],
 )
 def test_a_gradle_build_settles_the_tasks_that_it_runs(failed, is_settled):
     talk = Talk().shell(f"./gradlew {failed}", GRADLE_FAILURE, 1).shell("./gradlew assembleDebug", "BUILD SUCCESSFUL")
@@ -226,7 +231,7 @@ def test_a_gradle_build_settles_the_tasks_that_it_runs(failed, is_settled):
 
 
 def test_cmd_that_only_opened_under_git_bash_proves_nothing():
-    banner = "Microsoft Windows [版本 10.0.26200]\r\n(c) Microsoft Corporation。\r\n\r\nD:\\shop>"
+    banner = "Microsoft Windows [版本 10.0.26200]\r\n(c) Microsoft Corporation。\r\n\r\nme@PC D:\\shop>"
     talk = Talk().shell("./gradlew assembleDebug", GRADLE_FAILURE, 1)
     talk.shell('cmd.exe /c "gradlew.bat assembleDebug 2>&1"', banner).shell("cmd /c del old.kt", banner)
     assert (talk.blockers(), talk.files()) == (["./gradlew assembleDebug"], {})
@@ -238,7 +243,10 @@ def test_a_line_that_powershell_could_not_parse_is_no_blocker():
         '字符串缺少终止符: "。\n    + CategoryInfo          : ParserError: (:) [], ParentContainsErrorRecordException'
     )
     ran = Ran(Text('rg -n "Set\\(\\".*" cart.lua'), shell=Shell.POWERSHELL)
-    assert Talk().call(ran, outcome=Outcome.FAILED, output=error, code=1).blockers() == []
+    talk = Talk().call(ran, outcome=Outcome.FAILED, output=error, code=1)
+    assert (talk.blockers(), talk.data()["done"]["commands"]) == ([], [])
+    script = Ran(Text("powershell -File deploy.ps1"), shell=Shell.POWERSHELL)
+    assert talk.call(script, outcome=Outcome.FAILED, output=f"At D:\\deploy.ps1:3 char:5\n{error}", code=1).blockers()
 
 
 def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own():

@@ -160,3 +160,9 @@ def test_a_retry_that_only_met_the_limit_names_the_work_before_it(home, agent):
     call = f'summarize_conversation(source="claude", id="{work.id}")'
     assert f"ended usage limit; if the request goes on with that, call {call}" in agent.text(SUMMARIZE, **retry.ref)
     assert work.id not in agent.text(SUMMARIZE, **retry.user("again").reply("Looking.").quota().ref)
+
+
+def test_a_folder_that_differs_only_in_its_drives_letter_case_is_no_move():
+    talk = Talk(project="C:\\shop")
+    talk.conversation.began_in = "c:\\shop"
+    assert "began in" not in talk.card()["head"]

@@ -651,15 +651,18 @@ def test_commits_and_pushes_through_jujutsu():
     done = talk.shell("jj git push -b main").card()["done"]
     assert ("after its last commit:\n- t1: `vat.py`" in done, "first:\n- t1: `Add tax`\n" in done) == (True, True)
     assert talk.blockers() == []
+    assert talk.shell("jj rebase -d mian", "Error: no such revision", 1).shell("jj describe -m x").blockers()
     assert "may have rewritten" in talk.shell("jj squash").card()["done"]
 
 
 def test_asking_a_test_runner_for_help_is_no_check():
     assert Talk().shell("cargo test -Z help 2>&1 | grep -i panic", "-Z panic-abort").data()["done"]["checks"] == []
+    assert Talk().shell("pytest -k help", "1 failed in 0.1s", 1).blockers() == ["pytest -k help"]
 
 
-def test_a_warning_does_not_fail_a_build():
-    output = "Warning: Failed to compile to .pyc format\nBUILD SUCCESSFUL in 13s"
+@pytest.mark.parametrize("warning", ["Warning: Failed to compile to .pyc format", "e: Daemon compilation failed"])
+def test_a_warning_does_not_fail_a_build(warning):
+    output = f"{warning}\nBUILD SUCCESSFUL in 13s"
     assert "→ passed" in Talk().shell("./gradlew assembleDebug 2>&1 | tail", output).card()["done"]
 
 
@@ -669,6 +672,32 @@ def test_a_registry_key_is_no_file_and_a_script_may_come_through_a_pipe():
         talk.call(Ran(Text(line), shell=Shell.POWERSHELL), code=0)
     assert [*talk.files()] == ["old.txt"]
     assert "`Remove-Item HKLM:" in talk.card()["done"]
+
+
+def test_a_commit_with_no_author_was_not_made():
+    output = "Author identity unknown\n\nfatal: unable to auto-detect email address"
+    assert Talk().shell("git init && git add a.py && git commit -m Tax", output, 128).data()["done"]["commits"] == []
+
+
+def test_a_command_in_a_loop_is_not_shown_as_the_stage_of_a_pipe():
+    ran = Ran(Text("$files | ForEach-Object { git checkout --theirs -- $_ }"), shell=Shell.POWERSHELL)
+    assert "- t1: `git checkout --theirs -- $_`" in Talk().call(ran, code=0).card()["done"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cwd", "shown"),
+    [
+        ("cmd //c 'robocopy F: E:/backup /E /R:3'", None, "`robocopy F: E:/backup /E /R:3`"),
+        ("pip install tax", "/srv/app/03 研究", '`cd "03 研究" && pip install tax`'),
+    ],
+)
+def test_a_command_is_shown_so_that_it_does_the_same_if_copied(line, cwd, shown):
+    assert shown in Talk().shell(line, cwd=cwd).reply("Done.").card()["done"]
+
+
+def test_a_range_of_numbers_is_no_command():
+    ran = Ran(Text("$l = Get-Content a.lua; 1..100|ForEach-Object { $l[$_] }"), shell=Shell.POWERSHELL)
+    assert Talk().call(ran, code=0).data()["done"]["commands"] == []
 
 
 def test_an_amend_in_a_worktree_leaves_the_main_checkouts_commit():

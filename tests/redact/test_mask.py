@@ -369,6 +369,8 @@ def test_words_after_a_sign_do_not_make_a_token_a_placeholder(tail):
         'DB_PASSWORD="Vq7mZt42.go"',
         "postgres://me:Vq7mZt42/x.ab@db",
         "apiKey = `Vq7mZt42`",
+        "API_KEY=Vq7mZt42!pLw9Xk3",
+        "token = `Vq7mZt42/TvjL3nQpZq8.ab`",
         "pwd 改成 Vq7mZt42Xw4Rt9k6TvjL3n",
     ],
 )

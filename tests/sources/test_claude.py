@@ -67,14 +67,6 @@ def test_a_note_that_was_written_late_drops_no_work(agent, chat, subtype):
     assert load(chat).undone_work == []
 
 
-@pytest.mark.parametrize(("removes", "kept"), [(0, []), (1, ["In cents.", "Leave the server on."])])
-def test_words_left_in_the_queue_count_if_some_were_handed_over_while_they_waited(agent, chat, removes, kept):
-    queue(queue(chat.user("Round the tax.").edit("tax.py"), "enqueue", "In cents."), "enqueue", "Leave the server on.")
-    for _ in range(removes):
-        queue(chat, "remove")
-    assert agent.said(**chat.reply("Done.").user("Next.").ref) == ["Round the tax.", *kept, "Next."]
-
-
 def test_a_retry_does_not_drop_words_that_were_handed_over_within_the_turn(agent, chat):
     before = queue(queue(chat.user("Round the tax.").edit("tax.py"), "enqueue", "In cents."), "remove").leaf
     chat.assistant({"type": "thinking", "thinking": "Cents, then."})
@@ -102,6 +94,9 @@ def test_a_plan_that_is_handed_over_in_the_same_file_keeps_the_request(agent, ch
     chat.user("Add coupons.").tool("ExitPlanMode", {"plan": "# Coupons"}, "Rejected.", error=True)
     chat.rewind(None).user("Implement the following plan:\n\n# Coupons", planContent="# Coupons")
     assert agent.said(**chat.ref)[0] == "Add coupons."
+    chat.edit("cart.py").user("Use tabs.").rewind(None)
+    chat.user("Implement the following plan:\n\n# Coupons", planContent="# Coupons")
+    assert "Use tabs." not in agent.said(**chat.ref)
 
 
 def test_the_clients_note_on_sending_a_plan_away_is_not_the_persons(agent, chat):

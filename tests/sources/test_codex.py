@@ -213,6 +213,13 @@ def test_what_a_subagent_sent_in_the_assistants_role_is_a_notice(home, legacy):
     assert texts(conversation, Kind.REPLY) == ["It is sound."]
 
 
+def test_a_refusal_that_quotes_a_long_command_is_one(home):
+    script = "Remove-Item old.txt\n" * 60
+    chat = CodexChat(home).user("Tidy up.")
+    chat.tool("shell_command", {"command": script}, f"`powershell.exe -Command '{script}'` rejected: blocked by policy")
+    assert [message.call.outcome for message in load(chat).messages if message.kind is Kind.CALL] == [Outcome.REFUSED]
+
+
 @both_eras
 def test_the_memories_that_a_reply_cites_are_no_part_of_it(home, legacy):
     chat = CodexChat(home, legacy=legacy).begin().user("Round it.")

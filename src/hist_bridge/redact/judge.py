@@ -76,8 +76,8 @@ def _is_issued(value: Value, form: Notation) -> bool:
     literal = value.literal.partition(",")[0]  # Several keys may be listed.
     if not TOKEN.fullmatch(literal):
         is_quoted = bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
-        return is_quoted or _is_generated(literal, 20)
-    if value.quote == "`" and _FILE_PATH.fullmatch(literal):  # As in "these tests pass: `tests/test_2fa.py`".
+        return is_quoted or _is_generated(literal, 8)
+    if value.quote == "`" and _FILE_PATH.fullmatch(literal) and not is_random(literal):  # "Tests pass: `a/b2.py`".
         return False
     if len(literal) < 8 or (form is not Notation.SETTING and _SLUG.fullmatch(literal)):
         return False

@@ -95,6 +95,8 @@ def both_ends(text: str, limit: int, where: str = "", head_share: float = 0.6) -
 def header(heading: str, conversation: Conversation) -> str:
     """The two lines by which a transcript or a card is known again: see `sources.own_lines`."""
     began_in = conversation.project and conversation.began_in
+    if began_in and began_in.lower() == (conversation.project or "").lower():  # Clients spell a drive in either case.
+        began_in = None
     facts = [
         str(conversation.address),
         conversation.project and span(brief(conversation.project, 200)),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hist_bridge.card.facts import Facts
 
 _NEW_ADDRESS = "SOURCE:latest"  # A terminal has no `current`.
-_DAY_SECONDS, _MAX_TRIES = 24 * 3600, 10
+_DAY_SECONDS, _MAX_TRIES = 24 * 3600, 6
 
 
 @dataclass(slots=True)
@@ -116,10 +116,10 @@ def _last_before(history: History, conversation: Conversation) -> Conversation |
         return None
     here = ProjectFilter.around(conversation.project, history.settings.home)
     listed = (e for e in history.survey().conversations if (e.glance.updated or 0) > then - _DAY_SECONDS)
-    near = sorted(
-        (e for e in listed if here.covers(e.glance.project)), key=lambda e: abs((e.glance.updated or 0) - then)
-    )
-    loaded = filter(None, (readable(history, found) for found in near[:_MAX_TRIES]))
+    near = [each for each in listed if here.covers(each.glance.project)]  # Newest first.
+    later = sum((each.glance.updated or 0) >= then for each in near)
+    tried = near[max(later - _MAX_TRIES, 0) : later + _MAX_TRIES]
+    loaded = filter(None, (readable(history, found) for found in tried))
     worked = (each for each in loaded if _has_work(each) and each.address.has_plain_id)
     earlier = (each for each in worked if then - _DAY_SECONDS < (each.last_worked or 0) < then)
     return max(earlier, key=lambda each: each.last_worked or 0, default=None)

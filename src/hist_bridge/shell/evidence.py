@@ -12,8 +12,7 @@ from hist_bridge.shell.flow import Invocation, Stream
 from hist_bridge.shell.programs import Program, program_name
 from hist_bridge.shell.table import WORDS, Nature, Purpose, Row, line_pattern, row_named, table, wording
 
-SHELL_COMPLAINS = "the shell's complaint"
-_MAX_LINES, _END_CHARS = 400, 1500
+SHELL_COMPLAINS, _MAX_LINES, _END_CHARS = "the shell's complaint", 400, 1500
 
 
 class Sight(NamedTuple):

@@ -146,7 +146,7 @@ class Flow:
                 return (ways[0] + ways[1], []) if in_background else self._checked(ways, setting)
             case syntax.Repeated():
                 entered, skipped = self._node(entries)
-                ways = self._walk(node.body, entered, setting._replace(is_repeated=True))
+                ways = self._walk(node.body, entered, setting._replace(is_repeated=True, source=""))
                 return self._node(skipped + ways[0] + ways[1])
         return self._node(entries) if node is Exit.EITHER else (entries, []) if node is Exit.SUCCESS else ([], entries)
 

@@ -20,7 +20,7 @@ _PLAIN = re.compile(r"[\w./-]+(?: [\w ./:=,@+*~^-]*)?")
 # tree-sitter-bash 0.25 passes what follows a brace to `isdigit`, which can crash the process on a wide character.
 _WIDE_AFTER_BRACE, _SPACER = re.compile(r"\{[0-9.]*(?=[^\0-\x7f])"), "__spacer__"
 _MADE_UP_PATH = f"{syntax.TEMPORARY}/tmp.XXXXXX"  # Stands for what `mktemp` gave.
-_JUMP = re.compile(r"\b(?:break|continue|return)\b")
+_CMD_OWN = re.compile(r"(?i)\b(?:[rc]d|del|rmdir|copy|move|timeout) [^&|]*")  # Their switches would pass for operands.
 _REDIRECTS, _EXPANSIONS = ("file_redirect", "herestring_redirect"), ("simple_expansion", "expansion")
 _SETTERS = ("variable_assignment", "variable_assignments", "declaration_command")
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
@@ -36,7 +36,7 @@ def parse_posix(line: str) -> Node:
 
 def parse_cmd(line: str) -> Node:
     """What agents write for cmd.exe differs from sh in little but its slashes and its separator."""
-    line = re.sub(r"(?i)(?<= )/[a-z](?= |$)", "", line).replace("\\", "/")
+    line = _CMD_OWN.sub(lambda found: re.sub(r"(?i) /[a-z](?= |$)", "", found[0]), line).replace("\\", "/")
     return parse_posix(re.sub(r"(?<![&>])&(?!&)", ";", re.sub(r"%(\w+)%", r"${\1}", line)))
 
 
@@ -166,7 +166,7 @@ class _PosixReader:
         body = self._functions.pop(words[0])  # So that one that calls itself is read once.
         node = self._apart([body], {str(at): word for at, word in enumerate(words)} | {"@": " ".join(words[1:])})
         self._functions[words[0]] = body
-        return Repeated(node) if _JUMP.search(source_of(body)) else node
+        return Repeated(node) if re.search(r"\b(?:break|continue|return)\b", source_of(body)) else node
 
     def _assignments(self, node: Parsed) -> Node:
         outer, self._substitutions = self._substitutions, []

@@ -144,7 +144,7 @@ class _PowerShellReader:
             else:
                 typed[-1] += source_of(element)
         name, *arguments = [self._values(word) for word in typed if word]
-        program = table()["powershell"]["aliases"].get("".join(name).lower(), "".join(name))
+        program = table()["powershell"]["aliases"].get((cmd := "".join(name)).lower(), re.sub(r"^\d+\.\..*", ":", cmd))
         self.commands, self.ends_in_cmdlet = self.commands + 1, bool(wording("cmdlet").fullmatch(program))
         words = _bound(program.lower(), arguments) if self.ends_in_cmdlet else [program, *map(",".join, arguments)]
         result.body = SimpleCommand(words, text)

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from hist_bridge.shell.table import ANY, WORDS, Nature, Purpose, Row, row_named, spellings, table, wording
 
-_UNKNOWN = Row("unknown")
-_MAX_WRAPPERS, _MAX_WRAPPER_WORDS, MAX_CODE_CHARS = 8, 16, 50_000
+_UNKNOWN, _MAX_WRAPPERS, _MAX_WRAPPER_WORDS, MAX_CODE_CHARS = Row("unknown"), 8, 16, 50_000
 
 
 @dataclass(slots=True, eq=False)
@@ -140,5 +139,5 @@ def _name_tasks(program: Program) -> None:
 
 
 def _task_meaning(task: str) -> str:
-    parts = {e.lower() for e in re.findall(r"e2e|[A-Z]?[a-z]+", task[:100]) if e != "Release"}  # A build's variant.
+    parts = {part.lower() for part in re.findall(r"e2e|[A-Z]?[a-z]+", wording("variant").sub(r"\1", task[:100]))}
     return next((meaning for meaning, words in table()["tasks"].items() if parts.intersection(words.split())), "runs")

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from hist_bridge.model import Call, Outcome, Ran
+from hist_bridge.model import Call, Outcome, Ran, Shell
 from hist_bridge.projects import join_path
 from hist_bridge.shell.evidence import Evidence, Finding, Signs
 from hist_bridge.shell.flow import FAILS, SUCCEEDS, Invocation, flow_of
@@ -205,7 +205,8 @@ class Step:
 def steps_of(call: Call, project: str) -> Iterator[Step]:
     """In the order typed, without `cd`, `echo`, filters and harmless accidents."""
     for ran in (each for each in call.actions if type(each) is Ran and call.outcome is not Outcome.REFUSED):
-        run, cwd = Run(ran.command.read(), ran, call), join_path(project, ran.cwd or "")
+        unparsed = ran.shell is Shell.POWERSHELL and call.exit_code and wording("unparsed").match(cleaned(call.output))
+        run, cwd = Run(":" if unparsed else ran.command.read(), ran, call), join_path(project, ran.cwd or "")
         # A client may note the folder in which a call ended, and `cd web` would then lead to `web/web`.
         folder = cwd if cwd == project else cwd.removesuffix(f"/{''.join(e.folder for e in run.flow.invocations[-1:])}")
         told = (e for e in run.flow.invocations if e.writes or not (e.program.nature is Nature.IDLE or e.is_filter))

@@ -228,9 +228,7 @@ class ClaudeParser(Parser):
 
     def _note_typed(self, line: Line, typed: Message) -> None:
         builder, queue = self._builder, self._queue
-        for words in queue.note_prompt(typed):
-            builder.prompt(speech.chat_message(words) or words)
-            builder.messages.insert(builder.messages.index(typed), builder.messages.pop())
+        queue.note_prompt(typed)
         self._retry = None  # Its turn ended there.
         if "permissionMode" in line.record:
             builder.plan_mode = line.record["permissionMode"] == "plan"

@@ -35,7 +35,6 @@ class Queue:
         self._placed: deque[str] = deque(maxlen=_MAX_WAITING)
         self.taken: list[str] = []  # Dequeued, while no record of a message has followed.
         self._prompt_is_due = False
-        self._passed_over: set[str] = set()  # They were waiting at a `remove` that named nothing, so it may mean them.
         self._times: deque[tuple[str, float]] = deque(maxlen=_MAX_WAITING)  # When each was queued.
 
     def enqueue(self, words: str, time: float | None) -> None:
@@ -54,7 +53,6 @@ class Queue:
         if words not in self.waiting:
             return ""
         self.waiting.remove(words)
-        self._passed_over = set() if named else set(self.waiting)
         return "" if _BARE_COMMAND.fullmatch(words) else words
 
     def unsent(self) -> list[str]:
@@ -66,22 +64,17 @@ class Queue:
         else:
             self.waiting.clear()
 
-    def note_prompt(self, prompt: Message) -> list[str]:
-        """One that did not come from the queue shows that it was empty: a crash lost what was in it, or some `remove`
-        was not logged. Returns the words that the model probably got.
+    def note_prompt(self, prompt: Message) -> None:
+        """One that did not come from the queue shows that it was empty: a crash lost what was in it.
 
         But the queue is logged at once, so what was typed just after a prompt can come before its record.
         """
-        heard = []
         if self.waiting and not self._prompt_is_due:
             later = {words for words, time in self._times if prompt.time and time > prompt.time}
             later.discard(prompt.text.to_match())
-            gone = (words for words in self.waiting if words not in later and words != prompt.text.to_match())
-            heard = [words for words in gone if words in self._passed_over and not _BARE_COMMAND.fullmatch(words)]
             self.waiting = deque((words for words in self.waiting if words in later), _MAX_WAITING)
         self._placed.clear()
-        self._prompt_is_due, self._passed_over = False, set()
-        return heard
+        self._prompt_is_due = False
 
     def is_placed(self, words: str) -> bool:
         """Later releases write what they delivered as an attachment too, which counts unless it comes too late."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from hist_bridge.model import Kind, Message, Planned
 from hist_bridge.storage.fields import moment
 from hist_bridge.structs import struct
 
 _FAILURES = (Kind.LIMIT, Kind.ERROR)
+_HANDOVER_RECORDS = 10  # From the approval of a plan to the prompt that hands it on.
 
 
 @struct(eq=False)
@@ -62,17 +63,18 @@ class Tree:
         if (first := next((message for message in skipped if message.kind is not Kind.RESULT), None)) is None:
             return False
         if node.reply_id:  # The client's filler for a turn that only met failures passes over them.
-            return not node.messages and first.kind in _FAILURES
+            return not node.messages and all(message.kind in _FAILURES for message in chain([first], skipped))
         is_older = first.kind is Kind.PROMPT and (time := moment(node.timestamp)) and first.time and time < first.time
         return bool(is_older) or first.kind in (Kind.REASONING, Kind.REPLY, Kind.CALL)
 
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
-        earlier = (message for node in islice(self.nodes, root.place) for message in node.messages)
         if root.messages:  # Some releases hand an approved plan to a cleared context in the same file.
-            takes_plan = root.messages[0].plan and any(each.call and each.call.does(Planned) for each in earlier)
+            just_before = self.nodes[max(root.place - _HANDOVER_RECORDS, 0) : root.place]
+            calls = [message.call for node in just_before for message in node.messages if message.call]
+            takes_plan = root.messages[0].plan and calls and calls[-1].does(Planned)
             return root.messages[0].role == "user" and not takes_plan
-        before = (message.kind for message in earlier)
+        before = (message.kind for node in islice(self.nodes, root.place) for message in node.messages)
         is_asked_first = next(before, None) in (Kind.PROMPT, Kind.NOTICE)  # A teammate's task is a notice.
         return not is_asked_first and Kind.PROMPT not in before
 

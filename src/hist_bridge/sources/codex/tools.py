@@ -258,7 +258,8 @@ def trouble(body: str) -> Outcome | None:
         return Outcome.INTERRUPTED
     failed = _FAILED.match(head)
     # A refusal comes after the command that it quotes. In a longer output, the words are someone else's.
-    if _BLOCKED.match(head) or ((failed or len(body) < 600) and _REFUSED.search(body[-600:])):
+    may_be_refusal = failed or len(body) < 600 or head.startswith("`")
+    if _BLOCKED.match(head) or (may_be_refusal and _REFUSED.search(body[-600:])):
         return Outcome.REFUSED
     return Outcome.FAILED if failed else None
 
