@@ -230,7 +230,10 @@ class Call:
         return any(type(action) is Ran and action.by_user for action in self.actions)
 
     def does(self, *kinds: type[Action]) -> bool:
-        return any(type(action) in kinds for action in self.actions)
+        for action in self.actions:  # noqa: SIM110 - A card asks this of every call many times, and `any` is slower.
+            if type(action) in kinds:
+                return True
+        return False
 
 
 @struct()

@@ -27,9 +27,9 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
     # The latest time so far, since clocks in a file can run backwards.
     times = list(accumulate((message.time or 0 for message in parent.messages), max))
     parents, found, unfinished = {parent.id}, set[str](), list[UnfinishedSubagent]()
-    reported = _last_results(parent)
+    reported = _last_results(parent) if parent_ids else {}
     # A client answers a side question, or writes a summary, in a subagent that begins with a copy of the parent.
-    copied = {_identity(message) for message in parent.messages if message.key}
+    copied = {_identity(message) for message in parent.messages if parent_ids and message.key}
     for _ in range(_MAX_DEPTH):
         children = [ref for ref, parent_id in parent_ids.items() if parent_id in parents]
         parents = {child.id for child in children}
@@ -43,9 +43,8 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
             skipped += subagent.skipped
             unknown.update(subagent.unknown_kinds)
             own = [message for message in subagent.messages if _identity(message) not in copied]
-            calls = [
-                Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in own if m.kind is Kind.CALL
-            ]
+            made = (message for message in own if message.kind is Kind.CALL)
+            calls = [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in made]
             work += calls
             if calls and calls[-1].message.time and reported.get(child.id, -1) < calls[-1].position:
                 unfinished += _unfinished(subagent, own, calls[-1].position)

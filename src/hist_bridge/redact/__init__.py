@@ -63,9 +63,8 @@ def search_for_named(text: str) -> Named:
     values = {Revealed(source[start:end]).text: kind for source, (start, end, kind) in found}
     # What followed a sign may be no part of the token, which then recurs without it.
     heads = ((value[: TOKEN.end(value, 0)], kind) for value, kind in values.items() if kind != "password")
-    values = {
-        head: kind for head, kind in heads if len(head) >= _SHORTEST_HEAD and is_random(head[:JUDGED_CHARS])
-    } | values
+    generated = {head: kind for head, kind in heads if len(head) >= _SHORTEST_HEAD and is_random(head[:JUDGED_CHARS])}
+    values = generated | values
     return Named({value: kind for value, kind in values.items() if is_distinctive(value)}, not found)
 
 

@@ -107,9 +107,8 @@ def token_at(text: str, start: int, shortest: int) -> Secret | None:
         if not found or len(token := found[0].rstrip(_TRAILING)) < shortest or text.startswith("(", found.end()):
             continue
         if not is_placeholder(token) and (is_random(token) or ("." not in token and DIGIT.search(token))):
-            return Secret(
-                start, start + len(text[start : TOKEN_WITH_SIGNS.end(text, start)].rstrip(_TRAILING)), "token"
-            )
+            whole = text[start : TOKEN_WITH_SIGNS.end(text, start)].rstrip(_TRAILING)
+            return Secret(start, start + len(whole), "token")
     return None
 
 

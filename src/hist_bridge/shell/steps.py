@@ -35,7 +35,7 @@ class Run:
     def __init__(self, line: str, ran: Ran, call: Call) -> None:
         # Some clients test a line's status, which turns `set -e` off. So words of trouble outweigh it.
         went_on = "set -e" in line and call.outcome is Outcome.OK and wording("trouble").search(cleaned(call.output))
-        only_opened_cmd = "cmd" in line and wording("cmd-banner").search(cleaned(call.output))
+        only_opened_cmd = " /c " in line.lower() and wording("cmd-banner").search(cleaned(call.output))
         self.flow = flow_of(wording("cmd-line").sub(": ", line) if only_opened_cmd else line, ran.shell, bool(went_on))
         self.line, self.call, self.is_unfinished = line, call, call.outcome in (Outcome.INTERRUPTED, Outcome.RUNNING)
         last = self.flow.invocations[-1].program.name if len(self.flow.invocations) > 1 else ""
