@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 
 from hist_bridge.code_version import code_fingerprint
@@ -14,7 +12,7 @@ from hist_bridge.errors import BridgeError, UnreadableError
 from hist_bridge.history import History
 from hist_bridge.model import Address, Aside, Conversation, Kind, Message
 from hist_bridge.sources.base import Ref
-from hist_bridge.subagents import delegates
+from hist_bridge.subagents import delegates, placer
 from hist_bridge.survey import is_empty
 
 _FROM_COPY = "The original is gone or damaged; this is its saved copy."
@@ -154,14 +152,8 @@ class SavedCopies:
             return self.files.read(ref.path)
         conversation = self._history.load(ref, subagents=True)
         subagents = self._subagents(ref) if delegates(conversation) else []
-        # The latest time so far, since clocks in a file can run backwards.
-        times = list(accumulate((message.time or 0 for message in conversation.messages), max))
-        talk = [
-            Aside(bisect_right(times, message.time) if message.time else len(times), message)
-            for subagent in subagents
-            for message in subagent.messages
-            if message.call is None
-        ]
+        place = placer(conversation)
+        talk = [place(message) for subagent in subagents for message in subagent.messages if message.call is None]
         # With these, exclusion judges the copy as it judged the family.
         folders = (folder for each in subagents for folder in (each.project, *each.folders) if folder)
         if added := sorted(set(folders) - {conversation.project, *conversation.folders}):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from itertools import accumulate
 
@@ -20,12 +20,18 @@ def delegates(conversation: Conversation) -> bool:
     return any(type(a) is Delegated for m in conversation.messages if m.call for a in m.call.actions)
 
 
+def placer(parent: Conversation) -> Callable[[Message], Aside]:
+    """Puts a subagent's message among its parent's by its time, and last if it has none."""
+    # The latest time so far, since clocks in a file can run backwards.
+    times = list(accumulate((message.time or 0 for message in parent.messages), max))
+    return lambda message: Aside(bisect_right(times, message.time) if message.time else len(times), message)
+
+
 def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref, str | None]) -> Conversation:
     """`parent_ids` has the transcripts that may descend from `parent`, each with its own parent's id."""
     problems: list[str] = []
     work, skipped, unknown = list(parent.subagent_work), parent.skipped, Counter(parent.unknown_kinds)
-    # The latest time so far, since clocks in a file can run backwards.
-    times = list(accumulate((message.time or 0 for message in parent.messages), max))
+    place = placer(parent)
     parents, found, unfinished = {parent.id}, set[str](), list[UnfinishedSubagent]()
     reported = _last_results(parent) if parent_ids else {}
     # A client answers a side question, or writes a summary, in a subagent that begins with a copy of the parent.
@@ -43,8 +49,7 @@ def with_subagents(parent: Conversation, source: Source, parent_ids: Mapping[Ref
             skipped += subagent.skipped
             unknown.update(subagent.unknown_kinds)
             own = [message for message in subagent.messages if _identity(message) not in copied]
-            made = (message for message in own if message.kind is Kind.CALL)
-            calls = [Aside(bisect_right(times, m.time) if m.time else len(times), m) for m in made]
+            calls = [place(message) for message in own if message.kind is Kind.CALL]
             work += calls
             if calls and calls[-1].message.time and reported.get(child.id, -1) < calls[-1].position:
                 unfinished += _unfinished(subagent, own, calls[-1].position)

@@ -13,6 +13,7 @@ from hist_bridge.model import Conversation, Edited, Ran, Viewed
 from hist_bridge.render.quoting import clip
 from hist_bridge.shell.steps import Step
 from hist_bridge.shell.table import wording
+from hist_bridge.sources.tool_names import without_view_options
 
 
 class Facts:
@@ -33,8 +34,7 @@ class Facts:
         self.failures = failures_of(self.events, self.checks, self.ledger.files, self.last.recent, self.open_from)
         self.blockers = [failure for failure in self.failures if not failure.overtaken_by]
 
-    def _without_plan(self, text: str) -> str:
-        """No passage is shown twice."""
+    def _without_plan(self, text: str) -> str:  # No passage is shown twice.
         return text.replace(self.plan.text, "[… the plan, under To do]") if self.plan and self.plan.text else text
 
     def passage(self, position: int) -> str:
@@ -46,10 +46,10 @@ class Facts:
     def call_text(self, position: int) -> str:
         """Its command, its files or its arguments."""
         message, project = self.conversation.messages[position], self.conversation.project
-        actions, given = message.call.actions if message.call else (), message.text.read()
+        actions = message.call.actions if message.call else ()
         paths = [self.ledger.files.shown(action.path) for action in actions if isinstance(action, Edited | Viewed)]
         commands = "; ".join(e.command.read() for e in actions if type(e) is Ran).removeprefix(f"cd {project} && ")
-        return commands or ", ".join(paths) or wording("view-option").sub("", given).replace(f": {project}/", ": ")
+        return commands or ", ".join(paths) or without_view_options(message.text.read()).replace(f": {project}/", ": ")
 
     def command_text(self, step: Step, with_folder: bool = True) -> str:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""

@@ -1,4 +1,4 @@
-"""What the name of a tool says, where its actions say nothing."""
+"""What the names of a tool and of its arguments say, where its actions say nothing."""
 
 from __future__ import annotations
 
@@ -13,6 +13,12 @@ _CHANGES_SOMETHING = Lazy(
 _HOUSEKEEPING = Lazy(
     r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill|report_intent"
 )
+_VIEW_OPTION = Lazy(r"(?m)\n(?:output_mode|head_limit|-[nABC]): \w+$")
+
+
+def without_view_options(arguments: str) -> str:
+    """Those of a search that only say how to show what it finds."""
+    return _VIEW_OPTION.compiled.sub("", arguments)
 
 
 def is_housekeeping(call: Call) -> bool:
