@@ -63,7 +63,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     start = _start(conversation, recent := turns.first_of_last(messages, RECENT_TURNS), max(changes))
     work_turn = max((messages[at].turn for at in changes if 0 <= at < start), default=0)
     state = LastState(is_open, start, recent, max(changes), work_turn)
-    for at in range(len(messages) - 1, -1, -1):
+    for at in (at for at in range(len(messages))[::-1] if at >= start or not messages[at].call):
         message, is_open = messages[at], state.is_open and at >= start
         is_current = at > state.last_change and message.turn >= conversation.turns - 1
         if message.kind is Kind.REPLY and (is_open or _adds_news(at, state, conversation)):

@@ -6,9 +6,10 @@ from bisect import bisect_right
 
 from hist_bridge.redact.patterns import Lazy, Secret
 
-ESCAPES = r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z0-9])"
-CONTROLS = rf"{ESCAPES}|[\0-\x08\x0b-\x1f\x7f-\x9f]"
-"""What is removed from text before it is shown."""
+_AFTER_ESCAPE = r"(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([A-Z0-9])"
+ESCAPES = rf"\x1b{_AFTER_ESCAPE}"
+CONTROLS = rf"[\0-\x08\x0b-\x1f\x7f-\x9f](?:(?<=\x1b){_AFTER_ESCAPE})?"
+"""What is removed from text before it is shown. It starts with one class, to which a search can skip ahead."""
 
 # Spelled-out escapes that can hide a secret: colours, punctuation, Chinese names and signs, Chinese after a name.
 _AFTER_NAME = b"|".join(rb"(?<=ke[yn][ \\]{%d}u)" % gap for gap in (1, 2, 3))

@@ -4,7 +4,7 @@ A run of the line is a path through it. Evidence closes ways, and what holds on 
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -158,7 +158,7 @@ class Flow:
 
     def _subshell(self, body: Node, entries: list[int], setting: Setting, is_new_shell: bool = False) -> _Ways:
         outer = self._state
-        self._state = _State(outer.folders) if is_new_shell else replace(outer, exits=([], []))
+        self._state = _State(outer.folders, *(() if is_new_shell else (outer.stops_on_error, outer.pipes_fail)))
         ends, exits, self._state, self._codes = self._walk(body, entries, setting), self._state.exits, outer, {}
         return ends[0] + exits[0], ends[1] + exits[1]
 

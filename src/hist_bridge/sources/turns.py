@@ -47,7 +47,7 @@ def first_of_last(messages: Sequence[Message], count: int) -> int:
 
 def up_to(messages: list[Message], time: float | None) -> list[Message]:
     """The turns that had begun by another machine's time. All of them, if by that clock none had."""
-    prompts = [(at, message.time or 0) for at, message in enumerate(messages) if message.kind is Kind.PROMPT]
+    prompts = [(at, each.time or 0) for at, each in enumerate(messages if time else ()) if each.kind is Kind.PROMPT]
     if not time or not prompts or prompts[0][1] > time:
         return messages
     return messages[: next((at for at, began in prompts if began > time + _CLOCK_GAP_SECONDS), None)]
