@@ -6,6 +6,7 @@ Every string that came from a history is masked: a long one lazily, behind `Text
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
@@ -343,7 +344,7 @@ class Conversation:
         """From now on, a value that is masked in one of its texts is masked in all. Call it after adding messages."""
         asides = [aside.message for aside in (*self.subagent_work, *self.undone_work)]
         words = (text for each in self.unfinished_subagents for text in (each.task, each.last_words) if text)
-        self.secrets = Secrets([*_texts_of([*self.messages, *asides]), *words])
+        self.secrets = Secrets([*_texts_of([*self.messages, *asides]), *words], _exchanges(self.messages))
 
     @property
     def address(self) -> Address:
@@ -422,6 +423,17 @@ class Conversation:
             opening=brief(opening.text.read(), OPENING_CHARS) if opening else "",
             kept=self.kept,
         )
+
+
+def _exchanges(messages: list[Message]) -> Iterator[tuple[Text, Text]]:
+    """Each prompt, after the last reply before it."""
+    reply = None
+    prompt_kind, reply_kind = Kind.PROMPT, Kind.REPLY  # Looking up an enum's member is slow.
+    for message in messages:
+        if message.kind is reply_kind:
+            reply = message.text
+        elif message.kind is prompt_kind and reply:
+            yield reply, message.text
 
 
 def _texts_of(messages: list[Message]) -> list[Text]:

@@ -6,7 +6,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from hist_bridge.cancellation import checkpoint
-from hist_bridge.redact import SHORTEST_KNOWN, KnownValues, mask, search_for_named
+from hist_bridge.redact import (
+    LONGEST_ANSWER,
+    SHORTEST_ANSWER,
+    KnownValues,
+    kind_asked_for,
+    mask,
+    possible_answer,
+    search_for_named,
+)
 
 _Body = str | Callable[[], str]
 MOST_VALUES = 20_000
@@ -37,7 +45,7 @@ class Text:
     def read(self) -> str:
         checkpoint()
         body = _fetch(self._body)
-        return self._secrets.mask(body) if self._secrets else mask(body)
+        return self._secrets._mask_body(body) if self._secrets else mask(body)
 
     def to_match(self) -> str:
         """Never to be shown or stored: it still has the secrets that only other texts name, as a folder may be one."""
@@ -63,12 +71,18 @@ class Secrets:
     The texts are searched when the first of them is read, and each only once, however often the conversation grows.
     """
 
-    def __init__(self, texts: Iterable[Text] = ()) -> None:
-        """Takes `texts` over, with all that is known to the `Secrets` which had them. So a text never loses a mask."""
+    def __init__(self, texts: Iterable[Text] = (), exchanges: Iterable[tuple[Text, Text]] = ()) -> None:
+        """Takes `texts` over, with all that is known to the `Secrets` which had them. So a text never loses a mask.
+
+        `exchanges` has each prompt among them, after the reply that it follows.
+        """
         self._lock = threading.RLock()
         self._kinds: dict[str, str] = {}
         self._known: KnownValues | None = None
         self._unsearched: list[_Body] = []
+        self._exchanges = {
+            (reply._body, prompt._body): None for reply, prompt in exchanges if prompt.size <= LONGEST_ANSWER
+        }
         self._noted_chars = 0
         self._names_nothing: dict[int, bool] = {}  # By the fingerprint of each text that was searched alone.
         self._sources: list[Callable[[], Mapping[str, str]]] = []
@@ -87,6 +101,7 @@ class Secrets:
         with other._lock:
             self._kinds |= other._kinds
             self._unsearched += other._unsearched
+            self._exchanges |= other._exchanges
             self._names_nothing |= other._names_nothing
             self._sources += other._sources
             self._known = None
@@ -112,7 +127,10 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """For a string of the conversation that is no `Text`, such as its name."""
-        if len(text) < SHORTEST_KNOWN:
+        return self._resolved().without_cut_start(self._mask_body(text))
+
+    def _mask_body(self, text: str) -> str:
+        if len(text) < SHORTEST_ANSWER:
             return mask(text)
         known = self._resolved()
         names_nothing = len(text) >= _ALONE_CHARS and self._names_nothing.get(_fingerprint(text), False)
@@ -140,7 +158,10 @@ class Secrets:
                 self._names_nothing[fingerprint] = answers == [True]
         for batch in _batches(short):
             self._learn_from(batch)
-        self._unsearched, self._noted_chars = [], 0
+        for reply, prompt in self._exchanges:
+            if (answer := possible_answer(_fetch(prompt))) and (kind := kind_asked_for(_fetch(reply), answer)):
+                self._kinds.setdefault(answer, kind)
+        self._unsearched, self._exchanges, self._noted_chars = [], {}, 0
 
     def _learn_from(self, text: str) -> bool:
         """Whether it is now known to name nothing."""

@@ -382,6 +382,67 @@ def test_a_token_ends_before_the_next_command():
     assert mask(f"curl -H Authorization:{noise(24)}&&make") == "curl -H Authorization:[redacted:token]&&make"
 
 
+@pytest.mark.parametrize("command", [";make test", "&&npm run build", ";./run.sh -v", ";export A=1", ";cd /srv;ls"])
+@pytest.mark.parametrize("password", ["hunter2X9", "ab;Xk29", "ab"])
+def test_a_command_that_is_joined_to_a_password_stays(password, command):
+    assert mask(f"export DB_PASSWORD={password}{command}") == f"export DB_PASSWORD=[redacted:password]{command}"
+
+
+@pytest.mark.parametrize(
+    ("form", "password"),
+    [
+        ("DB_PASSWORD={}\nDB_HOST=db", "hunter2;make"),
+        ("DB_PASSWORD={} # staging", "hunter2;make"),
+        ("DB_PASSWORD={} DB_HOST=db", "hunter2;make"),
+        ("DB_PASSWORD='{}'", "hunter2;make test"),
+        ("DB_PASSWORD={} make test", "hunter2;Xk29"),
+        ("DB_PASSWORD={} make test", "hunter2;makes"),
+        ("UID=sa;PWD={} is the login", "hunter2;make"),
+        ("the password is {} for now", "hunter2;make"),
+    ],
+)
+def test_a_semicolon_in_a_password(form, password):
+    assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "All tests pass: 3f9a1c7e5b",
+        f"the second review pass of run `{noise(32, HEX)}`",
+        f"smoke pass run {noise(24)}",
+        f"audit=pass head={noise(12, HEX)}",
+        f"results:\n - pass {uuid.UUID(int=7**45)}",
+        "lint pass\t2031-04-17T09:28:56Z",
+        "latency | pass | 193.48275019362841",
+        "{'test_pass_rate[none]': 0.00038172940561837294}",
+        "resolve ID_kwQZx7Tb3mV9c4PW-kp ID_kwQZx7Tb3mV9c4Rj2xq",
+    ],
+)
+def test_an_id_or_a_figure_after_a_result_stays(text):
+    assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("pass: {}", "pass={}", "the pass is {}", "new pass {}", "- user me\n- pass {}", "db for tests pass: {}"),
+        *("audit pass: {}", "✅ pass: {}", "for the tests pass={}"),
+    ],
+)
+@pytest.mark.parametrize("password", [noise(32, HEX), uuid.UUID(int=7**45), noise(24)])
+def test_a_password_that_looks_like_an_id(form, password):
+    assert mask(form.format(password)) == form.format("[redacted:password]")
+
+
+def test_a_field_called_pass_is_no_result():
+    assert not leaks(noise(32, HEX), mask(f"<input name=pass value={noise(32, HEX)}>"))
+
+
+def test_the_password_for_a_job_is_not_its_id():
+    assert not leaks(noise(24), mask(f"the test pass for the nightly job: {noise(24)}"))
+
+
 def test_a_plain_word_is_a_password_in_a_settings_file_and_a_variable_in_code():
     assert mask("[client]\nuser = root\npassword = sunrise") == "[client]\nuser = root\npassword = [redacted:password]"
     assert mask("user = root\npassword = sunrise") == "user = root\npassword = sunrise"

@@ -89,6 +89,21 @@ def test_a_title_that_is_cut_inside_it(agent, home, title):
     assert PASSWORD[:4] not in entry["title"]
 
 
+@pytest.mark.parametrize("kept", range(1, 8))
+@pytest.mark.parametrize("lead", ["", "Log in with ", "登录用"])
+def test_a_title_that_is_cut_just_inside_it(agent, home, lead, kept):
+    chat = ClaudeChat(home).user("Log in.").shell("cat .env", SETTINGS)
+    chat.raw({"type": "custom-title", "customTitle": f"{lead}{PASSWORD[:kept]}…", "sessionId": chat.id})
+    assert [entry["title"] for entry in agent.listing()] == [f"{lead}…"]
+
+
+def test_a_cut_word_that_only_ends_as_it_starts_stays(agent, home):
+    chat = ClaudeChat(home).user("Log in.").shell("cat .env", SETTINGS).reply("Now the glac...")
+    chat.raw({"type": "custom-title", "customTitle": "Read the log…", "sessionId": chat.id})
+    assert [entry["title"] for entry in agent.listing()] == ["Read the log…"]
+    assert "Now the glac..." in agent.text("get_conversation", **chat.ref)
+
+
 def namer_and_user(home):
     namer = ClaudeChat(home).user("Read the settings.").shell("cat .env", SETTINGS).reply("Read.")
     return namer, ClaudeChat(home).user(f"Log in with {PASSWORD}").edit(f"{PASSWORD}.sql").reply("In.")

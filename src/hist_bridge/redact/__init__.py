@@ -3,7 +3,7 @@
 Every byte of history passes through here, so the text is first scanned for cues. A finder looks only where its cue
 is, and only so far, which keeps the time linear. There are three rules: a known shape (`shapes`, `blocks`); a value
 that looks generated, near a telling word (`nearby`); a value in a place made for one (`assignments`, `places`,
-`manifests`).
+`manifests`). A prompt that only answers a request for a secret (`asked`) is masked as a `known` value.
 """
 
 from __future__ import annotations
@@ -11,12 +11,24 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from hist_bridge.redact import assignments, cues, shapes
+from hist_bridge.redact.asked import LONGEST_ANSWER, SHORTEST_ANSWER, kind_asked_for, possible_answer
 from hist_bridge.redact.hidden import CONTROLS, ESCAPES, TELLING_ESCAPE, Revealed
-from hist_bridge.redact.known import SHORTEST_KNOWN, KnownValues, is_distinctive
+from hist_bridge.redact.known import KnownValues, is_distinctive
 from hist_bridge.redact.patterns import MARK, WORDS, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, TOKEN, is_random
 
-__all__ = ["CONTROLS", "ESCAPES", "MARK", "SHORTEST_KNOWN", "KnownValues", "mask", "search_for_named"]
+__all__ = [
+    "CONTROLS",
+    "ESCAPES",
+    "LONGEST_ANSWER",
+    "MARK",
+    "SHORTEST_ANSWER",
+    "KnownValues",
+    "kind_asked_for",
+    "mask",
+    "possible_answer",
+    "search_for_named",
+]
 
 _SHORTEST = 7
 _SHORTEST_HEAD = 16
@@ -43,7 +55,7 @@ def mask(text: str, known: KnownValues | None = None, names_nothing: bool = Fals
 
     `names_nothing` is what `search_for_named` said of this very text. It saves most of the work.
     """
-    if len(text) < _SHORTEST or not (secrets := _find(text, known, names_nothing=names_nothing)):
+    if (len(text) < _SHORTEST and not known) or not (secrets := _find(text, known, names_nothing=names_nothing)):
         return text
     for _ in range(_PASSES):
         text = _replace(text, secrets)

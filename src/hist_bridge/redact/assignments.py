@@ -9,7 +9,16 @@ from hist_bridge.redact.judge import Assignment, Notation, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
 from hist_bridge.redact.nearby import near
 from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, WORDS, Lazy, Secret
-from hist_bridge.redact.values import JUDGED_CHARS, OPENING, is_placeholder, is_random, token_at, value_at
+from hist_bridge.redact.results import is_no_password
+from hist_bridge.redact.values import (
+    JUDGED_CHARS,
+    OPENING,
+    before_command,
+    is_placeholder,
+    is_random,
+    token_at,
+    value_at,
+)
 
 _LONGEST_NAME = 64
 _GAP = r"(?:[ \t\xa0\u3000]|\\t){0,40}"
@@ -62,7 +71,10 @@ def after_name(text: str, lower: bytes, at: int) -> Secret | None:
         name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
         return None
-    return _assigned(text, name, meant, start, end) or near(text, start, end, meant)
+    if (secret := _assigned(text, name, meant, start, end)) and not is_no_password(text, start, end, secret):
+        return secret
+    secret = near(text, start, end, meant)
+    return None if secret and is_no_password(text, start, end, secret) else secret
 
 
 def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:
@@ -76,13 +88,17 @@ def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Sec
     # Between two colons it is one part of a longer name, and after a slash it ends a path.
     if (sign[0] == ":" and before.endswith(":")) or (before.endswith("/") and sign.lastgroup == "space"):
         return None
-    if not (value := value_at(text, sign.end(), of_variable=name.isupper() and not before.endswith(("?", "&", ";")))):
+    is_variable = name.isupper() and not before.endswith(("?", "&", ";"))
+    if not (value := value_at(text, sign.end(), is_variable)):
         return None
     form = _form(name, before, sign)
     is_whole_line = value.ends_line and not value.quote and not before.endswith((".", " "))
     if form is Notation.CODE and is_whole_line and _INI_SECTION.search(text, max(start - _INI_REACH, 0), start):
         form = Notation.SETTING
-    return value.secret(text, meant.kind) if is_secret(Assignment(name, meant, form, value)) else None
+    if not is_secret(Assignment(name, meant, form, value)):
+        return None
+    secret = value.secret(text, meant.kind)
+    return before_command(text, secret) if is_variable and sign[0] == "=" and not value.quote else secret
 
 
 def _form(name: str, before: str, sign: re.Match[str]) -> Notation:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from hist_bridge.redact.patterns import Lazy, Secret
 from hist_bridge.redact.values import JUDGED_CHARS, is_random
 
-SHORTEST_KNOWN = 8
+_SHORTEST_KNOWN = 8
+_TELLING_START = 4
 _LONGEST_KNOWN = 4096
 _FEW = 32
 _ELLIPSES = ("…", "...")
@@ -20,7 +22,7 @@ _WORD = Lazy(r"[a-z]+|[A-Z][a-z]+|[A-Z]+")
 def is_distinctive(value: str) -> bool:
     """Whether it can be masked everywhere: a short value or a plain word has innocent uses."""
     is_word = _WORD.fullmatch(value) and (len(value) < 16 or not is_random(value[:JUDGED_CHARS]))
-    return SHORTEST_KNOWN <= len(value) <= _LONGEST_KNOWN and not is_word
+    return _SHORTEST_KNOWN <= len(value) <= _LONGEST_KNOWN and not is_word
 
 
 class KnownValues:
@@ -35,8 +37,11 @@ class KnownValues:
         self._tried_each: list[str] = []
         # The rest are found by the end of their last long word: how far into the value that is, and its length.
         self._by_ending: dict[str, set[tuple[int, int]]] = {}
+        self._short: list[str] = []  # Only what was asked for can be this short.
         for value in self._spellings:
-            if len(self._tried_each) >= _FEW and (endings := list(_ENDING.compiled.finditer(value))):
+            if len(value) < _SHORTEST_KNOWN:
+                self._short.append(value)
+            elif len(self._tried_each) >= _FEW and (endings := list(_ENDING.compiled.finditer(value))):
                 self._by_ending.setdefault(endings[-1][0], set()).add((endings[-1].end(), len(value)))
             else:
                 self._tried_each.append(value)
@@ -47,13 +52,30 @@ class KnownValues:
             inside_a_number = value.isdigit() and (text[start - 1 : start].isdigit() or text[end : end + 1].isdigit())
             if not inside_a_number:
                 yield Secret(start, end, self._spellings[value])
+        for value in self._short:
+            for found in (
+                re.finditer(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])", text) if value in text else ()
+            ):
+                yield Secret(*found.span(), self._spellings[value])
         if text.endswith(_ELLIPSES):
             yield from self._cut_short(text.rstrip("".join(_ELLIPSES)))
+
+    def without_cut_start(self, title: str) -> str:
+        """Drops a value's first few letters before an ellipsis. They could be a word's, so they get no marker."""
+        if not title.endswith(_ELLIPSES):
+            return title
+        kept = title.rstrip("".join(_ELLIPSES))
+        for start in range(max(len(kept) - _SHORTEST_KNOWN + 1, 0), len(kept)):
+            before, last = kept[start - 1 : start], kept[start:]
+            is_telling = len(last) >= _TELLING_START or not (before.isascii() and before.isalnum())
+            if is_telling and any(value.startswith(last) for value in self.kinds):
+                return kept[:start] + title[len(kept) :]
+        return title
 
     def _cut_short(self, text: str) -> Iterator[Secret]:
         """A title is often cut before the secrets are known, by the client or by us."""
         for value, kind in self.kinds.items():
-            start = text.find(value[:SHORTEST_KNOWN], -len(value))
+            start = text.find(value[:_SHORTEST_KNOWN], -len(value))
             if start >= 0 and value.startswith(text[start:]):
                 yield Secret(start, len(text), kind)
 

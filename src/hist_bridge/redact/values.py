@@ -23,6 +23,15 @@ _CLOSING = {"“": "”", "‘": "’", "「": "」"}
 _BARE_PATTERN = r"""(?:[^\0- "'`\\\x7f-\U0010ffff&;,<]++|[&;,](?!%s[=:]|["'\\])|<(?!/)){1,2000}"""
 _BARE = Lazy(_BARE_PATTERN % r"[\w. -]{1,40}")
 _BARE_VARIABLE = Lazy(_BARE_PATTERN % r"(?:[A-Z][A-Z\d_]{1,40}| [\w. -]{1,40})")
+# What is far likelier a command than the end of a password: a usual program's name, and then an argument.
+_JOINED_COMMAND = Lazy(
+    r"""(?x) (?:;|&&|\|\|) (?: export(?=\ [A-Z_]) | (?:
+        make|cmake|npm|npx|pnpm|yarn|bun|deno|node|python3?|pytest|pip3?|uv|poetry|tox|go|cargo|mvn|gradle|dotnet|java
+      | ruby|bundle|rails|rake|php|composer|git|gh|docker|docker-compose|kubectl|helm|terraform|aws|gcloud|psql|pg_dump
+      | mysql|mysqldump|mongosh|redis-cli|alembic|curl|wget|ssh|sshpass|scp|rsync|sudo|bash|sh|source|cd|echo|cat|grep
+      | rm|cp|mv|ls|mkdir|timeout|\./[a-z][a-z_./-]{2,60} ) (?=\ (?!\w+=|//)[\w"'$./~-]) )"""
+)
+_LONGEST_JOINED = 66
 _AFTER_STRING = Lazy(r"[ ,;)\]}]|\+[\w.]+(?:[),; ]|\+$)")
 _TRAILING = ".,;:)]}>"
 _LINE_END = Lazy(r"""["'`，。；、）]|[ \t]{0,80}+(?:$|[\r\n#（]|\\{1,4}[nr"]|//)| \w{1,20}=""")
@@ -78,6 +87,14 @@ class Value(NamedTuple):
             end = more.end()
         whole = self._replace(text=text[self.start : end])
         return Secret(self.start, self.start + len(whole.literal), kind)
+
+
+def before_command(text: str, secret: Secret) -> Secret:
+    """Without the command that `NAME=value;make test` joins to it. In a settings file a `;` may be the password's."""
+    joined = _JOINED_COMMAND.search(
+        text, max(secret.start + 1, secret.end - _LONGEST_JOINED), secret.end + JUDGED_CHARS
+    )
+    return secret._replace(end=joined.start()) if joined and joined.end() == secret.end else secret
 
 
 @cache
