@@ -195,6 +195,14 @@ def test_a_request_whose_turn_the_person_stopped_says_so():
     assert "- t1: `Mend the tax.`\n- t2 (then interrupted): `Commit this.`\n- t3: " in goal
 
 
+def test_a_stop_at_a_refused_call_names_it_since_the_next_words_may_be_about_it():
+    talk = Talk().shell("git stash", outcome=Outcome.REFUSED).add(Kind.INTERRUPTION, "")
+    assert "- t1 (then interrupted): " in talk.card()["goal"]  # Last state has it.
+    goal = talk.user("Not that way.").add(Kind.INTERRUPTION, "").user("Go on.").card()["goal"]
+    assert "- t1 (then interrupted, refusing tool `git stash`): " in goal
+    assert "- t2 (then interrupted): `Not that way.`" in goal
+
+
 def test_a_stop_that_only_hands_a_plan_on_is_no_interruption():
     talk = Talk().add(Kind.INTERRUPTION, "").add(Kind.PROMPT, "Implement this: 1. Add it.", plan=Text("1. Add it."))
     assert "interrupted" not in talk.card()["goal"]

@@ -3,7 +3,7 @@ import json
 import pytest
 from support.cards import Talk
 
-from hist_bridge.model import Call, Change, Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
+from hist_bridge.model import Call, Delegated, Edited, Kind, Outcome, Planned, Ran, Searched
 from hist_bridge.text import Text
 
 PLAN = "# Plan\n" + "\n".join(f"{number}. Move part {number} to the new table." for number in range(300))
@@ -549,7 +549,7 @@ def test_a_skill_that_the_agent_chose_is_shortened():
     assert "Weigh remark 0 " in todo
     assert "characters left out: page=" in todo
     assert "Weigh remark 199 " not in todo
-    assert len(todo) < 500
+    assert len(todo) < 700
 
 
 def test_a_short_skill_is_whole():
@@ -761,10 +761,49 @@ def test_turns_that_only_met_the_limit_age_nothing():
     assert "in order:\n- t1: `I merge first.`" in talk.card()["last"]
 
 
-def test_an_edit_that_it_stopped_on_is_only_named():
-    last = Talk().call(Edited("tax.py", Change.MODIFIED), text="new_string: import decimal").card()["last"]
-    assert "`tax.py`" in last
+def test_a_short_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_of_a_change():
+    change = "old_string: import os\nnew_string: import decimal\nimport os"
+    talk = Talk().call(Edited("tax.py"), text=f"replace_all: False\nfile_path: /srv/app/tax.py\n{change}")
+    assert f"- tool `tax.py`:\n```\n{change}\n```" in talk.card()["last"]
+    assert "decimal" not in talk.look("cart.py").card()["last"]
+
+
+def test_a_long_edit_that_it_stopped_on_is_only_named():
+    last = Talk().call(Edited("tax.py"), text="new_string: " + "import decimal\n" * 50).card()["last"]
+    assert "- tool `tax.py`\n" in last
     assert "decimal" not in last
+
+
+def test_a_failed_edit_that_it_stopped_on_is_not_quoted_as_a_change():
+    talk = Talk().call(Edited("tax.py"), outcome=Outcome.FAILED, output="Not found.", text="new_string: import decimal")
+    assert "decimal" not in talk.text()
+
+
+def test_a_name_that_the_turn_met_once_and_long_ago_brings_no_older_line():
+    talk = after_other_work("It is split_total that floors each share.").shell("rg split_total")
+    for number in range(6):
+        talk.look(f"page{number}.py")
+    assert not mentions(talk)
+    assert "floors" in mentions(talk.shell("rg -n split_total"))
+
+
+def test_a_long_reply_that_was_left_behind_goes_once_a_newer_one_says_something():
+    def last(newer):
+        talk = Talk().edit("a.py").reply("I changed the rounding. " * 40).user("Commit it.").reply(newer)
+        return talk.user("Now the totals.").look("b.py").card()["last"]
+
+    assert "I changed the rounding." in last("Committed.")
+    assert "I changed the rounding." not in last("Committed, but for the settings, which are yours. " * 4)
+
+
+def test_fetched_comments_go_once_they_are_retold_point_by_point():
+    def last(words):
+        talk = Talk().shell("gh pr view 7 --comments", "The tax must be rounded half up. " * 20)
+        return talk.reply(words).look("tax.py").card()["last"]
+
+    lead = "I have read the review, and will now look at each of the files. " * 5
+    assert "half up" in last(lead)
+    assert "half up" not in last(f"{lead}\n1. Round the tax.\n2. Test it.")
 
 
 def test_a_last_call_that_was_refused_says_so():

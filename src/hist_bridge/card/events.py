@@ -44,9 +44,7 @@ class PullRequest(Event):
 
 
 @dataclass(slots=True, eq=False)
-class Command(Event):
-    """One program of a command line."""
-
+class Command(Event):  # One program of a command line.
     step: Step
     hides_files: bool = False  # It changes files that it does not name.
     failed_before: "Command | None" = None  # Of a check whose own result is unknown.

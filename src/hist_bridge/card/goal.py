@@ -36,7 +36,7 @@ class Utterance:
     question: str = ""  # The dialog's, or the end of the reply that a short prompt followed.
     options: list[str] = field(default_factory=list)  # Those that it may refer to without spelling them out.
     follows: int | None = None  # The position of that reply.
-    refused: Message | None = None  # The call that it turned down.
+    refused: Message | None = None  # The call that it turned down, or at which the person stopped its turn.
     loaded: Address | None = None
     was_interrupted: bool = False  # The person stopped the turn that it began.
     is_said_again: bool = False  # Later, after another question.
@@ -54,6 +54,7 @@ def utterances_of(conversation: Conversation, picked_up: float | None = None) ->
         if message.kind is Kind.PROMPT:
             prompt = Utterance(turn := message.turn, position, message.text.read().strip(), loaded=loads.get(turn))
             prompt.was_interrupted = (stop := stops.get(turn, 0)) > position and stop + 1 not in handed_plans
+            prompt.refused = _refused(messages, stop) if prompt.was_interrupted and turn < conversation.turns else None
             if turn > conversation.turns - MESSAGE_WITH_QUESTION.most:
                 _add_question(prompt, messages)
             prompt.is_opening = message is opening or (next(reversed(kept), 0) == "" and kept[""].text == prompt.text)
@@ -69,17 +70,19 @@ def utterances_of(conversation: Conversation, picked_up: float | None = None) ->
 
 
 def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
-    message = messages[position]
+    message, turn = messages[position], messages[position].turn
     for answer in message.answers:
         text, options = answer.answer.read().strip(), [option.read() for option in answer.options]
         chosen = [e.replace("\n", ": ", 1) for e in options if e.split("\n")[0] in (text, *re.split(", |\n", text))]
         options = [e for e in chosen if e not in text] if chosen else [option.split("\n")[0] for option in options]
-        yield Utterance(message.turn, position, text, is_prompt=False, question=answer.question.read(), options=options)
+        yield Utterance(turn, position, text, is_prompt=False, question=answer.question.read(), options=options)
     if not message.answers:
-        before = messages[max(position - _MAX_MESSAGES_BACK, 0) : position]
-        call = next((each.call for each in reversed(before) if each.call), None)
-        refused = (m for m in before if call and m.call is call and call.outcome is Outcome.REFUSED)
-        yield Utterance(message.turn, position, message.text.read().strip(), False, refused=next(refused, None))
+        yield Utterance(turn, position, message.text.read().strip(), False, refused=_refused(messages, position))
+
+
+def _refused(messages: list[Message], at: int) -> Message | None:
+    before = [e for e in messages[max(at - _MAX_MESSAGES_BACK, 0) : at] if e.call and e.turn == messages[at].turn]
+    return next((e for e in before if e.call and e.call is before[-1].call and e.call.outcome is Outcome.REFUSED), None)
 
 
 def _add_question(prompt: Utterance, messages: list[Message]) -> None:

@@ -15,7 +15,7 @@ from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _RETELLING_CHARS, _FULL_REPLY_CHARS = 300, 300, 600, 1500
+SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _FULL_REPLY_CHARS = 300, 300, 1500
 PlacedCall = tuple[int, Call]
 
 
@@ -82,7 +82,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     state.last_calls = [e for e in state.calls[-_MAX_LAST_CALLS:] if e[0] > max([0, *state.said])] or state.calls[-1:]
     told = zip(state.said[::-1], accumulate(messages[at].text.size for at in state.said[::-1]), strict=True)
     state.reported = next((at for at, chars in told if chars >= _ENOUGH_CHARS), -1)
-    state.used = max([last_commit, *(at for at in state.said if messages[at].text.size >= _RETELLING_CHARS)])
+    state.used = max([last_commit, *(at for at in state.said if wording("retelling").match(messages[at].text.read()))])
     # An output matters until it is put into words, or what was asked for is acted on. Of repeats, the newest says all.
     spent = {News.TASK: state.used, News.RESULT: state.reported, News.FETCHED: max(state.reported, state.last_change)}
     newest = {messages[e[0]].text.read().split(" | ")[0] if e[1].actions else e[1].name: e for e in state.calls[-40:]}

@@ -12,9 +12,7 @@ from hist_bridge.shell.table import WORDS, Nature, wording
 _MAX_UNDONE = 200  # Commits.
 
 
-class Ledger:
-    """Every list is in the order of events."""
-
+class Ledger:  # Every list is in the order of events.
     def __init__(self, events: list[Event], project: str | None) -> None:
         self.files = Files(join_path("", project or ""))
         self.commits: list[Commit] = []  # Those that stand.

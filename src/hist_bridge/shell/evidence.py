@@ -15,9 +15,7 @@ from hist_bridge.shell.table import WORDS, Nature, Purpose, Row, line_pattern, r
 SHELL_COMPLAINS, _MAX_LINES, _END_CHARS = "the shell's complaint", 400, 1500
 
 
-class Sight(NamedTuple):
-    """What is certain to be in the record, of one stream."""
-
+class Sight(NamedTuple):  # What is certain to be in the record, of one stream.
     start: bool
     end: bool
     failures: bool  # No filter can have dropped a line that reports one, nor was the program cut short before it.

@@ -30,9 +30,7 @@ class Stream(NamedTuple):
     file: str = ""
 
 
-class Setting(NamedTuple):
-    """What a command takes from the code around it."""
-
+class Setting(NamedTuple):  # What a command takes from the code around it.
     stdin: str = ""
     stdout: Stream = Stream()
     stderr: Stream = Stream()
@@ -46,9 +44,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Invocation:
-    """One command in its place in the line."""
-
+class Invocation:  # One command in its place in the line.
     succeeds: int  # Its ways out: twice its node's number, and one more.
     fails: int
     program: Program
@@ -76,9 +72,7 @@ class Invocation:
 
 
 @dataclass(slots=True)
-class _State:
-    """What a subshell does not share."""
-
+class _State:  # What a subshell does not share.
     folders: tuple[str, ...] = ("",)
     stops_on_error: bool = False
     pipes_fail: bool = False

@@ -13,12 +13,18 @@ _CHANGES_SOMETHING = Lazy(
 _HOUSEKEEPING = Lazy(
     r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill|report_intent"
 )
+_EDIT_FRAME = Lazy(r"(?m)^(?:replace_all: False|\*{3} (?:Begin|End) Patch|(?:file_path|filePath): (?:/|\w:).*)$\n?")
 _VIEW_OPTION = Lazy(r"(?m)\n(?:output_mode|head_limit|-[nABC]): \w+$")
 
 
 def without_view_options(arguments: str) -> str:
     """Those of a search that only say how to show what it finds."""
     return _VIEW_OPTION.compiled.sub("", arguments)
+
+
+def change_alone(arguments: str) -> str:
+    """Those of an edit, without the lines that only frame it or name its file."""
+    return _EDIT_FRAME.compiled.sub("", arguments).strip("\n")
 
 
 def is_housekeeping(call: Call) -> bool:

@@ -81,19 +81,23 @@ def _line(utterance: Utterance, words: str, question_size: int, note: str = "") 
     repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
     loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
     notes = (repeats, loaded, _occasion(utterance, question_size) if question_size else note)
-    label = "; ".join(filter(None, (*notes, "then interrupted" * utterance.was_interrupted)))
+    stop = ", ".join(filter(None, ("then interrupted", _refusal(utterance)))) * utterance.was_interrupted
+    label = "; ".join(filter(None, (*notes, stop)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
+
+
+def _refusal(utterance: Utterance) -> str:
+    if not (utterance.refused and (call := utterance.refused.call)):
+        return ""
+    files = brief(", ".join(action.path for action in call.actions if type(action) is Edited), 300)
+    what = span(files or brief(utterance.refused.text.read(), 80))
+    return "turning down a plan" if call.does(Planned) else f"refusing {inline(call.title)} {what}"
 
 
 def _occasion(utterance: Utterance, size: int) -> str:
     """What the words were an answer to."""
-    if utterance.refused and (call := utterance.refused.call):
-        if call.does(Planned):
-            return "turning down a plan"
-        files = brief(", ".join(action.path for action in call.actions if type(action) is Edited), 300)
-        return f"refusing {inline(call.title)} {span(files or brief(utterance.refused.text.read(), 80))}"
     if not utterance.question:
-        return "" if utterance.is_prompt else "said within the turn"
+        return "" if utterance.is_prompt else _refusal(utterance) or "said within the turn"
     if not utterance.is_prompt:
         options = f", offering {span(clip(' | '.join(utterance.options), size))}" if utterance.options else ""
         return f"asked {span(both_ends(utterance.question, size))}{options}"

@@ -11,18 +11,18 @@ from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, records
 from hist_bridge.card.facts import Facts
 from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
-from hist_bridge.card.mentions import mentions_of
+from hist_bridge.card.sections.mentions import mentions
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
-from hist_bridge.model import UNEXPLAINED_FAILURE, Call, Kind, Outcome, Progress, Todo, UnfinishedSubagent
+from hist_bridge.model import UNEXPLAINED_FAILURE, Call, Edited, Kind, Outcome, Progress, Todo, UnfinishedSubagent
 from hist_bridge.render.calls import CallSyntax
 from hist_bridge.render.quoting import both_ends, clip, counted, fence, fits, inline, quotation, span
 from hist_bridge.shell.output import cause_lines, cleaned
 from hist_bridge.shell.steps import Status, Step
 from hist_bridge.shell.table import Nature, wording
+from hist_bridge.sources.tool_names import change_alone
 
-_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS = 200, 160, 80, 3000
+_SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS, _EDIT_BYTES = 200, 160, 80, 3000, 400
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
-_MENTIONS = "Said earlier of what it handled last (this may be out of date):"
 _INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
 _OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.UNKNOWN: " (outcome unknown)"}  # Others go by their names.
 
@@ -76,8 +76,6 @@ def last_state(facts: Facts, calls: CallSyntax, words: dict[int, Item], plan: Bl
     running, refused = (_calls(facts, calls, each, weights.STOPPED_CALL) for each in (last.running, last.refused))
     late = [e for e in conversation.unfinished_subagents if conversation.turn_at(e.position) >= last.recent]
     agents = [item(weights.UNFINISHED_SUBAGENT, partial(_subagent, e), 0, n) for n, e in enumerate(late[::-1])]
-    lines = mentions_of(facts, [e.offers[-1][1] for e in (*words.values(), *plan.items)]) if last.is_open else []
-    mentions = {e: item(weights.MENTION, f"- t{facts.turn(e[0])}: {span(e[1])}", rank=n) for n, e in enumerate(lines)}
     if (at := last.recap) is not None:
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
@@ -92,7 +90,7 @@ def last_state(facts: Facts, calls: CallSyntax, words: dict[int, Item], plan: Bl
         Block(agents[::-1], "Subagents that were not seen to finish:", "subagent"),
         Block(refused, "Calls that were not allowed:", "call"),
         Block([words[at] for at in sorted(words, reverse=True)]),
-        Block([mentions[line] for line in sorted(lines)], _MENTIONS),
+        mentions(facts, [e.offers[-1][1] for e in (*words.values(), *plan.items) if e.offers]),
     ]
 
 
@@ -124,7 +122,8 @@ def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
         is_spent = not (is_finished or is_task) and (is_left or facts.turn(at) <= last.last_work_turn)
         weight = weights.SPENT_REPLY if is_spent else weights.OLDER_REPLY if rank and is_finished else newest
         lead = "Last reply ({}):" if is_finished and not rank else "Earlier reply ({}):"
-        items[at] = _quoted(facts, lead, at, weight, calls, max(rank - 1, 0))
+        is_scrap = is_spent and not fits(facts.passage(at), 500) and sum(len(facts.passage(e)) for e in items) > 150
+        items[at] = _quoted(facts, lead, at, weights.ONLY_COUNTED if is_scrap else weight, calls, max(rank - 1, 0))
     return items
 
 
@@ -200,6 +199,8 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
+        if (at, call) in facts.last.calls[-1:] and call.does(Edited) and not outcome and output_size:
+            return quotation(f"{text}:", e) if fits(e := change_alone(facts.passage(at)), _EDIT_BYTES) else text
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_short = call.output and call.output.size <= (_ROUTINE_SIZES[1] if is_last else SHORT_OUTPUT_CHARS)
