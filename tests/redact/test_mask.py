@@ -406,24 +406,6 @@ def test_a_semicolon_in_a_password(form, password):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "All tests pass: 3f9a1c7e5b",
-        f"the second review pass of run `{noise(32, HEX)}`",
-        f"smoke pass run {noise(24)}",
-        f"audit=pass head={noise(12, HEX)}",
-        f"results:\n - pass {uuid.UUID(int=7**45)}",
-        "lint pass\t2031-04-17T09:28:56Z",
-        "latency | pass | 193.48275019362841",
-        "{'test_pass_rate[none]': 0.00038172940561837294}",
-        "resolve ID_kwQZx7Tb3mV9c4PW-kp ID_kwQZx7Tb3mV9c4Rj2xq",
-    ],
-)
-def test_an_id_or_a_figure_after_a_result_stays(text):
-    assert mask(text) == text
-
-
-@pytest.mark.parametrize(
     "form",
     [
         *("pass: {}", "pass={}", "the pass is {}", "new pass {}", "- user me\n- pass {}", "db for tests pass: {}"),

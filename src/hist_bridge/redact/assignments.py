@@ -9,7 +9,6 @@ from hist_bridge.redact.judge import Assignment, Notation, is_secret
 from hist_bridge.redact.names import Expect, Meaning, meaning
 from hist_bridge.redact.nearby import near
 from hist_bridge.redact.patterns import ESCAPE_TAIL, QUOTE, WORDS, Lazy, Secret
-from hist_bridge.redact.results import is_no_password
 from hist_bridge.redact.values import (
     JUDGED_CHARS,
     OPENING,
@@ -71,10 +70,7 @@ def after_name(text: str, lower: bytes, at: int) -> Secret | None:
         name = before.split()[-1] + " key"
     if not (meant := meaning(name)) or (name.lower() == "key" and before.lower().endswith(_OPEN_KINDS)):
         return None
-    if (secret := _assigned(text, name, meant, start, end)) and not is_no_password(text, start, end, secret):
-        return secret
-    secret = near(text, start, end, meant)
-    return None if secret and is_no_password(text, start, end, secret) else secret
+    return _assigned(text, name, meant, start, end) or near(text, start, end, meant)
 
 
 def _assigned(text: str, name: str, meant: Meaning, start: int, end: int) -> Secret | None:

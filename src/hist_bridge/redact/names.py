@@ -38,7 +38,7 @@ _VARIANTS = _words(
     "data confirm confirmation again primary secondary default cn us eu v b admin root"
 )
 _QUESTIONS = _words("is has use show hide require requires enable allow need needs ask forgot existing")
-ACCOUNTS = _words(
+_ACCOUNTS = _words(
     "db database mysql mariadb pg postgres mongo redis sql rabbitmq mq mqtt smtp imap mail email ftp sftp ssh ldap "
     "proxy vpn wifi admin root user auth login app default registry docker store key keystore"
 )
@@ -98,7 +98,7 @@ def _of_word(word: str, before: str, name: str) -> Meaning | None:
         return Meaning("password", Expect.ANYTHING)
     if word in ("pass", "pw", "dbpass") and name != "PASS":
         if before and name.isupper():
-            return Meaning("password", Expect.ANYTHING if before in ACCOUNTS or word == "pw" else Expect.COMPLEX)
+            return Meaning("password", Expect.ANYTHING if before in _ACCOUNTS or word == "pw" else Expect.COMPLEX)
         return Meaning("password", Expect.GENERATED)
     return Meaning("secret", Expect.ANYTHING) if word.endswith("secret") else _OTHERS.get(word)
 
