@@ -52,7 +52,7 @@ class Script:
             step = call_in(self.results[-1].strip().splitlines()[-1])
         if step.get("notice"):
             step = call_in(NOTICE_CALL.search(json.dumps(self.first_request).replace('\\"', '"'))[1])
-        self._awaiting = "tool" in step or "shell" in step
+        self._awaiting = ("tool" in step or "shell" in step or "own" in step) and not step.get("unread")
         return step
 
 
@@ -65,7 +65,8 @@ def claude(script, job):
     mock = harness("claude-harness/mock_api.py")
     prefix = f"mcp__{job.get('server')}__"
     if calls := [n for n, step in enumerate(script.steps) if "tool" in step or "notice" in step]:
-        script.steps.insert(calls[0], {"search": "+hist-bridge"})
+        search = {"query": "+hist-bridge", "max_results": 20}
+        script.steps.insert(calls[0], {"own": "ToolSearch", "input": search, "unread": True})
 
     def last_result(request):
         blocks = [block for m in request["messages"] if isinstance(m["content"], list) for block in m["content"]]
@@ -75,14 +76,12 @@ def claude(script, job):
         def answer(self, request):
             if len(request.get("tools", [])) > 2:
                 match script.next(request, last_result):
-                    case {"search": query}:
-                        block = mock.tool("ToolSearch", query=query, max_results=20)
                     case {"tool": name, "arguments": arguments}:
                         block = mock.tool(prefix + name, **arguments)
                     case {"shell": command}:
                         block = mock.tool("Bash", command=command)
-                    case {"skill": name}:
-                        block = mock.tool("Skill", skill=name)
+                    case {"own": name, "input": arguments}:
+                        block = mock.tool(name, **arguments)
                     case {"limit": _}:
                         return mock.failure(429, "rate_limit_error", "Usage limit reached for this hour.")
                     case {"say": block}:
@@ -113,10 +112,14 @@ def codex(script, job):
 
     def answer(request):
         match script.next(request, last_result):
+            case {"tool": name, "arguments": arguments, "direct": True}:
+                return [mock.call(name, arguments, namespace="mcp__hist_bridge")]
             case {"tool": name, "arguments": arguments}:
                 code = f"text((await tools.mcp__hist_bridge__{name}({json.dumps(arguments)})).content[0].text);"
             case {"shell": command}:
                 code = f"text(await tools.exec_command({json.dumps({'cmd': command})}));"
+            case {"own": name, "input": given}:
+                code = f"text(await tools.{name}({json.dumps(given)}));"
             case {"limit": _}:
                 return mock.USAGE_LIMIT
             case {"say": text}:

@@ -19,11 +19,21 @@ USAGE_LIMIT = {"limit": True}
 
 
 def skill(name):
-    return {"skill": name}
+    return own_tool("Skill", {"skill": name}) | {"unread": True}
 
 
 def call(tool, **arguments):
     return {"tool": tool, "arguments": arguments}
+
+
+def direct(step):
+    """As Codex's models without code mode make a call."""
+    return step | {"direct": True}
+
+
+def own_tool(name, given):
+    """A tool of Claude Code or Codex itself."""
+    return {"own": name, "input": given}
 
 
 def shell(command):

@@ -39,7 +39,7 @@ def test_continue_opens_it_in_the_project_with_the_prompt_on_the_screen(machine,
     machine.ask("codex", GOAL, say("Begun."))
     set_up(machine, client)
     (entry,) = machine.json("hist-bridge list --json")["conversations"]
-    trust = [("Trust this folder?", ["Enter"])] * (client == "kimi")
+    trust = [("Trust this project?", ["Enter"])] * (client == "kimi")
     typing = [*trust, ("context: 0", ["", "pasted", "Enter"])]
     run = machine.in_terminal(client, f"hist-bridge continue kimi {entry['id']}", say("ok"), typing=typing, cwd=HOME)
     assert f"{HOME}/shop" in run.first_request
@@ -51,6 +51,6 @@ def test_the_hook_speaks_at_the_first_prompt_only(machine):
     set_up(machine, "kimi")
     machine.ask("kimi", "hello", say("Hi."))
     run = machine.in_terminal(
-        "kimi", "kimi -c", say("ok"), typing=[("Trust this folder?", ["Enter"]), ("Hi.", ["more", "Enter"])]
+        "kimi", "kimi -c", say("ok"), typing=[("Trust this project?", ["Enter"]), ("Hi.", ["more", "Enter"])]
     )
     assert run.first_request.count("stopped unfinished in this project") == 1
