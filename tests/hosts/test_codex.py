@@ -112,6 +112,35 @@ def test_an_earlier_entry_is_mended_and_keeps_the_rest(config):
     assert "# moved once" in config.read_text()
 
 
+OWN_TOOLS = {
+    "tables": "[mcp_servers.hist-bridge.tools.get_thread]\n{0}\n{1}  # mine\n",
+    "apart": "[tui]\nx = 1\n\n[mcp_servers.hist-bridge.tools.get_thread]\n{0}\n{1}  # mine\n",
+    "dotted": "tools.get_thread.{0}\ntools.get_thread.{1}  # mine\n",
+    "inline": "tools = {{ get_thread = {{ {0}, {1} }} }}  # mine\n",
+}
+
+
+@pytest.mark.parametrize("layout", OWN_TOOLS)
+@pytest.mark.parametrize(("second", "limit"), [("output_token_limit = 7", 7), ("other = 7", 10_000)])
+def test_long_replies_get_room_and_the_users_own_settings_for_a_tool_stay(config, layout, second, limit):
+    own = OWN_TOOLS[layout].format('approval_mode = "approve"', second)
+    write(config, f'[mcp_servers.hist-bridge]\ncommand = "x"\n{own}')
+    run(install)
+    tools = parsed(config)["mcp_servers"]["hist-bridge"]["tools"]
+    assert tools["summarize_conversation"] == {"output_token_limit": 10_000}
+    assert (tools["get_thread"]["approval_mode"], tools["get_thread"]["output_token_limit"]) == ("approve", limit)
+    assert "# mine" in config.read_text()
+    run(uninstall)
+    assert "hist-bridge" not in config.read_text()
+
+
+@pytest.mark.parametrize("entry", ['hist-bridge = { command = "x" }', 'hist-bridge.command = "x"\nb.command = "y"'])
+def test_an_entry_with_no_heading_gets_that_room_too(config, entry):
+    write(config, f"[mcp_servers]\n{entry}\n")
+    run(install)
+    assert parsed(config)["mcp_servers"]["hist-bridge"]["tools"]["get_thread"] == {"output_token_limit": 10_000}
+
+
 def test_removing_the_entry_keeps_the_comment_on_the_next_table(config):
     write(config, HAND_WRITTEN)
     run(uninstall)
@@ -138,4 +167,7 @@ def test_the_manuals_snippet_says_what_install_writes(config):
     written = parsed(config)
     names = [sorted(each["mcp_servers"]["hist-bridge"]["env_vars"]) for each in (snippet, written)]
     assert names[0] == names[1]
+    tools = written["mcp_servers"]["hist-bridge"]["tools"]
+    assert snippet["mcp_servers"]["hist-bridge"]["tools"].items() <= tools.items()
+    assert all(name in manual for name in tools)
     assert snippet[GRACE_KEY] == written[GRACE_KEY]

@@ -59,4 +59,5 @@ def test_continue_gives_the_prompt_to_paste_and_never_runs_it_unattended(home, q
     FakeProgram(home, "kimi")
     plan = launch.prepare(bridge(), "kimi", "kimi", id_)
     assert plan.command[1:] == arguments
+    assert plan.env["KIMI_CODE_TUI_FULL_SCREEN"] == "0"
     assert f"Paste this into it: Continue the work of conversation kimi:{id_}" in plan.warnings[-1]

@@ -1,4 +1,4 @@
-"""Codex's `config.toml`: our server's entry, and the time that Codex gives a server to start."""
+"""Codex's `config.toml`: our server's entry, the room for its replies, and the time that it has to start."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import difflib
 import re
 import tomllib
 from collections import Counter
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,12 @@ GRACE_KEY = "mcp_optional_startup_grace_ms"
 GRACE_MS = 15_000
 """Codex goes on as soon as its servers are ready, so only a start that is really this slow costs this much."""
 _DEFAULT_GRACE_MS = 1000
+_OUTPUT_TOKENS = 10_000
+"""What a model in Codex's catalogue gets. For another, as GLM, Codex cuts a reply of over 12,000 bytes."""
+_LONG_REPLIES = (
+    "list_conversations", "get_conversation", "summarize_conversation", "search_conversations",
+    "list_threads", "get_thread", "summarize_thread",
+)  # fmt: skip
 _SERVERS = "mcp_servers"
 # The comment on a grace that we set, by which `uninstall` knows what to put back.
 _MARK = "set by hist-bridge"
@@ -60,7 +68,9 @@ def add_server(file: ConfigFile, server: list[str], platform: str) -> list[Edit]
     listed = known["env_vars"] if isinstance(known.get("env_vars"), list) else []
     needed = dict.fromkeys(shared_variables() + (_WINDOWS_FOLDERS if platform == "win32" else ()))
     forwarded = listed + [name for name in needed if name not in _names(known)]
-    fields = {"command": server[0], "args": server[1:], "env_vars": forwarded}
+    tools = table(known, "tools", file.path)
+    roomy = {name: {"output_token_limit": _OUTPUT_TOKENS} | table(tools, name, file.path) for name in _LONG_REPLIES}
+    fields = {"command": server[0], "args": server[1:], "env_vars": forwarded, "tools": tools | roomy}
     wanted = config | {_SERVERS: config.get(_SERVERS, {}) | {SERVER: known | fields}}
     grace = _grace(config, file.path)
     # Zero is the longest: Codex then waits for every server until its handshake times out.
@@ -131,8 +141,7 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
         del document[_SERVERS][SERVER]
         return keeping_comments(text, document.as_string())
     if old is not None:
-        for key in (key for key in new if old.get(key) != new[key]):
-            document[_SERVERS][SERVER][key] = new[key]
+        _update(document, [_SERVERS, SERVER], old, new)
     elif isinstance(document.get(_SERVERS), InlineTable):
         document[_SERVERS][SERVER] = new
     else:
@@ -140,6 +149,24 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
         block = tomlkit.dumps({_SERVERS: {SERVER: new | {"env_vars": names}}})
         return text + ("" if not text else "\n" if text.endswith("\n") else "\n\n") + block
     return str(document.as_string())
+
+
+def _update(document: Any, keys: list[str], old: dict[str, Any], new: dict[str, Any]) -> None:
+    """Key by key, so that the comments in the person's own tables stay."""
+    for key in (key for key in new if old.get(key) != new[key]):
+        if isinstance(old.get(key), dict):
+            _update(document, [*keys, key], old[key], new[key])
+        else:
+            reduce(getitem, keys, document)[key] = _inline(new[key])
+
+
+def _inline(value: object) -> object:
+    """tomlkit puts a table with a heading in the wrong place among dotted keys."""
+    if not isinstance(value, dict):
+        return value
+    inline = tomlkit.inline_table()
+    inline.update({key: _inline(each) for key, each in value.items()})
+    return inline
 
 
 def keeping_comments(before: str, after: str) -> str:

@@ -48,6 +48,11 @@ class Kimi(JsonHost):
         return self.settings.path_in(variable) or self.settings.home / name
 
     @property
+    def env(self) -> dict[str, str]:
+        """On a full screen, Kimi Code would hide the prompt that the person is asked to paste."""
+        return {"KIMI_CODE_TUI_FULL_SCREEN": "0"} | super().env
+
+    @property
     def config_path(self) -> Path:
         return self.folder / "mcp.json"
 

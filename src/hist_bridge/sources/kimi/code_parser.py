@@ -22,7 +22,7 @@ from hist_bridge.text import Text
 _IGNORED_FAMILIES = frozenset({
     "metadata", "forked", "agent", "human", "runtime", "mcp", "tools", "plugin", "llm", "usage", "token_counting",
     "permission", "prompt", "file_history", "full_compaction", "micro_compaction", "subagent", "task", "plan", "goal",
-    "cron", "swarm_mode", "tower_mode", "interruptionReminder",
+    "cron", "swarm_mode", "tower_mode", "interruptionReminder", "tool_select",
 })  # fmt: skip
 _IGNORED = frozenset({"turn.steer", "turn.step.interrupted", "context.undone", "context.update_token_count"})
 _INJECTED = frozenset(

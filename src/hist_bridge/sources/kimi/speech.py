@@ -11,6 +11,7 @@ _MEDIA = {"image_url": IMAGE, "video_url": "[video]", "audio_url": "[audio]"}
 _INJECTED = re.compile(
     r"\s*(?:<(system|system-reminder|notification)[ >].*</\1>|</?(?:image|video|audio)(?: [^<>]*)?>)\s*", re.DOTALL
 )
+_HOOK = re.compile(r"\s*<hook_result[ >].*</hook_result>\s*", re.DOTALL)
 
 
 def pieces(content: object) -> list[str]:
@@ -24,5 +25,6 @@ def words(content: object) -> str:
 
 
 def typed(content: object, skipped: int = 0) -> str:
-    """What the person wrote, after the first `skipped` parts."""
-    return "\n".join(piece for piece in pieces(content)[skipped:] if piece and not _INJECTED.fullmatch(piece)).strip()
+    """What the person wrote, after the first `skipped` parts that are no hook's."""
+    own = [piece for piece in pieces(content) if not _HOOK.fullmatch(piece)]
+    return "\n".join(piece for piece in own[skipped:] if piece and not _INJECTED.fullmatch(piece)).strip()
