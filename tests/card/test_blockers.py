@@ -234,6 +234,7 @@ def test_cmd_that_only_opened_under_git_bash_proves_nothing():
     banner = "Microsoft Windows [版本 10.0.26200]\r\n(c) Microsoft Corporation。\r\n\r\nme@PC D:\\shop>"
     talk = Talk().shell("./gradlew assembleDebug", GRADLE_FAILURE, 1)
     talk.shell('cmd.exe /c "gradlew.bat assembleDebug 2>&1"', banner).shell("cmd /c del old.kt", banner)
+    talk.shell('timeout 60s cmd /c "gradlew.bat assembleDebug"', banner).shell("{ cmd /c del old.kt; }", banner)
     assert (talk.blockers(), talk.files()) == (["./gradlew assembleDebug"], {})
     assert talk.shell('cmd.exe //c "gradlew.bat assembleDebug"', "BUILD SUCCESSFUL in 3s").blockers() == []
 
@@ -247,6 +248,37 @@ def test_a_line_that_powershell_could_not_parse_is_no_blocker():
     assert (talk.blockers(), talk.data()["done"]["commands"]) == ([], [])
     script = Ran(Text("powershell -File deploy.ps1"), shell=Shell.POWERSHELL)
     assert talk.call(script, outcome=Outcome.FAILED, output=f"At D:\\deploy.ps1:3 char:5\n{error}", code=1).blockers()
+
+
+def test_a_parser_error_after_other_output_is_that_of_a_shell_that_the_line_started():
+    error = (
+        "At line:1 char:8\n+ npm ci && npm test\nNot valid.\n  + CategoryInfo : ParserError: (:) [], ParentContainsE"
+    )
+    ran = Ran(Text('git commit -am "Drop old"; powershell -Command "npm ci && npm test"'), shell=Shell.POWERSHELL)
+    for output, count in ((f"[main 1a2b3c4] Drop old\n{error}", 1), (error, 0), (f"Exit code 1\n{error}", 0)):
+        talk = Talk().call(ran, outcome=Outcome.FAILED, output=output, code=1)
+        assert len(talk.data()["done"]["commits"]) == count
+
+
+@pytest.mark.parametrize(
+    ("later", "is_settled"),
+    [("testDebugUnitTest", True), ("build", True), ("assemble", True), ("testReleaseUnitTest", False)],
+)
+def test_a_gradle_task_of_the_same_variant_or_of_all_settles_its_compilation(later, is_settled):
+    talk = (
+        Talk().shell("./gradlew compileDebugKotlin", GRADLE_FAILURE, 1).shell(f"./gradlew {later}", "BUILD SUCCESSFUL")
+    )
+    assert (talk.blockers() == []) == is_settled
+
+
+@pytest.mark.parametrize("task", ["connectedReleaseAndroidTest", "buildRelease"])
+def test_a_gradle_task_of_the_release_variant_is_a_check(task):
+    assert f"`./gradlew {task}` → passed" in Talk().shell(f"./gradlew {task}", "BUILD SUCCESSFUL").text()
+
+
+def test_a_commit_whose_words_a_search_dropped_is_not_proved_by_its_silence():
+    commits = Talk().shell("git commit -m Tax 2>&1 | grep -E 'FAIL|error'", "", 1).data()["done"]["commits"]
+    assert [commit["confirmed"] for commit in commits] == [False]
 
 
 def test_a_subagent_fixes_and_breaks_checks_but_its_other_failures_are_its_own():

@@ -203,6 +203,17 @@ def test_a_stop_at_a_refused_call_names_it_since_the_next_words_may_be_about_it(
     assert "- t2 (then interrupted): `Not that way.`" in goal
 
 
+def test_a_call_that_a_rule_refused_before_the_agent_spoke_is_not_put_down_to_the_person():
+    talk = Talk().shell("rm -rf build", outcome=Outcome.REFUSED).reply("That is not allowed.")
+    assert "- t1 (then interrupted): " in talk.add(Kind.INTERRUPTION, "").user("Go on.").card()["goal"]
+
+
+def test_of_calls_that_were_refused_together_the_first_is_named():
+    talk = Talk().shell("rm -rf data", outcome=Outcome.REFUSED).shell("git status", outcome=Outcome.REFUSED)
+    talk.conversation.messages[2:4] = talk.conversation.messages[3:1:-1]
+    assert "refusing tool `rm -rf data`" in talk.add(Kind.INTERRUPTION, "").user("Keep it.").card()["goal"]
+
+
 def test_a_stop_that_only_hands_a_plan_on_is_no_interruption():
     talk = Talk().add(Kind.INTERRUPTION, "").add(Kind.PROMPT, "Implement this: 1. Add it.", plan=Text("1. Add it."))
     assert "interrupted" not in talk.card()["goal"]

@@ -763,7 +763,7 @@ def test_turns_that_only_met_the_limit_age_nothing():
 
 def test_a_short_edit_that_it_stopped_on_is_quoted_since_it_may_be_half_of_a_change():
     change = "old_string: import os\nnew_string: import decimal\nimport os"
-    talk = Talk().call(Edited("tax.py"), text=f"replace_all: False\nfile_path: /srv/app/tax.py\n{change}")
+    talk = Talk().call(Edited("/srv/app/tax.py"), text=f"replace_all: False\nfile_path: /srv/app/tax.py\n{change}")
     assert f"- tool `tax.py`:\n```\n{change}\n```" in talk.card()["last"]
     assert "decimal" not in talk.look("cart.py").card()["last"]
 
@@ -772,6 +772,18 @@ def test_a_long_edit_that_it_stopped_on_is_only_named():
     last = Talk().call(Edited("tax.py"), text="new_string: " + "import decimal\n" * 50).card()["last"]
     assert "- tool `tax.py`\n" in last
     assert "decimal" not in last
+
+
+@pytest.mark.parametrize("path", [".pgpass", "deploy/secrets.yml", "plans/tax.md"])
+def test_a_last_edit_to_a_file_that_is_not_code_is_only_named(path):
+    assert "Gl4cier9xq" not in Talk().call(Edited(path), text="content: db:5432:shop:admin:Gl4cier9xq").text()
+
+
+def test_the_lines_of_a_last_edit_stay_though_they_look_like_its_arguments():
+    change = "old_string: a: 1\nreplace_all: False\nfilePath: /old/x\nnew_string: a: 1\nfilePath: /new/x"
+    assert (
+        f"```\n{change}\n```" in Talk().call(Edited("/srv/app/a.js"), text=f"filePath: /srv/app/a.js\n{change}").text()
+    )
 
 
 def test_a_failed_edit_that_it_stopped_on_is_not_quoted_as_a_change():

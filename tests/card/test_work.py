@@ -688,6 +688,7 @@ def test_a_command_in_a_loop_is_not_shown_as_the_stage_of_a_pipe():
     ("line", "cwd", "shown"),
     [
         ("cmd //c 'robocopy F: E:/backup /E /R:3'", None, "`robocopy F: E:/backup /E /R:3`"),
+        ('cd ~/"my app" && pip install tax', None, '`cd ~/"my app" && pip install tax`'),
         ("pip install tax", "/srv/app/03 研究", '`cd "03 研究" && pip install tax`'),
     ],
 )

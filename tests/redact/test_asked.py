@@ -66,6 +66,8 @@ def test_an_ordinary_answer_stays(prompt):
     [
         ("Which branch has the password fix?", "release2x"),
         ("I hashed the password. Which host is next?", "staging2"),
+        ("I have added the password check. Shall I run it with python2 or python3?", "python3"),
+        ("The API needs a token. Which model shall I use?", "Qwen3-32B"),
         ("What is the token limit?", "128000"),
         ("What is the password file called?", "vault2024"),
         ("What is the name of the secret?", "shop-db-2"),

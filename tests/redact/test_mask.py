@@ -170,6 +170,7 @@ ASSIGNMENTS = [
 ]
 INNOCENT = [
     "tests pass: `tests/test_joint_prior_ordered.py`",
+    "tests pass: `pkg/k8s/jwt.go`",
     "Device token: `apps/push/src/apns2.rs`",
     f"pwd && rg -n {noise(24)}",
     f"git log --format='%(trailers:key=Fixes)' {noise(40, HEX)}..{noise(40, HEX, 1)}",

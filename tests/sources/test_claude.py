@@ -92,6 +92,8 @@ def test_a_turn_that_only_met_failures_ends_in_the_last_though_a_filler_passes_o
 
 def test_a_plan_that_is_handed_over_in_the_same_file_keeps_the_request(agent, chat):
     chat.user("Add coupons.").tool("ExitPlanMode", {"plan": "# Coupons"}, "Rejected.", error=True)
+    for _ in range(20):
+        chat.record("progress", data={"type": "hook_progress"})
     chat.rewind(None).user("Implement the following plan:\n\n# Coupons", planContent="# Coupons")
     assert agent.said(**chat.ref)[0] == "Add coupons."
     chat.edit("cart.py").user("Use tabs.").rewind(None)

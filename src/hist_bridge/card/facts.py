@@ -55,7 +55,7 @@ class Facts:
         """With the folder that it ran in, if that is not the project's, and the last that its line set up for it."""
         files, before = self.ledger.files, step.run.line[: max(step.run.line.find(step.invocation.text), 0)]
         folders = [files.shown(step.typed_in)] if with_folder and step.typed_in not in ("", files.project) else []
-        move = [f'cd "{folder}"' if any(map(folder.count, " ()&")) else f"cd {folder}" for folder in folders]
+        move = [f'cd "{e}"'.replace('"~/', '~/"') if any(map(e.count, " ()&")) else f"cd {e}" for e in folders]
         settings = [clip(e, 50) for e in wording("setting").findall(before) if e and step.program.name != "git"]
         text = "; ".join([*["…"] * (len(settings) > 2), *settings[-2:], step.text])
         return " && ".join([*move, f"{host} {shlex.quote(text)}" if (host := step.invocation.setting.host) else text])

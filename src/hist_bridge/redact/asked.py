@@ -36,7 +36,7 @@ _CHINESE_NAME = (
 _ASKS = Lazy(
     rf"""(?xi)
       (?:\b|(?=n['’]t))(?:what(?:'s|’s|\ is|\ are)|provide|paste|enter|type|share|supply|send|give|tell\ me|me\ know
-        |reply\ with|needs?|requires?|(?:you|I|n['’]t|not)\ (?:have|know|get)|(?:ask|prompt|wait)(?:s|ed|ing)?\ for)
+        |reply\ with|needs?|requires?|(?:you|n['’]t|not)\ (?:have|know|get)|(?:ask|prompt|wait)(?:s|ed|ing)?\ for)
       \ (?:[^\s.?!]\S{{0,40}}(?<![.?!])\ ){{0,6}}? [*`"]{{0,3}}\w{{0,40}}? {_NAME}
     | \b(?:what|which)\ (?:\w{{1,20}}\ )? {_NAME}
     | {_NAME} [*`]{{0,3}} (?:\ (?:for|of)\ [^\n?:]{{1,60}}|,?\ please)? [?:][*`\s]*\Z
@@ -45,6 +45,7 @@ _ASKS = Lazy(
     | {_CHINESE_NAME} [^\n。，]{{0,10}}? (?:是[什啥多]|[发發给給]我|告[诉訴]我|[错錯][误誤]|不[对對]|[？：]\s*\Z)
     """
 )
+_OTHER_QUESTION = Lazy(r"(?i)[.!?。！？\n][^.?。？\n]{0,200}(?:\bwhich\b|哪)[^.?。？\n]{0,200}[?？]")
 _PASSWORD = Lazy(r"(?i)pass(?:w|phrase|code)|密[码碼]|口令")
 
 
@@ -62,11 +63,11 @@ def possible_answer(prompt: str) -> str | None:
 def kind_asked_for(reply: str, answer: str) -> str | None:
     """What kind of secret a `possible_answer` is, if the reply asked for one like it."""
     end = reply[-_QUESTION_CHARS:]
-    asks = [found[0] for found in _ASKS.compiled.finditer(end)]
+    asks = list(_ASKS.compiled.finditer(end))
     is_hash = _FULL_HASH.fullmatch(answer)  # Some services issue keys that look just like a commit.
-    if not asks or (is_hash and _COMMIT.search(end)):
+    if not asks or _OTHER_QUESTION.search(end, asks[-1].end()) or (is_hash and _COMMIT.search(end)):
         return None
-    if any(map(_PASSWORD.search, asks)):
+    if any(_PASSWORD.search(ask[0]) for ask in asks):
         return None if is_hash else "password"
     is_issued = len(answer) >= _SHORTEST_ISSUED and is_random(answer[:JUDGED_CHARS])
     return "token" if is_issued or is_complex(answer) else None

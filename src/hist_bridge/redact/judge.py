@@ -77,7 +77,8 @@ def _is_issued(value: Value, form: Notation) -> bool:
     if not TOKEN.fullmatch(literal):
         is_quoted = bool(value.quote) and len(literal) >= 20 and is_complex(literal) and is_random(literal)
         return is_quoted or _is_generated(literal, 8)
-    if value.quote == "`" and _FILE_PATH.fullmatch(literal) and not is_random(literal):  # "Tests pass: `a/b2.py`".
+    is_path = _FILE_PATH.fullmatch(literal) and not any(len(e) > 11 and is_random(e) for e in literal.split("/"))
+    if value.quote == "`" and is_path:  # As in "tests pass: `pkg/k8s/jwt.go`".
         return False
     if len(literal) < 8 or (form is not Notation.SETTING and _SLUG.fullmatch(literal)):
         return False

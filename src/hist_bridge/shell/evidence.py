@@ -230,7 +230,7 @@ def _is_silent(invocation: Invocation, portion: Portion, signs: Signs) -> bool:
     if not (is_heard and stderr.failures):
         return False
     if row.role == "commit" or (program.code and "exit" not in program.code.lower()):
-        is_troubled = row.role == "commit" and wording("trouble").search(portion.text)
+        is_troubled = row.role == "commit" and (stderr.is_sifted or wording("trouble").search(portion.text))
         return not (is_troubled or signs.failures or _reports_error(portion.errors))
     if line_pattern(row.failed).search(portion.errors):
         return False

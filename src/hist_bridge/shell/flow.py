@@ -79,9 +79,7 @@ class _State:  # What a subshell does not share.
     exits: _Ways = field(default_factory=lambda: ([], []))
 
 
-class Flow:
-    """Nodes are numbered in the order in which they run. Node 0 is the start."""
-
+class Flow:  # Nodes are numbered in the order in which they run. Node 0 is the start.
     def __init__(self, tree: Node, is_tested: bool = False) -> None:
         self.invocations: list[Invocation] = []
         self.leads_to = [FAILS, FAILS]  # By way.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hist_bridge.model import Bridged, Call, Kind, Message, Outcome, Planned, SetTodos
+from hist_bridge.model import Bridged, Call, Edited, Kind, Message, Outcome, Planned, SetTodos
 from hist_bridge.redact.patterns import Lazy
 
 # An MCP tool as clients spell one, and not a browser's. The verb is not in the server's part of the name.
@@ -13,7 +13,7 @@ _CHANGES_SOMETHING = Lazy(
 _HOUSEKEEPING = Lazy(
     r"(?i)ask_?user(?:_?questions?)?|request_user_input|enter_?plan_?mode|tool_?search|skill|report_intent"
 )
-_EDIT_FRAME = Lazy(r"(?m)^(?:replace_all: False|\*{3} (?:Begin|End) Patch|(?:file_path|filePath): (?:/|\w:).*)$\n?")
+_EDIT_FRAME = Lazy(r"\A(?:replace_all: False|\*{3} Begin Patch)\n|\n(?:replace_all: False|\*{3} End Patch)\n?\Z")
 _VIEW_OPTION = Lazy(r"(?m)\n(?:output_mode|head_limit|-[nABC]): \w+$")
 
 
@@ -22,9 +22,11 @@ def without_view_options(arguments: str) -> str:
     return _VIEW_OPTION.compiled.sub("", arguments)
 
 
-def change_alone(arguments: str) -> str:
+def change_alone(call: Call, arguments: str) -> str:
     """Those of an edit, without the lines that only frame it or name its file."""
-    return _EDIT_FRAME.compiled.sub("", arguments).strip("\n")
+    lines = _EDIT_FRAME.compiled.sub("", arguments).split("\n")
+    own = {f"{key}: {each.path}" for each in call.actions if type(each) is Edited for key in ("file_path", "filePath")}
+    return "\n".join(lines[lines[0] in own : len(lines) - (lines[-1] in own)])
 
 
 def is_housekeeping(call: Call) -> bool:

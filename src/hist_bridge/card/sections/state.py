@@ -199,8 +199,9 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
         outcome = f" (exit {call.exit_code})" if call.exit_code else _OUTCOMES.get(call.outcome, f" ({call.outcome})")
         when = "" if (turn := facts.turn(at)) == turns else f"t{turn}: "
         text = f"- {when}{inline(call.title)} {command_span(facts.call_text(at), _COMMAND_BYTES)}{outcome}"
-        if (at, call) in facts.last.calls[-1:] and call.does(Edited) and not outcome and output_size:
-            return quotation(f"{text}:", e) if fits(e := change_alone(facts.passage(at)), _EDIT_BYTES) else text
+        is_code = {type(e) is Edited and bool(wording("source-file").search(e.path)) for e in call.actions} == {True}
+        if is_code and (at, call) in facts.last.calls[-1:] and output_size and not outcome:  # It may be half a change.
+            return quotation(f"{text}:", e) if fits(e := change_alone(call, facts.passage(at)), _EDIT_BYTES) else text
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
         is_short = call.output and call.output.size <= (_ROUTINE_SIZES[1] if is_last else SHORT_OUTPUT_CHARS)

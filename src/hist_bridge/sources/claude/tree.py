@@ -10,7 +10,7 @@ from hist_bridge.storage.fields import moment
 from hist_bridge.structs import struct
 
 _FAILURES = (Kind.LIMIT, Kind.ERROR)
-_HANDOVER_RECORDS = 10  # From the approval of a plan to the prompt that hands it on.
+_HANDOVER_MESSAGES = 10  # From the approval of a plan to the prompt that hands it on.
 
 
 @struct(eq=False)
@@ -70,9 +70,9 @@ class Tree:
     def _starts_over(self, root: Node) -> bool:
         """A root after other records: the first prompt was rewound and typed again, unless a link was lost."""
         if root.messages:  # Some releases hand an approved plan to a cleared context in the same file.
-            just_before = self.nodes[max(root.place - _HANDOVER_RECORDS, 0) : root.place]
-            calls = [message.call for node in just_before for message in node.messages if message.call]
-            takes_plan = root.messages[0].plan and calls and calls[-1].does(Planned)
+            earlier = (each for at in reversed(range(root.place)) for each in reversed(self.nodes[at].messages))
+            call = next((each.call for each in islice(earlier, _HANDOVER_MESSAGES) if each.call), None)
+            takes_plan = root.messages[0].plan and call and call.does(Planned)
             return root.messages[0].role == "user" and not takes_plan
         before = (message.kind for node in islice(self.nodes, root.place) for message in node.messages)
         is_asked_first = next(before, None) in (Kind.PROMPT, Kind.NOTICE)  # A teammate's task is a notice.
