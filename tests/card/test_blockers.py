@@ -271,6 +271,11 @@ def test_a_gradle_task_of_the_same_variant_or_of_all_settles_its_compilation(lat
     assert (talk.blockers() == []) == is_settled
 
 
+def test_gradles_test_does_not_compile_another_source_set():
+    talk = Talk().shell("./gradlew compileIntegrationTestKotlin", GRADLE_FAILURE, 1)
+    assert talk.shell("./gradlew test", "BUILD SUCCESSFUL").blockers()
+
+
 @pytest.mark.parametrize("task", ["connectedReleaseAndroidTest", "buildRelease"])
 def test_a_gradle_task_of_the_release_variant_is_a_check(task):
     assert f"`./gradlew {task}` → passed" in Talk().shell(f"./gradlew {task}", "BUILD SUCCESSFUL").text()

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from support.hosts import bridge, write
 
-from hist_bridge.config import VARIABLES
-from hist_bridge.hosts.codex_config import GRACE_KEY, GRACE_MS
+from hist_bridge.config import VARIABLES, default_settings
+from hist_bridge.hosts.codex_config import GRACE_KEY, GRACE_MS, registration
+from hist_bridge.hosts.files import ConfigFile
 from hist_bridge.service.setup import install, uninstall
 from hist_bridge.sources.registry import source_classes
 
@@ -139,6 +140,17 @@ def test_an_entry_with_no_heading_gets_that_room_too(config, entry):
     write(config, f"[mcp_servers]\n{entry}\n")
     run(install)
     assert parsed(config)["mcp_servers"]["hist-bridge"]["tools"]["get_thread"] == {"output_token_limit": 10_000}
+
+
+def test_an_entry_without_that_room_is_told_of_and_then_takes_tables_of_the_users(config):
+    write(config, HAND_WRITTEN)
+    assert "cuts long replies" in registration(ConfigFile.read(config), default_settings()).advice[0][0]
+    run(install)
+    assert not registration(ConfigFile.read(config), default_settings()).advice
+    write(config, config.read_text() + '[mcp_servers.hist-bridge.tools.link_thread]\napproval_mode = "approve"\n')
+    run(uninstall)
+    assert parsed(config) == {"mcp_servers": {"next": {"command": "n"}}}
+    assert "# About the next one." in config.read_text()
 
 
 def test_removing_the_entry_keeps_the_comment_on_the_next_table(config):

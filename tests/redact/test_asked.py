@@ -28,6 +28,9 @@ def shown(reply, *prompts):
         "I need the **root password** for db.internal to go on. I will not store it.",
         "Could you share `DB_PASSWORD`?",
         "Which password should I use?",
+        "Can I have the sudo password so I can install it?",
+        "Please paste the database password. Which host is it for?",
+        "请提供数据库密码。或者告诉我在哪里可以找到？",
         "I don't have the key's passphrase.",
         "Password for the staging database:",
         "That password was wrong. Try again?",
@@ -44,7 +47,9 @@ def test_ways_to_answer(form, password):
 
 
 @pytest.mark.parametrize("token", [TOKEN, TOKEN * 5, f"{TOKEN}/{TOKEN}", COMMIT, COMMIT[:32]])
-@pytest.mark.parametrize("reply", ["Please paste your API key.", "What's the deploy token?", "请把 token 发给我"])
+@pytest.mark.parametrize(
+    "reply", ["Please paste your API key. Which plan is it on?", "What's the deploy token?", "请把 token 发给我"]
+)
 def test_a_token(reply, token):
     assert shown(reply, token) == "[redacted:token]"
 

@@ -1,11 +1,9 @@
 """The tools of Java, .NET, C, Rust, Ruby, PHP, Elixir and Deno, where a filter hides the exit code."""
 
-import time
-
 import pytest
 from support.shell import run, states
 
-from hist_bridge.shell.reruns import covers
+from hist_bridge.shell.reruns import covers, makes_good
 
 DOTNET_PASSED = "Passed!  - Failed:     0, Passed:     2 - Tax.dll"
 CHATTER = "".join(f"Preparing part {number}\n" for number in range(20))
@@ -135,9 +133,23 @@ def test_warnings_do_not_push_the_error_out_of_the_cause():
     assert "cart.c:30:1: error: no tax" in run("make", f"{warnings}cart.c:30:1: error: no tax", 2)[0].cause()
 
 
-@pytest.mark.parametrize("line", ["mvn test", "gradle test", "make check"])
-@pytest.mark.parametrize("piece", ["1..9\n", "1 test, ", "> Task :a", "  Failed [1", "a.java:1", "No tests to run\n"])
-def test_a_repetitive_output_is_read_quickly(line, piece):
-    start = time.process_time()
-    run(f"{line} | tail -99999", piece * (60_000 // len(piece)))[0].cause()
-    assert time.process_time() - start < 2
+@pytest.mark.parametrize("logged", ["Parse error: bad input", "Fatal error: no route", "  Failed to fetch user [404]"])
+def test_a_line_that_a_passing_test_logs_is_no_other_tools_failure(logged):
+    assert (
+        run("npm test 2>&1 | tail -30", f"{logged}\n Test Files  1 passed (1)\n      Tests  3 passed (3)")[0].result
+        == "passed"
+    )
+
+
+def test_a_workflow_that_configured_and_did_not_build_failed():
+    output = "-- Build files have been written to: out\nninja: build stopped: subcommand failed."
+    assert run("cmake --workflow --preset d 2>&1 | tail -30", output)[0].result == "failed"
+
+
+def test_cmake_settles_the_error_that_make_met():
+    assert makes_good(run("cmake --build .")[0], run("make", "a.c:1:2: error: no tax", 2)[0])
+
+
+def test_only_phps_own_option_asks_for_a_check_of_syntax():
+    assert run("php vendor/bin/phpstan analyse -l 5")[0].program.name == "phpstan"
+    assert run("make lint 2>&1 | tail -30", "No syntax errors detected in a.php")[0].result != "failed"

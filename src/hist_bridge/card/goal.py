@@ -81,7 +81,7 @@ def _answers(messages: list[Message], position: int) -> Iterator[Utterance]:
 
 
 def _refused(messages: list[Message], at: int) -> Message | None:
-    before = [e for e in messages[max(at - _MAX_MESSAGES_BACK, 0) : at] if e.kind is not Kind.INTERRUPTION]
+    before = [e for e in messages[max(at - _MAX_MESSAGES_BACK, 0) : at] if e.call or e.role != "system"]
     last = [e.call for e in takewhile(lambda e: e.kind is Kind.RESULT, reversed(before))]  # Several, if side by side.
     return next((e for e in before if e.call and e.call in last and e.call.outcome is Outcome.REFUSED), None)
 

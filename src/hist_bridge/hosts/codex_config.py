@@ -21,18 +21,20 @@ from hist_bridge.hosts.base import Advice
 from hist_bridge.hosts.files import ConfigFile
 from hist_bridge.hosts.mcp_host import SERVER, Registration, check_local, shared_variables
 from hist_bridge.hosts.parts import Edit
-from hist_bridge.hosts.values import strings, table, variables
+from hist_bridge.hosts.values import member, strings, table, variables
 
 GRACE_KEY = "mcp_optional_startup_grace_ms"
 GRACE_MS = 15_000
 """Codex goes on as soon as its servers are ready, so only a start that is really this slow costs this much."""
 _DEFAULT_GRACE_MS = 1000
+_LIMIT_KEY = "output_token_limit"
 _OUTPUT_TOKENS = 10_000
 """What a model in Codex's catalogue gets. For another, as GLM, Codex cuts a reply of over 12,000 bytes."""
 _LONG_REPLIES = (
     "list_conversations", "get_conversation", "summarize_conversation", "search_conversations",
     "list_threads", "get_thread", "summarize_thread",
 )  # fmt: skip
+_NO_ROOM = Advice("With a model outside its catalogue, Codex cuts long replies.", "hist-bridge install codex")
 _SERVERS = "mcp_servers"
 # The comment on a grace that we set, by which `uninstall` knows what to put back.
 _MARK = "set by hist-bridge"
@@ -50,14 +52,15 @@ def registration(file: ConfigFile, settings: Settings) -> Registration | None:
     env = {name: value for name, value in settings.env.items() if name in passed} | variables(entry.get("env"))
     grace = _grace(config, file.path)
     required = entry.get("required") is True
-    advice = Advice("It is `required`, so Codex cannot start if it fails.", f"Remove that key from {file.path}.")
+    fatal = Advice("It is `required`, so Codex cannot start if it fails.", f"Remove that key from {file.path}.")
+    has_room = "tool_output_token_limit" in config or member(entry, "tools", "summarize_conversation", _LIMIT_KEY)
     return Registration(
         file.path,
         strings(entry.get("command")) + strings(entry.get("args")),
         env,
         enabled=entry.get("enabled") is not False,
         patience=None if required or grace == 0 else (grace or _DEFAULT_GRACE_MS) / 1000,
-        advice=(advice,) if required else (),
+        advice=(fatal,) * required + (_NO_ROOM,) * (not has_room),
     )
 
 
@@ -69,7 +72,7 @@ def add_server(file: ConfigFile, server: list[str], platform: str) -> list[Edit]
     needed = dict.fromkeys(shared_variables() + (_WINDOWS_FOLDERS if platform == "win32" else ()))
     forwarded = listed + [name for name in needed if name not in _names(known)]
     tools = table(known, "tools", file.path)
-    roomy = {name: {"output_token_limit": _OUTPUT_TOKENS} | table(tools, name, file.path) for name in _LONG_REPLIES}
+    roomy = {name: {_LIMIT_KEY: _OUTPUT_TOKENS} | table(tools, name, file.path) for name in _LONG_REPLIES}
     fields = {"command": server[0], "args": server[1:], "env_vars": forwarded, "tools": tools | roomy}
     wanted = config | {_SERVERS: config.get(_SERVERS, {}) | {SERVER: known | fields}}
     grace = _grace(config, file.path)
@@ -140,15 +143,23 @@ def _with_entry(text: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
     if new is None:
         del document[_SERVERS][SERVER]
         return keeping_comments(text, document.as_string())
-    if old is not None:
+    servers = document.get(_SERVERS, {})
+    is_inline = isinstance(servers, InlineTable) or isinstance(servers.get(SERVER), InlineTable)
+    if old is None and not is_inline:
+        return _appended(text, new | {"env_vars": tomlkit.item(new["env_vars"]).multiline(True)})
+    if old is None:
+        servers[SERVER] = new
+    elif is_inline or "tools" in old:
         _update(document, [_SERVERS, SERVER], old, new)
-    elif isinstance(document.get(_SERVERS), InlineTable):
-        document[_SERVERS][SERVER] = new
-    else:
-        names = tomlkit.item(new["env_vars"]).multiline(True)
-        block = tomlkit.dumps({_SERVERS: {SERVER: new | {"env_vars": names}}})
-        return text + ("" if not text else "\n" if text.endswith("\n") else "\n\n") + block
+    else:  # Under headings, since the person could add no table to an inline one.
+        _update(document, [_SERVERS, SERVER], old | {"tools": new["tools"]}, new)
+        return _appended(document.as_string(), {"tools": new["tools"]})
     return str(document.as_string())
+
+
+def _appended(text: str, entry: dict[str, Any]) -> str:
+    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+    return text + gap + tomlkit.dumps({_SERVERS: {SERVER: entry}})
 
 
 def _update(document: Any, keys: list[str], old: dict[str, Any], new: dict[str, Any]) -> None:

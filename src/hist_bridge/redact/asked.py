@@ -11,6 +11,7 @@ SHORTEST_ANSWER = 6
 LONGEST_ANSWER = 600
 _QUESTION_CHARS = 1000  # Of the reply's end.
 _SHORTEST_ISSUED = 12
+_SURELY_ISSUED = 20
 _ONE_WORD = Lazy(
     rf"""\s*+(?:[Ii]t(?:'s| is):? |是[:： ]?)?(```\n|["'`]?)([!-~]{{{SHORTEST_ANSWER},}}?)(?:\1|\n```)[。\s]*+"""
 )
@@ -36,7 +37,8 @@ _CHINESE_NAME = (
 _ASKS = Lazy(
     rf"""(?xi)
       (?:\b|(?=n['’]t))(?:what(?:'s|’s|\ is|\ are)|provide|paste|enter|type|share|supply|send|give|tell\ me|me\ know
-        |reply\ with|needs?|requires?|(?:you|n['’]t|not)\ (?:have|know|get)|(?:ask|prompt|wait)(?:s|ed|ing)?\ for)
+        |reply\ with|needs?|requires?|(?:you|(?:can|could|may)\ I|n['’]t|not)\ (?:have|know|get)
+        |(?:ask|prompt|wait)(?:s|ed|ing)?\ for)
       \ (?:[^\s.?!]\S{{0,40}}(?<![.?!])\ ){{0,6}}? [*`"]{{0,3}}\w{{0,40}}? {_NAME}
     | \b(?:what|which)\ (?:\w{{1,20}}\ )? {_NAME}
     | {_NAME} [*`]{{0,3}} (?:\ (?:for|of)\ [^\n?:]{{1,60}}|,?\ please)? [?:][*`\s]*\Z
@@ -65,9 +67,11 @@ def kind_asked_for(reply: str, answer: str) -> str | None:
     end = reply[-_QUESTION_CHARS:]
     asks = list(_ASKS.compiled.finditer(end))
     is_hash = _FULL_HASH.fullmatch(answer)  # Some services issue keys that look just like a commit.
-    if not asks or _OTHER_QUESTION.search(end, asks[-1].end()) or (is_hash and _COMMIT.search(end)):
+    if not asks or (is_hash and _COMMIT.search(end)):
         return None
     if any(_PASSWORD.search(ask[0]) for ask in asks):
         return None if is_hash else "password"
     is_issued = len(answer) >= _SHORTEST_ISSUED and is_random(answer[:JUDGED_CHARS])
-    return "token" if is_issued or is_complex(answer) else None
+    is_for_another = _OTHER_QUESTION.search(end, asks[-1].end())  # Such as "Which model?", answered by `Qwen3-32B`.
+    is_long = len(answer) >= _SURELY_ISSUED
+    return "token" if (is_issued or is_complex(answer)) and (is_long or not is_for_another) else None
