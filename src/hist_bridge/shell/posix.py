@@ -10,7 +10,7 @@ from hist_bridge.shell import syntax
 from hist_bridge.shell.syntax import Branch, Exit, Node, Pipeline, Redirected, Repeated, SimpleCommand, Subshell
 
 _MAX_HEREDOCS, _MAX_COMMANDS = 50, 400
-_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w.-]{0,40})\1""")
+_HEREDOC = re.compile(r"""<<(?<!<<<)-?[ \t]{0,4}\\?(['"]?)([A-Za-z_][\w.-]{0,40})\1""")
 _LIFTED = re.compile(r"<?(__heredoc\d{1,2}__)")
 _CAT_HEREDOC = re.compile(r"\s*\$\(\s*cat\s*<(__heredoc\d{1,2}__)\s*\)")
 _VARIABLE, _QUOTED = re.compile(r"\$(\w+|@)|\$\{(\w+)\}"), re.compile(r"""('[^']*')|"(?:[^"\\]|\\.)*"?|[^'"]+""")
@@ -223,4 +223,4 @@ class _PosixReader:
 
     def _restored(self, text: str) -> str:
         text = text.replace(_SPACER, "")
-        return _LIFTED.sub(lambda found: f"<<'EOF'\n{self._heredocs.get(found[1], '')}\nEOF", text)
+        return _LIFTED.sub(lambda e: f"<<'EOF'\n{self._heredocs.get(e[1], '')}\nEOF", text) if self._heredocs else text

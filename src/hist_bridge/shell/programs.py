@@ -62,7 +62,7 @@ def identify(*words: str, stdin: str = "") -> Program:
         _name_tasks(program)
     is_told = len(operands) > (program.action == "git config") or "--unset" in program.arguments
     only_lists = program.action == "git" or (role == "lists unless told" and (not is_told or program.has("listing")))
-    asks_for_help = program.has("help") or wording("asks-last").search(" ".join(program.arguments[-2:]))
+    asks_for_help = program.has("help") or wording("asks-last").search(" ".join(program.arguments[-2:])[-80:])
     if program.nature > Nature.READS and (only_lists or asks_for_help or program.has("dry-run")):
         program.nature, program.purpose = Nature.READS if only_lists or asks_for_help else Nature.CHORE, None
     return program

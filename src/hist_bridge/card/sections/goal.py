@@ -62,14 +62,14 @@ def _whole(said: Utterance, weight: weights.Weight, rank: float, where: str) -> 
 
 def _other(utterance: Utterance, rank: int, where: str) -> Item:
     """When space is short it loses its pasted output, and then the question that it followed."""
-    text, follows_question = utterance.text, utterance.follows is not None
-    own_words = text if fits(text, weights.MESSAGE.forms[0].size) else without_pasted_output(text)
+    text, follows_question, least = utterance.text, utterance.follows is not None, weights.MESSAGE.forms[0].size
+    own_words = text if (is_short := fits(text, least)) else without_pasted_output(text)
 
     def line(size: int) -> str:
         words = both_ends(text if fits(text, size) else own_words, size, where)
         return _line(utterance, words, 0 if follows_question else size // 2)
 
-    each = item(weights.MESSAGE, line, utterance.turn, rank)
+    each = item(weights.MESSAGE, line(least) if is_short and utterance.is_prompt else line, utterance.turn, rank)
     if follows_question and fits(text, _ANSWER_BYTES):
         alone = [] if utterance.is_said_again else each.offers  # One more "go on" says nothing without its question.
         rank = min(rank, 2) if utterance.options else rank  # A choice holds however old it is.
@@ -81,7 +81,7 @@ def _line(utterance: Utterance, words: str, question_size: int, note: str = "") 
     repeats = f"also {turn_list(utterance.earlier_turns)}" if utterance.earlier_turns else ""
     loaded = f"loaded {clip(str(utterance.loaded), 150)}" if utterance.loaded else ""
     notes = (repeats, loaded, _occasion(utterance, question_size) if question_size else note)
-    stop = ", ".join(filter(None, ("then interrupted", _refusal(utterance)))) * utterance.was_interrupted
+    stop = ", ".join(filter(None, ("then interrupted", _refusal(utterance)))) if utterance.was_interrupted else ""
     label = "; ".join(filter(None, (*notes, stop)))
     return quotation(f"- t{utterance.turn}{f' ({label})' if label else ''}:", words)
 
@@ -90,8 +90,8 @@ def _refusal(utterance: Utterance) -> str:
     if not (utterance.refused and (call := utterance.refused.call)):
         return ""
     files = brief(", ".join(action.path for action in call.actions if type(action) is Edited), 300)
-    what = span(files or brief(utterance.refused.text.read(), 80))
-    return "turning down a plan" if call.does(Planned) else f"refusing {inline(call.title)} {what}"
+    what = "" if call.does(Planned) else span(files or brief(utterance.refused.text.read(), 80))
+    return f"refusing {inline(call.title)} {what}" if what else "turning down a plan"
 
 
 def _occasion(utterance: Utterance, size: int) -> str:
