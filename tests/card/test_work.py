@@ -507,6 +507,7 @@ def test_a_stash_that_did_not_come_back_is_shown():
         ("gh api repos/shop/hooks --input - <<'J'\n{}\nJ", "gh api repos/shop/hooks --input - <<'J' ⏎ {} ⏎ J"),
         ("source .env && git checkout -b tax", "git checkout -b tax"),
         ("set -a && source .env && make test", "set -a; source .env; make test"),
+        ("set -a && . ./.env >/dev/null 2>&1 && make test", "set -a; . ./.env; make test"),
         ("export A=1; export B=2; export C=3; make test", "…; export B=2; export C=3; make test"),
         (f"export PATH=/{'x' * 90}; make test", f"export PATH=/{'x' * 34}…; make test"),
     ],
