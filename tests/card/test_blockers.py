@@ -46,8 +46,14 @@ def test_a_rerun_that_settles_nothing_is_mentioned():
     assert "`pytest` failed; files changed since. " in talk.card()["blockers"]
     assert "passed" not in talk.shell("pytest -k tax", PASSES).card()["blockers"]
     talk.shell("pytest -k test_total", PASSES)
-    assert "which does not prove it mended: `pytest -k test_total` → passed (t1)" in talk.card()["blockers"]
-    assert "mended: `pytest` → unknown" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+    assert "which is no proof of a fix: `pytest -k test_total` → passed (t1)" in talk.card()["blockers"]
+    assert "of a fix: the same → unknown" in talk.shell("pytest", outcome=Outcome.INTERRUPTED).card()["blockers"]
+
+
+def test_of_several_reruns_the_newest_is_mentioned():
+    talk = Talk().shell("pytest", f"FAILED tests/test_cart.py::test_empty\n{FAILS}", 1)
+    talk.shell("pytest -k test_total", PASSES).shell("pytest -k test_empty", PASSES)
+    assert "of a fix: `pytest -k test_empty` → passed" in talk.card()["blockers"]
 
 
 def test_the_latest_run_counts_though_its_result_is_unknown():

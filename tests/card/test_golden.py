@@ -34,6 +34,7 @@ def stopped_mid_task():
     talk.shell("pytest -q | tail -2", "FAILED tests/test_refund.py::test_twice - assert 1 == 0\n1 failed in 0.1s")
     talk.reply("A second refund pays the cent again.").shell("pytest -q -k test_twice", outcome=Outcome.INTERRUPTED)
     talk.shell("git push --force", outcome=Outcome.REFUSED).shell("npm run dev", "Started.", outcome=Outcome.RUNNING)
+    talk.thinks("The cent is carried by the split, and again by the refund, which copies its rule. " * 3)
     return talk.shell("./refund --show 7", "paid twice").add(Kind.LIMIT, "Resets at 5pm.")
 
 

@@ -87,7 +87,7 @@ def test_an_unfinished_turn_is_told_whole():
         "- `tax.py`, `split.py`",
         "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
-        "Its last calls, of 2 after those words:",
+        "Its last calls (2 came after those words):",
         "- tool `./status` gave: `ready on port 25`",
         "Calls that were not seen to end:",
         "- tool `pytest`",
@@ -251,7 +251,7 @@ def test_calls_between_the_last_words_and_the_last_calls_are_counted():
     talk = Talk().reply("Starting with the simple ones.")
     for number in range(11):
         talk.edit(f"part{number % 2}.py")
-    assert "Its last calls, of 11 after those words:" in talk.card()["last"]
+    assert "Its last calls (11 came after those words):" in talk.card()["last"]
 
 
 def test_an_older_line_is_left_out_if_a_newer_reply_speaks_of_the_same():
@@ -380,7 +380,7 @@ def test_the_folder_of_commands_in_a_row_is_named_once():
 
 
 def test_a_last_call_whose_output_is_not_quoted_does_not_seem_to_have_printed_nothing():
-    talk = Talk().shell("git log --merges", "Merge a branch\n" * 40).shell("git stash list").shell("gh pr list", "[]")
+    talk = Talk().shell("git log --merges", "Merge a branch\n" * 60).shell("git stash list").shell("gh pr list", "[]")
     assert "`git log --merges` (output left out)\n- tool `git stash list`\n" in talk.card()["last"]
 
 
@@ -723,9 +723,21 @@ def test_markup_that_a_review_speaks_of_stays():
 
 
 def test_of_searches_in_a_row_the_last_and_the_short_ones_have_their_output():
-    talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
+    talk = Talk().shell("grep -rl tax", "cart.py").shell("grep -r vat", "cart.py: vat\n" * 70).shell("ls", "b.py")
     last = talk.card()["last"]
     assert "gave: `cart.py`\n- tool `grep -r vat` (output left out)\n- tool `ls` gave: `b.py`" in last
+
+
+def test_a_search_of_middling_length_has_its_output_until_a_change_follows():
+    talk = Talk().shell("grep -r vat", "cart.py: vat\n" * 40).shell("ls", "b.py")
+    assert talk.card()["last"].count("cart.py: vat") == 40
+    assert "`grep -r vat` (output left out)" in talk.edit("cart.py").card()["last"]
+
+
+def test_a_test_that_failed_behind_a_pipe_among_the_last_calls_leads_to_its_blocker():
+    failure = "collected 9 items\n" * 50 + "FAILED tests/test_cart.py::test_total\n1 failed in 0.1s"
+    last = Talk().shell("pytest | tail -60", failure).shell("ls", "b.py").card()["last"]
+    assert "`pytest | tail -60`, whose failure is under Blockers" in last
 
 
 def test_a_proposal_stays_whole_after_the_first_commit_of_it():

@@ -642,7 +642,7 @@ def test_a_change_of_branch_hides_commits_from_an_amend_only_in_its_own_checkout
 def test_a_failure_that_is_no_blocker_names_a_later_run_that_may_have_passed():
     talk = Talk().shell("tofu fmt -check", "main.tf", 3)
     talk.shell("tofu fmt main.tf && tofu fmt -check; git add vpc.tf", "fatal: pathspec 'vpc.tf' did not match", 128)
-    assert "→ failed; a later check: `tofu fmt -check` → unknown (t1)" in talk.card()["done"]
+    assert "→ failed; a later check: the same → unknown (t1)" in talk.card()["done"]
 
 
 def test_commits_and_pushes_through_jujutsu():

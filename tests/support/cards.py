@@ -85,6 +85,9 @@ class Talk:
     def reply(self, text):
         return self.add(Kind.REPLY, text)
 
+    def thinks(self, text):
+        return self.add(Kind.REASONING, text)
+
     def instructions(self, text):
         return self.add(Kind.NOTICE, text, is_instructions=True)
 

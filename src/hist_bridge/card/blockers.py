@@ -1,7 +1,6 @@
 """The failures that nothing later made good: of checks at any age, and of other commands and edits of late."""
 
 import posixpath
-from itertools import zip_longest
 
 from hist_bridge.card.checks import MAX_RIVALS
 from hist_bridge.card.events import SUBAGENT, Command, Commit, Edit, Event
@@ -56,10 +55,11 @@ def said_next(failure: Failure, conversation: Conversation, events: list[Event])
     place, has_result, work = failure.place, False, {event.place.position for event in events}
     output = failure.call.output.read() if failure.call.output else ""
     following = conversation.messages[place.position : place.position + _MAX_MESSAGES_TO_COMMENT]
-    for at, (message, after) in enumerate(zip_longest(following, following[1:]), place.position):
+    for at, message in enumerate(following, place.position):
+        after = next((e.kind for e in following[at + 1 - place.position :] if e.kind is not Kind.REASONING), None)
         if place.by == SUBAGENT or message.turn != place.turn or (has_result and at in work):
             break
-        if has_result and message.kind is Kind.REPLY and not (after and after.kind is Kind.REPLY):
+        if has_result and message.kind is Kind.REPLY and after is not Kind.REPLY:
             return message.text.read().strip()
         end = message.text.read().strip()[-40:] if message.kind in (Kind.NOTICE, Kind.RESULT) else None
         has_result |= end is not None and end in output and bool(end or message.call is failure.call)  # Not a receipt.

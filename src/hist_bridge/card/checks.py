@@ -63,7 +63,7 @@ def _weigh_failure(failed: Command, later: list[Command], work: list[Event], fil
     changed = min((each.place.order for each in edits), default=float("inf"))
     for each in (e for e in later if _shows_no_failure(e.step)):
         rerun, follows_change = reruns.names_tests(each.step, step), each.place.order > changed
-        failed.retry = each if rerun else failed.retry
+        failed.retry = failed.retry or (each if rerun else None)
         unmended -= rerun if follows_change else set()
         is_mended = follows_change and (reruns.likely_covers(each.step, step) or (rerun and not unmended))
         # An agent that changes the code, checks it again and commits has mended the failure, or left it knowingly.

@@ -144,6 +144,7 @@ def _last_state(facts: Facts) -> Json:
         "reply": passage(next(replies, None)),
         "earlierReply": passage(next(replies, None)),
         "said": list(map(passage, last.said[-_MAX_ITEMS:])),
+        "reasoning": list(map(passage, last.thoughts)),
         "studied": list(map(facts.ledger.files.shown, [*last.studied][-_MAX_ITEMS:])),
         "reports": list(map(passage, last.reports[-_MAX_ITEMS:])),
         "lastCalls": list(map(made, last.last_calls)),

@@ -15,7 +15,7 @@ from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _FULL_REPLY_CHARS = 300, 300, 1500
+_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _FULL_REPLY_CHARS, _THOUGHT_CALLS = 300, 300, 1500, 10
 PlacedCall = tuple[int, Call]
 
 
@@ -42,6 +42,7 @@ class LastState:
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
+    thoughts: list[int] = field(default_factory=list)  # its reasoning there that nothing has overtaken,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
     calls: list[PlacedCall] = field(default_factory=list)  # its calls there that ended,
     last_calls: list[PlacedCall] = field(default_factory=list)  # the last few after its words, or else the last,
@@ -88,7 +89,17 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     newest = {messages[e[0]].text.read().split(" | ")[0] if e[1].actions else e[1].name: e for e in state.calls[-40:]}
     found = [(news, e) for e in newest.values() if e[0] > spent.get(news := news_of(e[1]), len(messages))]
     state.findings = {placed: news for news, placed in sorted(found)[-_MAX_FINDINGS:]}
+    state.thoughts = _thoughts(state, messages) if state.is_open else []
     return state
+
+
+def _thoughts(state: LastState, messages: list[Message]) -> list[int]:
+    """An agent often finds or decides something there, and says only what it will do next. A check may overturn it."""
+    checked = (at for at, call in state.calls[-_THOUGHT_CALLS:] if any(step.purpose for step in steps_of(call, "")))
+    since = max(state.start, state.used, *checked, *(at for at, _ in state.calls[:-_THOUGHT_CALLS]))
+    found = [at for at in range(since, len(messages)) if messages[at].kind is Kind.REASONING][-_THOUGHT_CALLS:]
+    told = {at: sum(messages[later].text.size for later in state.said if later > at) for at in found}
+    return [at for at in found if messages[at].text.size >= _LEAST_REPORT_CHARS + 2 * told[at]]
 
 
 def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:
@@ -171,7 +182,7 @@ def _files_read(call: Call, steps: list[Step], project: str) -> list[str]:
 
 def news_of(call: Call) -> News:
     steps, output = [*steps_of(call, "")], call.output.read().strip() if call.output else ""
-    shows_files, is_short = [bool(_files_read(call, [step], "")) for step in steps], len(output) <= SHORT_OUTPUT_CHARS
+    shows_files, is_short = [bool(_files_read(call, [step], "")) for step in steps], len(output) <= _SHORT_OUTPUT_CHARS
     is_known = all(shows_files) and not is_short if steps else call.does(Edited, Viewed, Delegated)
     if not output or is_known or any(shows_files) or call.outcome is not Outcome.OK:
         return News.ROUTINE if output and (call.outcome is Outcome.FAILED or not is_known) else News.NONE

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hist_bridge.model import THREAD, Address, Conversation
+from hist_bridge.model import THREAD, Address, Conversation, Kind
 from hist_bridge.render.pages import PagePosition, Selection, write_token
 
 
@@ -33,8 +33,10 @@ class CallSyntax:
 
     def message(self, index: int) -> str:
         """The arguments that select one message, whole. A terminal has no pages, and gets its turn."""
-        turn = self.conversation.messages[index].turn
+        message = self.conversation.messages[index]
+        turn, is_reasoning = message.turn, message.kind is Kind.REASONING
         if self.on_terminal:
-            return self.turns(turn, turn)
-        token = write_token(self.conversation, Selection(turns=(turn, turn), first=index), PagePosition(index))
+            return self.turns(turn, turn) + " --reasoning" * is_reasoning
+        selection = Selection(is_reasoning, turns=(turn, turn), first=index)
+        token = write_token(self.conversation, selection, PagePosition(index))
         return f'page="{token}"'

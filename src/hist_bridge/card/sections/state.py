@@ -10,7 +10,7 @@ from hist_bridge.card.budget import Block, Item, Part, item, turn_list
 from hist_bridge.card.events import Command
 from hist_bridge.card.excerpts import CODE_BLOCK, records
 from hist_bridge.card.facts import Facts
-from hist_bridge.card.last_state import SHORT_OUTPUT_CHARS, TURNS_STUDIED, News, PlacedCall, news_of
+from hist_bridge.card.last_state import TURNS_STUDIED, News, PlacedCall, news_of
 from hist_bridge.card.sections.mentions import mentions
 from hist_bridge.card.sections.work import command_span, path_span, telling_changes, telling_checks
 from hist_bridge.model import UNEXPLAINED_FAILURE, Call, Edited, Kind, Outcome, Progress, Todo, UnfinishedSubagent
@@ -80,8 +80,7 @@ def last_state(facts: Facts, calls: CallSyntax, words: dict[int, Item], plan: Bl
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
         is_fresh = last.is_open and at > last.start and sum(placed[0] > at for placed in last.calls) < 20
-        weight = weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY
-        words[at] = item(weight, partial(_summary, facts, at, calls.message(at)))
+        words[at] = _notes(facts, at, weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY, calls)
     return [
         f"Ended: {conversation.ending}{cause and f'; the client said {span(clip(cause, 300))}'}",
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
@@ -99,14 +98,14 @@ def _subagent(agent: UnfinishedSubagent, size: int) -> str:
     return quotation(f"{line}, last said:", both_ends(agent.last_words.read(), size)) if agent.last_words else line
 
 
-def _summary(facts: Facts, at: int, where: str, size: int) -> str:
-    """Its end has where the work stood. The card has the person's words, and the disk has the code."""
+def _notes(facts: Facts, at: int, weight: weights.Weight, calls: CallSyntax, rank: int = 0) -> Item:
+    """A summary or reasoning ends with where the work stood. The card has the person's words, and the disk the code."""
     said = [each.text[:40] for each in facts.utterances[-_MESSAGES_COMPARED:] if len(each.text) > 20]
     lines = CODE_BLOCK.sub("[…]", facts.passage(at)).split("\n")
     text = "\n".join(line for line, _ in groupby("[…]" if any(map(line.count, said)) else line for line in lines))
     since = counted(sum(each.kind is Kind.CALL for each in facts.conversation.messages[at:]), "call")
-    lead = f"The agent's own summary (t{facts.turn(at)}; {since} followed):"
-    return quotation(lead, both_ends(text, size, where, head_share=0.2))
+    lead = f"The agent's own {facts.conversation.messages[at].kind} (t{facts.turn(at)}; {since} followed):"
+    return item(weight, lambda size: quotation(lead, both_ends(text, size, calls.message(at), 0.2)), rank=rank)
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
@@ -142,14 +141,15 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
     said = [_quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])]
+    thoughts = [_notes(facts, at, weights.THOUGHT, calls, n) for n, at in enumerate(last.thoughts[::-1])]
     used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     worths = {at: weights.REPORT if at > last.reported else weights.SPOKEN_OF_REPORT for at in last.reports[::-1]}
     sent = [(at, worth if at > used else weights.ONLY_COUNTED) for at, worth in worths.items()]
     reports = [_quoted(facts, "A report or notice ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
-    are_after = bool(last_calls) and last_calls[0][0] > max([0, *last.said])
-    of_many = f"calls, of {count} after those words" if are_after else "call before those words"
+    order = f"calls ({count} came after those words)" if last.said and count > len(last_calls) else "calls"
+    order = "call before those words" if any(at < max([0, *last.said]) for at, _ in last_calls) else order
     findings = [each for each in sorted(last.findings) if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     read = [(files.shown(e), facts.turn(at)) for e, at in reversed(last.studied.items()) if e not in files.by_path]
@@ -157,11 +157,12 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     studied = [item(weights.STUDIED_FILE, path, turn, rank, "- ") for rank, (path, turn) in enumerate(read)]
     return [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", is_speech=True),
+        Block(thoughts[::-1]),
         Block(reports[::-1], "", "report"),
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
         Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
-        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last {of_many if last.said else 'calls'}:"),
+        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last {order}:"),
         "" if said or any(each.call for each in messages[last.start :]) else f"The agent did nothing in {when}.",
     ]
 
@@ -204,9 +205,10 @@ def _calls(facts: Facts, calls: CallSyntax, placed: list[PlacedCall], weight: we
             return quotation(f"{text}:", e) if fits(e := change_alone(call, facts.passage(at)), _EDIT_BYTES) else text
         news, is_last = findings.get((at, call)), call in telling[-1:]
         has_passed = not news and any(run.call is call and run.step.passed for run in facts.checks)  # Done says so.
-        is_short = call.output and call.output.size <= (_ROUTINE_SIZES[1] if is_last else SHORT_OUTPUT_CHARS)
+        is_short = call.output and call.output.size <= _ROUTINE_SIZES[is_last or at > facts.last.last_change]
         is_fresh = is_last and (outcome or has_passed or call is placed[-1][1])  # Unlike a long search that led on.
-        is_told = any((weight != weights.LAST_CALL, is_fresh, news, is_short and not has_passed, "failed" in outcome))
+        has_failed = "failed" in outcome or any(each.call is call for each in facts.failures)
+        is_told = any((weight != weights.LAST_CALL, is_fresh, news, is_short and not has_passed, has_failed))
         if not (output_size and is_told and call.output and call in telling) or call.outcome is Outcome.REFUSED:
             return text + " (output left out)" * (call in telling and not (is_told or has_passed))
         if any(blocker.call is call for blocker in facts.blockers) and call.output.size < output_size + 600:

@@ -144,7 +144,7 @@ def check_line(facts: Facts, run: Command, size: int) -> str:
         other = f" of {command_span(failed.step.text, size)}" if failed.step.text != run.step.text else ""
         line += f"; an earlier run{other} failed (t{failed.place.turn})"
     line += _outdated(facts, run)
-    return f"{line}; a later check: {_rerun(facts, run.retry)}" if run.overtaken_by and run.retry else line
+    return f"{line}; a later check: {_rerun(facts, run.retry, run)}" if run.overtaken_by and run.retry else line
 
 
 def _outdated(facts: Facts, run: Event) -> str:
@@ -155,8 +155,9 @@ def _outdated(facts: Facts, run: Event) -> str:
     return "; files changed since" if facts.edits_after(run) else next(notes, docs)
 
 
-def _rerun(facts: Facts, run: Command) -> str:
-    return f"{command_span(facts.command_text(run.step), 160)} → {run.step.result} (t{run.place.turn})"
+def _rerun(facts: Facts, run: Command, failed: Command) -> str:
+    text, before = facts.command_text(run.step), facts.command_text(failed.step)
+    return f"{'the same' if text == before else command_span(text, 160)} → {run.step.result} (t{run.place.turn})"
 
 
 def blockers(facts: Facts) -> Part:
@@ -185,5 +186,5 @@ def _headline(facts: Facts, blocker: Failure) -> str:
     command = facts.command_text(blocker.step) if culprit(blocker) else blocker.step.run.line
     text = f"{command_span(command, 240)} failed"
     text += " with a conflict, and was not seen to be finished or aborted" if met_conflict(blocker.step) else ""
-    retry = f"; a later run, which does not prove it mended: {_rerun(facts, blocker.retry)}" if blocker.retry else ""
+    retry = f"; a later run, which is no proof of a fix: {_rerun(facts, e, blocker)}" if (e := blocker.retry) else ""
     return text + _outdated(facts, blocker) + retry
