@@ -136,6 +136,8 @@ def _last_state(facts: Facts) -> Json:
         return {"turn": facts.turn(placed[0]), "name": call.title, "text": text, "outcome": call.outcome.value}
 
     last, replies = facts.last, reversed(facts.last.replies + facts.last.said[-1:])
+    passages = {"said": last.said, "reasoning": last.thoughts, "reports": last.reports}
+    calls = {"lastCalls": last.last_calls, "running": last.running, "refused": last.refused}
     outputs = (passage(at, call.output.read()) for at, call in last.calls[-1:] if call.output and news_of(call))
     return {
         "cause": _line(last.cause),
@@ -143,15 +145,11 @@ def _last_state(facts: Facts) -> Json:
         "request": passage(next((each.position for each in reversed(facts.utterances) if each.is_prompt), None)),
         "reply": passage(next(replies, None)),
         "earlierReply": passage(next(replies, None)),
-        "said": list(map(passage, last.said[-_MAX_ITEMS:])),
-        "reasoning": list(map(passage, last.thoughts)),
+        **{key: list(map(passage, places[-_MAX_ITEMS:])) for key, places in passages.items()},
         "studied": list(map(facts.ledger.files.shown, [*last.studied][-_MAX_ITEMS:])),
-        "reports": list(map(passage, last.reports[-_MAX_ITEMS:])),
-        "lastCalls": list(map(made, last.last_calls)),
+        **{key: list(map(made, placed[-_MAX_ITEMS:])) for key, placed in calls.items()},
         "lastOutput": next(outputs, None),
-        "running": list(map(made, last.running[-_MAX_ITEMS:])),
         "subagents": [str(each.address) for each in facts.conversation.unfinished_subagents],
-        "refused": list(map(made, last.refused[-_MAX_ITEMS:])),
         "summary": passage(last.summary),
         "recap": passage(last.recap),
     }

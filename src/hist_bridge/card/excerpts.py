@@ -39,11 +39,9 @@ def records(output: str, limit: int, where: str) -> str:
 def chosen_options(reply: str, answer: str) -> list[str]:
     """The lines of the reply's last list that have a number or a letter which the answer names."""
     labels = {choice.lower().translate(_NUMERALS) for choice in _CHOICE.findall(answer[:200])}
-    options: dict[str, tuple[int, str]] = {}
-    for at, line in enumerate(re.split(r"\n| (?=\(\d\) )", reply[-_SCANNED_CHARS:]) if labels else ()):
-        if (option := _OPTION.match(line)) and (label := option[1].lower().translate(_NUMERALS)) in labels:
-            options[label] = at, line.strip()
-    return [line for _, line in sorted(options.values())]
+    lines = re.split(r"\n| (?=\(\d\) )", reply[-_SCANNED_CHARS:]) if labels else []
+    last = {e[1].lower().translate(_NUMERALS): at for at, line in enumerate(lines) if (e := _OPTION.match(line))}
+    return [lines[at].strip() for at in sorted(last[label] for label in labels & last.keys())]
 
 
 def closing_words(reply: str) -> tuple[str, bool]:

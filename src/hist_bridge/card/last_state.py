@@ -75,6 +75,9 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
             state.recap = state.recap or at
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
+        elif is_open and message.kind is Kind.REASONING:  # An agent may find something there, and never say it.
+            retold = sum(messages[later].text.size for later in state.said[:_THOUGHT_CALLS])
+            state.thoughts[:0] = [at] if message.text.size >= _LEAST_REPORT_CHARS + 2 * retold else []
         elif is_open and message.is_instructions:
             state.instructions = state.instructions or at
         elif is_open and at and _is_report(message, messages[at - 1], state):  # The first message is the task.
@@ -89,17 +92,10 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     newest = {messages[e[0]].text.read().split(" | ")[0] if e[1].actions else e[1].name: e for e in state.calls[-40:]}
     found = [(news, e) for e in newest.values() if e[0] > spent.get(news := news_of(e[1]), len(messages))]
     state.findings = {placed: news for news, placed in sorted(found)[-_MAX_FINDINGS:]}
-    state.thoughts = _thoughts(state, messages) if state.is_open else []
-    return state
-
-
-def _thoughts(state: LastState, messages: list[Message]) -> list[int]:
-    """An agent often finds or decides something there, and says only what it will do next. A check may overturn it."""
     checked = (at for at, call in state.calls[-_THOUGHT_CALLS:] if any(step.purpose for step in steps_of(call, "")))
-    since = max(state.start, state.used, *checked, *(at for at, _ in state.calls[:-_THOUGHT_CALLS]))
-    found = [at for at in range(since, len(messages)) if messages[at].kind is Kind.REASONING][-_THOUGHT_CALLS:]
-    told = {at: sum(messages[later].text.size for later in state.said if later > at) for at in found}
-    return [at for at in found if messages[at].text.size >= _LEAST_REPORT_CHARS + 2 * told[at]]
+    overtaken = max([state.used, *checked, *(at for at, _ in state.calls[:-_THOUGHT_CALLS])])  # A check may refute it.
+    state.thoughts = [at for at in state.thoughts[-_THOUGHT_CALLS:] if at > overtaken]
+    return state
 
 
 def _adds_news(at: int, state: LastState, conversation: Conversation) -> bool:

@@ -52,7 +52,7 @@ def _since(facts: Facts, unseen: int) -> list[Part]:
     files = work.file_items([e for e in facts.files if e.place.position >= unseen and e.certain], "- Changed: ")
     commits = [commit for commit in reversed(facts.ledger.commits) if commit.place.position >= unseen]
     checks = [run for run in facts.checks if run.place.position >= unseen]
-    blocks = [Block(requests[::-1], noun="message"), Block(files, noun="file")]
+    blocks = [Block(requests[::-1], noun="message"), Block([*files], noun="file")]
     blocks.append(Block(work.ranked(commits, weights.COMMIT, partial(work.commit_line, facts)), "Commits:", "commit"))
     blocks.append(Block(work.ranked(checks, weights.CHECK, partial(work.check_line, facts)), "Checks:", "check"))
     return [*blocks] if any(block.items for block in blocks) else ["- No request, change or check is recorded since."]

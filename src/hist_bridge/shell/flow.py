@@ -198,8 +198,7 @@ class Flow:  # Nodes are numbered in the order in which they run. Node 0 is the 
         self.invocations += [Invocation(succeeds[0], fails[0], program, command.text, folder, setting, writes, reports)]
         self._apply(program)
         is_plain_filter = setting.source and program.name in WORDS["plain-filters"] and not program.wrappers
-        if (program.row.name == "idle" and not writes) or is_plain_filter:
-            self.closed.update(fails)
+        self.closed.update(fails if (program.row.name == "idle" and not writes) or is_plain_filter else ())
         return succeeds, fails
 
     def _apply(self, program: Program) -> None:

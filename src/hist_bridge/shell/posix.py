@@ -158,8 +158,7 @@ class _PosixReader:
         target, *words = [self._value(c) for c in node.named_children if c.type != "file_descriptor"] or [""]
         if operator.startswith("<"):
             result.stdin = target if operator == "<<<" else self._heredocs.get(target, result.stdin)
-        else:
-            result.add(operator, target)
+        result.add(operator, target)
         return words
 
     def _call(self, words: list[str]) -> Node:

@@ -1,6 +1,7 @@
 """Reads a line of PowerShell. A cmdlet comes out under its full name, with its paths as its only operands."""
 
 import re
+from collections.abc import Iterator
 
 from tree_sitter import Node as Parsed
 
@@ -72,7 +73,7 @@ class _PowerShellReader:
                 return SimpleCommand(["exit", "1"] if text.startswith("throw") else self._expanded(text).split(), text)
             case "try_statement":
                 return [*map(self._statement, node.named_children), Exit.EITHER]
-        return Repeated(self._inner(node))
+        return Repeated([*self._inner(node)])
 
     def _apart(self, node: Parsed, **given: str) -> Node:
         """Code that may not run: afterwards, the variables that it sets have no known value."""
@@ -81,17 +82,15 @@ class _PowerShellReader:
         self._variables = dict(before.items() & self._variables.items())
         return body
 
-    def _inner(self, node: Parsed) -> list[Node]:
+    def _inner(self, node: Parsed) -> Iterator[Node]:
         """The code inside an expression or a loop."""
-        found: list[Node] = []
         for child in node.named_children:
             if child.type == "statement_list":
-                found.append(Repeated(self._apart(child)))
+                yield Repeated(self._apart(child))
             elif child.type == "pipeline":
-                found.append(syntax.captured(self._statement(child)))
+                yield syntax.captured(self._statement(child))
             else:
-                found += self._inner(child)
-        return found
+                yield from self._inner(child)
 
     def _if(self, node: Parsed, earlier: list[Node]) -> Node:
         """A test of the last exit code takes the statement before it as its condition."""
@@ -124,7 +123,7 @@ class _PowerShellReader:
         return stages[0] if len(stages) == 1 else Pipeline(stages)
 
     def _stage(self, node: Parsed) -> Node:
-        earlier, written = self._inner(node), wording("dotnet-write").match(source_of(node))
+        earlier, written = [*self._inner(node)], wording("dotnet-write").match(source_of(node))
         if node.type == "command":
             stage = self._command(node)
         else:

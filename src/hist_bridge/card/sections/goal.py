@@ -1,6 +1,5 @@
 """The card's Goal."""
 
-from collections.abc import Mapping
 from functools import partial
 
 from hist_bridge.card import weights
@@ -17,7 +16,7 @@ _ANSWER_BYTES, _ASKED_BYTES = 900, 600  # Of a prompt that is shown with the que
 _ORIGIN = ", whose own card has its work, blockers and plan. The person said there (by its turns; all is in {}):"
 
 
-def goal(facts: Facts, calls: CallSyntax, replies: Mapping[int, Item]) -> list[Part]:
+def goal(facts: Facts, calls: CallSyntax, replies: dict[int, Item]) -> list[Part]:
     """`replies` are those that Last state may show, by position."""
     parts, items = [part for depth, origin in enumerate(facts.origins) for part in _origin(*origin, depth, calls)], []
     for rank, said in enumerate(reversed(facts.utterances)):

@@ -141,7 +141,6 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
     said = [_quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])]
-    thoughts = [_notes(facts, at, weights.THOUGHT, calls, n) for n, at in enumerate(last.thoughts[::-1])]
     used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     worths = {at: weights.REPORT if at > last.reported else weights.SPOKEN_OF_REPORT for at in last.reports[::-1]}
     sent = [(at, worth if at > used else weights.ONLY_COUNTED) for at, worth in worths.items()]
@@ -157,7 +156,7 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     studied = [item(weights.STUDIED_FILE, path, turn, rank, "- ") for rank, (path, turn) in enumerate(read)]
     return [
         Block(said[::-1], f"What the agent said in {when}, in order:", "passage", is_speech=True),
-        Block(thoughts[::-1]),
+        Block([_notes(facts, at, weights.THOUGHT, calls, n) for n, at in enumerate(last.thoughts[::-1])][::-1]),
         Block(reports[::-1], "", "report"),
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),

@@ -1,6 +1,6 @@
 """The card's Done and Blockers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -78,7 +78,7 @@ def done(facts: Facts) -> list[Part]:
     checks = ranked(telling_checks(facts), weights.CHECK, partial(check_line, facts))
     return [
         *(_file_blocks(facts) or ["No edit to a named file recorded."]),
-        Block(file_items(facts.undone_files), "Edited in turns that were undone; may still be on disk:", "file"),
+        Block([*file_items(facts.undone_files)], "Edited in turns that were undone; may still be on disk:", "file"),
         Block(ranked(commits, weights.COMMIT, partial(commit_line, facts)), made, "commit"),
         Block(ranked(facts.ledger.pull_requests[::-1], weights.PULL, _pull_line), "Pull requests:", "pull request"),
         Block(checks, "Last result of each check:", "check"),
@@ -107,9 +107,8 @@ def _file_blocks(facts: Facts) -> list[Part]:
     return [Block(groups[title], f"{title}:", "file") for title in sorted(groups)]
 
 
-def file_items(newest_first: list[File], group: str = "") -> list[Item]:
+def file_items(newest_first: list[File], group: str = "") -> Iterator[Item]:
     """Files that were last changed in the same turn share a line."""
-    items = []
     for rank, (file, turn) in enumerate((each, each.place.turn) for each in newest_first):
         fate = f"moved from {path_span(file.moved_from)}" if file.fate is Touch.MOVED else str(file.fate)
         if file.fate in GONE and len(file.changes) > 1:
@@ -119,8 +118,7 @@ def file_items(newest_first: list[File], group: str = "") -> list[Item]:
         notes += [f"may have been {file.possibly} since"] if file.possibly else []
         text = f"{path_span(file.path)} ({'; '.join(notes)})" if notes else path_span(file.path)
         weight = weights.INCIDENTAL_FILE if file.is_incidental else weights.FILE
-        items.append(item(weight, text, turn, rank, group or f"- t{turn}: "))
-    return items
+        yield item(weight, text, turn, rank, group or f"- t{turn}: ")
 
 
 def commit_line(facts: Facts, commit: Commit, size: int) -> str:
