@@ -87,7 +87,7 @@ def test_an_unfinished_turn_is_told_whole():
         "- `tax.py`, `split.py`",
         "Other commands that it ran in t1-2:",
         "- `./seed.sh`",
-        "Its last calls (2 came after those words):",
+        "Its last calls (2 came after it last spoke):",
         "- tool `./status` gave: `ready on port 25`",
         "Calls that were not seen to end:",
         "- tool `pytest`",
@@ -251,7 +251,7 @@ def test_calls_between_the_last_words_and_the_last_calls_are_counted():
     talk = Talk().reply("Starting with the simple ones.")
     for number in range(11):
         talk.edit(f"part{number % 2}.py")
-    assert "Its last calls (11 came after those words):" in talk.card()["last"]
+    assert "Its last calls (11 came after it last spoke):" in talk.card()["last"]
 
 
 def test_an_older_line_is_left_out_if_a_newer_reply_speaks_of_the_same():
@@ -403,10 +403,8 @@ def test_commands_that_are_left_out_are_found_in_their_own_turns():
 
 
 def test_a_last_call_is_not_set_after_words_that_it_came_before():
-    assert (
-        "Its last call before those words:"
-        in Talk().look("a.py").reply("Next, the tax.").todos(tax="pending").card()["last"]
-    )
+    talk = Talk().look("a.py").reply("Next, the tax.").todos(tax="pending")
+    assert "A call before it last spoke:" in talk.card()["last"]
 
 
 def test_what_the_person_ran_is_not_among_the_agents_commands():

@@ -15,7 +15,8 @@ from hist_bridge.sources import tool_names, turns
 
 TURNS_STUDIED, _MAX_CALLS_STUDIED, _MAX_REPLIES, _MAX_LAST_CALLS, _MAX_FINDINGS = 12, 400, 3, 4, 4
 _LEAST_REPORT_CHARS = 200  # A shorter reply or notice only says what comes next, or that something was started.
-_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _FULL_REPLY_CHARS, _THOUGHT_CALLS = 300, 300, 1500, 10
+_SHORT_OUTPUT_CHARS, _ENOUGH_CHARS, _FULL_REPLY_CHARS = 300, 300, 1500
+_THOUGHT_CALLS, _FULL_THOUGHT_CHARS, _EMPTY_THOUGHT_CHARS = 10, 150, 40  # A heading is empty, as is an encrypted one.
 PlacedCall = tuple[int, Call]
 
 
@@ -42,7 +43,7 @@ class LastState:
     used: int = -1  # What it received before this, it has finished with or retold at length.
     cause: str = ""  # The client's words on a limit or an error.
     said: list[int] = field(default_factory=list)  # In the unfinished turn,
-    thoughts: list[int] = field(default_factory=list)  # its reasoning there that nothing has overtaken,
+    thoughts: list[int] = field(default_factory=list)  # its reasoning there, and the newest, which may retract it,
     reports: list[int] = field(default_factory=list)  # what its subagents told it there,
     calls: list[PlacedCall] = field(default_factory=list)  # its calls there that ended,
     last_calls: list[PlacedCall] = field(default_factory=list)  # the last few after its words, or else the last,
@@ -63,7 +64,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     changes = [last_commit, *(place.position for path, place in files.proved_changes if not files.is_scratch(path))]
     start = _start(conversation, recent := turns.first_of_last(messages, RECENT_TURNS), max(changes))
     work_turn = max((messages[at].turn for at in changes if 0 <= at < start), default=0)
-    state = LastState(is_open, start, recent, max(changes), work_turn)
+    state, unsaid = LastState(is_open, start, recent, max(changes), work_turn), dict[int, int]()
     for at in (at for at in range(len(messages))[::-1] if at >= start or not messages[at].call):
         message, is_open = messages[at], state.is_open and at >= start
         is_current = at > state.last_change and message.turn >= conversation.turns - 1
@@ -76,8 +77,7 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
         elif message.kind in (Kind.LIMIT, Kind.ERROR) and conversation.ending in (Ending.USAGE_LIMIT, Ending.ERROR):
             state.cause = state.cause or message.text.read()
         elif is_open and message.kind is Kind.REASONING:  # An agent may find something there, and never say it.
-            retold = sum(messages[later].text.size for later in state.said[:_THOUGHT_CALLS])
-            state.thoughts[:0] = [at] if message.text.size >= _LEAST_REPORT_CHARS + 2 * retold else []
+            unsaid[at] = message.text.size - sum(messages[later].text.size for later in state.said[:_THOUGHT_CALLS])
         elif is_open and message.is_instructions:
             state.instructions = state.instructions or at
         elif is_open and at and _is_report(message, messages[at - 1], state):  # The first message is the task.
@@ -93,8 +93,9 @@ def last_state_of(conversation: Conversation, ledger: Ledger) -> LastState:
     found = [(news, e) for e in newest.values() if e[0] > spent.get(news := news_of(e[1]), len(messages))]
     state.findings = {placed: news for news, placed in sorted(found)[-_MAX_FINDINGS:]}
     checked = (at for at, call in state.calls[-_THOUGHT_CALLS:] if any(step.purpose for step in steps_of(call, "")))
-    overtaken = max([state.used, *checked, *(at for at, _ in state.calls[:-_THOUGHT_CALLS])])  # A check may refute it.
-    state.thoughts = [at for at in state.thoughts[-_THOUGHT_CALLS:] if at > overtaken]
+    overtaken = max(state.used, state.summary or -1, *checked, *(at for at, _ in state.calls[:-_THOUGHT_CALLS]))
+    full = [at for at, chars in unsaid.items() if at > overtaken and chars >= _FULL_THOUGHT_CHARS][:2]
+    state.thoughts = sorted({*full, *(at for at in [*unsaid][:1] if full and unsaid[at] > _EMPTY_THOUGHT_CHARS)})
     return state
 
 

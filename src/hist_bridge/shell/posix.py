@@ -146,8 +146,7 @@ class _PosixReader:
             result.body = self._statement(node)
         elif words and words[0] in self._functions:
             result.body = self._call(words)
-        for redirect in redirects:
-            words += self._redirect(result, redirect)
+        words += [word for redirect in redirects for word in self._redirect(result, redirect)]
         earlier, self._substitutions = self._substitutions, outer
         stage = result if redirects else result.body
         return [Branch(earlier, Exit.SUCCESS, Exit.SUCCESS), stage] if earlier else stage  # Their status is ignored.

@@ -72,10 +72,9 @@ def _look_up(words: list[str]) -> Program:
     name, arguments = program_name(words[0]), words[1:]
     program = _match(name, arguments, "get-*" if name.startswith("get-") and name not in spellings() else name)
     role = program.row.role if program else ""
-    takes_any_verb = program is None or (program.action == name and role in ("manager", "tasks", "tasks or programs"))
+    takes_verbs = program is None or (program.action == name and role in ("manager", "tasks", "tasks or programs"))
     # A task named `test` is the runner's own, but `list` is no task.
-    verb = _match(name, arguments, ANY) if takes_any_verb else None
-    if verb and ("tasks" not in role or verb.nature is Nature.READS):
+    if takes_verbs and (verb := _match(name, arguments, ANY)) and ("tasks" not in role or verb.nature is Nature.READS):
         return verb
     if program and (program.row.name == "git" or role == "manager") and program.action == name and program.operands:
         program.action = f"{name} {program.operands.pop(0)}"

@@ -23,7 +23,7 @@ from hist_bridge.sources.tool_names import change_alone
 
 _SHORT_BYTES, _COMMAND_BYTES, _MESSAGES_COMPARED, _SKILL_CHARS, _EDIT_BYTES = 200, 160, 80, 3000, 400
 _TELLING_SIZES, _ROUTINE_SIZES = (700, 1200), (300, 700)  # To which an output is cut, and up to which it stays whole.
-_INSTRUCTIONS = "The instructions that it loaded for the request ({}):"
+_INSTRUCTIONS, _REASONING = "The instructions that it loaded for the request ({}):", "- In its reasoning ({}):"
 _OUTCOMES = {Outcome.OK: "", Outcome.RUNNING: "", Outcome.UNKNOWN: " (outcome unknown)"}  # Others go by their names.
 
 
@@ -80,7 +80,7 @@ def last_state(facts: Facts, calls: CallSyntax, words: dict[int, Item], plan: Bl
         words[at] = _quoted(facts, "The agent's own recap ({}):", at, weights.RECAP, calls)
     if (at := last.summary) is not None:
         is_fresh = last.is_open and at > last.start and sum(placed[0] > at for placed in last.calls) < 20
-        words[at] = _notes(facts, at, weights.SUMMARY_OF_THIS_TURN if is_fresh else weights.SUMMARY, calls)
+        words[at] = item(weights.FRESH_SUMMARY if is_fresh else weights.SUMMARY, partial(_summary, facts, at, calls))
     return [
         f"Ended: {conversation.ending}{cause and f'; the client said {span(clip(cause, 300))}'}",
         "It was in plan mode: edits were not allowed." if conversation.plan_mode else "",
@@ -98,14 +98,14 @@ def _subagent(agent: UnfinishedSubagent, size: int) -> str:
     return quotation(f"{line}, last said:", both_ends(agent.last_words.read(), size)) if agent.last_words else line
 
 
-def _notes(facts: Facts, at: int, weight: weights.Weight, calls: CallSyntax, rank: int = 0) -> Item:
-    """A summary or reasoning ends with where the work stood. The card has the person's words, and the disk the code."""
+def _summary(facts: Facts, at: int, calls: CallSyntax, size: int) -> str:
+    """Its end has where the work stood. The card has the person's words, and the disk has the code."""
     said = [each.text[:40] for each in facts.utterances[-_MESSAGES_COMPARED:] if len(each.text) > 20]
     lines = CODE_BLOCK.sub("[…]", facts.passage(at)).split("\n")
     text = "\n".join(line for line, _ in groupby("[…]" if any(map(line.count, said)) else line for line in lines))
     since = counted(sum(each.kind is Kind.CALL for each in facts.conversation.messages[at:]), "call")
-    lead = f"The agent's own {facts.conversation.messages[at].kind} (t{facts.turn(at)}; {since} followed):"
-    return item(weight, lambda size: quotation(lead, both_ends(text, size, calls.message(at), 0.2)), rank=rank)
+    lead = f"The agent's own summary (t{facts.turn(at)}; {since} followed):"
+    return quotation(lead, both_ends(text, size, calls.message(at), head_share=0.2))
 
 
 def reply_items(facts: Facts, calls: CallSyntax) -> dict[int, Item]:
@@ -130,8 +130,9 @@ def _quoted(facts: Facts, lead: str, at: int, weight: weights.Weight, calls: Cal
     """`lead` may have a place for the turn."""
     lead, is_reply = lead.format(f"t{facts.turn(at)}"), facts.conversation.messages[at].kind is Kind.REPLY
     where, text = calls.speech(facts.turn(at)) if is_reply else calls.message(at), facts.passage(at)
-    text = text if at not in facts.last.reports or fits(prose := CODE_BLOCK.sub("[…]", text), _SHORT_BYTES) else prose
-    share = 1 if weight is weights.SKILL else 0.6  # Of the start.
+    loses_code = at in facts.last.reports or at in facts.last.thoughts
+    text = prose if loses_code and not fits(prose := CODE_BLOCK.sub("[…]", text), _SHORT_BYTES) else text
+    share = 1 if weight is weights.SKILL else 0.2 if weight is weights.THOUGHT else 0.6  # Of the start.
     return item(weight, lambda size: quotation(lead, both_ends(text, size, where, share)), facts.turn(at), rank)
 
 
@@ -140,28 +141,28 @@ def _unfinished_turn(facts: Facts, calls: CallSyntax) -> list[Part]:
     when = turn_list(range(facts.conversation.turn_at(last.start + 1), turns + 1))
     lately = turn_list(range(max(turns - TURNS_STUDIED, 0) + 1, turns + 1))
     lead = "-" if when == f"t{turns}" else "- {}:"
-    said = [_quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])]
+    said = {at: _quoted(facts, lead, at, weights.SAID, calls, n) for n, at in enumerate(last.said[::-1])}
+    said |= {at: _quoted(facts, _REASONING, at, weights.THOUGHT, calls, n) for n, at in enumerate(last.thoughts[::-1])}
     used = max([last.used, *(place.position for _, place in files.proved_changes[:1])])  # Or the work began on it.
     worths = {at: weights.REPORT if at > last.reported else weights.SPOKEN_OF_REPORT for at in last.reports[::-1]}
     sent = [(at, worth if at > used else weights.ONLY_COUNTED) for at, worth in worths.items()]
     reports = [_quoted(facts, "A report or notice ({}):", *each, calls, n) for n, each in enumerate(sent)]
     last_calls = sorted({(call.name, facts.call_text(at)): (at, call) for at, call in last.last_calls}.values())
     count = sum(each.kind is Kind.CALL for each in messages[max([0, *last.said]) :])
-    order = f"calls ({count} came after those words)" if last.said and count > len(last_calls) else "calls"
-    order = "call before those words" if any(at < max([0, *last.said]) for at, _ in last_calls) else order
+    title = f"Its last calls{f' ({count} came after it last spoke)' * bool(last.said and count > len(last_calls))}:"
+    title = "A call before it last spoke:" if any(at < max([0, *last.said]) for at, _ in last_calls) else title
     findings = [each for each in sorted(last.findings) if each not in last_calls]
     shown = {facts.call_text(at) for at, _ in (*last_calls, *findings, *last.running)}
     read = [(files.shown(e), facts.turn(at)) for e, at in reversed(last.studied.items()) if e not in files.by_path]
     read = [(path_span(path), turn) for path, turn in read if path not in shown]
     studied = [item(weights.STUDIED_FILE, path, turn, rank, "- ") for rank, (path, turn) in enumerate(read)]
     return [
-        Block(said[::-1], f"What the agent said in {when}, in order:", "passage", is_speech=True),
-        Block([_notes(facts, at, weights.THOUGHT, calls, n) for n, at in enumerate(last.thoughts[::-1])][::-1]),
+        Block([said[e] for e in sorted(said)], f"What the agent said in {when}, in order:", "passage", is_speech=True),
         Block(reports[::-1], "", "report"),
         Block(studied[::-1], f"Files that it also read in {lately}:", "file"),
         Block(_other_commands(facts, " ".join(shown)), f"Other commands that it ran in {lately}:", "command"),
         Block(_calls(facts, calls, findings, weights.FINDING), f"Some earlier calls of {when}:"),
-        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), f"Its last {order}:"),
+        Block(_calls(facts, calls, last_calls, weights.LAST_CALL), title),
         "" if said or any(each.call for each in messages[last.start :]) else f"The agent did nothing in {when}.",
     ]
 
