@@ -17,7 +17,7 @@ def stopped_after_thinking(home, text):
     return chat.assistant({"type": "thinking", "thinking": text}).shell("cat invoice.py", "round(total)").quota()
 
 
-def test_a_finding_that_was_only_thought_is_quoted_in_its_place():
+def test_a_finding_that_was_only_thought_is_quoted_in_order_among_its_words():
     talk = Talk().reply("The cart first.").look("cart.py").thinks(FINDING).reply("Now the invoice.").look("invoice.py")
     lines = ["- `The cart first.`", f"- In its reasoning (t1): `{FINDING}`", "- `Now the invoice.`"]
     assert talk.card()["last"].split("\n")[2:5] == lines

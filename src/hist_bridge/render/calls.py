@@ -37,6 +37,6 @@ class CallSyntax:
         turn, is_reasoning = message.turn, message.kind is Kind.REASONING
         if self.on_terminal:
             return self.turns(turn, turn) + " --reasoning" * is_reasoning
-        selection = Selection(is_reasoning, turns=(turn, turn), first=index)
+        selection = Selection(reasoning=is_reasoning, turns=(turn, turn), first=index)
         token = write_token(self.conversation, selection, PagePosition(index))
         return f'page="{token}"'
